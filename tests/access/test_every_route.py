@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 import pytest
@@ -209,10 +208,14 @@ def test_a_token_makes_no_difference_to_the_routes_that_take_none(walk, clock):
             assert (reply.status, "hush" in reply.text) == (status, False), line
 
 
-def test_the_manual_lists_each_route_with_its_least_role():
-    page = (Path(__file__).parents[2] / "docs/api.md").read_text(encoding="utf-8")
-    listed = dict(re.findall(r"^\| `([A-Z]+ /[^`]*)` \| (\w+) \|", page, re.MULTILINE))
-    with_role = {line: role for line, role in listed.items() if role != "none"}
+@on_sqlite
+def test_the_reference_lists_each_route_with_its_least_role(dagcue):
+    listed = {
+        line_of(method.upper(), path): re.findall(r"Least role: `(\w+)`", operation.get("description", ""))
+        for path, operations in dagcue.get("/openapi.json")["paths"].items()
+        for method, operation in operations.items()
+    }
+    with_role = {line: roles[0] for line, roles in listed.items() if roles}
     assert with_role == {line: row.least for line, row in TABLE.items()}
     assert with_role == {line_of(route.method, route.path): route.role for route in ROUTES}
     assert listed.keys() - with_role.keys() <= WITHOUT_TOKEN.keys()

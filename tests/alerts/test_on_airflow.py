@@ -91,8 +91,8 @@ def hinting(live, real_airflow, name):
     connection = {"conn_type": "http", "host": "127.0.0.1", "port": server.port}
     extra = f'{{"Authorization": "Bearer {token}"}}'
     real_airflow.api("POST", "/connections", {"connection_id": name, "extra": extra, **connection})
-    manual = (Path(__file__).parents[2] / "docs" / "alerts.md").read_text()
-    [source] = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    manual = (Path(__file__).parents[2] / "docs" / "airflow.md").read_text()
+    [source] = re.findall(r"```python\n(from airflow.*?)```", manual, re.DOTALL)
     source = source.replace('"dagcue"', repr(name)).replace("etl_cleaning", name)
     if real_airflow.major == 2:
         source = source.replace("airflow.sdk", "airflow.decorators")

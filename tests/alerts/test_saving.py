@@ -93,9 +93,7 @@ def test_a_wrong_channel_stops_the_start_without_showing_its_address(tmp_path, t
 def test_the_manuals_file_and_rule_are_taken(start, tmp_path, airflow):
     [file], [rule] = (re.findall(rf"```{kind}\n(.*?)```", MANUAL, re.DOTALL) for kind in ("toml", "yaml"))
     chat = f"json://127.0.0.1/{TOKEN}"
-    read = settings_of(
-        tmp_path, file, SLACK_URL=chat, PAGER_URL=chat, SMTP_PASSWORD="x", TICKETS_SECRET=SECRET
-    )
+    read = settings_of(tmp_path, file, SLACK_URL=chat, PAGER_URL=chat, TICKETS_SECRET=SECRET)
     assert {chat, SECRET} <= read.secrets
     dagcue = start(channels=read.channels, teams=read.teams.values())
     airflow.add_dag("etl_cleaning")

@@ -74,7 +74,7 @@ def test_all_validate_offline_with_nothing_to_note():
 
 
 def test_each_is_in_the_index_and_has_a_test_here():
-    index = (ROOT / "docs" / "cookbook.md").read_text()
+    index = (ROOT / "docs" / "first-rule.md").read_text()
     for name in DOCUMENTS:
         assert f"{name}.yaml)" in index
         assert any(test.startswith(f"test_{name.replace('-', '_')}_") for test in globals())

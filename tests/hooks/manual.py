@@ -1,4 +1,4 @@
-"""The examples of docs/hooks.md, and a way to deliver to their hooks."""
+"""The examples of docs/events.md, and a way to deliver to their hooks."""
 
 import re
 from dataclasses import dataclass
@@ -17,11 +17,31 @@ class Example:
     rule: dict
 
 
-_SECTION = re.compile(r"^### (\S+)$.*?^```toml\n(.*?)^```.*?^```yaml\n(.*?)^```", re.DOTALL | re.MULTILINE)
-EXAMPLES = {
-    format: Example(table, read_yaml(rule.encode()))
-    for format, table, rule in _SECTION.findall((DOCS / "hooks.md").read_text("utf-8"))
-}
+_PAGE = (DOCS / "events.md").read_text("utf-8")
+_RULES = dict(re.findall(r"^### (.+?)$.*?^```yaml\n(.*?)^```", _PAGE, re.DOTALL | re.MULTILINE))
+_TABLES = re.findall(r"^```toml\n(.*?)^```", _PAGE, re.DOTALL | re.MULTILINE)
+_STORES = re.findall(r"^\| `(\w+)` \| `(\w+\.\S+)` \|.*?(?:add `(and .*?)`.*)?$", _PAGE, re.MULTILINE)
+
+
+def _example(format, rule):
+    """With the page's own table for that hook, or one like its first."""
+    hook = rule["conditions"][0]["event"].partition(".")[0]
+    like_the_first = _TABLES[0].replace("hooks.dbt", f"hooks.{hook}").replace('"dbt"', f'"{format}"')
+    return Example(next((each for each in _TABLES if f"[hooks.{hook}]" in each), like_the_first), rule)
+
+
+def _examples():
+    for title, rule in _RULES.items():
+        if title != "Object stores":
+            yield title, _example(title, read_yaml(rule.encode()))
+    for format, event, more in _STORES:
+        rule = read_yaml(_RULES["Object stores"].encode()) | {"name": f"after-{format}"}
+        [upload] = rule["conditions"]
+        upload.update(event=event, where=f"{upload['where']} {more}")
+        yield format, _example(format, rule)
+
+
+EXAMPLES = dict(_examples())
 
 
 def environment(toml):

@@ -20,8 +20,9 @@ def test_every_code_has_an_entry_in_the_docs_and_every_entry_a_code(command):
     source = "".join(file.read_text() for file in (Path(advisor.__file__).parent / command).rglob("*.py"))
     codes = set(re.findall(r'\b(?:Finding|_Cause|_finding|_largest)\(\s*"(\w+)"', source))
     codes |= set(re.findall(r'"(rule_dag_\w+)"', source)) | {"not_checked", "airflow_unreachable"}
-    entries = (DOCS / f"{command}.md").read_text().partition("\n## Codes")[2].partition("\n## ")[0]
-    assert set(re.findall(r"^\| `(\w+)` \|", entries, re.MULTILINE)) == codes
+    section = (DOCS / "advisor.md").read_text().partition(f"\n## dagcue {command}")[2].partition("\n## ")[0]
+    entries = re.findall(r"^\| (`.*?) \|", section.partition("\n| Code |")[2], re.MULTILINE)
+    assert set(re.findall(r"`(\w+)`", " ".join(entries))) == codes
 
 
 @pytest.mark.parametrize(

@@ -163,7 +163,14 @@ def test_the_hook_runs_on_the_changed_files_that_airflow_would_parse(linter, mon
     assert named(json.loads(result.stdout)["findings"]) == [("etl.py", "parse_time_io")]
 
 
+def test_the_manuals_local_hook_is_the_published_one():
+    [published] = read_yaml((ROOT / ".pre-commit-hooks.yaml").read_bytes())
+    [block] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/advisor.md").read_text(), re.DOTALL)
+    [local] = read_yaml(block.encode())["repos"][0]["hooks"]
+    assert local | {"description": published["description"]} == published | {"language": "system"}
+
+
 def test_every_code_is_in_the_manual():
-    manual = (ROOT / "docs/lint.md").read_text()
+    manual = (ROOT / "docs/advisor.md").read_text()
     codes = [*CHECKS, "syntax_error", "not_read", "bad_suppression"]
     assert [code for code in codes if f"| `{code}` |" not in manual] == []
