@@ -2,16 +2,14 @@
 
 import json
 import os
-import threading
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pytest
 from click.testing import CliRunner
-from werkzeug.serving import WSGIRequestHandler, make_server
 
 from dagcue.cli.main import main
 from tests.support.api import ADMIN_TOKEN
+from tests.support.serving import serving
 
 
 @dataclass
@@ -35,28 +33,6 @@ class Ran:
 
     def ok(self):
         return self.exits(0)
-
-
-class _Quiet(WSGIRequestHandler):
-    def log(self, *_):
-        pass
-
-
-@contextmanager
-def _served(app):
-    server = make_server("127.0.0.1", 0, app, request_handler=_Quiet)
-    thread = threading.Thread(target=server.serve_forever, args=(0.01,))
-    thread.start()
-    try:
-        yield f"http://127.0.0.1:{server.port}"
-    finally:
-        server.shutdown()
-        thread.join()
-
-
-@pytest.fixture
-def served():
-    return _served
 
 
 @pytest.fixture
@@ -113,7 +89,7 @@ def cli(offline, dagcue, meanwhile, monkeypatch):
 
     # Or loading Airflow's client could outlast the time that a save waits for it.
     dagcue.rt.links["default"].client.warm()
-    with _served(app) as url:
+    with serving(app, threaded=False) as url:
         monkeypatch.setenv("DAGCUE_URL", url)
         monkeypatch.setenv("DAGCUE_TOKEN", ADMIN_TOKEN)
         yield offline

@@ -14,6 +14,7 @@ from dagcue.cli.main import main
 from dagcue.core import rule_schema
 from dagcue.services import applying as service
 from sandbox.tether import free_port
+from tests.support.serving import serving
 
 SERVER_SIDE = {"flask", "werkzeug", "sqlalchemy", "airflow_client", "alembic", "gunicorn", "apscheduler"}
 SLOW = {"marshmallow", "sqlglot", "urllib3", "structlog", "holidays"}
@@ -79,25 +80,25 @@ def test_a_service_that_is_down_is_named(offline):
 
 
 @pytest.mark.parametrize("status", [200, 302, 404, 502])
-def test_anothers_reply_is_not_taken_for_dagcues_and_no_redirect_is_followed(offline, served, status):
+def test_anothers_reply_is_not_taken_for_dagcues_and_no_redirect_is_followed(offline, status):
     paths = []
 
     def other(environ, start_response):
         paths.append(environ["PATH_INFO"])
         return Response("<html>", status, {"Location": "/login"})(environ, start_response)
 
-    with served(other) as url:
+    with serving(other) as url:
         assert f"(HTTP {status})" in offline("rules", DAGCUE_URL=url, DAGCUE_TOKEN="t").exits(3).err
     assert paths == ["/v1/rules"]
 
 
-def test_a_path_prefix_is_kept(offline, served, dagcue):
-    with served(DispatcherMiddleware(Response(status=404), {"/cue": dagcue.app})) as url:
+def test_a_path_prefix_is_kept(offline, dagcue):
+    with serving(DispatcherMiddleware(Response(status=404), {"/cue": dagcue.app})) as url:
         ran = offline("rules", "--json", DAGCUE_URL=f"{url}/cue/", DAGCUE_TOKEN=dagcue.token)
     assert ran.ok().json == {"items": []}
 
 
-def test_waiting_outlasts_a_restart(offline, served, dagcue, airflow):
+def test_waiting_outlasts_a_restart(offline, dagcue, airflow):
     airflow.auto_finish = True
     dagcue.save()
     outage = [Response(status=502)] * 2
@@ -107,6 +108,6 @@ def test_waiting_outlasts_a_restart(offline, served, dagcue, airflow):
             return outage.pop()(environ, start_response)
         return dagcue.wait("5s").app(environ, start_response)
 
-    with served(flaky) as url:
+    with serving(flaky) as url:
         ran = offline("run", "r", "2027-02-01", "--wait", DAGCUE_URL=url, DAGCUE_TOKEN=dagcue.token)
     assert ("succeeded" in ran.ok().out, outage) == (True, [])

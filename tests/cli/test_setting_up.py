@@ -9,6 +9,7 @@ from dagcue.services.connections import check_connections
 from dagcue.services.tokens import ADMIN
 from sandbox.replica import airflow_table
 from sandbox.tether import free_port
+from tests.support.serving import serving
 
 
 @pytest.fixture
@@ -114,9 +115,9 @@ def test_a_hung_airflow_holds_up_neither_the_answer_nor_the_rest(dagcue, airflow
     assert found["source"].ok
 
 
-def test_channels_come_last_and_are_sent_nothing(check, served):
+def test_channels_come_last_and_are_sent_nothing(check):
     calls = []
-    with served(lambda environ, _: calls.append(environ)) as url:
+    with serving(lambda environ, _: calls.append(environ)) as url:
         rest = f'[channels.good]\nwebhook = "{url}"\nsecret = "whsec_YWJj"\n[channels.odd]\nurl = "no://hunter2"\n'
         found = check(1, rest=rest)
     assert [(name, ok) for name, (ok, _) in found.items()][2:] == [("good", None), ("odd", False)]

@@ -7,7 +7,8 @@ from jinja2 import FileSystemBytecodeCache
 from dagcue.config.console import ConsoleSettings, Membership, OidcSettings
 from dagcue.core.access import Role, Team
 from tests.console.pages import visit
-from tests.console.provider import CLIENT, Provider, serving
+from tests.console.provider import CLIENT, Provider
+from tests.support.serving import serving
 
 
 @pytest.fixture(scope="session")

@@ -3,30 +3,14 @@
 import base64
 import hashlib
 import secrets
-import threading
 import time
-from contextlib import contextmanager
 from urllib.parse import urlencode
 
 from flask import Flask, redirect, request
 from joserfc import jwt
 from joserfc.jwk import ECKey
-from werkzeug.serving import make_server
 
 CLIENT = ("dagcue", "the-client-secret")
-
-
-@contextmanager
-def serving(app):
-    """Yields its address."""
-    server = make_server("127.0.0.1", 0, app, threaded=True)
-    thread = threading.Thread(target=server.serve_forever, args=(0.02,))
-    thread.start()
-    try:
-        yield f"http://127.0.0.1:{server.port}"
-    finally:
-        server.shutdown()
-        thread.join()
 
 
 def new_key():

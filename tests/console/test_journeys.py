@@ -8,8 +8,8 @@ import pytest
 from flask import Flask
 from playwright.sync_api import expect, sync_playwright
 
-from tests.console.provider import serving
 from tests.support.service import on_sqlite
+from tests.support.serving import serving
 
 pytestmark = on_sqlite
 

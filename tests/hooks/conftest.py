@@ -1,11 +1,9 @@
 """A dagcue with the hooks of the manual, loaded from the manual."""
 
-import threading
-
 import pytest
-from werkzeug.serving import make_server
 
 from tests.hooks.manual import EXAMPLES, Hooked, hooks_of
+from tests.support.serving import serving
 
 
 @pytest.fixture
@@ -22,9 +20,5 @@ def hooked_with(replicas, clock, tmp_path):
 @pytest.fixture
 def url(hooked):
     """Where `hooked` listens."""
-    server = make_server("127.0.0.1", 0, hooked.api.app)
-    thread = threading.Thread(target=server.serve_forever, args=(0.01,))
-    thread.start()
-    yield f"http://127.0.0.1:{server.port}"
-    server.shutdown()
-    thread.join()
+    with serving(hooked.api.app) as address:
+        yield address
