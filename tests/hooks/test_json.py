@@ -60,3 +60,11 @@ def test_a_body_that_does_not_fit_the_expressions_is_refused_with_the_reason(hoo
     ]:
         assert message in hooked.send(Sent("json", body | changes)).errors[field]
     assert hooked.events() == []
+
+
+def test_only_true_is_a_success(hooked_with):
+    hooked = hooked_with(PLAIN + 'success = "body.ok"')
+    outcomes = [hooked.stored(Sent("json", {"ok": ok}))["data"]["outcome"] for ok in (True, False, None)]
+    assert outcomes == ["success", "failure", None]
+    for ok in ("false", 0):
+        assert "not true or false" in hooked.send(Sent("json", {"ok": ok})).errors["success"]

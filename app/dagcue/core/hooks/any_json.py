@@ -43,6 +43,10 @@ def _event(expressions: Mapping[str, Expression], scope: dict[str, Any]) -> Inco
     for name in ("type", "id", "partition"):
         if given.get(name) is not None and text_at(given, name) is None:
             raise Invalid({name: f"{expressions[name].text} is {spoken(given[name])}, not text."})
+    if not isinstance(given.get("success"), bool | None):
+        # Any text would pass for true, "false" and "FAILED" too, and an exit code of 0 for false.
+        said = f"{expressions['success'].text} is {spoken(given['success'])}, not true or false."
+        raise Invalid({"success": f"{said} Compare it with the sender's word for success, with ==."})
     data = scope["data"]
     if "success" in given:
         outcome = None if given["success"] is None else SUCCESS if given["success"] else FAILURE
