@@ -11,8 +11,8 @@ from dagcue.core.hooks.base import Memo
 from dagcue.core.hooks.sns import CONFIRMATION
 from dagcue.store import hook_memos
 from tests.console.pages import visit
-from tests.console.provider import serving
 from tests.support.service import on_sqlite
+from tests.support.serving import serving
 
 pytestmark = on_sqlite
 
@@ -65,6 +65,13 @@ def test_a_calendar_is_written_shown_and_deleted(dagcue, console):
     assert form.press("Save", {"name": "office"}).status == 409
     assert "Delete" not in console.get("/calendar-form", name="CN").buttons
     assert "No stored calendars" in console.get("/calendar-form", name="office").press("Delete").text
+
+
+def test_a_calendar_is_copied_under_a_new_name_with_dates_that_hold_commas(dagcue, console):
+    typed = {"name": "desk", "holidays": "Dec 23, 2027, Tuesday, 28 December 2027\r\n2027-12-29,"}
+    console.get("/calendar-form", name="NYSE").press("Save", typed)
+    saved = dagcue.get("/v1/calendars/desk")
+    assert (saved["market"], saved["holidays"]) == ("NYSE", ["2027-12-23", "2027-12-28", "2027-12-29"])
 
 
 def test_a_token_is_shown_once_and_revoked(start, teams):

@@ -19,6 +19,8 @@ routes = Routes()
 _CODES = ("country", "subdivision", "market")
 _DATES = ("holidays", "working_days")
 _YEARS = range(1970, 2200)
+# One of a list. A comma ends it only after its year, so that "Dec 24, 2027" stays whole.
+_DATE = re.compile(r".*?\d{4}[^,\n]*|.+")
 
 
 @routes.add("GET /calendars", Role.VIEWER)
@@ -67,11 +69,11 @@ def save_calendar(visit: Visit) -> Response:
     typed = {key: given(key) for key in ("name", *_CODES, *_DATES)}
     document: dict[str, Any] = {key: typed[key] or None for key in _CODES}
     document |= {
-        key: [each.strip() for each in re.split("[\n,]", typed[key]) if each.strip()] for key in _DATES
+        key: [it for each in _DATE.findall(typed[key]) if (it := each.strip(", \t\r"))] for key in _DATES
     }
     saved = _saved(visit, typed["name"])
     form = {"typed": typed, "shown": digest(saved), "exists": _is_stored(typed["name"], saved)}
-    if given("shown") != digest(saved):
+    if saved and given("shown") != digest(saved):
         advice = (
             "A calendar of this name exists, and is not as this form last saw it. Save again to replace it."
         )
