@@ -1,16 +1,9 @@
 import pytest
 
+from tests.service.test_backfills import ROWS
+
 DAY = "2027-02-27"
 LOADED = {"name": "loaded", "type": "event", "event": "orders.loaded"}
-ROWS = {
-    "name": "rows",
-    "type": "row_count",
-    "source": "warehouse",
-    "table": "orders",
-    "partition_column": "order_date",
-    "min": "{{ params.least }}",
-    "otherwise": "skip",
-}
 PARAMS = {"least": {"value": 10, "min": 1}}
 
 
@@ -197,3 +190,15 @@ def test_a_token_is_made_used_and_revoked(cli):
     assert secret.strip() not in listed
     cli("token", "revoke", "loader").ok()
     cli("emit", "a.b", DAGCUE_TOKEN=secret).exits(4)
+
+
+def test_a_rule_is_in_shadow_however_that_was_spelt(cli, dagcue):
+    for name, shadow in (("a", "yes"), ("b", True), ("c", "no")):
+        dagcue.save(name, shadow=shadow)
+    assert ["in shadow" in row for row in cli("rules").ok().rows[1:]] == [True, True, False]
+
+
+def test_an_option_that_would_do_nothing_is_refused(offline):
+    backfill = ("backfill", "r", "--from", DAY, "--to", DAY, "--timeout", "1m")
+    for words in ((*backfill, "--no-wait"), (*backfill, "--dry-run"), ("rules", "r", "--team", "sales")):
+        offline(*words).exits(2)

@@ -1,6 +1,9 @@
 import json
 
 import pytest
+from click.testing import CliRunner
+
+from dagcue.cli.main import main
 
 GOOD = "name: a\nschedule: {cron: '0 2 * * *'}\nlaunch: {dag: etl}\n"
 BAD = """\
@@ -158,3 +161,8 @@ def test_the_rest_of_a_rule_with_a_stored_calendar_is_still_checked(offline, wri
         "name: a\nschedule: {calendar: factory, cron: '@daily'}\nlaunch: {dag: etl, conf: {d: '{{ ds }}'}}\n"
     )
     assert "Here, write partition.key" in offline("validate", write("a.yaml", text)).exits(1).err
+
+
+def test_a_name_that_the_terminal_cannot_hold_is_escaped(write):
+    write("订单.py", "from airflow import DAG\nopen('x')")
+    assert "\\u8ba2\\u5355.py:2: warning" in CliRunner(charset="cp1252").invoke(main, ["lint", "."]).stdout

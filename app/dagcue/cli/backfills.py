@@ -41,6 +41,8 @@ def backfill(
 
     It goes on in the service if this command is stopped.
     """
+    if timeout and (order["dry_run"] or not wait):
+        raise click.UsageError("With --no-wait or --dry-run there is no wait for --timeout to end.")
     client = Client()
     started = client.post(route("backfills"), {"from": first, "to": last, **order})
     if order["dry_run"]:

@@ -1,6 +1,8 @@
 """The `dagcue` command."""
 
+import io
 import os
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -90,3 +92,6 @@ def main(ctx: click.Context) -> None:
     """Business trigger rules that launch Airflow DAGs exactly once, and say why."""
     if os.environ.get("NO_COLOR"):
         ctx.color = False
+    # A pipe on Windows, or a Latin-1 terminal, cannot hold every name.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -43,6 +43,8 @@ def suggesting(client: Client, name: str) -> Iterator[None]:
 @json_option
 def rules(name: str | None, team: str | None, as_json: bool) -> None:
     """List the rules, or say what one does."""
+    if name and team:
+        raise click.UsageError("--team narrows the list. Give it or a rule's name, not both.")
     client = Client()
     if name:
         rule = saved_rule(client, name)
@@ -125,7 +127,16 @@ def _by_name(found: Sequence[Document]) -> list[Document]:
 
 
 def _state(rule: Document) -> Word:
-    return Word("paused" if rule["paused"] else "in shadow" if rule.get("shadow") is True else "active")
+    return Word("paused" if rule["paused"] else "in shadow" if _in_shadow(rule) else "active")
+
+
+def _in_shadow(rule: Document) -> bool:
+    """A rule is kept as it was written, and `yes` is text in YAML 1.2."""
+    if not rule.get("shadow"):
+        return False
+    from marshmallow.fields import Boolean
+
+    return rule["shadow"] in Boolean.truthy
 
 
 def _row(rule: Document) -> Sequence[object]:
