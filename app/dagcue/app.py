@@ -1,5 +1,6 @@
 """Puts the parts together: the Flask application, with or without a worker beside it."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -44,6 +45,8 @@ def start_up(config: Path | None, *, serves_api: bool) -> Settings:
     if settings.airflow:
         # Now, and once for all the processes that are forked, so that no request or launch waits for it.
         load_client()
+    # The collector would walk all that was imported at each full round, and unshare it between forks.
+    gc.freeze()
     return settings
 
 

@@ -4,7 +4,7 @@ A check that dagcue's own database can answer is made under the decision's lock,
 that needs a source takes a lease, reads with no transaction open, and commits only on its own revision.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -89,30 +89,36 @@ class Checker:
     def __init__(self, rt: Runtime, leases: Leases) -> None:
         self._rt, self._leases = rt, leases
         self._answered: SimpleQueue[Check] = SimpleQueue()
-        self.in_flight = 0
+        self._reading: set[Check] = set()
+
+    @property
+    def in_flight(self) -> int:
+        return len(self._reading)
 
     def step(self) -> bool:
         """Whether there may be more to do at once."""
         answered = [self._answered.get() for _ in range(min(self._answered.qsize(), BATCH))]
-        self.in_flight -= len(answered)
+        self._reading.difference_update(answered)
         if answered:
             self._resume(answered)
-        return self._claim() == BATCH or not self._answered.empty()
-
-    def _claim(self) -> int:
         with self._rt.db.write() as tx:
             due = decisions.claim_waiting(tx, BATCH)
             stored = rules.named(tx, (decision.rule for decision in due))
-            begun = [self._begin(decision, stored[decision.rule], tx.now) for decision in due]
-            checks = [each for each in begun if isinstance(each, Check)]
-            put_off = zip(due, begun, strict=True)
-            save(self._rt, tx, [(before, after) for before, after in put_off if isinstance(after, Decision)])
-            advance(self._rt, tx, checks)
-            for check in checks:
-                self._spare_the_source(check, tx.now)
-            reading = self._settle(tx, checks, Known(stored))
-        self._read(reading)
-        return len(due)
+            save(self._rt, tx, self.check(tx, due, stored), Known(stored))
+        return len(due) == BATCH or not self._answered.empty()
+
+    def check(
+        self, tx: Transaction, due: Sequence[Decision], stored: Mapping[str, StoredRule]
+    ) -> list[tuple[Decision, Decision]]:
+        """Takes locked decisions, and returns for the caller to save those that need no source."""
+        begun = [self._begin(decision, stored[decision.rule], tx.now) for decision in due]
+        checks = [each for each in begun if isinstance(each, Check)]
+        advance(self._rt, tx, checks)
+        for check in checks:
+            self._spare_the_source(check, tx.now)
+        pairs = zip(due, begun, strict=True)
+        put_off = [(before, after) for before, after in pairs if isinstance(after, Decision)]
+        return put_off + self._outcomes(tx, checks)
 
     def _begin(self, decision: Decision, stored: StoredRule, now: datetime) -> Check | Decision:
         if stored.index_after is not None:
@@ -144,8 +150,7 @@ class Checker:
                     check.answers.update({read: future.result() for read, future in check.reading.items()})
                     checks.append(check)
             advance(self._rt, tx, checks)
-            reading = self._settle(tx, checks)
-        self._read(reading)
+            save(self._rt, tx, self._outcomes(tx, checks))
 
     def _stands(self, tx: Transaction, check: Check, current: Decision) -> bool:
         case = check.case
@@ -160,28 +165,22 @@ class Checker:
         fresh = case_of(self._rt, current, stored, tx.now)
         return fresh.version == case.version and fresh.timed_out and not fresh.paused
 
-    def _settle(self, tx: Transaction, checks: Sequence[Check], known: Known | None = None) -> list[Check]:
-        """Stores the outcomes, and leases the rest."""
-        until = tx.now + self._rt.settings.lease
-        changes = []
-        for check in checks:
-            before, result = check.case.decision, check.result
-            changes.append(
-                (before, result if isinstance(result, Decision) else replace(before, due_at=until))
-            )
-        reading = []
-        for check, stored in zip(checks, save(self._rt, tx, changes, known), strict=True):
-            if isinstance(check.result, Needs):
-                check.case = replace(check.case, decision=stored)
-                reading.append(check)
-        return reading
+    def _outcomes(self, tx: Transaction, checks: Sequence[Check]) -> list[tuple[Decision, Decision]]:
+        """Those that have none yet are leased, and their sources are read once this commits."""
+        if reading := [check for check in checks if isinstance(check.result, Needs)]:
+            until = tx.now + self._rt.settings.lease
+            leases = [(check.case.decision, check.case.decision.but(due_at=until)) for check in reading]
+            for check, leased in zip(reading, save(self._rt, tx, leases), strict=True):
+                check.case = replace(check.case, decision=leased)
+            tx.afterwards.append(partial(self._read, reading))
+        return [(check.case.decision, check.result) for check in checks if isinstance(check.result, Decision)]
 
     def _read(self, checks: Sequence[Check]) -> None:
         wanted = {check: check.result.reads for check in checks if isinstance(check.result, Needs)}
         futures = self._rt.readers.submit(
             (read, check.case.rule.name) for check, reads in wanted.items() for read in reads
         )
-        self.in_flight += len(wanted)
+        self._reading.update(wanted)
         for check, reads in wanted.items():
             self._leases.hold(check.case.decision)
             check.reading = {read: futures[read] for read in reads}

@@ -34,14 +34,24 @@ class News:
     token: str | None = None
 
 
-def feed(rt: Runtime, tx: Transaction, news: Sequence[News]) -> None:
+@dataclass(frozen=True)
+class Due:
+    """The waiting decisions that are now due, and their rules. All are locked."""
+
+    opened: list[Decision]
+    prompted: list[int]
+    rules: dict[str, StoredRule]
+
+
+def feed(rt: Runtime, tx: Transaction, news: Sequence[News]) -> Due:
     """The caller holds the routing lock."""
     grouped: dict[tuple[str, str], list[News]] = defaultdict(list)
     for item in news:
         grouped[item.rule, item.partition.key].append(item)
     stored = rules.named(tx, (item.rule for item in news), lock=True)
     latest = decisions.lock_latest(tx, grouped)
-    decisions.prompt(tx, [row_id for row_id, state in latest.values() if state is State.WAITING])
+    prompted = [row_id for row_id, state in latest.values() if state is State.WAITING]
+    decisions.prompt(tx, prompted)
     decided = decisions.by_id(tx, (row_id for row_id, state in latest.values() if state is not State.WAITING))
     changes = []
     new: list[Decision] = []
@@ -58,7 +68,7 @@ def feed(rt: Runtime, tx: Transaction, news: Sequence[News]) -> None:
                 new.append(following)
             changes.append((before, after))
     save(rt, tx, changes, Known(stored))
-    open_all(rt, tx, new, Known(stored))
+    return Due(open_all(rt, tx, new, Known(stored)), prompted, stored)
 
 
 def _opened(rule: StoredRule, items: Sequence[News], now: datetime, place: int) -> list[Decision]:

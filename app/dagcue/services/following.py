@@ -47,8 +47,7 @@ class Follower:
         self.claim: Following | None = None
 
     def step(self) -> bool:
-        with self._rt.db.write() as tx:
-            tx.lock(Lock.SLOTS)
+        with self._rt.db.write(Lock.SLOTS) as tx:
             claim = airflows.claim_following(tx, self._name, tx.now + self._rt.settings.lease)
             if claim is None:
                 return False
@@ -64,9 +63,8 @@ class Follower:
         finally:
             self.claim = None
         self._failures = 0 if progress else self._failures + 1
-        with self._rt.db.write() as tx:
+        with self._rt.db.write(Lock.SLOTS) as tx:
             # Under this lock, a launch is either seen here or brings the next reading forward itself.
-            tx.lock(Lock.SLOTS)
             busy = bool(watched) or launches.has_unfinished(tx, self._name)
             poll = self._link.settings.poll
             due_at = tx.now + max(poll, min(poll * (2 ** min(self._failures, 4) if busy else QUIET), _IDLE))
@@ -166,8 +164,7 @@ def _without_tasks(link: Link, runs: Collection[Run]) -> set[Run]:
 def _apply(
     rt: Runtime, runs: dict[int, Run], empty: set[Run], failures: dict[int, str], read_at: datetime
 ) -> None:
-    with rt.db.write() as tx:
-        tx.lock(Lock.SLOTS)
+    with rt.db.write(Lock.SLOTS) as tx:
         current = [
             each
             for each in decisions.by_id(tx, runs, lock=True).values()
@@ -190,8 +187,7 @@ def _apply(
 def _change(rt: Runtime, ids: Sequence[int], change: Callable[[Decision, datetime], Decision]) -> None:
     """Changes those that are still launched."""
     for at in range(0, len(ids), _BATCH):
-        with rt.db.write() as tx:
-            tx.lock(Lock.SLOTS)
+        with rt.db.write(Lock.SLOTS) as tx:
             current = decisions.by_id(tx, ids[at : at + _BATCH], lock=True).values()
             save(rt, tx, [(each, change(each, tx.now)) for each in current if each.state is State.LAUNCHED])
 

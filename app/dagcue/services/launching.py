@@ -16,6 +16,7 @@ from dagcue.core.airflow import Run, Unavailable
 from dagcue.core.decision import Decision, Reason, State
 from dagcue.core.rule import Launch
 from dagcue.core.sending import Send, Sent, after_send
+from dagcue.services.alerting import Known
 from dagcue.services.leases import Leases
 from dagcue.services.link import ACTIVE, HEALTH, POOLS, Fact, Link
 from dagcue.services.runtime import Runtime
@@ -26,6 +27,7 @@ from dagcue.store import airflows, backfills, decisions, launches, rules
 from dagcue.store.airflows import Shared
 from dagcue.store.bell import Topic
 from dagcue.store.database import Lock, Transaction
+from dagcue.store.launches import Room
 from dagcue.store.rules import StoredRule
 
 log = structlog.get_logger()
@@ -42,7 +44,12 @@ class Launcher:
         self._rt, self._link, self._leases = rt, link, leases
         self._name = link.settings.name
         self._done: SimpleQueue[tuple[Send, Sent | None]] = SimpleQueue()
-        self.in_flight = 0
+        # By id and revision. A set, as the router's thread starts sends too.
+        self._sending: set[tuple[int, int]] = set()
+
+    @property
+    def in_flight(self) -> int:
+        return len(self._sending)
 
     def step(self) -> bool:
         """Whether there may be more to do at once."""
@@ -57,8 +64,8 @@ class Launcher:
 
     def record(self) -> None:
         done = [self._done.get() for _ in range(self._done.qsize())]
-        self.in_flight -= len(done)
         for send, _ in done:
+            self._sending.remove((send.decision.id, send.decision.revision))
             self._leases.release(send.decision)
         outcomes = {send.decision.id: (send, sent) for send, sent in done if sent}
         if not outcomes:
@@ -79,28 +86,67 @@ class Launcher:
                 ):
                     changes.append((before, after_send(before, send, sent, tx.now)))
             save(self._rt, tx, changes)
+            airflows.follow_by(tx, self._name, tx.now + self._link.settings.poll)
+        # Only now, or these calls would slow the POSTs that they stand beside.
+        self._link.renew({("dag", send.decision.dag or "") for send, _ in outcomes.values()}, tx.now)
+        self._link.renew([HEALTH], tx.now, _HEALTH_EVERY)
+
+    def take_over(
+        self, tx: Transaction, readied: Sequence[tuple[Decision, Decision]], stored: Mapping[str, StoredRule]
+    ) -> set[int]:
+        """Admits decisions in the transaction that finds them ready, unless others may be ahead of them.
+
+        Takes each as it is stored and as it now stands, and returns the ids of those that it has saved.
+        """
+        if self.in_flight + len(readied) > self._link.pressure.window or not tx.try_lock(Lock.SLOTS):
+            return set()
+        room = launches.room(tx, self._name, self._rt.links)
+        if room.contested:
+            return set()
+        rows = {before.id: before for before, _ in readied}
+        saved, unknown = self._admit(tx, [after for _, after in readied], stored, room, rows)
+        self._link.renew(unknown, tx.now)
+        return saved
 
     def _claim(self, limit: int) -> bool:
-        with self._rt.db.write() as tx:
-            tx.lock(Lock.SLOTS)
+        with self._rt.db.write(Lock.SLOTS) as tx:
             due = launches.claim_ready(tx, self._name, limit)
             if not due:
                 return False
-            shared = airflows.shared(tx, self._name)
-            candidates = self._candidates(tx, due)
-            weather, unknown = self._weather(shared, candidates, tx.now)
-            informed = [each for each in candidates if each.paused or not unknown & _facts(each)]
-            sends = self._reserve(tx, in_turn(informed, shared.served), weather, shared)
-        for send in sends:
-            self._start(send)
-        if sends:
-            self._link.renew({("dag", send.decision.dag or "") for send in sends}, tx.now)
-            self._link.renew([HEALTH], tx.now, _HEALTH_EVERY)
+            stored = rules.named(tx, (decision.rule for decision in due))
+            _, unknown = self._admit(tx, due, stored, launches.room(tx, self._name, self._rt.links), {})
         self._link.learn(unknown)
         return bool(unknown) or len(due) == limit
 
-    def _candidates(self, tx: Transaction, due: list[Decision]) -> list[Candidate]:
-        stored = rules.named(tx, (decision.rule for decision in due))
+    def _admit(
+        self,
+        tx: Transaction,
+        due: list[Decision],
+        stored: Mapping[str, StoredRule],
+        room: Room,
+        rows: Mapping[int, Decision],
+    ) -> tuple[set[int], set[Fact]]:
+        """The ids of those that were judged and saved, and what Airflow must be asked for the rest.
+
+        `rows` has, as they are stored, those that have changed since.
+        """
+        candidates = self._candidates(tx, due, stored)
+        weather, unknown = self._weather(room.shared, candidates, tx.now)
+        informed = [each for each in candidates if each.paused or not unknown & _facts(each)]
+        admission = Admission(weather, room.usage, room.shared.paced_until, tx.now)
+        sends = self._reserve(tx, in_turn(informed, room.shared.served), weather, admission)
+        changes = [(rows.get(before.id, before), send.decision) for before, send in sends]
+        saved = zip(sends, save(self._rt, tx, changes, Known(stored)), strict=True)
+        if going := [replace(send, decision=after) for (_, send), after in saved if after.sending]:
+            turns = [*room.shared.served, *(send.decision.team for send in going)]
+            served = list(dict.fromkeys(reversed(turns)))[::-1]
+            airflows.update(tx, self._name, paced_until=admission.paced_until, served=served)
+            tx.afterwards.insert(0, partial(self._start, going))
+        return {each.decision.id for each in informed}, unknown
+
+    def _candidates(
+        self, tx: Transaction, due: list[Decision], stored: Mapping[str, StoredRule]
+    ) -> list[Candidate]:
         decided = rules_as_decided(tx, due, stored)
         latest_only = {each.rule for each in due if decided[each.id].launch.when_busy == "latest"}
         rivals = [each for each in launches.claim_held(tx, self._name, latest_only) if each.id not in decided]
@@ -168,13 +214,10 @@ class Launcher:
         return weather, {fact for fact, value in facts.items() if value is None}
 
     def _reserve(
-        self, tx: Transaction, candidates: Sequence[Candidate], weather: Weather, shared: Shared
-    ) -> list[Send]:
-        """Commits to each send before it is made: its run id, date and conf never change after this."""
-        if not candidates:
-            return []
+        self, tx: Transaction, candidates: Sequence[Candidate], weather: Weather, admission: Admission
+    ) -> list[tuple[Decision, Send]]:
+        """Each with what is to be stored of it. Once that is, a send's run id, date and conf never change."""
         fresh = [each for each in candidates if not each.decision.sending]
-        admission = Admission(weather, launches.usage(tx, self._rt.links), shared.paced_until, tx.now)
         admitted = self._with_offsets(tx, admission.admit(fresh))
         sends = {
             each.decision.id: Send(after, each.launch, False)
@@ -186,16 +229,10 @@ class Launcher:
                 after = each.decision if hold else replace(each.decision, sent_at=tx.now)
                 sends[after.id] = Send(after, each.launch, True, hold)
         until = tx.now + self._rt.settings.lease
-        pairs = [(each.decision, sends[each.decision.id].decision) for each in candidates]
-        stored = save(
-            self._rt,
-            tx,
-            [(before, after.but(due_at=until) if after.sending else after) for before, after in pairs],
-        )
-        going = [replace(sends[each.id], decision=each) for each in stored if each.sending]
-        if going:
-            self._note_sends(tx, shared, admission.paced_until, going)
-        return going
+        for key, send in sends.items():
+            if send.decision.sending:
+                sends[key] = replace(send, decision=send.decision.but(due_at=until))
+        return [(each.decision, sends[each.decision.id]) for each in candidates]
 
     def _with_offsets(self, tx: Transaction, admitted: list[Decision]) -> list[Decision]:
         dated = {
@@ -213,20 +250,13 @@ class Launcher:
             for each in admitted
         ]
 
-    def _note_sends(
-        self, tx: Transaction, shared: Shared, paced_until: datetime, sends: Sequence[Send]
-    ) -> None:
-        turns = [*shared.served, *(send.decision.team for send in sends)]
-        served = list(dict.fromkeys(reversed(turns)))[::-1]
-        airflows.update(tx, self._name, paced_until=paced_until, served=served)
-        airflows.follow_by(tx, self._name, tx.now + self._link.settings.poll)
-
-    def _start(self, send: Send) -> None:
-        self._leases.hold(send.decision)
-        self.in_flight += 1
-        still_ours = partial(self._leases.is_held, send.decision)
-        future = self._link.pool.submit(deliver, self._link, send, still_ours, self._rt.db.now)
-        future.add_done_callback(partial(self._finished, send))
+    def _start(self, sends: Sequence[Send]) -> None:
+        for send in sends:
+            self._leases.hold(send.decision)
+            self._sending.add((send.decision.id, send.decision.revision))
+            still_ours = partial(self._leases.is_held, send.decision)
+            future = self._link.pool.submit(deliver, self._link, send, still_ours, self._rt.db.now)
+            future.add_done_callback(partial(self._finished, send))
 
     def _finished(self, send: Send, future: Future[Sent | None]) -> None:
         sent = None

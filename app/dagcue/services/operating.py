@@ -17,8 +17,7 @@ from dagcue.store.paging import Page, Paging
 def set_held(rt: Runtime, actor: Actor, name: str, held: bool) -> Shared:
     if name not in rt.links:
         raise NotFound(f"There is no Airflow {quoted(name)}. {suggest(name, rt.links)}")
-    with rt.db.write() as tx:
-        tx.lock(Lock.SLOTS)
+    with rt.db.write(Lock.SLOTS) as tx:
         if held != airflows.shared(tx, name).held:
             airflows.update(tx, name, held_by=actor.name if held else None, held_at=tx.now if held else None)
             action = f"airflow.{'held' if held else 'released'}"

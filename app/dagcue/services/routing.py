@@ -1,7 +1,7 @@
 """Matches events to rules: new events to all rules, and stored events to a new or changed rule."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 
 import structlog
@@ -10,7 +10,7 @@ from dagcue.core.access import covered
 from dagcue.core.decision import Opener
 from dagcue.core.event import Event
 from dagcue.core.matching import Match, Miss, event_globs, match_event, stems
-from dagcue.services.feeding import News, feed
+from dagcue.services.feeding import Due, News, feed
 from dagcue.services.runtime import Runtime
 from dagcue.store import decisions, events, matches, rules
 from dagcue.store.bell import Topic
@@ -27,35 +27,44 @@ MAX_MISSES = 20
 _MAX_MATCHES = 2000
 
 
-def route_events(rt: Runtime) -> bool:
-    """Whether there may be more to route at once."""
-    with rt.db.write() as tx:
-        batch = events.claim_unrouted(tx, BATCH)
+def route_events(rt: Runtime, onward: Callable[[Transaction, Due], bool] | None = None) -> bool:
+    """Whether there may be more to route at once.
+
+    With no event left unrouted, `onward` may check what came due in the same transaction, and says if it did.
+    """
+    with rt.db.write(Lock.ROUTING, shared=True) as tx:
+        batch, caught_up = events.take_unrouted(tx, BATCH)
         if not batch:
             return False
-        tx.lock(Lock.ROUTING, shared=True)
-        topics = {kind: stems(kind) for kind in {event.type for event in batch}}
-        listening = rules.subscribers(tx, "event", (topic for each in topics.values() for topic in each))
-        found: list[tuple[str, Event, Match]] = []
-        misses: dict[int, list[list[str]]] = defaultdict(list)
-        routed = []
-        for event in batch:
-            named = {rule.name: rule for topic in topics[event.type] for rule in listening.get(topic, ())}
-            for rule in named.values():
-                for result in matched(rt, rule, event):
-                    if isinstance(result, Match):
-                        found.append((rule.name, event, result))
-                    elif len(misses[event.serial]) < MAX_MISSES:
-                        misses[event.serial].append([rule.name, rule.team, result.why])
-            routed.append(event.serial)
-            if len(found) >= _MAX_MATCHES:
-                break
+        found, left = _match_all(rt, tx, batch)
+        events.put_back(tx, [event.serial for event in left])
         matches.add(tx, found)
-        feed(rt, tx, [_news(*each) for each in found])
-        events.mark_routed(tx, routed, misses)
-        # Checks that were waiting for these events to be routed may now go on.
-        tx.wake(Topic.CHECK)
-    return len(batch) == BATCH or len(routed) < len(batch)
+        due = feed(rt, tx, [_news(*each) for each in found])
+        if not (onward and caught_up and not left and onward(tx, due)):
+            tx.wake(Topic.CHECK)
+    return len(batch) == BATCH or bool(left)
+
+
+def _match_all(
+    rt: Runtime, tx: Transaction, batch: list[Event]
+) -> tuple[list[tuple[str, Event, Match]], list[Event]]:
+    """Each match with its rule's name, and the events that are left for the next batch."""
+    topics = {kind: stems(kind) for kind in {event.type for event in batch}}
+    listening = rules.subscribers(tx, "event", (topic for each in topics.values() for topic in each))
+    found: list[tuple[str, Event, Match]] = []
+    misses: dict[int, list[list[str]]] = defaultdict(list)
+    left = deque(batch)
+    while left and len(found) < _MAX_MATCHES:
+        event = left.popleft()
+        named = {rule.name: rule for topic in topics[event.type] for rule in listening.get(topic, ())}
+        for rule in named.values():
+            for result in matched(rt, rule, event):
+                if isinstance(result, Match):
+                    found.append((rule.name, event, result))
+                elif len(misses[event.serial]) < MAX_MISSES:
+                    misses[event.serial].append([rule.name, rule.team, result.why])
+    events.note_misses(tx, misses)
+    return found, list(left)
 
 
 def matched(rt: Runtime, stored: StoredRule, event: Event) -> Iterator[Match | Miss]:

@@ -1,8 +1,8 @@
 """Changing rules. Every change takes the routing lock, so it falls wholly between two batches of events."""
 
 import json
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -42,11 +42,8 @@ class Saved:
     before: dict[str, Any] | None = None
 
 
-@contextmanager
-def editing(rt: Runtime) -> Iterator[Transaction]:
-    with rt.db.write() as tx:
-        tx.lock(Lock.ROUTING)
-        yield tx
+def editing(rt: Runtime) -> AbstractContextManager[Transaction]:
+    return rt.db.write(Lock.ROUTING)
 
 
 def visible_rule(tx: Transaction, actor: Actor, name: str, *, lock: bool = False) -> StoredRule:

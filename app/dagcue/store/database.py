@@ -24,6 +24,8 @@ Query = sa.Select[*tuple[Any, ...]]
 _BUSY_SECONDS = 30
 # A replica that freezes inside a transaction must not keep the others from its locks.
 _IDLE_LIMIT = "idle_in_transaction_session_timeout = '20s'"
+# A prepared statement keeps its plan, and one made while a queue was empty would scan it once it is long.
+_PLANNER = "SET enable_seqscan = off; SET jit = off"
 _CLOCK_CHECK_SECONDS = 60
 # Below this, a difference between the clocks is the measurement's own noise.
 _NOTABLE_SKEW = timedelta(milliseconds=20)
@@ -37,6 +39,10 @@ class Lock(IntEnum):
     ROUTING = 0x0DA6C002
     # Makes the count of unfinished runs true until the places taken from it are committed.
     SLOTS = 0x0DA6C003
+
+
+def _locking(lock: Lock, shared: bool) -> str:
+    return f"SELECT pg_advisory_xact_lock{'_shared' * shared}({lock.value})"
 
 
 class Transaction:
@@ -59,7 +65,12 @@ class Transaction:
     def lock(self, lock: Lock, *, shared: bool = False) -> None:
         # On SQLite a writer is alone already.
         if self.dialect == "postgresql":
-            self.connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock{'_shared' * shared}({lock.value})")
+            self.connection.exec_driver_sql(_locking(lock, shared))
+
+    def try_lock(self, lock: Lock) -> bool:
+        """Never waits, so it may come after any other lock."""
+        statement = f"SELECT pg_try_advisory_xact_lock({lock.value})"
+        return self.dialect == "sqlite" or bool(self.connection.exec_driver_sql(statement).scalar())
 
     def wake(self, topic: Topic, at: datetime | None = None) -> None:
         """Once this commits, the workers have something to do at that time."""
@@ -92,10 +103,11 @@ class Database:
             yield Transaction(connection, self.now())
 
     @contextmanager
-    def write(self) -> Iterator[Transaction]:
-        """Commits if the block ends without an exception."""
+    def write(self, lock: Lock | None = None, *, shared: bool = False) -> Iterator[Transaction]:
+        """Commits if the block ends without an exception. `lock` is taken in the round trip of the BEGIN."""
+        begin = f"{self._begin}; {_locking(lock, shared)}" if lock and not self.is_sqlite else self._begin
         with self._writer, self._connection() as connection:
-            connection.exec_driver_sql(self._begin)
+            connection.exec_driver_sql(begin)
             tx = Transaction(connection, self.now())
             yield tx
             connection.commit()
@@ -192,7 +204,7 @@ def _postgresql(url: sa.URL, pgbouncer: bool) -> sa.Engine:
     @sa.event.listens_for(engine, "connect")
     def prepare(connection: Any, _: object) -> None:
         if not pgbouncer:
-            connection.execute(f"SET {_IDLE_LIMIT}")
+            connection.execute(f"SET {_IDLE_LIMIT}; {_PLANNER}")
 
     @sa.event.listens_for(engine, "checkout")
     def discard_if_closed(connection: Any, *_: object) -> None:

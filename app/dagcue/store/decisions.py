@@ -59,6 +59,14 @@ _PROMPT = (
     .where(among(c.id, "ids"))
     .values(revision=c.revision + 1, due_at=sa.case((c.due_at < _NOW, c.due_at), else_=_NOW))
 )
+_UNSENT = sa.select(c.id).where(
+    c.rule == sa.bindparam("of"), sa.text("state IN ('waiting', 'ready')"), c.sent_at.is_(None)
+)
+_TOUCH = (
+    decisions.update()
+    .where(c.id.in_(locking(_UNSENT)))
+    .values(due_at=_NOW, revision=c.revision + 1, failures=0)
+)
 _UPDATE = decisions.update().where(c.id == sa.bindparam("key"))
 
 
@@ -160,11 +168,7 @@ def update(tx: Transaction, changes: Iterable[tuple[Decision, Decision]]) -> Non
 
 def touch(tx: Transaction, rule: str) -> None:
     """Makes a rule's unsent decisions due, and voids any check of them that is under way."""
-    unsent = sa.select(c.id).where(
-        c.rule == rule, c.state.in_((State.WAITING, State.READY)), c.sent_at.is_(None)
-    )
-    statement = decisions.update().where(c.id.in_(locking(unsent)))
-    tx.execute(statement.values(due_at=tx.now, revision=c.revision + 1, failures=0))
+    tx.execute(_TOUCH, {"of": rule, "now": tx.now})
 
 
 def move_to_team(tx: Transaction, rule: str, team: str) -> None:

@@ -1,6 +1,6 @@
 """Events, and whether each has been routed."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -41,14 +41,26 @@ c = events.c
 EVENT_COLUMNS = (c.id, c.type, c.time, c.partition, c.data, c.received_at, c.serial)
 OLDEST_UNROUTED = sa.select(sa.func.min(c.received_at)).where(c.routed_at.is_(None)).scalar_subquery()
 
-_UNROUTED = (
-    sa.select(*EVENT_COLUMNS)
-    .where(c.routed_at.is_(None))
-    .order_by(c.received_at)
+_queue = events.alias("queue").c
+_OLDEST = (
+    sa.select(_queue.serial)
+    .where(_queue.routed_at.is_(None))
+    .order_by(_queue.received_at)
     .limit(sa.bindparam("limit"))
-    .with_for_update(skip_locked=True)
 )
-_ROUTED = events.update().where(among(c.serial, "serials"))
+_TAKE = events.update().values(routed_at=sa.bindparam("now"))
+_TAKE_ALONE = _TAKE.where(c.serial.in_(_OLDEST)).returning(*EVENT_COLUMNS, sa.literal_column("0"))
+# An array is made once, where a join might run the claim again. The count is of the rows as they were.
+_TAKE_AMONG_OTHERS = _TAKE.where(
+    c.serial == sa.any_(sa.func.array(_OLDEST.with_for_update(skip_locked=True).scalar_subquery()))
+).returning(*EVENT_COLUMNS, sa.select(sa.func.count()).select_from(_OLDEST.subquery()).scalar_subquery())
+_PUT_BACK = events.update().where(among(c.serial, "serials")).values(routed_at=None)
+_FIRST_KEPT = (
+    sa.select(c.serial)
+    .where(c.routed_at.is_not(None), c.pruned_at.is_(None), c.received_at >= sa.bindparam("since"))
+    .order_by(c.received_at)
+    .limit(1)
+)
 _MISSED = events.update().where(c.serial == sa.bindparam("key"))
 
 
@@ -77,23 +89,28 @@ def add(tx: Transaction, new: Sequence[Event]) -> set[tuple[str, str]]:
     return {(kind, name) for kind, name in insert_all(tx, events, rows, "type", "id", repeats=True)}
 
 
-def claim_unrouted(tx: Transaction, limit: int) -> list[Event]:
-    return [Event(*row) for row in tx.execute(_UNROUTED, {"limit": limit})]
+def take_unrouted(tx: Transaction, limit: int) -> tuple[list[Event], bool]:
+    """The oldest, marked routed for when this commits; and whether no other waits or is being routed."""
+    statement = _TAKE_ALONE if tx.dialect == "sqlite" else _TAKE_AMONG_OTHERS
+    rows = tx.execute(statement, {"limit": limit, "now": tx.now}).all()
+    taken = sorted((Event(*row[:-1]) for row in rows), key=lambda event: event.received_at)
+    return taken, bool(rows) and rows[0][-1] <= len(rows) < limit
 
 
-def mark_routed(tx: Transaction, serials: Iterable[int], misses: Mapping[int, list[list[str]]]) -> None:
-    if plain := [serial for serial in serials if serial not in misses]:
-        tx.execute(_ROUTED, {"serials": plain, "routed_at": tx.now})
+def put_back(tx: Transaction, serials: Collection[int]) -> None:
+    if serials:
+        tx.execute(_PUT_BACK, {"serials": serials})
+
+
+def note_misses(tx: Transaction, misses: Mapping[int, list[list[str]]]) -> None:
     if misses:
-        tx.execute(_MISSED, [{"key": key, "routed_at": tx.now, "misses": why} for key, why in misses.items()])
+        tx.execute(_MISSED, [{"key": key, "misses": why} for key, why in misses.items()])
 
 
 def serial_before(tx: Transaction, since: datetime) -> int:
     """A serial below those of all the kept events that were received from then on."""
-    kept = (c.routed_at.is_not(None), c.pruned_at.is_(None), c.received_at >= since)
     # Within one batch, or across replicas, serials and times may disagree, but never by this many.
-    first = sa.select(c.serial).where(*kept).order_by(c.received_at).limit(1)
-    return max((tx.execute(first).scalar() or 0) - 100_000, 0)
+    return max((tx.execute(_FIRST_KEPT, {"since": since}).scalar() or 0) - 100_000, 0)
 
 
 def of_types(

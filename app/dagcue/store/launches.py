@@ -2,12 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
 
 from dagcue.core.admission import slot_gates
 from dagcue.core.decision import Decision, State
+from dagcue.store.airflows import Shared, airflows
 from dagcue.store.bulk import among
 from dagcue.store.database import Query, Transaction
 from dagcue.store.decision_rows import UNSETTLED, decisions
@@ -28,13 +30,27 @@ _DUE = (
     .with_for_update(of=decisions, skip_locked=True)
 )
 _OWNERS = (c.slot, c.rule, c.team, c.airflow, c.dag, c.backfill_id)
-_USAGE = sa.select(*_OWNERS, sa.func.count()).where(c.slot.is_not(None)).group_by(*_OWNERS)
+_USAGE = sa.select(*_OWNERS, sa.func.count()).where(c.slot.is_not(None)).group_by(*_OWNERS).subquery()
+_ROOM = (
+    sa.select(airflows, sa.exists().where(*_IS_DUE), _USAGE)
+    .outerjoin(_USAGE, sa.true())
+    .where(airflows.c.name == sa.bindparam("airflow"))
+)
 _OFFSETS = sa.select(c.dag, c.logical_date, c.logical_offset).where(
     c.airflow == sa.bindparam("airflow"),
     among(c.dag, "dags"),
     c.logical_date.in_(sa.bindparam("dates", expanding=True)),
     c.logical_offset.is_not(None),
 )
+
+
+@dataclass(frozen=True)
+class Room:
+    shared: Shared
+    # The places taken at each counted gate.
+    usage: Counter[str]
+    # Whether any ready decision is due.
+    contested: bool
 
 
 def _waking(query: Query) -> sa.Update:
@@ -64,21 +80,23 @@ def claim_held(tx: Transaction, airflow: str, rules: Collection[str]) -> list[De
     return fetch(tx, query.with_for_update(skip_locked=True)) if rules else []
 
 
-def claim_strays(tx: Transaction, airflows: Collection[str]) -> list[Decision]:
+def claim_strays(tx: Transaction, configured: Collection[str]) -> list[Decision]:
     """Ready for an Airflow that is no longer configured."""
     query = sa.select(decisions).where(
-        c.state == State.READY, c.airflow.not_in(airflows), c.sent_at.is_(None)
+        c.state == State.READY, c.airflow.not_in(configured), c.sent_at.is_(None)
     )
     return fetch(tx, query.limit(1000).with_for_update(skip_locked=True))
 
 
-def usage(tx: Transaction, airflows: Collection[str]) -> Counter[str]:
-    """The places taken at each counted gate."""
+def room(tx: Transaction, name: str, configured: Collection[str]) -> Room:
+    """The caller holds the slots lock."""
+    rows = tx.execute(_ROOM, {"airflow": name, "now": tx.now}).all()
+    own = len(airflows.c)
     taken: Counter[str] = Counter()
-    for slot, rule, team, airflow, dag, backfill, count in tx.execute(_USAGE):
-        if airflow in airflows:
+    for slot, rule, team, airflow, dag, backfill, count in (row[own + 1 :] for row in rows):
+        if airflow in configured:
             taken.update(dict.fromkeys(slot_gates(slot, rule, team, airflow, dag, backfill), count))
-    return taken
+    return Room(Shared(*rows[0][:own]), taken, rows[0][own])
 
 
 def first_unsettled(tx: Transaction, rule: str) -> tuple[datetime, str, State] | None:

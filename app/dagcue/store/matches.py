@@ -13,7 +13,7 @@ from dagcue.store.bulk import among, insert_all
 from dagcue.store.columns import Instant, Json, metadata, required
 from dagcue.store.database import Transaction
 from dagcue.store.events import EVENT_COLUMNS, events
-from dagcue.store.pruned_matches import completed
+from dagcue.store.pruned_matches import pruned_matches, with_removed
 
 matches = sa.Table(
     "matches",
@@ -35,12 +35,12 @@ matches = sa.Table(
 c = matches.c
 
 _IN_SLOTS = among(c.slot, "slots")
-_TOTALS = (
-    sa.select(
-        c.slot, sa.func.count(), sa.func.sum(c.number), sa.func.max(c.problem), sa.func.max(c.received_at)
-    )
-    .where(_IN_SLOTS)
-    .group_by(c.slot)
+_KEPT = (c.slot, sa.func.count(), sa.func.sum(c.number), sa.null(), sa.func.max(c.received_at))
+# One statement, so that retention cannot move events from one part to the other between two. Only the rows of
+# the first part have a time.
+_TOTALS = sa.union_all(
+    sa.select(pruned_matches, sa.null().label("problem")).where(among(pruned_matches.c.slot, "slots")),
+    sa.select(*_KEPT, sa.func.max(c.problem)).where(_IN_SLOTS).group_by(c.slot),
 )
 _AGE = sa.func.row_number().over(partition_by=c.slot, order_by=(c.time.desc(), c.received_at.desc()))
 _RANKED = sa.select(c.slot, c.event, c.value, c.problem, _AGE.label("age")).where(_IN_SLOTS).subquery()
@@ -75,10 +75,11 @@ def add(tx: Transaction, found: Sequence[tuple[str, Event, Match]]) -> None:
 def tallies(tx: Transaction, reads: Collection[Matches]) -> dict[Matches, Tally]:
     if not reads:
         return {}
-    rows = tx.execute(_TOTALS, {"slots": {read.slot for read in reads}})
+    rows = tx.execute(_TOTALS, {"slots": {read.slot for read in reads}}).all()
     totals = {
         slot: Tally(count, total or 0, any_problem=problem, received_at=at)
-        for slot, count, total, problem, at in rows
+        for slot, count, total, time, at, problem in rows
+        if time is None
     }
     found = {read: totals.get(read.slot, Tally()) for read in reads}
     for count in {read.events for read in reads if read.events and read.slot in totals}:
@@ -89,7 +90,7 @@ def tallies(tx: Transaction, reads: Collection[Matches]) -> dict[Matches, Tally]
             found[Matches(slot, count)] = replace(totals[slot], value=value, problem=problem)
         for slot, listed in newest.items():
             found[Matches(slot, count)] = replace(found[Matches(slot, count)], events=tuple(listed))
-    return completed(tx, found)
+    return with_removed(found, {row.slot: row for row in rows if row.time})
 
 
 def fed(tx: Transaction, serials: Collection[int]) -> dict[int, list[tuple[str, str, str]]]:

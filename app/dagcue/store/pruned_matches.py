@@ -58,7 +58,11 @@ def absorb(tx: Transaction, removed: Sequence[Any]) -> None:
 
 def completed(tx: Transaction, kept: Mapping[Matches, Tally]) -> dict[Matches, Tally]:
     """Those tallies of the events that are kept, with the removed ones added."""
-    gone = _of_slots(tx, {read.slot for read in kept})
+    return with_removed(kept, _of_slots(tx, {read.slot for read in kept}))
+
+
+def with_removed(kept: Mapping[Matches, Tally], gone: Mapping[str, Any]) -> dict[Matches, Tally]:
+    """`completed`, for whoever has read this table's rows already, by slot."""
     return {read: _with(each, gone[read.slot]) if read.slot in gone else each for read, each in kept.items()}
 
 

@@ -113,6 +113,9 @@ class Version:
 
 _NAMED = sa.select(rules).where(among(rules.c.name, "names"))
 _LOCKED = _NAMED.order_by(rules.c.id).with_for_update(key_share=True)
+_ADD = rules.insert().returning(rules)
+_SET = rules.update().where(rules.c.name == sa.bindparam("key")).returning(rules)
+_UNSUBSCRIBE = subscriptions.delete().where(subscriptions.c.rule == sa.bindparam("key"))
 _SUBSCRIBED = (
     sa.select(subscriptions.c.topic, rules)
     .join(rules, rules.c.name == subscriptions.c.rule)
@@ -146,12 +149,11 @@ def on_calendar(tx: Transaction, name: str) -> list[StoredRule]:
 
 
 def add(tx: Transaction, **values: Any) -> StoredRule:
-    return StoredRule(*tx.execute(rules.insert().returning(rules), values).one())
+    return StoredRule(*tx.execute(_ADD, values).one())
 
 
 def update(tx: Transaction, name: str, **values: Any) -> StoredRule:
-    statement = rules.update().where(rules.c.name == name).values(values).returning(rules)
-    return StoredRule(*tx.execute(statement).one())
+    return StoredRule(*tx.execute(_SET, {"key": name, **values}).one())
 
 
 def claim_due(tx: Transaction, limit: int) -> list[StoredRule]:
@@ -191,7 +193,7 @@ def versions_of(tx: Transaction, name: str, paging: Paging) -> Page[Version]:
 
 
 def subscribe(tx: Transaction, name: str, wanted: Collection[Subscription]) -> None:
-    tx.execute(subscriptions.delete().where(subscriptions.c.rule == name))
+    tx.execute(_UNSUBSCRIBE, {"key": name})
     if wanted:
         tx.execute(subscriptions.insert(), [{"rule": name, **vars(each)} for each in wanted])
 

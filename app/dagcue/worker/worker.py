@@ -20,10 +20,11 @@ from dagcue.services.chores import chores
 from dagcue.services.deadlines import fire_deadlines
 from dagcue.services.delivering import Courier, abandon_strays
 from dagcue.services.expecting import watch_deadlines
+from dagcue.services.express import Express
 from dagcue.services.following import Follower
 from dagcue.services.launching import Launcher
 from dagcue.services.leases import Leases
-from dagcue.services.routing import index_stored_events, route_events
+from dagcue.services.routing import index_stored_events
 from dagcue.services.runtime import Runtime
 from dagcue.services.ticking import open_sequels, open_ticks
 from dagcue.services.upstreams import route_signals
@@ -44,16 +45,16 @@ class Worker:
         self._stopping = threading.Event()
         self._leases = Leases(rt)
         self._checker = Checker(rt, self._leases)
-        self._launchers = [Launcher(rt, link, self._leases) for link in rt.links.values()]
+        self._launchers = {name: Launcher(rt, link, self._leases) for name, link in rt.links.items()}
         self._followers = [Follower(rt, link) for link in rt.links.values()]
         self._courier = Courier(rt)
         opening = (open_ticks, route_signals, open_sequels, feed_backfills, index_stored_events)
         # A loop each, so that a slow Airflow or a long tick holds up nothing else.
         steps: dict[Topic, list[list[Step]]] = {
-            Topic.ROUTE: [[partial(route_events, rt)]],
+            Topic.ROUTE: [[Express(rt, self._checker, self._launchers).step]],
             Topic.OPEN: [[partial(step, rt) for step in opening]],
             Topic.CHECK: [[self._checker.step]],
-            Topic.LAUNCH: [[launcher.step] for launcher in self._launchers],
+            Topic.LAUNCH: [[launcher.step] for launcher in self._launchers.values()],
             Topic.FOLLOW: [[follower.step] for follower in self._followers],
             Topic.ALERT: [[partial(step, rt) for step in (fire_deadlines, watch_deadlines, alert_blocked)]],
             Topic.DELIVER: [[self._courier.step]],
@@ -77,7 +78,7 @@ class Worker:
     @property
     def in_flight(self) -> int:
         """Reads and sends whose outcome is not stored yet."""
-        sends = self._courier.in_flight + sum(launcher.in_flight for launcher in self._launchers)
+        sends = self._courier.in_flight + sum(launcher.in_flight for launcher in self._launchers.values())
         return self._checker.in_flight + sends
 
     @property
@@ -114,7 +115,7 @@ class Worker:
             loop.wake()
         for loop in self._each_loop():
             loop.join(max(0, deadline - time.monotonic()))
-        for launcher in self._launchers:
+        for launcher in self._launchers.values():
             while (
                 guarded("stop", launcher.record) is not None
                 and launcher.in_flight

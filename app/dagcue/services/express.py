@@ -1,0 +1,57 @@
+"""Takes a few events all the way to the reserving of their runs, in the transaction that routes them.
+
+Three loops with a transaction each are the cheapest way through a backlog, but more than twice as slow for an
+event that comes alone. Whatever cannot go this way is stored as usual, and those loops take it from there.
+"""
+
+from collections.abc import Mapping
+
+import structlog
+
+from dagcue.core.decision import State
+from dagcue.core.errors import OutOfReach
+from dagcue.services.alerting import Known
+from dagcue.services.checking import Checker
+from dagcue.services.feeding import Due
+from dagcue.services.launching import Launcher
+from dagcue.services.routing import route_events
+from dagcue.services.runtime import Runtime
+from dagcue.services.transitions import save
+from dagcue.store import decisions
+from dagcue.store.bell import Topic
+from dagcue.store.database import Transaction
+
+log = structlog.get_logger()
+
+MAX_DECISIONS = 4
+
+
+class Express:
+    def __init__(self, rt: Runtime, checker: Checker, launchers: Mapping[str, Launcher]) -> None:
+        self._rt, self._checker, self._launchers = rt, checker, launchers
+
+    def step(self) -> bool:
+        """Whether there may be more to route at once."""
+        try:
+            return route_events(self._rt, self._onward)
+        except OutOfReach:
+            raise
+        except Exception:
+            # A fault in checking or launching one decision must not keep every event from being routed.
+            log.exception("express_failed")
+            return route_events(self._rt)
+
+    def _onward(self, tx: Transaction, due: Due) -> bool:
+        if not 0 < len(due.opened) + len(due.prompted) <= MAX_DECISIONS:
+            return False
+        tx.wakes.pop(Topic.CHECK, None)
+        waiting = [*due.opened, *decisions.by_id(tx, due.prompted).values()]
+        outcomes = self._checker.check(tx, waiting, due.rules)
+        readied = [(before, after) for before, after in outcomes if after.state is State.READY]
+        save(self._rt, tx, [pair for pair in outcomes if pair[1].state is not State.READY], Known(due.rules))
+        saved: set[int] = set()
+        for name, launcher in self._launchers.items():
+            if own := [pair for pair in readied if pair[1].airflow == name]:
+                saved |= launcher.take_over(tx, own, due.rules)
+        save(self._rt, tx, [pair for pair in readied if pair[1].id not in saved], Known(due.rules))
+        return True
