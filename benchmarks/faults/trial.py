@@ -65,9 +65,17 @@ def run_trial(plan: Plan, airflow: AnyAirflow, folder: Path, tell: Callable[[str
         expected = storm.rage(tell)
         proxy.fault_rate = 0
         fleet.await_ready(3)
+
+        def judged() -> Verdict:
+            return workload.judge(expected, fleet.decisions(), airflow.runs(dag), storm.unlaunched)
+
+        def is_over() -> bool:
+            # With a broken id no run can be followed, so the decisions never come to rest.
+            return bool(judged().doubled) if plan.break_run_id else _at_rest(fleet, len(expected))
+
         with suppress(SandboxError):
-            wait_until(lambda: _at_rest(fleet, len(expected)), "every decision to end", plan.calm_seconds, 1)
-        verdict = workload.judge(expected, fleet.decisions(), airflow.runs(dag), storm.unlaunched)
+            wait_until(is_over, "every decision to end", plan.calm_seconds, 1)
+        verdict = judged()
     lines = (line for replica in replicas for line in replica.log.read_text().splitlines())
     return Outcome(
         verdict, fleet.done + proxy.injected, [line for line in lines if '"level": "error"' in line]
