@@ -100,6 +100,10 @@ def test_a_finding_in_a_function_names_the_call_that_reaches_it(linter):
         ("import logging\nlogging.basicConfig(level=10)", ["global_side_effect"]),
         ("from os import environ\nenviron['TZ'] = 'UTC'\ndel environ['A']", ["global_side_effect"] * 2),
         ("import os\nos.environ.update(A='b')", ["global_side_effect"]),
+        ("import os\nos.environ |= {'A': 'b'}", ["global_side_effect"]),
+        ("import logging\nlogging.getLogger().setLevel(10)", ["global_side_effect"]),
+        ("import logging\nlogging.getLogger(__name__).setLevel(10)", []),
+        ("import functools, requests\nfunctools.partial(requests.get, timeout=5)('u')", ["parse_time_io"]),
         ("import sys\nsys.path.insert(0, '..')", ["global_side_effect"]),
         ("import os\n@task\ndef load():\n    os.environ['A'] = 'b'", []),
     ],
@@ -123,6 +127,12 @@ def test_clients_and_global_changes(linter, source, codes):
             True,
         ),
         ("DAG('d', start_date=datetime(2025, 1, 1), params={'start_date': datetime.now()})", False),
+        ("base = {'start_date': datetime.now()}\nDAG('d', default_args={**base, 'retries': 1})", True),
+        ("base = {'start_date': datetime.now()}\nDAG('d', **base)", True),
+        (
+            "base = {'start_date': datetime.now()}\nDAG('d', default_args={**base, 'start_date': FIXED})",
+            False,
+        ),
         ("report(start_date=datetime.now())", False),
     ],
 )

@@ -269,6 +269,10 @@ class _Walker:
             is_static = any(origin == "staticmethod" for origin, _ in function.decorators)
             receiver = [callee.receiver] if callee.receiver and not is_static else []
             return self._follow(function, node, [*receiver, *given], named)
+        if callee.origin == "functools.partial" and given:
+            return given[0]
+        if callee.origin == "logging.getLogger" and not (given or named):
+            return Value("logging.root", node)
         self.trace.calls.append(Step(callee.origin, node, self._via))
         result = Value(f"{callee.origin}()", node, members=callee.members)
         if callee.members and (constructor := callee.members.get("__init__", _UNKNOWN).function):

@@ -1,5 +1,6 @@
 """Changes to the whole process, made by merely importing the file."""
 
+import ast
 import re
 from collections.abc import Iterator
 
@@ -13,7 +14,7 @@ _EFFECTS = (
         "Use logging.getLogger(__name__), and leave handlers and levels to Airflow's settings.",
     ),
     (
-        r"os\.(environ(\[\]|\.(update|setdefault|pop|clear))|putenv|unsetenv)|dotenv\.load_dotenv",
+        r"os\.(environ(\[\]|\.(update|setdefault|pop|clear))?|putenv|unsetenv)|dotenv\.load_dotenv",
         "changes the environment",
         "Set it in the deployment, in the operator's env, or inside the task.",
     ),
@@ -35,7 +36,7 @@ def check(subject: Subject) -> Iterator[Hit]:
     for step in (*subject.parsing.calls, *subject.parsing.writes):
         for pattern, does, fix in _EFFECTS:
             if re.fullmatch(pattern, step.name):
-                what = "This write to os.environ" if step.name.endswith("[]") else f"{step.name}()"
+                what = f"{step.name}()" if isinstance(step.node, ast.Call) else "This write to os.environ"
                 message = (
                     f"{what} {does} for the whole process that imports this file, Airflow's own code too."
                 )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from dagcue.advisor.findings import Severity
 from dagcue.advisor.lint.check import Hit, Subject
-from dagcue.advisor.lint.trace import Step, Trace
+from dagcue.advisor.lint.trace import Trace
 
 _NOW = re.compile(
     r"((datetime\.date(time)?|pendulum(\.DateTime)?|arrow|pandas\.Timestamp|airflow\b[\w.]*)"
@@ -18,7 +18,7 @@ _FIX = 'Write a fixed date in the past, such as pendulum.datetime(2025, 1, 1, tz
 def check(subject: Subject) -> Iterator[Hit]:
     trace = subject.parsing
     for step in (*subject.dags, *(step for _, step in subject.operators)):
-        for node in _start_dates(step, trace):
+        for node in _start_dates(step.node, trace, set()):
             if now := _current_time(node, trace, set()):
                 message = (
                     f"start_date comes from {now}, so it moves at every parse. A scheduled run may never "
@@ -27,17 +27,33 @@ def check(subject: Subject) -> Iterator[Hit]:
                 yield Hit(Severity.WARNING, message, _FIX, node.lineno, node.end_lineno, step.via)
 
 
-def _start_dates(step: Step, trace: Trace) -> Iterator[ast.expr]:
-    if own := step.keywords.get("start_date"):
-        yield own
-    match trace.value(step.keywords.get("default_args")).node:
-        case ast.Dict(keys, values):
-            pairs = zip(keys, values, strict=True)
-            yield from (
-                it for key, it in pairs if isinstance(key, ast.Constant) and key.value == "start_date"
-            )
-        case ast.Call(ast.Name("dict"), _, keywords):
-            yield from (keyword.value for keyword in keywords if keyword.arg == "start_date")
+def _start_dates(arguments: ast.expr | None, trace: Trace, seen: set[ast.expr]) -> Iterator[ast.expr]:
+    """Of a call or a mapping. A key of None is a `**`, and a later entry replaces an earlier one."""
+    if arguments is None or arguments in seen:
+        return
+    seen.add(arguments)
+    found: dict[object, list[ast.expr]] = {}
+    for key, node in _entries(arguments):
+        if key == "start_date":
+            found[key] = [node]
+        elif key in (None, "default_args"):
+            inner = list(_start_dates(_mapping(node, trace), trace, seen))
+            found |= {key or "start_date": inner} if inner else {}
+    for nodes in found.values():
+        yield from nodes
+
+
+def _entries(node: ast.expr) -> Iterator[tuple[object, ast.expr]]:
+    if isinstance(node, ast.Call):
+        yield from ((keyword.arg, keyword.value) for keyword in node.keywords)
+    elif isinstance(node, ast.Dict):
+        for key, value in zip(node.keys, node.values, strict=True):
+            yield (key.value if isinstance(key, ast.Constant) else key), value
+
+
+def _mapping(node: ast.expr, trace: Trace) -> ast.expr | None:
+    value = trace.value(node)
+    return value.node if isinstance(value.node, ast.Dict) or value.origin == "dict()" else None
 
 
 def _current_time(node: ast.expr, trace: Trace, seen: set[ast.AST]) -> str | None:
