@@ -138,6 +138,15 @@ def test_start_and_end_dates_bound_the_logical_dates(importer, version, first, l
     assert (schedule["start"], schedule["end"]) == (f"2150-01-{first}T02:00:00Z", f"2150-01-{last}T02:00:00Z")
 
 
+def test_an_end_date_that_cannot_be_read_is_not_dropped_unsaid(importer):
+    assert "would give its end_date" in importer.dag(more="end_date=Variable.get('end')").problems
+
+
+def test_a_file_whose_dags_are_built_elsewhere_is_not_called_fine(importer):
+    result = importer.file("from factory import build\ndag = build('orders')")
+    assert [(it["code"], it["severity"]) for it in result.findings] == [("not_read", "unchecked")]
+
+
 def test_limits_and_order_carry_over(importer):
     rule = importer.dag("work('load', depends_on_past=True)", more="max_active_runs=2").rule
     assert rule["launch"] == {

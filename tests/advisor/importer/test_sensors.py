@@ -148,6 +148,13 @@ def test_no_header_or_key_is_copied(importer):
     assert result.conditions[0]["path"] == "/s?shop=a%26b"
     assert result.sources[0]["url"] == "${ERP_URL}?token=${ERP_TOKEN}&api_key=${ERP_API_KEY}"
     assert result.sources[0]["headers"] == {"Authorization": "${ERP_AUTHORIZATION}"}
+    assert any(it["message"].endswith("for all its rules: token, api_key.") for it in result.findings)
+
+
+def test_a_date_is_no_secret_whatever_its_name(importer):
+    result = importer.sensor("HttpSensor", "endpoint='s', request_params={'date_key': '{{ ds }}'}")
+    assert result.conditions[0]["path"] == "/s?date_key={{ partition.key }}"
+    assert result.sources[0]["url"] == "${HTTP_DEFAULT_URL}"
 
 
 @pytest.mark.parametrize(
@@ -162,7 +169,11 @@ def test_no_header_or_key_is_copied(importer):
         ("FileSensor", "filepath='../a.csv'", "leaves its base"),
         ("FileSensor", "filepath='a.csv', **shared()", "arguments are known only"),
         ("S3KeySensor", "bucket_key='s3://b/.*', use_regex=True", "regular expression"),
+        ("S3KeySensor", "bucket_key='s3://id:hunter2@b/a.csv'", "more than a bucket's name"),
+        ("SqlSensor", "conn_id='c', sql='select %s', parameters=[1]", "go by position"),
         ("HttpSensor", "endpoint='a', method='POST'", "not GET"),
+        ("HttpSensor", "endpoint='a', headers={'X-Day': '{{ ds }}'}", "X-Day changes with the date"),
+        ("HttpSensor", "endpoint='a?key=hunter2{{ ds }}'", "key is named like a secret"),
         ("ExternalTaskSensor", "external_dag_id='a', external_task_group_id='g'", "task group"),
         ("ExternalTaskSensor", "external_dag_id='a', execution_date_fn=latest", "only by running"),
         (
@@ -179,6 +190,7 @@ def test_a_sensor_that_cannot_be_translated_stays_and_the_schedule_still_moves(
     result = importer.sensor(kind, arguments)
     assert (result.exit_code, result.conditions, result.sources) == (1, [], [])
     assert cause in result.problems
+    assert "hunter2" not in str(result)
     assert [it["remove"] for it in result.findings if it["code"] == "edit_dag"] == [[]]
 
 
@@ -189,6 +201,12 @@ def test_a_sensor_that_cannot_be_translated_stays_and_the_schedule_still_moves(
         ("wait('a', poke_interval=0.2, timeout=timedelta(hours=2))", {"every": "1s", "timeout": "2h"}),
         ("[wait('a', timeout=60), wait('b', timeout=120)] >> work('w')", {"every": "1m", "timeout": "2m"}),
         ("wait('a', timeout=60) >> wait('b', timeout=120) >> work('w')", {"every": "1m", "timeout": "3m"}),
+        ("wait('a', execution_timeout=timedelta(hours=1))", {"every": "1m", "timeout": "1h"}),
+        ("wait('a', execution_timeout=timedelta(hours=1), retries=2)", {"every": "1m", "timeout": "3h10m"}),
+        (
+            "wait('a', execution_timeout=timedelta(hours=1), mode='reschedule')",
+            {"every": "1m", "timeout": "7d"},
+        ),
         (
             "wait('a', timeout=60, soft_fail=True) >> work('w', trigger_rule='none_failed')",
             {"every": "1m", "timeout": "1m", "on_timeout": "launch"},
@@ -197,6 +215,12 @@ def test_a_sensor_that_cannot_be_translated_stays_and_the_schedule_still_moves(
 )
 def test_the_rule_waits_as_long_as_the_sensors_did(importer, body, wait):
     assert importer.dag(body).rule["wait"] == wait
+
+
+def test_a_soft_fail_that_decides_the_outcome_is_not_guessed(importer):
+    result = importer.dag("wait('a', soft_fail=SOFT) >> work('w', trigger_rule='none_failed')")
+    assert result.conditions == []
+    assert "soft_fail or never_fail is known only by running" in result.problems
 
 
 def test_default_args_reach_the_sensors(importer):

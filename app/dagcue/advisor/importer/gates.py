@@ -11,6 +11,7 @@ from dagcue.core.evidence import listed
 
 # Airflow's own defaults for a sensor.
 DEFAULT_EVERY, DEFAULT_TIMEOUT = timedelta(minutes=1), timedelta(days=7)
+_RETRY_DELAY = timedelta(minutes=5)
 _SECOND = timedelta(seconds=1)
 _UNLESS_SKIPPED = ("none_failed", "none_failed_min_one_success", "none_failed_or_skipped")
 
@@ -47,8 +48,10 @@ def gate_of(sensor: Task) -> str | None:
 
 
 def _gate(rule: str, sensor: Task, follower: Task) -> str | None:
-    skips = sensor.get("soft_fail") is True or sensor.get("never_fail") is True
-    if rule == "all_success" or (rule in _UNLESS_SKIPPED and not skips):
+    switches = [sensor.get(name, False) for name in ("soft_fail", "never_fail")]
+    if rule in _UNLESS_SKIPPED and not all(isinstance(each, bool) for each in switches):
+        raise Untranslatable("its soft_fail or never_fail is known only by running the file")
+    if rule == "all_success" or (rule in _UNLESS_SKIPPED and not any(switches)):
         return "all"
     if rule == "all_done" or rule == "none_failed":
         return "waived"
@@ -113,13 +116,22 @@ def patience(moved: list[Task]) -> Patience:
         assumed.append(f"{name} of {sensor.id}")
         return default
 
+    def lasts(sensor: Task) -> timedelta:
+        timeout = span(sensor, "timeout", DEFAULT_TIMEOUT)
+        # An execution_timeout ends one try, or in reschedule mode one poke. Only a timeout is final.
+        if sensor.get("mode") == "reschedule":
+            return timeout
+        one_try, retries = span(sensor, "execution_timeout", LONGEST), sensor.get("retries", 0)
+        if one_try >= timeout or not isinstance(retries, int):
+            return timeout
+        return one_try + max(0, min(retries, 1000)) * (span(sensor, "retry_delay", _RETRY_DELAY) + one_try)
+
     ends: dict[Task, timedelta] = {}
     for sensor in moved:
         begins = max(
             (ends.get(it, timedelta()) for it in sensor.reach(lambda it: it.upstream)), default=timedelta()
         )
-        own = min(span(sensor, "timeout", DEFAULT_TIMEOUT), span(sensor, "execution_timeout", LONGEST))
-        ends[sensor] = min(begins + own, LONGEST)
+        ends[sensor] = min(begins + lasts(sensor), LONGEST)
     every = min(
         span(it, "poll_interval" if "poll_interval" in it.args else "poke_interval", DEFAULT_EVERY)
         for it in moved

@@ -16,7 +16,7 @@ from dagcue.advisor.importer.translation import Difference, Setting, Source
 from dagcue.advisor.importer.values import Dag, Untranslatable, known
 from dagcue.advisor.lint.check import Subject
 from dagcue.advisor.lint.files import DagFiles
-from dagcue.advisor.lint.module import Module, not_read, place, too_deep
+from dagcue.advisor.lint.module import NOT_READ, Module, not_read, place, too_deep
 from dagcue.core.documents import digest
 
 _BY_HAND = "Write its rule by hand: see docs/migrating.md."
@@ -69,6 +69,10 @@ class Import:
             self.findings.append(not_read(module.path, "its loops build too much to follow", _BY_HAND))
             return []
         self.findings += _unreached(subject, dags)
+        if not (dags or subject.dags):
+            message = "No DAG is plainly built here. One that another file's code builds for it is not seen."
+            fix = "Nothing, if it is only a helper. Else write the rule by hand: see docs/migrating.md."
+            self.findings.append(Finding(NOT_READ, Severity.UNCHECKED, message, fix, place(module.path)))
         return dags
 
     def _read_schedule(self, module: Module, dag: Dag, scheduled: dict[str, _Scheduled]) -> None:

@@ -93,6 +93,9 @@ def timing_of(dag: Dag, airflow: Installation, remark: Remark) -> Timing | None:
         catchup = airflow.major("catchup is on by default in Airflow 2, and off in Airflow 3") == 2
     known(catchup, (bool, int), "catchup")
     start, end = (_aware(dag.date(name), airflow.zone or UTC) for name in ("start_date", "end_date"))
+    if end is None and dag.date("end_date") is not None:
+        message = "Only running the file would give its end_date, so the draft has none."
+        remark(True, message, "If it has one, set schedule.end.")
     if isinstance(schedule, timedelta):
         anchor = _anchor(schedule, start, intervals, catchup, remark)
         return Timing(_cron_every(schedule, anchor), UTC, intervals, bool(catchup), start, end)

@@ -94,6 +94,9 @@ def _named_bucket(scheme: str, sensor: Task, argument: str, setting: Setting) ->
 
 
 def _bucket(scheme: str, bucket: str) -> Source:
+    if not re.fullmatch(r"[\w.-]+", bucket):
+        # It is not quoted, since it may be key:secret@bucket.
+        raise Untranslatable("its address has more than a bucket's name before the path")
     about = f"Needs the {'s3' if scheme == 's3' else 'gcs'} extra, and credentials that can list the bucket."
     return Source(source_name(f"{scheme}_{bucket}"), "files", f"{scheme}://{bucket}", about)
 

@@ -7,7 +7,14 @@ from urllib.parse import quote
 
 from dagcue.advisor.importer.predicates import as_expression
 from dagcue.advisor.importer.templates import as_template
-from dagcue.advisor.importer.translation import Setting, Source, Translation, source_name, variable
+from dagcue.advisor.importer.translation import (
+    Difference,
+    Setting,
+    Source,
+    Translation,
+    source_name,
+    variable,
+)
 from dagcue.advisor.importer.values import Task, Untranslatable, known
 
 _SECRET = re.compile(r"(?i)key|token|secret|passw|pwd|auth|sig|credential")
@@ -27,15 +34,38 @@ def translate(sensor: Task, setting: Setting) -> Translation:
         if test != "True":
             is_verdict = re.search(r" (==|!=|<=?|>=?|in|is) ", test) and " if " not in test
             condition |= {"value": test} | ({} if is_verdict else {"expect": "value"})
+    given = known(sensor.get("headers", {}), dict, "headers")
+    for key, value in given.items():
+        if _around_dates(value, sensor, setting) is not None:
+            raise Untranslatable(f"its header {key} changes with the date, and a source's headers are fixed")
     # Headers and keys go to the operator's file by name alone: rules are read by many, and hold no secret.
-    headers = {
-        str(key): variable(name, str(key)) for key in known(sensor.get("headers", {}), dict, "headers")
-    }
+    headers = {str(key): variable(name, str(key)) for key in given}
     query = "&".join(f"{key}={variable(name, key)}" for key in secrets)
     url = variable(name, "url") + (f"?{query}" if query else "")
-    return Translation(
-        [condition], [Source(name, "http", url, f"The base URL that Airflow calls {connection}.", headers)]
-    )
+    source = Source(name, "http", url, f"The base URL that Airflow calls {connection}.", headers)
+    result = Translation([condition], [source])
+    if secrets:
+        message = f"What may be a secret went to the source {name}, for all its rules: {', '.join(secrets)}."
+        result.differences.append(Difference(False, message, "If one is no secret, move it to the path."))
+    return result
+
+
+def _around_dates(value: Any, sensor: Task, setting: Setting) -> str | None:
+    """The text beside the run's dates in a value, or None where it has no such date."""
+    try:
+        parts = setting.template(sensor, value, "value")
+    except Untranslatable:
+        return None
+    return "".join(part for part in parts if isinstance(part, str)) if parts[1:] else None
+
+
+def _is_secret(key: str, value: Any, sensor: Task, setting: Setting) -> bool:
+    """`date_key={{ ds }}` only sounds like one."""
+    if not _SECRET.search(key):
+        return False
+    if text := _around_dates(value, sensor, setting):
+        raise Untranslatable(f"its parameter {key} is named like a secret, yet changes with the date")
+    return text is None
 
 
 def _escaped(text: str, safe: str = "") -> str:
@@ -55,7 +85,7 @@ def _path(sensor: Task, setting: Setting) -> tuple[str, list[str]]:
     given = [(key, value, "%+,:") for key, _, value in inline]
     for key, value in known(sensor.get("request_params", {}), dict, "request_params").items():
         given.append((_escaped(str(key)), str(value) if isinstance(value, int | float) else value, ""))
-    secrets = [key for key, _, _ in given if _SECRET.search(key)]
+    secrets = [key for key, value, _ in given if _is_secret(key, value, sensor, setting)]
     pairs = [f"{key}={rewritten(value, 'query', safe)}" for key, value, safe in given if key not in secrets]
     path = "/" + rewritten(endpoint, "endpoint", "/%:@,=+").lstrip("/")
     return path + ("?" + "&".join(pairs) if pairs else ""), secrets

@@ -71,6 +71,8 @@ def _is_within(file: Path, folder: Path) -> bool:
 
 
 def _with_parameters(text: str, parameters: Any) -> str:
+    if isinstance(parameters, list):
+        raise Untranslatable("its parameters go by position, and only named ones are filled in")
     if not known(parameters, dict, "parameters"):
         return text
 
