@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from dagcue.advisor.doctor.facts import Capacity
+from dagcue.advisor.doctor.overview import overview
 from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.settings import API, DEFAULT, Source, from_environment, from_file, resolve
 from dagcue.core.errors import Malformed
@@ -132,3 +133,13 @@ def test_an_old_name_that_airflow_still_reads_counts():
 )
 def test_a_setting_that_does_nothing_is_named(text, words):
     assert words in only(judged(read(text)), "setting_ignored").message
+
+
+def test_a_providers_setting_of_the_same_name_is_not_misplaced():
+    assert read("[edge]\nworker_concurrency = 8\n").ignored == ()
+
+
+def test_a_limit_is_certain_only_where_the_executor_and_parallelism_were_read():
+    lines = ("executor = LocalExecutor\n", "parallelism = 8\n")
+    worlds = (judged(read("[core]\n" + text)) for text in (*lines, "".join(lines)))
+    assert [dag["certain"] for world in worlds for dag in overview(world)["dags"]] == [False, False, True]

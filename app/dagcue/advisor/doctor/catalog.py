@@ -82,6 +82,9 @@ _FORMER: tuple[tuple[str, Place, tuple[int, int], tuple[int, int]], ...] = (
     ("dag_file_processor_timeout", ("core", "dag_file_processor_timeout"), (3, 1), (4, 0)),
 )
 
+# A provider's own setting, which only shares a name with one of those above.
+NAMESAKES = (("edge", "worker_concurrency"),)
+
 # Tuning articles recommend these. Neither Airflow 2 nor Airflow 3 has them.
 INVENTED = ("log_retention_days", "dag_graph_refresh_interval", "show_recent_stats", "enable_pickling")
 

@@ -3,12 +3,14 @@
 import math
 from typing import Any
 
-from dagcue.advisor.doctor.binding import binding
+from dagcue.advisor.doctor.binding import binding, per_worker
 from dagcue.advisor.doctor.facts import Facts, Shape
 from dagcue.advisor.doctor.postgres import Database
 from dagcue.advisor.doctor.probe import Unread
-from dagcue.advisor.doctor.wording import counted, size, span, table
+from dagcue.advisor.doctor.settings import DEFAULT
+from dagcue.advisor.doctor.wording import size, span, table
 from dagcue.advisor.doctor.xcoms import Volume
+from dagcue.core.evidence import counted
 
 _TOP = 5
 
@@ -76,8 +78,12 @@ def _dag(shape: Shape, facts: Facts) -> dict[str, Any]:
 
 
 def _knows_executor(facts: Facts) -> bool:
-    celery_unknown = facts.config.uses("celery") and facts.capacity.workers is None
-    return facts.config.get("parallelism") is not None and not celery_unknown
+    """A default that stands in for a setting is no reading of it."""
+    config = facts.config
+    readings = [config.get("executor"), config.get("parallelism")]
+    if config.uses("celery"):
+        readings.append(per_worker(facts.capacity) if facts.capacity.workers else None)
+    return all(it and it.source != DEFAULT for it in readings)
 
 
 def lines(seen: dict[str, Any]) -> list[str]:

@@ -190,7 +190,7 @@ def _value(kind: Kind, text: str) -> Value:
 def _ignored(release: tuple[int, int], source: Source) -> list[Stray]:
     strays = []
     for place in source.texts:
-        key = catalog.key_of(place[1])
+        key = None if place in catalog.NAMESAKES else catalog.key_of(place[1])
         # Other sections may have a `workers` of their own.
         misplaced = key not in (None, "workers") and place not in catalog.places(key or "", release)
         # /config also lists fallbacks for providers, under sections that the operator never wrote.
