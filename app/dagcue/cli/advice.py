@@ -1,6 +1,5 @@
 """Prints the advisor's findings, for people or as JSON."""
 
-import json
 import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -9,8 +8,7 @@ from typing import Any, NoReturn
 import click
 
 from dagcue.advisor.findings import Finding, Severity
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+from dagcue.cli.output import plain, show_json
 
 _LABELS = {
     Severity.ERROR: ("error", "red"),
@@ -24,7 +22,7 @@ def report(findings: Iterable[Finding], as_json: bool, extra: Mapping[str, Any] 
     """Print them in the order given, and exit: 1 on an error or a warning. `extra` is for JSON only."""
     found = list(findings)
     if as_json:
-        click.echo(json.dumps({"findings": [it.as_json() for it in found], **(extra or {})}, indent=2))
+        show_json({"findings": [it.as_json() for it in found], **(extra or {})})
     else:
         for finding in found:
             click.echo(_paragraph(finding))
@@ -32,15 +30,10 @@ def report(findings: Iterable[Finding], as_json: bool, extra: Mapping[str, Any] 
     sys.exit(int(any(it.severity.fails for it in found)))
 
 
-def printable(text: str) -> str:
-    """One line that cannot move the cursor, colour the terminal or reorder what is shown."""
-    return "".join(it if it.isprintable() else it.encode("unicode_escape").decode() for it in text)
-
-
 def _paragraph(finding: Finding) -> str:
     label, colour = _LABELS[finding.severity]
     place = ":".join(str(finding.details[key]) for key in ("file", "line") if finding.details.get(key))
-    head = f"{printable(place)}: " if place else ""
+    head = f"{plain(place)}: " if place else ""
     lines = [
         f"{head}{click.style(label, fg=colour, bold=True)} [{finding.code}] {_indented(finding.message)}"
     ]
@@ -51,7 +44,7 @@ def _paragraph(finding: Finding) -> str:
 
 def _indented(text: str) -> str:
     # Later lines are indented so that none can pass for a finding of its own.
-    return "\n    ".join(printable(line) for line in text.split("\n"))
+    return "\n    ".join(plain(line) for line in text.split("\n"))
 
 
 def _tally(findings: list[Finding]) -> str:

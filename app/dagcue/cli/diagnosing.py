@@ -10,11 +10,16 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 import click
 
 from dagcue.advisor.findings import Finding
-from dagcue.cli.advice import json_option, printable, report
+from dagcue.cli.advice import report
+from dagcue.cli.client import Client
+from dagcue.cli.exits import Exit, Failure
+from dagcue.cli.options import json_option
+from dagcue.cli.output import say
 from dagcue.cli.service import config_option
 
 if TYPE_CHECKING:
     from dagcue.advisor.doctor.gather import Given
+    from dagcue.advisor.doctor.ledger import Ledger
     from dagcue.advisor.doctor.postgres import Database
     from dagcue.advisor.doctor.probe import Probe, Unread
     from dagcue.advisor.doctor.records import Dag
@@ -35,12 +40,10 @@ _SHARED_OPTIONS = (
 )
 
 
-class _WrongInput(click.ClickException):
-    # 1 means findings.
-    exit_code = 2
-
+class _WrongInput(Failure):
     def __init__(self, message: str) -> None:
-        super().__init__(printable(message))
+        # Here 1 means findings.
+        super().__init__(Exit.USAGE, message)
 
 
 def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -76,7 +79,7 @@ def doctor(
     **shared: Any,
 ) -> None:
     """Find what slows or endangers an Airflow. It only reads."""
-    from dagcue.advisor.doctor import examine, gather, ledger, overview, probe, wording
+    from dagcue.advisor.doctor import examine, gather, overview, probe, wording
     from dagcue.advisor.doctor import parse_report as reports
     from dagcue.gateways.airflow.client import Airflow
 
@@ -91,7 +94,7 @@ def doctor(
         else:
             for dag in dags:
                 _dag(reached, dag)
-            facts = gather.gather(reached, ledger.open_ledger(settings, os.environ), given, scope, database)
+            facts = gather.gather(reached, ledger_of(settings), given, scope, database)
             findings, seen = examine.judge(facts), overview.overview(facts)
     _finish(overview.lines(seen), findings, as_json, {"airflow": chosen.name, **seen})
 
@@ -119,7 +122,7 @@ def latency(
     **shared: Any,
 ) -> None:
     """Show where the time of a DAG's runs goes. It only reads."""
-    from dagcue.advisor.doctor import examine, ledger, probe, wording
+    from dagcue.advisor.doctor import examine, probe, wording
     from dagcue.advisor.latency import compare as comparing
     from dagcue.advisor.latency import display, sample, summary, verdict
     from dagcue.gateways.airflow.client import Airflow
@@ -134,8 +137,7 @@ def latency(
         if isinstance(reached := probe.connect(airflow), probe.Unread):
             taken = reached
         else:
-            own = ledger.open_ledger(settings, os.environ)
-            taken = sample.take(reached, own, given, _dag(reached, dag), runs, after)
+            taken = sample.take(reached, ledger_of(settings), given, _dag(reached, dag), runs, after)
     if isinstance(taken, probe.Unread):
         report([examine.unreachable(taken)], as_json)
     figures = summary.summarise(taken)
@@ -148,6 +150,20 @@ def latency(
         _write(save, summary.dump(figures))
     extra = {"latency": figures.as_json()} | ({"before": before.as_json()} if before else {})
     _finish(display.lines(taken, figures, before), wording.by_urgency(findings), as_json, extra)
+
+
+def ledger_of(settings: "Settings") -> "Ledger":
+    from dagcue.advisor.doctor.ledger import open_ledger
+    from dagcue.advisor.doctor.probe import Unread
+
+    def get(path: str, **query: object) -> Any:
+        try:
+            return Client().get(path, **query)
+        except Failure as failure:
+            return Unread(" ".join([failure.message, *failure.details]))
+
+    named = all(os.environ.get(name, "").strip() for name in ("DAGCUE_URL", "DAGCUE_TOKEN"))
+    return open_ledger(settings, get if named else None)
 
 
 def _set_up(
@@ -252,5 +268,5 @@ def _finish(
 ) -> NoReturn:
     if not as_json:
         for line in lines:
-            click.echo(printable(line))
+            say(line)
     report(findings, as_json, extra)

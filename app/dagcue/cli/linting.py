@@ -5,7 +5,9 @@ from pathlib import Path
 
 import click
 
-from dagcue.cli.advice import json_option, printable, report
+from dagcue.cli.advice import report
+from dagcue.cli.options import json_option
+from dagcue.cli.output import escaped
 
 _paths = click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 _ignore_syntax = click.option(
@@ -103,16 +105,17 @@ def import_(
     """
     from dataclasses import asdict
 
-    from dagcue.advisor.importer.output import rule_text, save, sources_text
+    from dagcue.advisor.importer.output import save, sources_text
     from dagcue.advisor.importer.run import Import
     from dagcue.advisor.importer.timing import Installation
     from dagcue.advisor.lint.files import DagFiles
+    from dagcue.core.yaml_writing import write_yaml
 
     airflow = Installation(airflow_version, data_intervals, default_timezone)
     result = Import(airflow, team, datetime.now(UTC)).of(DagFiles(ignore_syntax).read(paths))
     drafts, shown = [], []
     for rule in result.rules:
-        file, text = out / f"{rule['name']}.yaml", rule_text(rule)
+        file, text = out / f"{rule['name']}.yaml", write_yaml(rule)
         problem = None if dry_run else save(file, text, force)
         result.findings += filter(None, [problem])
         drafts.append({"file": str(file), "written": not (dry_run or problem), "rule": rule})
@@ -122,6 +125,6 @@ def import_(
         grant = "and grant them to the team, if the file has [teams]"
         shown.append(f"\nAdd these to dagcue.toml, {grant}:\n\n{sources_text(result.sources.values())}")
     if shown and not as_json:
-        click.echo("\n".join(map(printable, "\n".join(shown).rstrip().split("\n"))) + "\n")
+        click.echo(escaped("\n".join(shown).rstrip()) + "\n")
     sources = [asdict(source) for source in result.sources.values()]
     report(result.findings, as_json, {"drafts": drafts, "sources": sources})

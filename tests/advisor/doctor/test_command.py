@@ -5,7 +5,8 @@ import pytest
 
 from dagcue import advisor
 from dagcue.advisor.doctor.ledger import Target, open_ledger
-from dagcue.advisor.doctor.probe import Unread, connect
+from dagcue.advisor.doctor.probe import connect
+from dagcue.cli.diagnosing import ledger_of
 from dagcue.config.settings import Settings
 from dagcue.gateways.airflow.client import Airflow
 from sandbox.replica import Replica, airflow_table
@@ -112,29 +113,30 @@ def test_rules_are_read_from_the_database(dagcue, airflow, database_url):
         ("rule_dag_paused", "asleep", ["forks"]),
         ("rule_dag_scheduled", "timed", ["forks"]),
     ]
-    assert open_ledger(dagcue.settings, {}).targets("another") == []
+    assert open_ledger(dagcue.settings, None).targets("another") == []
 
 
 def test_a_database_with_no_tables_is_not_migrated(tmp_path):
     (tmp_path / "empty.db").touch()
-    assert "no tables" in open_ledger(Settings("sqlite:///empty.db"), {}).targets("default").cause
+    assert "no tables" in open_ledger(Settings("sqlite:///empty.db"), None).targets("default").cause
     assert [(file.name, file.stat().st_size) for file in tmp_path.iterdir()] == [("empty.db", 0)]
 
 
-def test_the_api_gives_the_same_rules_and_launches_as_the_database(fake_airflow, tmp_path):
+def test_the_api_gives_the_same_rules_and_launches_as_the_database(fake_airflow, tmp_path, monkeypatch):
     fake_airflow.add_dag("etl")
     (tmp_path / "dagcue.toml").write_text(airflow_table(fake_airflow.settings()))
     with Replica(tmp_path) as replica:
-        replica.api("PUT", "/v1/rules/r", {"launch": {"dag": "etl"}})
+        replica.api("PUT", "/v1/rules/r", {"launch": {"dag": "etl"}, "shadow": "no"})
         decision = replica.api("POST", "/v1/rules/r/decisions", {"partition": "2020-03-01"})
         eventually(lambda: replica.api("GET", f"/v1/decisions/{decision['id']}")["state"] == "launched")
-        environ = {"DAGCUE_URL": replica.url, "DAGCUE_TOKEN": replica.token}
-        api, database = open_ledger(Settings(), environ), open_ledger(Settings(), {})
+        monkeypatch.setenv("DAGCUE_URL", replica.url)
+        monkeypatch.setenv("DAGCUE_TOKEN", replica.token)
+        api, database = ledger_of(Settings()), open_ledger(Settings(), None)
         assert api.targets("default") == database.targets("default") == [Target("r", "etl")]
         asked = ("default", "etl", ["dagcue__r__2020-03-01__1", "dagcue__gone__x__1"])
         [ours], [stored] = api.launches(*asked).values(), database.launches(*asked).values()
         assert ours == stored
         assert ours.opened_at <= ours.decided_at <= ours.launched_at
-        refused = open_ledger(Settings(), environ | {"DAGCUE_TOKEN": "wrong"}).targets("default")
-        assert refused == Unread("dagcue's API answered HTTP 401; check DAGCUE_TOKEN")
-    assert api.targets("default") == Unread("nothing answers at DAGCUE_URL")
+        monkeypatch.setenv("DAGCUE_TOKEN", "wrong")
+        assert api.targets("default").cause.endswith("Check DAGCUE_TOKEN.")
+    assert api.targets("default").cause.startswith("No answer from")

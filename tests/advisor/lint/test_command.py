@@ -148,7 +148,7 @@ def test_a_check_can_be_left_out(linter):
 
 def test_a_file_name_cannot_act_on_the_terminal(linter):
     linter.write("\x1b[2J[red]\u202e\n.py", SLOW)
-    assert "/\\x1b[2J[red]\\u202e\\n.py:3: error" in linter.run().stdout
+    assert "/\\u001b[2J[red]\\u202e .py:3: error" in linter.run().stdout
 
 
 def test_the_hook_runs_on_the_changed_files_that_airflow_would_parse(linter, monkeypatch):

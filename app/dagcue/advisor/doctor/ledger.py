@@ -7,8 +7,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-import requests
 import sqlalchemy as sa
+from marshmallow.fields import Boolean
 
 from dagcue.advisor.doctor import sql
 from dagcue.advisor.doctor.probe import Unread, instant
@@ -19,6 +19,8 @@ from dagcue.store.decision_rows import decisions
 from dagcue.store.rules import rules
 
 T = TypeVar("T")
+# Takes a path of the API and its query, and gives the reply or an `Unread`.
+Get = Callable[..., Any]
 
 FIX = (
     "Set DAGCUE_URL and DAGCUE_TOKEN, or run this with the dagcue.toml and working directory of the service."
@@ -56,9 +58,8 @@ class Ledger(Protocol):
         """By run id."""
 
 
-def open_ledger(settings: Settings, environ: Mapping[str, str]) -> Ledger:
-    url, token = (environ.get(name, "").strip() for name in ("DAGCUE_URL", "DAGCUE_TOKEN"))
-    return _Api(url, token) if url and token else _Database(sa.make_url(settings.database))
+def open_ledger(settings: Settings, get: Get | None) -> Ledger:
+    return _Api(get) if get else _Database(sa.make_url(settings.database))
 
 
 class _Refused(Exception):
@@ -68,8 +69,8 @@ class _Refused(Exception):
 class _Api:
     name = "dagcue's API"
 
-    def __init__(self, url: str, token: str) -> None:
-        self._url, self._token = url.rstrip("/"), token
+    def __init__(self, get: Get) -> None:
+        self._get = get
 
     def targets(self, airflow: str) -> list[Target] | Unread:
         def read() -> list[Target]:
@@ -99,35 +100,20 @@ class _Api:
     def _items(self, path: str, pages: int, **query: Any) -> Iterator[Any]:
         cursor = None
         for _ in range(pages):
-            reply = requests.get(
-                self._url + path,
-                params={**query, "limit": _PAGE, "cursor": cursor},
-                auth=self._sign,
-                timeout=20,
-                allow_redirects=False,
-            )
-            if reply.status_code != 200:
-                hint = "DAGCUE_TOKEN" if reply.status_code in (401, 403) else "DAGCUE_URL"
-                raise _Refused(f"{self.name} answered HTTP {reply.status_code}; check {hint}")
-            page = reply.json()
+            page = self._get(path, limit=_PAGE, cursor=cursor, **query)
+            if isinstance(page, Unread):
+                raise _Refused(page.cause)
             yield from page["items"]
             if (cursor := page["next"]) is None:
                 return
-
-    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        # As `auth`, because requests would let ~/.netrc replace a plain header.
-        request.headers["Authorization"] = f"Bearer {self._token}"
-        return request
 
     def _guarded(self, read: Callable[[], T]) -> T | Unread:
         try:
             return read()
         except _Refused as refused:
             return Unread(str(refused))
-        except (requests.ConnectionError, requests.Timeout):
-            return Unread("nothing answers at DAGCUE_URL")
-        except (requests.RequestException, *MALFORMED):
-            return Unread("DAGCUE_URL is not the http:// or https:// address of a dagcue")
+        except MALFORMED:
+            return Unread("DAGCUE_URL is not the address of a dagcue")
 
 
 class _Database:
@@ -170,7 +156,9 @@ def _targets(rule: Mapping[str, Any], paused: bool, airflow: str) -> list[Target
     if (launch.get("airflow") or DEFAULT) != airflow:
         return []
     dags = dict.fromkeys([launch["dag"], *(branch.get("dag") for branch in launch.get("branches") or ())])
-    return [Target(rule["name"], str(dag), bool(rule.get("shadow")), paused) for dag in dags if dag]
+    # A rule is kept as it was written, and `no` is text in YAML 1.2.
+    shadow = rule.get("shadow") in Boolean.truthy
+    return [Target(rule["name"], str(dag), shadow, paused) for dag in dags if dag]
 
 
 def _launched_at(history: Iterable[tuple[str, str]]) -> datetime | None:

@@ -9,10 +9,6 @@ from dagcue.advisor.findings import Finding, Severity
 PERMISSION = "Give dagcue's Airflow account permission to read it, or try again when Airflow answers."
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def span(seconds: float) -> str:
     for unit, length, least in (("d", 86400, 2), ("h", 3600, 2), ("min", 60, 2)):
         if seconds >= least * length:

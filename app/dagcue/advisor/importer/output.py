@@ -1,36 +1,12 @@
 """Drafts as rule files, and their sources as part of the operator's file."""
 
-import io
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
-
-from ruamel.yaml import YAML
-from ruamel.yaml.scalarstring import LiteralScalarString
 
 from dagcue.advisor.findings import Finding, Severity
 from dagcue.advisor.importer.translation import Source
 from dagcue.advisor.lint.module import place
-
-
-def rule_text(document: dict[str, Any]) -> str:
-    yaml, stream = YAML(), io.StringIO()
-    yaml.width = 4096
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.dump(_styled(document), stream)
-    return stream.getvalue()
-
-
-def _styled(value: Any) -> Any:
-    """A fresh copy, so that YAML makes no alias of a list that is used twice."""
-    if isinstance(value, dict):
-        return {key: _styled(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_styled(item) for item in value]
-    if isinstance(value, str) and "\n" in value and value.replace("\n", "").isprintable():
-        return LiteralScalarString(value)
-    return value
 
 
 def save(file: Path, text: str, overwrite: bool) -> Finding | None:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from dagcue.advisor.doctor.wording import counted, span, unchecked
+from dagcue.advisor.doctor.wording import span, unchecked
 from dagcue.advisor.findings import Finding, Severity
 from dagcue.advisor.latency.stages import TITLES, Stage
 from dagcue.advisor.latency.summary import Summary
+from dagcue.core.evidence import counted
 
 _FEWEST_RUNS = 3
 # Less than either is within what two samples of an unchanged Airflow differ by.

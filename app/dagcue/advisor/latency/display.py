@@ -1,11 +1,12 @@
 """The table of stages."""
 
-from dagcue.advisor.doctor.wording import counted, size, span, table
+from dagcue.advisor.doctor.wording import size, span, table
 from dagcue.advisor.doctor.xcoms import Volume
 from dagcue.advisor.latency.sample import Sample
 from dagcue.advisor.latency.stages import TITLES, Stage
 from dagcue.advisor.latency.summary import Figures, Summary
 from dagcue.advisor.latency.verdict import gaps
+from dagcue.core.evidence import counted
 
 
 def lines(sample: Sample, summary: Summary, before: Summary | None) -> list[str]:

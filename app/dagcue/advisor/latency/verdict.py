@@ -8,13 +8,14 @@ from statistics import median
 from dagcue.advisor.doctor import ledger
 from dagcue.advisor.doctor.checks.xcom import large_fix
 from dagcue.advisor.doctor.probe import Unread
-from dagcue.advisor.doctor.wording import counted, size, span, unchecked, unchecked_among
+from dagcue.advisor.doctor.wording import size, span, unchecked, unchecked_among
 from dagcue.advisor.doctor.xcoms import LARGE_BYTES, NOTABLE_BYTES, Volume
 from dagcue.advisor.findings import Finding, Severity
 from dagcue.advisor.latency.remedies import remedy, settings_of
 from dagcue.advisor.latency.sample import Sample
 from dagcue.advisor.latency.stages import OF_TASKS, TITLES, Stage
 from dagcue.advisor.latency.summary import Summary
+from dagcue.core.evidence import counted
 
 # Time that is the data's or the task's own, and that no tuning of Airflow wins back.
 _NOT_OVERHEAD = (Stage.DAGCUE_WAIT, Stage.RUNNING, Stage.EARLIER_TRIES)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dagcue.advisor.doctor.binding import describe_parallelism, executor_slots
 from dagcue.advisor.doctor.facts import Facts
 from dagcue.advisor.doctor.postgres import Database, Server
-from dagcue.advisor.doctor.wording import counted
 from dagcue.advisor.findings import Finding, Severity
+from dagcue.core.evidence import counted
 
 _TASKS_PER_API_WORKER = 64
 

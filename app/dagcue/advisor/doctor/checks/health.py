@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from dagcue.advisor.doctor.facts import Facts
 from dagcue.advisor.doctor.probe import Unread
-from dagcue.advisor.doctor.wording import counted, unchecked
+from dagcue.advisor.doctor.wording import unchecked
 from dagcue.advisor.findings import Finding, Severity
+from dagcue.core.evidence import counted
 
 
 def check(facts: Facts) -> Iterator[Finding]:

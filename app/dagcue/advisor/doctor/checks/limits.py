@@ -14,8 +14,9 @@ from dagcue.advisor.doctor.binding import (
 )
 from dagcue.advisor.doctor.facts import Facts
 from dagcue.advisor.doctor.probe import Unread
-from dagcue.advisor.doctor.wording import PERMISSION, counted, some, unchecked, unchecked_among
+from dagcue.advisor.doctor.wording import PERMISSION, some, unchecked, unchecked_among
 from dagcue.advisor.findings import Finding, Severity
+from dagcue.core.evidence import counted
 
 
 def check(facts: Facts) -> Iterator[Finding]:

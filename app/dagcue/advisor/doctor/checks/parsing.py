@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dagcue.advisor.doctor.facts import Facts
 from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.settings import Reading
-from dagcue.advisor.doctor.wording import counted, some, span, unchecked
+from dagcue.advisor.doctor.wording import some, span, unchecked
 from dagcue.advisor.findings import Finding, Severity
+from dagcue.core.evidence import counted
 
 # A file that only declares a DAG takes a fraction of a second.
 _SLOW_SECONDS = 2.0

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from dagcue.advisor.doctor.postgres import Database, Server, Session
 from dagcue.advisor.doctor.probe import Unread
-from dagcue.advisor.doctor.wording import counted, some, span, unchecked
+from dagcue.advisor.doctor.wording import some, span, unchecked
 from dagcue.advisor.findings import Finding, Severity
+from dagcue.core.evidence import counted
 
 # Schedulers take turns at row locks all day, for milliseconds.
 _LOCK_SECONDS = 1

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dagcue.advisor.doctor.catalog import SETTINGS
 from dagcue.advisor.doctor.facts import Facts
 from dagcue.advisor.doctor.settings import DEFAULT, Config, Stray
-from dagcue.advisor.doctor.wording import counted, some, unchecked
+from dagcue.advisor.doctor.wording import some, unchecked
 from dagcue.advisor.findings import Finding, Severity
+from dagcue.core.evidence import counted
 
 
 def check(facts: Facts) -> Iterator[Finding]:

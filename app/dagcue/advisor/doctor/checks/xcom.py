@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dagcue.advisor.doctor.facts import Facts
 from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.settings import Config
-from dagcue.advisor.doctor.wording import counted, size, unchecked_among
+from dagcue.advisor.doctor.wording import size, unchecked_among
 from dagcue.advisor.doctor.xcoms import LARGE_BYTES, NOTABLE_BYTES, Volume
 from dagcue.advisor.findings import Finding, Severity
+from dagcue.core.evidence import counted
 
 _MANY = 1000
 _BACKEND = "airflow.providers.common.io.xcom.backend.XComObjectStorageBackend"
