@@ -71,7 +71,9 @@ def latency(bench: Bench) -> Iterator[Result]:
             ratios[0] <= 2 and ratios[1] <= 3,
         )
         sooner, assets = p50(took["on_asset"]) / p50(took[way]), f"asset event: {ms(p50(took['on_asset']))}"
-        yield Result("The same p50, against Airflow's own way", f"{sooner:.1f}x sooner", assets, "10x", sooner >= 10)
+        yield Result(
+            "The same p50, against Airflow's own way", f"{sooner:.1f}x sooner", assets, "10x", sooner >= 10
+        )
 
 
 def _in_turns(ways: dict[str, Callable[[int], object]], airflow: RealAirflow) -> dict[str, list[float]]:

@@ -1,15 +1,13 @@
 import shutil
-import threading
-from contextlib import contextmanager
 
 import pytest
 from openapi_spec_validator import OpenAPIV31SpecValidator
-from werkzeug.serving import make_server
 
 from dagcue.api.mount import ROUTES
 from dagcue.api.openapi import openapi_document
 from tests.access.mutation import at, places
 from tests.support.service import on_sqlite
+from tests.support.serving import serving
 
 
 @pytest.fixture(scope="module")
@@ -35,25 +33,13 @@ def test_every_field_parameter_and_operation_is_described(document):
     assert bare == []
 
 
-@contextmanager
-def served(app):
-    server = make_server("127.0.0.1", 0, app, threaded=True)
-    thread = threading.Thread(target=server.serve_forever)
-    thread.start()
-    try:
-        yield f"http://127.0.0.1:{server.port}"
-    finally:
-        server.shutdown()
-        thread.join()
-
-
 @on_sqlite
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on PATH")
 def test_swagger_ui_calls_the_api_under_a_prefix_and_asks_nothing_of_any_other_host(start):
     from playwright.sync_api import expect, sync_playwright
 
     dagcue, asked, complaints = start(url="https://example.com/cue"), [], []
-    with served(dagcue.app) as url, sync_playwright() as playwright:
+    with serving(dagcue.app) as url, sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.on("request", lambda request: asked.append(request.url))
         page.on("console", lambda message: message.type == "error" and complaints.append(message.text))

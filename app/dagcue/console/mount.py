@@ -60,8 +60,9 @@ def mount_console(app: Flask, rt: Runtime) -> None:
 def _no_such_page(rt: Runtime) -> Response | None:
     """A browser that strays gets a page. A program, and anything under /v1, gets the API's problem."""
     error = request.routing_exception
-    wants_page = "text/html" in request.accept_mimetypes.values() and not request.path.startswith("/v1/")
-    if error is None or (error.code or 0) < 400 or not wants_page:
+    if error is None or (error.code or 0) < 400:
+        return None
+    if "text/html" not in request.accept_mimetypes.values() or request.path.startswith("/v1/"):
         return None
     g.rt = rt
     with suppress(OutOfReach):

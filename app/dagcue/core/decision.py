@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from dagcue.core.evidence import Evidence
 from dagcue.core.partition import Partition
@@ -77,8 +77,7 @@ class Opener(StrEnum):
     CORRECTION = "correction"
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     at: datetime
     state: State
     message: str
@@ -174,6 +173,13 @@ class Decision:
             return None
         queued = self.run_state in (None, "queued") and self.reason is not Reason.DAG_PAUSED
         return "queued" if queued else "running"
+
+    @classmethod
+    def of(cls, values: dict[str, Any]) -> Self:
+        """From a value for every field, at a tenth of the constructor's cost."""
+        made = object.__new__(cls)
+        vars(made).update(values)
+        return made
 
     def but(self, **changes: Any) -> Self:
         """`dataclasses.replace` at a tenth of the cost, for the paths that every launch takes many times."""

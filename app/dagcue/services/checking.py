@@ -141,7 +141,7 @@ class Checker:
         for check in answered:
             self._leases.release(check.case.decision)
         with self._rt.db.write() as tx:
-            current = decisions.by_id(tx, (check.case.decision.id for check in answered), lock=True)
+            current = decisions.lock_again(tx, (check.case.decision for check in answered))
             checks = []
             for check in answered:
                 if (decision := current.get(check.case.decision.id)) and self._stands(tx, check, decision):

@@ -1,12 +1,15 @@
 """Lets threads that need the database at the same moment share one statement."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_LINGER_SECONDS = 0.003
 
 
 @dataclass
@@ -18,14 +21,15 @@ class _Trip(Generic[T, R]):
 
 
 class Convoy(Generic[T, R]):
-    """One trip is under way at a time, and whoever comes meanwhile joins the next. Nobody waits to fill one.
+    """One trip is under way at a time, and whoever comes meanwhile joins the next.
 
-    A trip begins only after all who are on it have come, so it sees whatever was committed before they did.
+    After a trip that was shared, the next lingers for more to come. Whoever comes alone does not wait.
     """
 
     def __init__(self) -> None:
         self._boarding: _Trip[T, R] | None = None
         self._gate, self._road = threading.Lock(), threading.Lock()
+        self._crowded = False
 
     def take(self, item: T, travel: Callable[[list[T]], Sequence[R]]) -> R:
         """`travel` gives a result for each item. It is called by the first of a trip, and fails for all."""
@@ -42,8 +46,11 @@ class Convoy(Generic[T, R]):
 
     def _lead(self, trip: _Trip[T, R], travel: Callable[[list[T]], Sequence[R]]) -> None:
         with self._road:
+            if self._crowded:
+                time.sleep(_LINGER_SECONDS)
             with self._gate:
                 self._boarding = None
+            self._crowded = len(trip.items) > 1
             try:
                 trip.results = travel(trip.items)
             except BaseException as error:

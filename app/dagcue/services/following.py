@@ -86,29 +86,27 @@ class Follower:
             return {}
         apply_runs(self._rt, self._link, changes.runs, now)
         progress = {"read_until": changes.as_of} if self._watcher.watch(watched, changes.runs, since) else {}
-        if now - claim.audited_at >= AUDIT_EVERY and self._audit():
+        if now - claim.audited_at >= AUDIT_EVERY and self._audit(changes.as_of):
             progress["audited_at"] = now
         self._finish_cancelling()
         self._tasks.watch()
         return progress
 
-    def _audit(self) -> bool:
+    def _audit(self, read_until: datetime) -> bool:
         with self._rt.db.read() as tx:
             launched = [each for each in launches.unfinished(tx, self._name) if each.state is State.LAUNCHED]
         active = self._link.client.active_runs(RUN_PREFIX) if launched else []
         if isinstance(active, Unavailable):
             return False
         apply_runs(self._rt, self._link, active, tx.now)
-        listed = {(run.dag, run.run_id) for run in active}
-        unlisted = [each for each in launched if (each.dag, each.run_id) not in listed]
-        # Most of those have simply ended, which one listing shows for all.
-        ended = (
-            self._link.client.changed_runs(tx.now - CLOCK_MARGIN, RUN_PREFIX) if len(unlisted) > 5 else None
-        )
-        if ended and not isinstance(ended, Unavailable):
-            apply_runs(self._rt, self._link, ended.runs, tx.now)
-            listed |= {(run.dag, run.run_id) for run in ended.runs}
-        for decision in [each for each in unlisted if (each.dag, each.run_id) not in listed][:_MAX_LOOKS]:
+        unlisted = _absent_from(active, launched)
+        # Most of those have simply ended, nearly always since the last reading. A listing shows that for all.
+        for since in (read_until - OVERLAP, tx.now - CLOCK_MARGIN):
+            ended = self._link.client.changed_runs(since, RUN_PREFIX) if len(unlisted) > 5 else None
+            if ended and not isinstance(ended, Unavailable):
+                apply_runs(self._rt, self._link, ended.runs, tx.now)
+                unlisted = _absent_from(ended.runs, unlisted)
+        for decision in unlisted[:_MAX_LOOKS]:
             if isinstance(read_run(self._rt, self._link, decision), Unavailable):
                 return False
         self._mark_parked([each for each in launched if each.run_state == "queued"], tx.now)
@@ -133,6 +131,11 @@ class Follower:
             stop_run(self._rt, self._link, decision)
 
 
+def _absent_from(runs: Sequence[Run], launched: Sequence[Decision]) -> list[Decision]:
+    listed = {(run.dag, run.run_id) for run in runs}
+    return [each for each in launched if (each.dag, each.run_id) not in listed]
+
+
 def apply_runs(rt: Runtime, link: Link, runs: Sequence[Run], read_at: datetime) -> None:
     """Takes runs as they stood at `read_at`, ours or not."""
     ours = [run for run in runs if run.run_id.startswith(RUN_PREFIX)]
@@ -143,8 +146,9 @@ def apply_runs(rt: Runtime, link: Link, runs: Sequence[Run], read_at: datetime) 
         pairs = ((each, batch.get((each.dag or "", each.run_id or ""))) for each in known)
         news = {each.id: run for each, run in pairs if run and following.is_news(each, run, tx.now)}
         if news:
-            failures = last_tasks(rt, link, [(each, news[each.id]) for each in known if each.id in news])
-            _apply(rt, news, _without_tasks(link, news.values()), failures, read_at)
+            moved = [each for each in known if each.id in news]
+            failures = last_tasks(rt, link, [(each, news[each.id]) for each in moved])
+            _apply(rt, moved, news, _without_tasks(link, news.values()), failures, read_at)
 
 
 def _without_tasks(link: Link, runs: Collection[Run]) -> set[Run]:
@@ -162,13 +166,16 @@ def _without_tasks(link: Link, runs: Collection[Run]) -> set[Run]:
 
 
 def _apply(
-    rt: Runtime, runs: dict[int, Run], empty: set[Run], failures: dict[int, str], read_at: datetime
+    rt: Runtime,
+    moved: Sequence[Decision],
+    runs: dict[int, Run],
+    empty: set[Run],
+    failures: dict[int, str],
+    read_at: datetime,
 ) -> None:
     with rt.db.write(Lock.SLOTS) as tx:
         current = [
-            each
-            for each in decisions.by_id(tx, runs, lock=True).values()
-            if following.is_followed(each, tx.now)
+            each for each in decisions.lock_again(tx, moved).values() if following.is_followed(each, tx.now)
         ]
         stored = rules.named(tx, (each.rule for each in current))
         decided = rules_as_decided(tx, current, stored)

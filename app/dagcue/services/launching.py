@@ -78,7 +78,7 @@ class Launcher:
                 # A place may come free, and whoever is about to queue for it must be there to be woken.
                 tx.lock(Lock.SLOTS)
             changes = []
-            for before in decisions.by_id(tx, outcomes, lock=True).values():
+            for before in decisions.lock_again(tx, (send.decision for send, _ in outcomes.values())).values():
                 send, sent = outcomes[before.id]
                 # A run that was seen is a fact, whoever holds the lease by now.
                 if before.revision == send.decision.revision or (

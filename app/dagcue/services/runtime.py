@@ -25,8 +25,8 @@ class Runtime:
     meter: Meter
     throttle: Throttle
     channels: Mapping[str, Channel]
-    # The two things that every sender's request needs of the database.
-    token_checks: Convoy[str, Token | None] = field(default_factory=Convoy)
+    # By hash, each with the monotonic time at which it must be looked up again.
+    recent_tokens: dict[str, tuple[float, Token]] = field(default_factory=dict)
     arrivals: Convoy[Sequence[Incoming], list[Receipt]] = field(default_factory=Convoy)
 
     @property

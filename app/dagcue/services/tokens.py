@@ -3,8 +3,8 @@
 import hashlib
 import hmac
 import secrets
+import time
 from datetime import datetime
-from functools import partial
 from itertools import chain, count
 from typing import Any
 
@@ -19,6 +19,9 @@ from dagcue.store.tokens import Token
 
 ADMIN = Actor("admin", Role.ADMIN)
 _ITSELF = Actor("dagcue", Role.ADMIN)
+# A busy sender's requests share one look-up for this long. A revocation outwaits it before it answers, so
+# that from its reply on the token fails on every replica.
+_TRUSTED_SECONDS = 0.05
 
 
 def _hashed(secret: str) -> str:
@@ -27,11 +30,10 @@ def _hashed(secret: str) -> str:
 
 
 def authenticate(rt: Runtime, secret: str) -> Actor:
-    """Asks the database every time, so that a revoked token fails at once on every replica."""
     hashed, own = _hashed(secret), rt.settings.admin_token
     if own and hmac.compare_digest(hashed, _hashed(own)):
         return ADMIN
-    token = rt.token_checks.take(hashed, partial(_look_up, rt))
+    token = _look_up(rt, hashed)
     if token is None:
         raise Unauthenticated("The token is not known. It may have been revoked.")
     if token.expires_at and token.expires_at <= rt.db.now():
@@ -39,10 +41,15 @@ def authenticate(rt: Runtime, secret: str) -> Actor:
     return Actor(token.name, token.role, token.teams, token.events)
 
 
-def _look_up(rt: Runtime, hashes: list[str]) -> list[Token | None]:
-    with rt.db.read() as tx:
-        found = {hashed: tokens.by_hash(tx, hashed) for hashed in set(hashes)}
-    return [found[hashed] for hashed in hashes]
+def _look_up(rt: Runtime, hashed: str) -> Token | None:
+    now = time.monotonic()
+    until, token = rt.recent_tokens.get(hashed, (now, None))
+    if now >= until:
+        with rt.db.read() as tx:
+            token = tokens.by_hash(tx, hashed)
+        if token:
+            rt.recent_tokens[hashed] = now + _TRUSTED_SECONDS, token
+    return token
 
 
 def create_token(
@@ -114,6 +121,7 @@ def revoke_token(rt: Runtime, actor: Actor, name: str) -> None:
         if (token := tokens.remove(tx, name)) is None:
             raise NotFound(f"There is no token named {quoted(name)}.")
         audit.record(tx, actor, "token.revoked", name, before=_brief(token))
+    time.sleep(_TRUSTED_SECONDS)
 
 
 def list_tokens(rt: Runtime, paging: Paging) -> Page[Token]:

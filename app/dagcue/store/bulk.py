@@ -5,7 +5,7 @@ and the server plans afresh. These keep one text for any number of values.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -60,20 +60,37 @@ def insert_all(
     if not rows:
         return []
     statement = _insert(tx.dialect, table, tuple(rows[0]), returning, repeats)
-    if tx.dialect == "sqlite":
-        result = tx.execute(statement, rows)
-    else:
-        as_text = _json_columns(table)
-        plain = [
-            {
-                name: compact(value) if name in as_text else value
-                for name, value in row.items()
-                if value is not None
-            }
-            for row in rows
-        ]
-        result = tx.execute(statement, {"rows": _encode(plain)})
+    result = tx.execute(statement, rows if tx.dialect == "sqlite" else _as_records(table, rows))
     return result.all() if returning else []
+
+
+def update_all(tx: Transaction, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Rows name the same columns, and `key` for the value of their `id`."""
+    if tx.dialect == "sqlite" or len(rows) == 1:
+        tx.execute(_update_each(table), rows)
+    else:
+        tx.execute(
+            _update_together(table, tuple(rows[0])),
+            _as_records(table, rows) | {"keys": [row["key"] for row in rows]},
+        )
+
+
+def _as_records(table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    as_text = _json_columns(table)
+    plain = [
+        {
+            name: compact(value) if name in as_text else value
+            for name, value in row.items()
+            if value is not None
+        }
+        for row in rows
+    ]
+    return {"rows": _encode(plain)}
+
+
+def _records(columns: Iterable[sa.ColumnClause[Any]]) -> sa.TableValuedAlias:
+    records = sa.func.json_to_recordset(sa.cast(sa.bindparam("rows", type_=sa.Text), postgresql.JSON))
+    return records.table_valued(*columns).render_derived(with_types=True)
 
 
 @lru_cache
@@ -87,11 +104,21 @@ def _insert(
 ) -> sa.Executable:
     statement: sqlite.Insert | postgresql.Insert = sqlite.insert(table)
     if dialect == "postgresql":
-        records = sa.func.json_to_recordset(sa.cast(sa.bindparam("rows", type_=sa.Text), postgresql.JSON))
-        typed = records.table_valued(*(sa.column(name, table.c[name].type) for name in names))
-        statement = postgresql.insert(table).from_select(
-            names, sa.select(typed.render_derived(with_types=True))
-        )
+        records = _records(sa.column(name, table.c[name].type) for name in names)
+        statement = postgresql.insert(table).from_select(names, sa.select(records))
     if repeats:
         statement = statement.on_conflict_do_nothing()
     return statement.returning(*(table.c[name] for name in returning)) if returning else statement
+
+
+@lru_cache
+def _update_each(table: sa.Table) -> sa.Executable:
+    return table.update().where(table.c.id == sa.bindparam("key"))
+
+
+@lru_cache(maxsize=512)
+def _update_together(table: sa.Table, names: tuple[str, ...]) -> sa.Executable:
+    records = _records(sa.column(name, table.c["id" if name == "key" else name].type) for name in names)
+    values = {name: records.c[name] for name in names if name != "key"}
+    # The list keeps the planner from reading a table that was small at the time to its end, for a hash join.
+    return table.update().where(table.c.id == records.c.key, among(table.c.id, "keys")).values(values)

@@ -97,6 +97,7 @@ decisions = sa.Table(
 )  # fmt: skip
 
 _INSTANTS = ("checked_at", "steady_since", "settles_at")
+_STATES = {state.value: state for state in State}
 _BLANK = vars(Evidence(""))
 _NAMES = tuple(field.name for field in fields(Decision) if field.name not in ("id", "partition"))
 _values = attrgetter(*_NAMES, "slot")
@@ -150,13 +151,13 @@ def row_decision(row: Any) -> Decision:
     history = values["history"] or ()
     values.update(
         partition=Partition(values["partition"], values.pop("starts_at"), values.pop("ends_at")),
-        state=State(values["state"]),
+        state=_STATES[values["state"]],
         reason=Reason(values["reason"]),
         opened_by=Opener(values["opened_by"]),
         sequel=values["sequel"] and Opener(values["sequel"]),
-        history=tuple(Entry(datetime.fromisoformat(at), State(state), text) for at, state, text in history),
+        history=tuple(Entry(datetime.fromisoformat(at), _STATES[state], text) for at, state, text in history),
         evidence=tuple(map(json_evidence, values["evidence"] or ())),
         missing=tuple(values["missing"] or ()),
         approved_by=tuple(values["approved_by"] or ()),
     )
-    return Decision(**values)
+    return Decision.of(values)

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from dagcue.core.decision import Decision, State
-from dagcue.store.bulk import among, insert_all
+from dagcue.store.bulk import among, insert_all, update_all
 from dagcue.store.database import Query, Transaction
 from dagcue.store.decision_rows import changed_columns, decisions, row_decision
 from dagcue.store.events import OLDEST_UNROUTED
@@ -34,11 +34,13 @@ def locking(query: Query) -> Query:
 
 
 def fetch(tx: Transaction, query: Query, **values: Any) -> list[Decision]:
-    return list(map(row_decision, tx.execute(query, values)))
+    return list(map(row_decision, tx.execute(query, values).all()))
 
 
 _BY_ID = sa.select(decisions).where(among(c.id, "ids"))
 _BY_ID_LOCKED = locking(_BY_ID)
+# A write of anything else to a decision in use raises its revision.
+_UNFENCED_LOCKED = _BY_ID_LOCKED.with_only_columns(c.id, c.revision, c.team, c.due_at)
 _LATEST = sa.select(decisions).where(among(c.rule, "rules"), among(c.partition, "keys"), c.latest)
 _LATEST_LOCKED = locking(_LATEST)
 # A check waits for the events that were acknowledged before it came due, so that "events that came first
@@ -67,13 +69,22 @@ _TOUCH = (
     .where(c.id.in_(locking(_UNSENT)))
     .values(due_at=_NOW, revision=c.revision + 1, failures=0)
 )
-_UPDATE = decisions.update().where(c.id == sa.bindparam("key"))
 
 
 def by_id(tx: Transaction, ids: Iterable[int], *, lock: bool = False) -> dict[int, Decision]:
     wanted = list(ids)
     found = fetch(tx, _BY_ID_LOCKED if lock else _BY_ID, ids=wanted) if wanted else []
     return {decision.id: decision for decision in found}
+
+
+def lock_again(tx: Transaction, earlier: Iterable[Decision]) -> dict[int, Decision]:
+    """`by_id` with a lock, for decisions that were read before. Only those that have changed are loaded."""
+    known = {each.id: each for each in earlier}
+    rows = tx.execute(_UNFENCED_LOCKED, {"ids": list(known)}).all()
+    changed = by_id(tx, (key for key, revision, *_ in rows if revision != known[key].revision))
+    return {
+        key: changed.get(key) or known[key].but(team=team, due_at=due_at) for key, _, team, due_at in rows
+    }
 
 
 def latest(tx: Transaction, keys: Collection[Key], *, lock: bool = False) -> dict[Key, Decision]:
@@ -163,7 +174,7 @@ def update(tx: Transaction, changes: Iterable[tuple[Decision, Decision]]) -> Non
         row = changed_columns(before, after)
         alike[tuple(row)].append(row | {"key": after.id})
     for rows in alike.values():
-        tx.execute(_UPDATE, rows)
+        update_all(tx, decisions, rows)
 
 
 def touch(tx: Transaction, rule: str) -> None:

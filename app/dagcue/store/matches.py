@@ -38,7 +38,7 @@ _IN_SLOTS = among(c.slot, "slots")
 _KEPT = (c.slot, sa.func.count(), sa.func.sum(c.number), sa.null(), sa.func.max(c.received_at))
 # One statement, so that retention cannot move events from one part to the other between two. Only the rows of
 # the first part have a time.
-_TOTALS = sa.union_all(
+_TOTALS: sa.Executable = sa.union_all(
     sa.select(pruned_matches, sa.null().label("problem")).where(among(pruned_matches.c.slot, "slots")),
     sa.select(*_KEPT, sa.func.max(c.problem)).where(_IN_SLOTS).group_by(c.slot),
 )
