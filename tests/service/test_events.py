@@ -144,6 +144,12 @@ def test_events_from_before_the_rule_count_for_thirty_days_and_open_nothing(dagc
     assert [each["state"] for each in dagcue.settle().decisions()] == ["waiting", "launched", "launched"]
 
 
+def test_a_bracket_in_a_grant_stands_for_itself(dagcue):
+    sender = dagcue.member("sender", events=["loaded[eu]*"])
+    sent = [sender.send("POST", "/v1/events", {"type": kind}) for kind in ("loadede", "loaded[eu].orders")]
+    assert [each.status for each in sent] == [403, 200]
+
+
 def test_a_guard_waits_until_all_stored_events_are_matched_to_a_new_rule(dagcue, monkeypatch):
     monkeypatch.setattr(routing, "BATCH", 10)
     dagcue.post("/v1/events", [{"type": "a", "id": n, "partition": "2027-03-01"} for n in range(95)])

@@ -14,7 +14,8 @@ DEFAULT = "default"
 
 
 def covered(name: str, globs: Iterable[str]) -> bool:
-    return any(fnmatchcase(name, glob) for glob in globs)
+    """`*` and `?` are the only wildcards, as in the database's queries. A bracket stands for itself."""
+    return any(fnmatchcase(name, glob.replace("[", "[[]")) for glob in globs)
 
 
 @dataclass(frozen=True)
