@@ -96,11 +96,12 @@ def test_a_guard_waits_for_an_event_that_another_replica_is_routing(warm):
     assert warm.settle().standing("k") == "launched/run_queued"
 
 
-def test_a_fault_in_checking_does_not_keep_events_from_being_routed(warm, monkeypatch):
+def test_a_fault_in_checking_does_not_keep_events_from_being_routed(warm, monkeypatch, logged_errors):
     warm.emit("a", "k")
     with monkeypatch.context() as broken:
         broken.setattr(Checker, "check", lambda *_: 1 / 0)
         route(warm)
+    assert logged_errors.pop()["event"] == "express_failed"
     assert warm.standing("k") == "waiting/condition_unmet"
     assert warm.settle().standing("k") == "launched/run_queued"
 
