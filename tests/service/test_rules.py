@@ -2,7 +2,7 @@
 
 import pytest
 
-from dagcue.services import applying
+from dagcue.services import applying, rules
 from tests.support.service import on_sqlite
 
 YAML = {"Content-Type": "application/yaml"}
@@ -323,3 +323,17 @@ def test_apply_changes_all_or_none_in_any_order(dagcue):
             ("old", "deleted"),
         ]
         assert [rule["name"] for rule in dagcue.get("/v1/rules")["items"]] == names
+
+
+def test_an_edit_that_lands_while_another_is_being_checked_is_neither_held_up_nor_lost(dagcue, monkeypatch):
+    dagcue.save()
+    draft = rules.draft
+
+    def overtaken(*given):
+        monkeypatch.setattr(rules, "draft", draft)
+        dagcue.patch(description="First")
+        return draft(*given)
+
+    monkeypatch.setattr(rules, "draft", overtaken)
+    saved = dagcue.patch(shadow=True)
+    assert (saved["version"], saved["description"], saved["shadow"]) == (3, "First", True)

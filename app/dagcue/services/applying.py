@@ -7,13 +7,11 @@ from typing import Any
 from dagcue.core.access import Actor
 from dagcue.core.errors import Conflict, Forbidden, Invalid
 from dagcue.core.rule import Rule
-from dagcue.core.rule_schema import calendar_name
-from dagcue.services.drafts import Draft, check_upstreams, draft
+from dagcue.services.drafts import Draft, check_upstreams, draft, still_stand
 from dagcue.services.rules import Saved, editing, remove, store_draft
 from dagcue.services.runtime import Runtime
-from dagcue.store import calendars, rules
+from dagcue.store import rules
 from dagcue.store.database import Transaction
-from dagcue.store.rules import StoredRule
 
 MAX_RULES = 1000
 
@@ -31,7 +29,7 @@ def apply_rules(
     with rt.db.read() as tx:
         drafts = _drafts(rt, tx, actor, documents)
     with suppress(_Rehearsed), editing(rt) as tx:
-        if not _still_stand(tx, drafts):
+        if not still_stand(tx, drafts):
             drafts = _drafts(rt, tx, actor, documents)
         results = _apply(rt, tx, actor, drafts, prune)
         if dry_run:
@@ -49,18 +47,6 @@ def _drafts(rt: Runtime, tx: Transaction, actor: Actor, documents: Sequence[Any]
                 raise Invalid({"name": f"Two rules are named '{new.rule.name}'. Rename one."})
     _refuse(errors)
     return list(drafts.values())
-
-
-def _still_stand(tx: Transaction, drafts: Sequence[Draft]) -> bool:
-    """Whether the stored rules and calendars that they were checked with are as they were."""
-
-    def edition(stored: StoredRule | None) -> object:
-        return stored and (stored.version, stored.deleted_at)
-
-    stored = rules.named(tx, (each.rule.name for each in drafts))
-    used = {(calendar_name(each.document), each.calendar) for each in drafts}
-    same_rules = all(edition(stored.get(each.rule.name)) == edition(each.existing) for each in drafts)
-    return same_rules and all(calendars.get(tx, name) == text for name, text in used)
 
 
 def _apply(rt: Runtime, tx: Transaction, actor: Actor, drafts: Sequence[Draft], prune: bool) -> list[Saved]:

@@ -1,6 +1,6 @@
 """From a document that someone sent to a rule that has passed every check."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,6 +42,18 @@ def draft(rt: Runtime, tx: Transaction, actor: Actor, given: Any) -> Draft:
         raise Invalid({"team": f"There is no team {quoted(rule.team)}. {advice}"})
     refuse([*own_problems(rule, tx.now), *catalog_problems(rule, rt.catalog)])
     return Draft(document, rule, calendar, existing)
+
+
+def still_stand(tx: Transaction, drafts: Sequence[Draft]) -> bool:
+    """Whether the stored rules and calendars that they were checked with are as they were."""
+
+    def edition(stored: StoredRule | None) -> object:
+        return stored and (stored.version, stored.deleted_at)
+
+    stored = rules.named(tx, (each.rule.name for each in drafts))
+    used = {(calendar_name(each.document), each.calendar) for each in drafts}
+    same_rules = all(edition(stored.get(each.rule.name)) == edition(each.existing) for each in drafts)
+    return same_rules and all(calendars.get(tx, name) == text for name, text in used)
 
 
 def check_upstreams(rt: Runtime, tx: Transaction, rule: Rule, changing: Mapping[str, Rule | None]) -> None:

@@ -1,8 +1,8 @@
 """Changing rules. Every change takes the routing lock, so it falls wholly between two batches of events."""
 
 import json
-from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -19,7 +19,7 @@ from dagcue.core.rule import Rule
 from dagcue.core.rule_schema import calendar_name
 from dagcue.core.timeline import Timeline
 from dagcue.services.deadlines import follow_edit
-from dagcue.services.drafts import Draft, checked
+from dagcue.services.drafts import Draft, check_upstreams, draft, still_stand
 from dagcue.services.expecting import set_watches, wake_watches
 from dagcue.services.routing import LOOK_BACK, index_batch
 from dagcue.services.runtime import Runtime
@@ -53,21 +53,39 @@ def visible_rule(tx: Transaction, actor: Actor, name: str, *, lock: bool = False
     return stored
 
 
-def create_rule(rt: Runtime, actor: Actor, document: Any) -> Saved:
+@contextmanager
+def _drafted(
+    rt: Runtime, actor: Actor, compose: Callable[[Transaction], Any]
+) -> Iterator[tuple[Transaction, Draft]]:
+    """Checking an odd schedule can take a second, so that is done before the lock that events wait for."""
+    with rt.db.read() as tx:
+        early = compose(tx)
+        new = draft(rt, tx, actor, early)
     with editing(rt) as tx:
-        new = checked(rt, tx, actor, document)
+        document = compose(tx)
+        if not (_same(document, early) and still_stand(tx, [new])):
+            new = draft(rt, tx, actor, document)
+        check_upstreams(rt, tx, new.rule, {})
+        yield tx, new
+
+
+def create_rule(rt: Runtime, actor: Actor, document: Any) -> Saved:
+    with _drafted(rt, actor, lambda tx: document) as (tx, new):
         if new.existing and not new.existing.deleted_at:
             raise Conflict(f"The name '{new.rule.name}' is taken. To replace a rule of your own, use PUT.")
         return store_draft(rt, tx, actor, new)
 
 
 def put_rule(rt: Runtime, actor: Actor, name: str, document: Any, expected: Expected = None) -> Saved:
-    with editing(rt) as tx:
+    def replacement(tx: Transaction) -> Any:
         if rules.live(tx, name):
             _require(visible_rule(tx, actor, name), expected)
         elif expected is not None:
             raise Stale(f"The rule {quoted(name)} does not exist.")
-        return store_draft(rt, tx, actor, checked(rt, tx, actor, _named(name, document)))
+        return _named(name, document)
+
+    with _drafted(rt, actor, replacement) as (tx, new):
+        return store_draft(rt, tx, actor, new)
 
 
 def patch_rule(rt: Runtime, actor: Actor, name: str, patch: Any, expected: Expected = None) -> Saved:
@@ -113,10 +131,13 @@ def _edit(
     change: Callable[[Transaction, StoredRule], Any],
     note: str | None = None,
 ) -> Saved:
-    with editing(rt) as tx:
+    def changed(tx: Transaction) -> Any:
         stored = visible_rule(tx, actor, name)
         _require(stored, expected)
-        return store_draft(rt, tx, actor, checked(rt, tx, actor, _named(name, change(tx, stored))), note)
+        return _named(name, change(tx, stored))
+
+    with _drafted(rt, actor, changed) as (tx, new):
+        return store_draft(rt, tx, actor, new, note)
 
 
 def _named(name: str, document: Any) -> Any:
