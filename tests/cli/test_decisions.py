@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from tests.service.test_backfills import ROWS
@@ -39,6 +41,24 @@ def test_why_explains_the_absence_of_a_decision(cli, dagcue):
     assert "nightly has no decision yet. The rule is paused." in cli("why", "nightly").exits(5).err
     assert "Did you mean 'nightly'?" in cli("why", "nigthly").exits(5).err
     assert "ambiguous" in cli("why", "nightly", "03/01/2027").exits(1).err.lower()
+
+
+def test_why_says_when_an_event_has_reached_no_worker(cli, dagcue):
+    dagcue.save(conditions=[LOADED])
+    assert "No event or upstream" in cli("why", "r", DAY, "--wait").exits(5).err
+    cli("emit", "orders.loaded", "-p", DAY).ok()
+    assert "check that a worker is running" in cli("why", "r", DAY).exits(5).err
+    assert "check that a worker is running" in cli("why", "r", DAY, "--timeout", "1s").exits(7).err
+
+
+@pytest.mark.parametrize(("sent", "code"), [("orders.loaded", 0), ("other", 5)])
+def test_why_waits_for_a_slow_worker_to_match_the_event(cli, dagcue, airflow, meanwhile, sent, code):
+    airflow.auto_finish = True
+    dagcue.save(conditions=[LOADED])
+    cli("emit", sent, "-p", DAY).ok()
+    requests = itertools.count()
+    meanwhile.append(lambda: next(requests) > 4 and dagcue.wait("5s"))
+    assert "Waiting for a worker" in cli("why", "r", DAY, "--wait").exits(code).err
 
 
 def test_users_text_is_neither_markup_nor_an_escape(cli, dagcue):
@@ -172,7 +192,9 @@ def test_a_backfill_is_planned_followed_and_then_backtested(cli, dagcue, warehou
 def test_a_backfill_goes_on_alone_until_it_is_cancelled(cli, dagcue):
     dagcue.save(conditions=[LOADED])
     number = cli("backfill", "r", "--from", "2027-02-01", "--to", DAY, "--no-wait", "--json").ok().json["id"]
-    assert "0 of 27 ended (27 waiting)" in cli("backfills", number, "--timeout", "1s").exits(7).err
+    told = cli("backfills", number, "--timeout", "1s").exits(7).err
+    assert "0 of 27 ended (27 waiting)" in told
+    assert f"`dagcue decisions --backfill {number}` says what holds it" in told
     assert "cancelled" in cli("backfills", number, "--cancel").ok().out
     assert "cancelled" in cli("backfills").ok().rows[1]
     cli("backfills", number, "--wait").exits(6)

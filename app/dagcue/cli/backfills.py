@@ -83,6 +83,8 @@ def backfills(
 def _follow(client: Client, backfill: Document, timeout: timedelta | None, as_json: bool) -> None:
     number = backfill["id"]
     going_on = f"Backfill {number} goes on. See `dagcue backfills {number}`, with --wait or --cancel."
+    if backfill["state"] == "running" and backfill["total"]:
+        say(f"Ctrl-C leaves it going. `dagcue decisions --backfill {number}` says what holds it.", err=True)
     looks = client.watch(lambda: client.get(route("backfills", number)), timeout)
     try:
         with _progress(backfill) as show:

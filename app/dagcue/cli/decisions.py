@@ -8,6 +8,7 @@ import click
 
 from dagcue.cli.backtesting import trying
 from dagcue.cli.client import Client, Document, route
+from dagcue.cli.events import awaits_a_worker
 from dagcue.cli.exits import Exit, Failure
 from dagcue.cli.explaining import OPEN, explain, show_standing, title
 from dagcue.cli.options import NAME, json_option, limit_option, timeout_option
@@ -18,6 +19,7 @@ _wait_option = click.option(
     "--wait", is_flag=True, help="Follow it to its end. Exit with 6 unless it succeeds or is skipped."
 )
 _partition = click.argument("partition", required=False, type=NAME)
+_NO_WORKER = "The newest event is not matched to rules yet. If that lasts, check that a worker is running."
 
 
 @click.command()
@@ -35,6 +37,8 @@ def why(rule: str, partition: str | None, attempt: int | None, as_json: bool, **
     if attempt and not partition:
         raise click.UsageError("--attempt needs a PARTITION.")
     client = Client()
+    if waiting["wait"] or waiting["timeout"]:
+        _await_opening(client, rule, partition, waiting["timeout"])
     _conclude(client, _find(client, rule, partition, attempt), explain, as_json, **waiting)
 
 
@@ -123,24 +127,39 @@ def _show_last_step(decision: Document) -> None:
     say(f"{title(decision)}: ", Word(decision["state"]), f". {last['message']}")
 
 
+def _await_opening(client: Client, rule: str, partition: str | None, timeout: timedelta | None) -> None:
+    """Straight after `emit`, the event that opens the decision may not have reached a worker."""
+
+    def look() -> Document:
+        opened = client.items(route("decisions"), 1, rule=rule, partition=partition)
+        return {"early": not opened and not rule.isdecimal() and awaits_a_worker(client)}
+
+    if look()["early"] and not saved_rule(client, rule)["next_tick_at"]:
+        say("Waiting for a worker to match the newest event to rules.", err=True)
+        if all(seen["early"] for seen in client.watch(look, timeout)):
+            raise Failure(Exit.STILL_OPEN, _NO_WORKER)
+
+
 def _find(client: Client, rule: str, partition: str | None, attempt: int | None = None) -> Document:
     found = client.items(route("decisions"), None if attempt else 1, rule=rule, partition=partition)
     if not found and not partition and rule.isdecimal():
         found = [client.get(route("decisions", int(rule)))]
     if not found:
-        raise _no_decision(saved_rule(client, rule), partition)
+        raise _no_decision(client, saved_rule(client, rule), partition)
     if wanted := [each for each in found if attempt in (None, each["attempt"])]:
         return wanted[0]
     raise Failure(Exit.NOT_FOUND, f"There is no attempt {attempt}; the latest is {found[0]['attempt']}.")
 
 
-def _no_decision(rule: Document, partition: str | None) -> Failure:
+def _no_decision(client: Client, rule: Document, partition: str | None) -> Failure:
     if rule["paused"]:
         cause = "The rule is paused."
     elif rule["next_tick_at"]:
         cause = f"Only a tick opens one, and the next is at {local_time(rule['next_tick_at'])}."
     elif rule.get("schedule"):
         cause = "Its schedule has no tick left."
+    elif awaits_a_worker(client):
+        cause = _NO_WORKER
     else:
         cause = "No event or upstream success has opened one; `dagcue events` shows what has come."
     return Failure(

@@ -56,6 +56,11 @@ def events(type: str | None, limit: int, as_json: bool) -> None:
         say("There are no such events.", err=True)
 
 
+def awaits_a_worker(client: Client) -> bool:
+    """Whether the newest event is stored but not yet matched to rules."""
+    return any("not been matched" in (each["why"] or "") for each in client.items(route("events"), 1))
+
+
 def _data(given: str) -> Any:
     from dagcue.core.documents import read_json
     from dagcue.core.errors import Refusal

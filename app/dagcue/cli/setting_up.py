@@ -35,7 +35,7 @@ password = "${{DAGCUE_AIRFLOW_PASSWORD}}"
 # [channels.oncall]
 # url = "${{SLACK_URL}}"
 
-# With no teams, one team named default may use everything.
+# With no teams, one team named default may use everything. Once there are teams, move its rules to one.
 # [teams.sales]
 # dags = ["etl_*"]
 # sources = ["warehouse"]
@@ -73,7 +73,7 @@ and in another terminal, with the token that `serve` shows:
   export DAGCUE_TOKEN=...
   dagcue apply rules/
   dagcue emit orders.loaded
-  dagcue why daily-cleaning"""
+  dagcue why daily-cleaning --wait"""
 
 
 @click.command()
