@@ -217,6 +217,19 @@ def test_the_rule_waits_as_long_as_the_sensors_did(importer, body, wait):
     assert importer.dag(body).rule["wait"] == wait
 
 
+@pytest.mark.parametrize(
+    ("body", "told"),
+    [
+        ("[wait('a', timeout=3600), wait('b')] >> work('w')", True),
+        ("[wait('a', timeout=3600), wait('b', timeout=3600)] >> work('w')", False),
+        ("wait('a', timeout=3600) >> wait('b') >> work('w')", False),
+    ],
+)
+def test_a_time_out_that_another_sensor_lengthens_is_reported(importer, body, told):
+    messages = " ".join(it["message"] for it in importer.dag(body).findings)
+    assert ("waits 7d for a too, which gave up sooner" in messages, "sooner" in messages) == (told, told)
+
+
 def test_a_soft_fail_that_decides_the_outcome_is_not_guessed(importer):
     result = importer.dag("wait('a', soft_fail=SOFT) >> work('w', trigger_rule='none_failed')")
     assert result.conditions == []

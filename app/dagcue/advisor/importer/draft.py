@@ -198,6 +198,13 @@ class Draft:
             self.findings.append(
                 differs(self.dag, Difference(True, message, "Set wait.every and wait.timeout."))
             )
+        if patience.outlasted:
+            message = (
+                f"A rule has one time-out, so it waits {format_duration(patience.timeout)} "
+                f"for {listed(patience.outlasted)} too, which gave up sooner."
+            )
+            fix = "To hear of it sooner, shorten wait.timeout or add a deadline."
+            self.findings.append(differs(self.dag, Difference(False, message, fix)))
         wait = {"every": format_duration(patience.every), "timeout": format_duration(patience.timeout)}
         return wait | ({"on_timeout": "launch"} if gates.gate_of(self.moved[0]) == "waived" else {})
 

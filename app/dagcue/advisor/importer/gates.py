@@ -102,6 +102,8 @@ class Patience:
     timeout: timedelta
     # The arguments that could not be read, for which Airflow's defaults stand in.
     assumed: tuple[str, ...]
+    # The sensors that gave up sooner than one beside them.
+    outlasted: tuple[str, ...]
 
 
 def patience(moved: list[Task]) -> Patience:
@@ -136,4 +138,6 @@ def patience(moved: list[Task]) -> Patience:
         span(it, "poll_interval" if "poll_interval" in it.args else "poke_interval", DEFAULT_EVERY)
         for it in moved
     )
-    return Patience(every, max(ends.values()), tuple(assumed))
+    longest = max(ends.values())
+    last = [it for it in moved if not any(later in ends for later in it.reach(lambda task: task.downstream))]
+    return Patience(every, longest, tuple(assumed), tuple(it.id for it in last if ends[it] < longest))
