@@ -1,5 +1,7 @@
 """An event that comes alone is launched by the router itself, and by the same terms as any other."""
 
+from datetime import timedelta
+
 import pytest
 
 from dagcue.services import routing
@@ -58,6 +60,12 @@ def test_it_is_held_by_whatever_holds_any_other(warm, airflow, path, body, stand
     warm.emit("a", "k")
     route(warm)
     assert warm.standing("k") == standing
+    was_ready = standing != "waiting/rule_paused"
+    warm.rt.meter.flush()
+    assert (
+        f'dagcue_decision_changes_total{{state="ready"}} {1 + was_ready}.0'
+        in warm.send("GET", "/metrics").text
+    )
     warm.settle()
     assert launched(airflow) == ["r__first"]
 
@@ -73,12 +81,47 @@ def test_it_does_not_take_the_last_place_from_a_decision_that_was_due_before_it(
     assert launched(airflow) == ["r__first", "r__earlier"]
 
 
+def test_it_does_not_take_a_place_that_came_free_after_its_transaction_began(warm, airflow, clock):
+    warm.patch(launch={"max_running": 2})
+    warm.post("/v1/airflow/default/hold")
+    warm.emit("a", "earlier")
+    warm.settle().emit("a", "later")
+    began = clock.now
+    warm.post("/v1/airflow/default/release")
+    clock.now = began
+    route(warm)
+    clock.advance("1s")
+    warm.settle()
+    assert launched(airflow) == ["r__first", "r__earlier"]
+
+
+def test_it_does_not_overtake_a_backlog_that_is_still_to_be_checked(warm, airflow, clock, monkeypatch):
+    monkeypatch.setattr(routing, "BATCH", 10)
+    warm.patch(launch={"max_running": 2, "when_busy": "latest"})
+    warm.post("/v1/events", [{"type": "a", "id": f"k{n:02}"} for n in range(11)])
+    assert route(warm)
+    clock.advance(timedelta(milliseconds=1))
+    route(warm)
+    assert warm.settle().standing("k10") == "ready/busy"
+    assert launched(airflow) == ["r__first", "r__k00"]
+
+
+def test_a_fault_that_follows_another_has_its_own_alert(warm, airflow):
+    warm.patch(conditions=[A | {"value": "data.n", "combine": "latest"}])
+    warm.emit("a", "k")
+    airflow.add_dag("etl", paused=True)
+    warm.wait("6m").emit("a", "other", n=1)
+    warm.settle().emit("a", "k", n=1)
+    alerts = warm.wait("6m").get("/v1/alerts")["items"]
+    assert [each["kind"] for each in alerts[::-1] if each["partition"] == "k"][:2] == ["blocked", "recovered"]
+
+
 @on_postgresql
 def test_it_does_not_wait_for_the_slots_lock_while_it_holds_a_rule(warm, airflow):
     warm.emit("a", "k")
     with warm.rt.db.write(Lock.SLOTS):
         route(warm)
-        assert (warm.standing("k"), warm.worker.in_flight) == ("ready/launching", 0)
+        assert (warm.standing("k"), warm.worker.in_flight) == ("waiting/condition_unmet", 0)
     warm.settle()
     assert launched(airflow) == ["r__first", "r__k"]
 

@@ -4,11 +4,13 @@ Three loops with a transaction each are the cheapest way through a backlog, but 
 event that comes alone. Whatever cannot go this way is stored as usual, and those loops take it from there.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 import structlog
 
-from dagcue.core.decision import State
+from dagcue.core.alert_causes import is_faulted
+from dagcue.core.decision import Decision, State
 from dagcue.core.errors import OutOfReach
 from dagcue.services.alerting import Known
 from dagcue.services.checking import Checker
@@ -42,16 +44,19 @@ class Express:
             return route_events(self._rt)
 
     def _onward(self, tx: Transaction, due: Due) -> bool:
+        """False leaves the checker to do what is left, and to see whether anything else is due."""
         if not 0 < len(due.opened) + len(due.prompted) <= MAX_DECISIONS:
             return False
-        tx.wakes.pop(Topic.CHECK, None)
         waiting = [*due.opened, *decisions.by_id(tx, due.prompted).values()]
-        outcomes = self._checker.check(tx, waiting, due.rules)
-        readied = [(before, after) for before, after in outcomes if after.state is State.READY]
-        save(self._rt, tx, [pair for pair in outcomes if pair[1].state is not State.READY], Known(due.rules))
-        saved: set[int] = set()
-        for name, launcher in self._launchers.items():
-            if own := [pair for pair in readied if pair[1].airflow == name]:
-                saved |= launcher.take_over(tx, own, due.rules)
-        save(self._rt, tx, [pair for pair in readied if pair[1].id not in saved], Known(due.rules))
-        return True
+        # In a single write, the end of one fault and the start of another would pass for no change.
+        if any(map(is_faulted, waiting)):
+            return False
+        tx.wakes.pop(Topic.CHECK, None)
+        readied: dict[str | None, list[tuple[Decision, Decision]]] = defaultdict(list)
+        for before, after in self._checker.check(tx, waiting, due.rules):
+            readied[after.airflow if after.state is State.READY else None].append((before, after))
+        save(self._rt, tx, readied.pop(None, ()), Known(due.rules))
+        return bool(readied) and all(
+            name in self._launchers and self._launchers[name].take_over(tx, own, due.rules)
+            for name, own in readied.items()
+        )

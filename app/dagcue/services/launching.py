@@ -11,6 +11,7 @@ import structlog
 from dagcue.core.airflow import Run
 from dagcue.core.decision import Decision, Reason, State
 from dagcue.core.sending import Send, Sent, after_send
+from dagcue.services.alerting import Known
 from dagcue.services.leases import Leases
 from dagcue.services.link import HEALTH, Link
 from dagcue.services.reserving import Reserver
@@ -84,20 +85,21 @@ class Launcher:
 
     def take_over(
         self, tx: Transaction, readied: Sequence[tuple[Decision, Decision]], stored: Mapping[str, StoredRule]
-    ) -> set[int]:
-        """Admits decisions in the transaction that finds them ready, unless others may be ahead of them.
+    ) -> bool:
+        """Saves and admits decisions in the transaction that finds them ready, and says so.
 
-        Takes each as it is stored and as it now stands, and returns the ids of those that it has saved.
+        Takes each as it is stored and as it now stands. Leaves them all alone if others may be ahead of them.
         """
         if self.in_flight + len(readied) > self._link.pressure.window or not tx.try_lock(Lock.SLOTS):
-            return set()
-        room = launches.room(tx, self._name, self._rt.links)
-        if room.contested:
-            return set()
+            return False
         rows = {before.id: before for before, _ in readied}
+        room = launches.room(tx, self._name, self._rt.links, self._rt.db.now(), rows)
+        if room.contested:
+            return False
         saved, unknown = self._reserver.admit(tx, [after for _, after in readied], stored, room, rows)
         self._link.renew(unknown, tx.now)
-        return saved
+        save(self._rt, tx, [pair for pair in readied if pair[0].id not in saved], Known(stored))
+        return True
 
     def _claim(self, limit: int) -> bool:
         with self._rt.db.write(Lock.SLOTS) as tx:
@@ -106,7 +108,7 @@ class Launcher:
                 return False
             stored = rules.named(tx, (decision.rule for decision in due))
             _, unknown = self._reserver.admit(
-                tx, due, stored, launches.room(tx, self._name, self._rt.links), {}
+                tx, due, stored, launches.room(tx, self._name, self._rt.links, tx.now), {}
             )
         self._link.learn(unknown)
         return bool(unknown) or len(due) == limit

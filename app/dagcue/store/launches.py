@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
@@ -17,6 +17,8 @@ from dagcue.store.decisions import fetch
 
 c = decisions.c
 
+# A queue's first may have been woken by a replica whose clock is a little ahead.
+_SKEW = timedelta(milliseconds=50)
 _RANK = (c.backfill_id.is_not(None), c.priority.desc(), c.sequence_at, c.id)
 _IS_DUE = (c.state == State.READY, c.due_at <= sa.bindparam("now"), c.airflow == sa.bindparam("airflow"))
 _TURNS = (
@@ -31,8 +33,9 @@ _DUE = (
 )
 _OWNERS = (c.slot, c.rule, c.team, c.airflow, c.dag, c.backfill_id)
 _USAGE = sa.select(*_OWNERS, sa.func.count()).where(c.slot.is_not(None)).group_by(*_OWNERS).subquery()
+_IS_UNCHECKED = (c.state == State.WAITING, c.due_at <= sa.bindparam("began"), ~among(c.id, "own"))
 _ROOM = (
-    sa.select(airflows, sa.exists().where(*_IS_DUE), _USAGE)
+    sa.select(airflows, sa.exists().where(*_IS_DUE) | sa.exists().where(*_IS_UNCHECKED), _USAGE)
     .outerjoin(_USAGE, sa.true())
     .where(airflows.c.name == sa.bindparam("airflow"))
 )
@@ -49,7 +52,7 @@ class Room:
     shared: Shared
     # The places taken at each counted gate.
     usage: Counter[str]
-    # Whether any ready decision is due.
+    # Whether any other decision is due, to be checked or to be launched.
     contested: bool
 
 
@@ -88,9 +91,11 @@ def claim_strays(tx: Transaction, configured: Collection[str]) -> list[Decision]
     return fetch(tx, query.limit(1000).with_for_update(skip_locked=True))
 
 
-def room(tx: Transaction, name: str, configured: Collection[str]) -> Room:
-    """The caller holds the slots lock."""
-    rows = tx.execute(_ROOM, {"airflow": name, "now": tx.now}).all()
+def room(
+    tx: Transaction, name: str, configured: Collection[str], now: datetime, ids: Collection[int] = ()
+) -> Room:
+    """The caller holds the slots lock, has read `now` since, and has the decisions `ids` in hand."""
+    rows = tx.execute(_ROOM, {"airflow": name, "now": now + _SKEW, "began": tx.now, "own": ids}).all()
     own = len(airflows.c)
     taken: Counter[str] = Counter()
     for slot, rule, team, airflow, dag, backfill, count in (row[own + 1 :] for row in rows):
