@@ -10,10 +10,12 @@ from contextlib import contextmanager
 from itertools import count, islice, pairwise
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from benchmarks.speed.bench import LIFTED, Bench, Result, Service, on_event
 from benchmarks.speed.load import post_for
 from dagcue.cli.server import THREADS
+from sandbox.replica import Client
 from sandbox.tether import Tethered, free_port, wait_until
 
 _ROUNDS = 3
@@ -111,7 +113,26 @@ def launches(bench: Bench) -> Iterator[Result]:
             else:
                 time.sleep(0.01)
         followed = dagcue.count("decisions WHERE state = 'succeeded'") / marks[-1]
+    floor = _bare_launches(bench)
     rate = (marks[-1] - marks[0]) / _LAUNCH_SECONDS
     slowest = min(after - before for before, after in pairwise(marks)) / _WINDOW
-    ours = f"{rate:.0f}/s; slowest 10 s: {slowest:.0f}/s; {followed:.0%} already followed to their end"
-    yield Result("Events to launches for a minute, fake Airflow", ours, "", "200/s", slowest >= 200)
+    ours = f"{rate:.0f}/s ({rate / floor:.2f}x); slowest 10 s: {slowest:.0f}/s"
+    ours += f"; {followed:.0%} already followed to their end"
+    yield Result(
+        "Events to launches for a minute, fake Airflow",
+        ours,
+        f"bare POSTs: {floor:,.0f}/s",
+        "200/s",
+        slowest >= 200,
+    )
+
+
+def _bare_launches(bench: Bench) -> float:
+    with bench.fake_airflow() as airflow:
+        settings = airflow.settings()
+        login = {"username": settings.username, "password": settings.password}
+        token = Client(settings.url, "").api("POST", "/auth/token", login)["access_token"]
+        runs = ({"dag_run_id": f"r{n}", "logical_date": None} for n in count())
+        port, path = urlsplit(settings.url).port or 0, "/api/v2/dags/etl/dagRuns"
+        answered, took = post_for(port, token, runs, _SECONDS, settings.max_concurrent, path)
+    return answered / took

@@ -13,10 +13,15 @@ _LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
 
 
 def post_for(
-    port: int, token: str, bodies: Iterator[Any], seconds: float, connections: int = 16
+    port: int,
+    token: str,
+    bodies: Iterator[Any],
+    seconds: float,
+    connections: int = 16,
+    path: str = "/v1/events",
 ) -> tuple[int, float]:
     """Keeps one request in flight on each connection. Returns how many were answered 200, and in how long."""
-    head = "POST /v1/events HTTP/1.1\r\nHost: bench\r\nContent-Type: application/json\r\n"
+    head = f"POST {path} HTTP/1.1\r\nHost: bench\r\nContent-Type: application/json\r\n"
     head += f"Authorization: Bearer {token}\r\n"
 
     def send(peer: socket.socket) -> None:

@@ -52,7 +52,22 @@ def tick(bench: Bench) -> Iterator[Result]:
             lambda: dagcue.count("decisions WHERE decided_at IS NOT NULL") == _RULES, "the tick", 300, 0.25
         )
         took = time.perf_counter() - began
-    yield Result("10,000 rules due at one tick", f"all decided in {took:.1f} s", "", "20 s", took <= 20)
+        dagcue.stop()
+        floor = _bare_inserts(dagcue)
+    ours, bare = (
+        f"all decided in {took:.1f} s ({took / floor:.1f}x)",
+        f"10,000 durable inserts: {floor:.1f} s",
+    )
+    yield Result("10,000 rules due at one tick", ours, bare, "20 s", took <= 20)
+
+
+def _bare_inserts(dagcue: Service) -> float:
+    with psycopg.connect(dagcue.database, autocommit=True) as db:
+        db.execute("CREATE TABLE bare (id int PRIMARY KEY)")
+        began = time.perf_counter()
+        for n in range(_RULES):
+            db.execute("INSERT INTO bare VALUES (%s)", [n])
+        return time.perf_counter() - began
 
 
 def checks(bench: Bench) -> Iterator[Result]:
@@ -96,18 +111,23 @@ def idle(bench: Bench) -> Iterator[Result]:
             dagcue.send([{"type": f"type.{n}", "id": f"k{key}"} for n in range(_RULES)])
         checked = "decisions WHERE due_at > now() + interval '1 hour'"
         wait_until(lambda: dagcue.count(checked) == 10 * _RULES, "100,000 waiting decisions", 900, 2)
-        time.sleep(5)
-        airflow.calls.clear()
-        before = cpu_seconds(dagcue.processes())
-        time.sleep(_IDLE_SECONDS)
-        share = (cpu_seconds(dagcue.processes()) - before) / _IDLE_SECONDS
-        memory, calls = (
-            sum(each.memory_full_info().pss for each in dagcue.processes()) / 1e6,
-            len(airflow.calls),
-        )
+        with bench.dagcue(airflow.settings()) as empty:
+            time.sleep(5)
+            airflow.calls.clear()
+            before = {each: cpu_seconds(each.processes()) for each in (dagcue, empty)}
+            time.sleep(_IDLE_SECONDS)
+            (share, memory), (its_share, its_memory) = (_at_rest(*each) for each in before.items())
+            calls = len(airflow.calls)
     ours = f"{share:.1%} of a core, {memory:.0f} MB (PSS), {calls} Airflow calls"
+    floor = f"with none: {its_share:.1%}, {its_memory:.0f} MB"
     met = share < 0.02 and memory < 300 and not calls
-    yield Result("10,000 rules and 100,000 decisions waiting", ours, "", "2%, 300 MB, no call", met)
+    yield Result("10,000 rules and 100,000 decisions waiting", ours, floor, "2%, 300 MB, no call", met)
+
+
+def _at_rest(dagcue: Service, cpu_before: float) -> tuple[float, float]:
+    """Its share of a core, and its megabytes."""
+    memory = sum(each.memory_full_info().pss for each in dagcue.processes())
+    return (cpu_seconds(dagcue.processes()) - cpu_before) / _IDLE_SECONDS, memory / 1e6
 
 
 def past(bench: Bench) -> Iterator[Result]:
