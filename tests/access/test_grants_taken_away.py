@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from structlog.testing import capture_logs
 
 from tests.access.company import DAY, FINANCE, ORDERS, ROWS, SALES
 from tests.support.service import on_sqlite
@@ -96,3 +97,12 @@ def test_a_team_that_left_the_file_keeps_its_rules_and_may_do_nothing_with_them(
     assert list(refused.errors) == ["team"]
     assert "finance" not in refused.text
     company.sales.send("DELETE", "/v1/rules/r").ok()
+
+
+def test_rules_of_a_team_that_has_gone_are_told_of_at_the_start_and_at_a_save(company):
+    company.sales.save()
+    with capture_logs() as logged:
+        company.restart(FINANCE)
+    assert [(each["team"], each["rules_that_cannot_launch"]) for each in logged] == [("sales", 1)]
+    refused = company.admin.send("PUT", "/v1/rules/r", {"launch": {"dag": "etl"}})
+    assert "The saved rule belongs to it, so name another in `team`." in refused.errors["team"]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from dagcue.store import backfills
 from tests.support.service import on_sqlite
 
 A = {"name": "a", "type": "event", "event": "a"}
@@ -32,6 +33,14 @@ def progress(dagcue, started):
 
 def days(airflow):
     return [int(run["dag_run_id"].split("__")[2][-2:]) for run in airflow.runs()]
+
+
+@on_sqlite
+def test_progress_is_right_when_more_open_while_it_is_being_read(dagcue, monkeypatch):
+    dagcue.save()
+    started, states = backfill(dagcue, 1, 6, max_running=2).ok(201), backfills.states
+    monkeypatch.setattr(backfills, "states", lambda *given: dagcue.settle() and states(*given))
+    assert progress(dagcue, started) == ("running", 0, 6)
 
 
 def test_a_backfill_is_paced_goes_oldest_first_and_survives_a_restart(start, airflow):

@@ -84,6 +84,7 @@ class StoredEventSchema(Schema):
     time = shapes.instant("When it happened.", attribute="event.time")
     received_at = shapes.instant("When dagcue stored it.", attribute="event.received_at")
     data = shapes.anything("Null once retention has removed it.", attribute="event.data")
+    routed = shapes.boolean("Whether a worker has matched it to rules yet.")
     fed = shapes.several("Where it counts.", FedSchema)
     ignored = shapes.several("The first 20 rules that looked at it and passed.", IgnoredSchema)
     why = shapes.string("Why it fed no decision; null if it fed one.", null=True)

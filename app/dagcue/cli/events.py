@@ -58,7 +58,7 @@ def events(type: str | None, limit: int, as_json: bool) -> None:
 
 def awaits_a_worker(client: Client) -> bool:
     """Whether the newest event is stored but not yet matched to rules."""
-    return any("not been matched" in (each["why"] or "") for each in client.items(route("events"), 1))
+    return any(not each["routed"] for each in client.items(route("events"), 1))
 
 
 def _data(given: str) -> Any:

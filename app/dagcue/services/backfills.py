@@ -52,7 +52,8 @@ class Progress:
     @property
     def done(self) -> int:
         """Ended, or passed over because something else had opened them in the meantime."""
-        return self.backfill.position - sum(self.states[state] for state in OPEN)
+        # The states are read after the backfill, which may have opened more in between.
+        return max(self.backfill.position, self.states.total()) - sum(self.states[state] for state in OPEN)
 
 
 def plan_backfill(rt: Runtime, actor: Actor, order: Order) -> Plan:

@@ -39,6 +39,8 @@ def draft(rt: Runtime, tx: Transaction, actor: Actor, given: Any) -> Draft:
         raise Forbidden(f"'{actor.name}' is not in team {quoted(rule.team)}.")
     if rule.team not in rt.catalog.teams:
         advice = suggest(rule.team, rt.catalog.teams) if actor.is_admin else "An operator has removed it."
+        if given.get("team") is None:
+            advice = f"The saved rule belongs to it, so name another in `team`. {advice}"
         raise Invalid({"team": f"There is no team {quoted(rule.team)}. {advice}"})
     refuse([*own_problems(rule, tx.now), *catalog_problems(rule, rt.catalog)])
     return Draft(document, rule, calendar, existing)

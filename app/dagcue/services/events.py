@@ -34,6 +34,7 @@ class Fed:
 @dataclass(frozen=True)
 class Traced:
     event: Event
+    routed: bool
     pruned: bool
     fed: list[Fed]
     # Each rule that names its type but did not take it, with the reason.
@@ -112,7 +113,7 @@ def list_events(rt: Runtime, actor: Actor, glob: str | None, paging: Paging) -> 
 
 def _traced(actor: Actor, listed: Listed, fed: list[Fed]) -> Traced:
     ignored = [(rule, why) for rule, team, why in listed.misses if actor.sees(team)]
-    return Traced(listed.event, listed.pruned, fed, ignored, _why(listed, fed, ignored))
+    return Traced(listed.event, listed.routed, listed.pruned, fed, ignored, _why(listed, fed, ignored))
 
 
 def _why(listed: Listed, fed: list[Fed], ignored: list[tuple[str, str]]) -> str | None:

@@ -1,5 +1,6 @@
 """Builds the runtime, and makes the database fit for it."""
 
+import structlog
 from sqlalchemy.exc import DBAPIError
 
 from dagcue.config.channels import ChannelSettings
@@ -15,9 +16,11 @@ from dagcue.services.meter import Meter
 from dagcue.services.readers import Readers
 from dagcue.services.runtime import Runtime
 from dagcue.services.throttle import Throttle
-from dagcue.store import airflows, outbox
+from dagcue.store import airflows, outbox, rules
 from dagcue.store.database import Clock, Database
 from dagcue.store.migrate import NewerSchema, migrate
+
+log = structlog.get_logger()
 
 
 def build_runtime(settings: Settings, clock: Clock | None = None) -> Runtime:
@@ -63,6 +66,8 @@ def prepare(rt: Runtime) -> None:
         with rt.db.write() as tx:
             airflows.register(tx, rt.links, tx.now - CLOCK_MARGIN)
             outbox.register(tx, rt.channels)
+            for team, count in rules.outside(tx, list(rt.catalog.teams)).items():
+                log.warning("team_not_configured", team=team, rules_that_cannot_launch=count)
     except NewerSchema as error:
         raise ConfigError(f"database: {error}") from None
     except OutOfReach as error:

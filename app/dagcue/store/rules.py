@@ -212,6 +212,13 @@ def topics(tx: Transaction, kind: str) -> list[str]:
     return list(tx.execute(query).scalars())
 
 
+def outside(tx: Transaction, teams: Collection[str]) -> dict[str, int]:
+    """How many rules each other team has."""
+    query = sa.select(rules.c.team, sa.func.count()).where(rules.c.deleted_at.is_(None))
+    rows = tx.execute(query.where(rules.c.team.not_in(teams)).group_by(rules.c.team))
+    return {row.team: row[1] for row in rows}
+
+
 def of_teams(tx: Transaction, teams: Collection[str]) -> list[StoredRule]:
     query = sa.select(rules).where(rules.c.team.in_(teams), rules.c.deleted_at.is_(None))
     return [StoredRule(*row) for row in tx.execute(query.order_by(rules.c.id))] if teams else []
