@@ -15,7 +15,6 @@ from urllib.parse import urlsplit
 from benchmarks.speed.bench import LIFTED, Bench, Result, Service, on_event
 from benchmarks.speed.load import post_for
 from dagcue.cli.server import THREADS
-from sandbox.replica import Client
 from sandbox.tether import Tethered, free_port, wait_until
 
 _ROUNDS = 3
@@ -130,9 +129,7 @@ def launches(bench: Bench) -> Iterator[Result]:
 def _bare_launches(bench: Bench) -> float:
     with bench.fake_airflow() as airflow:
         settings = airflow.settings()
-        login = {"username": settings.username, "password": settings.password}
-        token = Client(settings.url, "").api("POST", "/auth/token", login)["access_token"]
         runs = ({"dag_run_id": f"r{n}", "logical_date": None} for n in count())
         port, path = urlsplit(settings.url).port or 0, "/api/v2/dags/etl/dagRuns"
-        answered, took = post_for(port, token, runs, _SECONDS, settings.max_concurrent, path)
+        answered, took = post_for(port, airflow.token(), runs, _SECONDS, settings.max_concurrent, path)
     return answered / took

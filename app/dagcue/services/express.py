@@ -52,11 +52,14 @@ class Express:
         if any(map(is_faulted, waiting)):
             return False
         tx.wakes.pop(Topic.CHECK, None)
-        readied: dict[str | None, list[tuple[Decision, Decision]]] = defaultdict(list)
+        readied: dict[str, list[tuple[Decision, Decision]]] = defaultdict(list)
+        others = []
         for before, after in self._checker.check(tx, waiting, due.rules):
-            readied[after.airflow if after.state is State.READY else None].append((before, after))
-        save(self._rt, tx, readied.pop(None, ()), Known(due.rules))
+            if after.state is State.READY and after.airflow in self._launchers:
+                readied[after.airflow or ""].append((before, after))
+            else:
+                others.append((before, after))
+        save(self._rt, tx, others, Known(due.rules))
         return bool(readied) and all(
-            name in self._launchers and self._launchers[name].take_over(tx, own, due.rules)
-            for name, own in readied.items()
+            self._launchers[name].take_over(tx, own, due.rules) for name, own in readied.items()
         )
