@@ -68,9 +68,9 @@ class Proxy(ThreadingHTTPServer):
             trap.sprung.set()
 
     def fault(self, undated: bool) -> str:
-        """However short the trial, each kind hits a run that no logical date protects, only its id."""
+        """Each kind hits a run that only its id protects, even if none is sent until the calm."""
         with self._lock:
-            if undated and self._owed and self.fault_rate:
+            if undated and self._owed:
                 kind = self._owed.pop()
             else:
                 kind = self._random.choice(FAULTS) if self._random.random() < self.fault_rate else ""

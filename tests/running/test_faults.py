@@ -18,7 +18,7 @@ def test_no_run_is_doubled_lost_or_stuck_through_kills_freezes_and_faults(fake_a
 
 
 def test_the_trial_fails_when_the_run_id_is_broken(fake_airflow, tmp_path):
-    plan = Plan(decisions=40, kills=1, break_run_id=True, calm_seconds=60)
+    plan = Plan(decisions=40, kills=1, break_run_id=True, calm_seconds=120)
     assert run_trial(plan, fake_airflow, tmp_path).verdict.doubled
 
 
