@@ -97,6 +97,14 @@ def test_a_finding_in_a_function_names_the_call_that_reaches_it(linter):
         ("from sqlalchemy import create_engine\nengine = create_engine('u')", ["parse_time_client"]),
         ("from google.cloud import bigquery\nclient = bigquery.Client()", ["parse_time_client"]),
         (HOOK + "hook = PostgresHook()\nhook.get_first('q')", ["parse_time_client", "parse_time_io"]),
+        (
+            "import boto3\ns3 = None if TESTING else boto3.client('s3')\ns3.list_buckets()",
+            ["parse_time_client", "parse_time_io"],
+        ),
+        (
+            HOOK + "hook = given or PostgresHook()\nhook.get_first('q')",
+            ["parse_time_client", "parse_time_io"],
+        ),
         ("import logging\nlogging.basicConfig(level=10)", ["global_side_effect"]),
         ("from os import environ\nenviron['TZ'] = 'UTC'\ndel environ['A']", ["global_side_effect"] * 2),
         ("import os\nos.environ.update(A='b')", ["global_side_effect"]),
@@ -133,6 +141,11 @@ def test_clients_and_global_changes(linter, source, codes):
             "base = {'start_date': datetime.now()}\nDAG('d', default_args={**base, 'start_date': FIXED})",
             False,
         ),
+        ("a = {}\na['start_date'] = datetime.now()\na['retries'] = 1\nDAG('d', default_args=a)", True),
+        ("a = dict(start_date=datetime.now())\na['retries'] = 1\nDAG('d', **a)", True),
+        ("a = {'start_date': datetime.now()}\na['start_date'] = FIXED\nDAG('d', default_args=a)", False),
+        ("a = {}\nDAG('d', default_args=a)\na['start_date'] = datetime.now()", False),
+        ("DAG('d', start_date=FIXED if LIVE else datetime.now())", True),
         ("report(start_date=datetime.now())", False),
     ],
 )
@@ -145,6 +158,7 @@ def test_a_start_date_from_the_current_time(linter, source, moves):
     ("body", "flagged"),
     [
         ("return pd.read_csv('a')", True),
+        ("return pd.read_csv('a') if wanted else None", True),
         ("df = pd.DataFrame(rows); df = df.dropna(); return df[df.n > 1]", True),
         ("return {'rows': pd.read_csv('a').to_dict('records')}", True),
         ("return given.fillna(0)", True),

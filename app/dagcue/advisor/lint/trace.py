@@ -67,6 +67,11 @@ class Value:
     members: Scope | None = None
     receiver: "Value | None" = None
 
+    @property
+    def mapping(self) -> ast.expr | None:
+        """The literal or the call of `dict` that made it, if one did."""
+        return self.node if isinstance(self.node, ast.Dict) or self.origin == "dict()" else None
+
 
 _UNKNOWN = Value()
 
@@ -166,6 +171,7 @@ class _Walker:
                 assigned = self._value(value, scope)
                 for target in targets:
                     self._assign(target, assigned, scope)
+                    self._amend(target, value, scope)
             case ast.AnnAssign(target, _, ast.expr() as value) | ast.withitem(value, ast.expr() as target):
                 self._assign(target, self._value(value, scope), scope)
             case ast.AugAssign(target, _, value):
@@ -221,6 +227,13 @@ class _Walker:
             case ast.Subscript():
                 self.trace.writes.append(Step(self._value(target, scope).origin, target, self._via))
 
+    def _amend(self, target: ast.expr, given: ast.expr, scope: Scope) -> None:
+        """After `args["start_date"] = given`, `args` is `{**args, "start_date": given}`."""
+        match target:
+            case ast.Subscript(ast.Name(name), ast.Constant("start_date" | "default_args") as key):
+                if earlier := scope.get(name, _UNKNOWN).mapping:
+                    scope[name] = Value(node=ast.Dict([None, key], [earlier, given]))
+
     def _value(self, node: ast.expr, scope: Scope) -> Value:
         value = self._evaluate(node, scope)
         if len(value.origin) > _LONGEST_ORIGIN:
@@ -246,6 +259,11 @@ class _Walker:
                 # A path joined to a name is a path, and a time moved by a duration is a time.
                 self._value(right, scope)
                 return Value(self._value(left, scope).origin, node)
+            case ast.IfExp(test, body, otherwise):
+                self._value(test, scope)
+                return self._either(node, [body, otherwise], scope)
+            case ast.BoolOp(ast.Or(), choices):
+                return self._either(node, choices, scope)
             case ast.Lambda():
                 return self._function(node, scope, scope)
             case ast.NamedExpr(target, value):
@@ -260,6 +278,11 @@ class _Walker:
             case _:
                 self.block(ast.iter_child_nodes(node), scope)
         return Value(node=node)
+
+    def _either(self, node: ast.expr, choices: list[ast.expr], scope: Scope) -> Value:
+        """The first that a call made, as in `boto3.client("s3") if live else None`."""
+        origins = [self._value(choice, scope).origin for choice in choices]
+        return Value(next((origin for origin in origins if origin.endswith("()")), "?"), node)
 
     def _call(self, node: ast.Call, scope: Scope) -> Value:
         callee = self._value(node.func, scope)

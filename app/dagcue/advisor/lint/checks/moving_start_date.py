@@ -37,7 +37,7 @@ def _start_dates(arguments: ast.expr | None, trace: Trace, seen: set[ast.expr]) 
         if key == "start_date":
             found[key] = [node]
         elif key in (None, "default_args"):
-            inner = list(_start_dates(_mapping(node, trace), trace, seen))
+            inner = list(_start_dates(trace.value(node).mapping, trace, seen))
             found |= {key or "start_date": inner} if inner else {}
     for nodes in found.values():
         yield from nodes
@@ -49,11 +49,6 @@ def _entries(node: ast.expr) -> Iterator[tuple[object, ast.expr]]:
     elif isinstance(node, ast.Dict):
         for key, value in zip(node.keys, node.values, strict=True):
             yield (key.value if isinstance(key, ast.Constant) else key), value
-
-
-def _mapping(node: ast.expr, trace: Trace) -> ast.expr | None:
-    value = trace.value(node)
-    return value.node if isinstance(value.node, ast.Dict) or value.origin == "dict()" else None
 
 
 def _current_time(node: ast.expr, trace: Trace, seen: set[ast.AST]) -> str | None:
