@@ -109,6 +109,16 @@ def test_a_correction_after_its_window_is_no_alert(dagcue):
     assert kinds(dagcue.settle()) == []
 
 
+def test_input_after_the_window_is_noted_once_though_the_note_would_now_read_differently(dagcue):
+    dagcue.save(conditions=LOADED)
+    dagcue.emit("orders.loaded", DAY, "1")
+    dagcue.settle().jump("10d").emit("orders.loaded", DAY, "2")
+    dagcue.settle().patch(corrections={"window": "2d"})
+    dagcue.emit("orders.loaded", DAY, "3")
+    notes = [each["message"] for each in dagcue.settle().decision()["history"] if "Late" in each["message"]]
+    assert notes == ["Late input came after the 3d for corrections, and did nothing."]
+
+
 @on_sqlite
 @pytest.mark.parametrize("grouped", [False, True])
 def test_an_approval_is_asked_for_once(dagcue, grouped):

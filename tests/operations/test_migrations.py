@@ -1,11 +1,13 @@
 """The schema: that migrations give it, once, and that an older dagcue keeps off a newer one."""
 
+import json
 import subprocess
 import sys
 from contextlib import ExitStack, closing
 
 import pytest
 import sqlalchemy as sa
+from alembic import command
 
 from dagcue.config.load import load_settings
 from dagcue.store import migrate
@@ -59,6 +61,38 @@ def test_migrations_give_the_declared_schema(db):
         assert (tables, indexes) == described(tx)
     assert tables.keys() == metadata.tables.keys()
     assert any("decisions_unpruned" in each and "history IS NOT NULL" in each for each in indexes)
+
+
+def test_facts_that_schema_0001_held_as_sentences_become_columns(db):
+    late = "Late input came after the 3d for corrections, and did nothing."
+    stored = {
+        "unchecked": ("Not checked yet.", "Opened by admin."),
+        "checked": ("a: no a event for checked yet", f"Opened by the event a {late}"),
+        "late": ("Not checked yet.", late),
+    }
+    with db.write() as tx:
+        command.upgrade(migrate.alembic_config(tx.connection), "0001")
+        rules, decisions = (
+            sa.Table(name, sa.MetaData(), autoload_with=tx.connection) for name in ("rules", "decisions")
+        )
+        tx.execute(rules.insert(), blank_row(rules, tx.now) | {"name": "r"})
+        for key, (message, note) in stored.items():
+            history = json.dumps([[tx.now.isoformat(), "waiting", note]], separators=(",", ":"))
+            own = {"rule": "r", "partition": key, "state": "waiting", "message": message, "history": history}
+            tx.execute(decisions.insert(), blank_row(decisions, tx.now) | own)
+    migrate.migrate(db)
+    query = "SELECT partition, checked_at IS NOT NULL, late_input_at IS NOT NULL FROM decisions"
+    with db.read() as tx:
+        found = {key: (bool(checked), bool(noted)) for key, checked, noted in tx.execute(sa.text(query))}
+    assert found == {"unchecked": (False, False), "checked": (True, False), "late": (False, True)}
+
+
+def blank_row(table, now):
+    required = [each for each in table.c if not each.nullable and not each.primary_key]
+    return {
+        each.name: now if each.name.endswith(("_at", "_since")) else each.type.python_type()
+        for each in required
+    }
 
 
 def test_a_migration_that_fails_leaves_nothing_behind(db, database_url):

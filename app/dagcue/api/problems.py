@@ -22,6 +22,7 @@ STATUSES: dict[type[errors.Refusal], int] = {
     errors.Forbidden: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,
+    errors.NameTaken: 409,
     errors.Stale: 412,
     errors.TooLarge: 413,
     errors.Unsupported: 415,

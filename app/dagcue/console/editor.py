@@ -17,7 +17,7 @@ from dagcue.console.visit import Routes, Visit, given, number, render
 from dagcue.console.yaml_text import as_yaml, differences
 from dagcue.core.access import DEFAULT, Role
 from dagcue.core.documents import compact, read_json, read_yaml
-from dagcue.core.errors import Conflict, Forbidden, Invalid, Malformed, NotFound, Stale, TooLarge
+from dagcue.core.errors import Conflict, Forbidden, Invalid, Malformed, NameTaken, NotFound, Stale, TooLarge
 from dagcue.core.rule_schema import writable
 from dagcue.services import calendars, choices, dossiers, effects, rule_views, rules, trials
 from dagcue.store.paging import Paging
@@ -118,9 +118,11 @@ def _act(visit: Visit, draft: Draft) -> Response:
             return _carry_out(visit, draft, order)
     except Stale:
         return _overtaken(visit, draft)
+    except NameTaken:
+        # The service's own message advises a PUT, which means nothing in a form.
+        draft.errors["name"] = ["There is a rule of this name already. Choose another."]
     except Conflict as refusal:
-        taken = "There is a rule of this name already. Choose another." if "PUT" in str(refusal) else refusal
-        draft.errors["name"] = [str(taken)]
+        draft.errors["name"] = [str(refusal)]
     except Forbidden as refusal:
         draft.refuse(refusal)
         return _page(visit, draft, 403)

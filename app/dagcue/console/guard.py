@@ -39,6 +39,7 @@ _STATUSES: dict[type[Exception], int] = {
     errors.Forbidden: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,
+    errors.NameTaken: 409,
     errors.Stale: 409,
     errors.TooLarge: 413,
     errors.Invalid: 422,

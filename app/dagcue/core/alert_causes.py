@@ -80,15 +80,19 @@ def _unapproved(decision: Decision, approvals: Collection[str]) -> list[Evidence
     return [seen for seen in waiting if seen.name in approvals and seen.verdict is Verdict.UNMET]
 
 
-def told(kind: Kind, decision: Decision, rule: Rule, about_run: str = "") -> Notice:
-    """`about_run` is what Airflow says of a failed run."""
+def told(kind: Kind, decision: Decision, rule: Rule, detail: str = "") -> Notice:
+    """Builds the alert of that kind for a decision.
+
+    `detail` is what the decision itself does not record: the tasks of a failed run, or the input that
+    made a correction.
+    """
     match kind:
         case Kind.LAUNCHED:
             without = f", without {', '.join(decision.missing)}" if decision.missing else ""
             return notice(kind, decision, f"launched {decision.dag}{without}.")
         case Kind.CORRECTION:
-            news = decision.history[-1].message.removeprefix("Correction: ")
-            return notice(kind, decision, f"has a correction: {news} To run it again, retry.")
+            words = f"has a correction: {detail} came after the decision. To run it again, retry."
+            return notice(kind, decision, words)
         case Kind.APPROVAL_NEEDED:
             wanted = "; ".join(
                 f"{it.name}: {it.detail}" for it in _unapproved(decision, approval_names(rule))
@@ -98,9 +102,7 @@ def told(kind: Kind, decision: Decision, rule: Rule, about_run: str = "") -> Not
             return notice(kind, decision, "succeeded.", decision.revision)
     verb = {Kind.SKIPPED: "was skipped", Kind.MISSED: "was missed"}.get(kind, str(kind))
     trouble = OUTCOME if kind in (Kind.FAILED, Kind.EXPIRED) else None
-    return notice(
-        kind, decision, f"{verb}. {decision.message}{about_run}", decision.revision, trouble=trouble
-    )
+    return notice(kind, decision, f"{verb}. {decision.message}{detail}", decision.revision, trouble=trouble)
 
 
 def missed_together(missed: Sequence[Decision]) -> Notice:

@@ -25,7 +25,7 @@ class Needs:
 
 def decide(case: Case, answers: Answers, now: datetime) -> Decision | Needs:
     """The waiting decision as it should stand now, or the reads that are needed to say."""
-    decision = case.decision.but(rule_version=case.version)
+    decision = case.decision.but(rule_version=case.version, checked_at=now)
     if case.refusal:
         return decision.moved(State.FAILED, Reason.NOT_ALLOWED, case.refusal, now)
     if case.paused and not decision.forced:

@@ -9,7 +9,6 @@ from dagcue.core.evidence import Evidence
 from dagcue.core.partition import Partition
 
 MAX_HISTORY = 200
-UNCHECKED = "Not checked yet."
 
 
 class State(StrEnum):
@@ -103,9 +102,11 @@ class Decision:
 
     state: State = State.WAITING
     reason: Reason = Reason.CONDITION_UNMET
-    message: str = UNCHECKED
+    message: str = "Not checked yet."
     reason_since: datetime
     history: tuple[Entry, ...] = ()
+    # When its conditions were last checked. It is None until the first check has finished.
+    checked_at: datetime | None = None
     decided_at: datetime | None = None
     ended_at: datetime | None = None
 
@@ -152,6 +153,8 @@ class Decision:
     retries_used: int = 0
     first_decided_at: datetime | None = None
     corrected_at: datetime | None = None
+    # When input first came after the window for corrections, so that the history says so only once.
+    late_input_at: datetime | None = None
 
     @property
     def ended(self) -> bool:

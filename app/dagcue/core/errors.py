@@ -44,6 +44,10 @@ class Conflict(Refusal):
     pass
 
 
+class NameTaken(Conflict):
+    """The caller tried to create a rule under a name that a live rule has."""
+
+
 class Stale(Refusal):
     """The caller edited a version that is no longer the current one."""
 

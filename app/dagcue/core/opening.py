@@ -82,12 +82,10 @@ def corrected(decision: Decision, rule: Rule, news: str, now: datetime) -> Decis
     if policy.action == "ignore" or decision.state is State.CANCELLED or decision.first_decided_at is None:
         return decision
     if now > decision.first_decided_at + policy.window:
+        if decision.late_input_at:
+            return decision
         note = f"Late input came after the {format_duration(policy.window)} for corrections, and did nothing."
-        return (
-            decision
-            if any(entry.message == note for entry in decision.history)
-            else decision.noted(note, now)
-        )
+        return replace(decision, late_input_at=now).noted(note, now)
     if policy.action == "alert":
         if decision.corrected_at:
             return decision

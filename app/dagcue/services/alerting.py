@@ -30,8 +30,8 @@ class Known:
 
     # As read in this transaction, which has edited none of them.
     rules: Rules = field(default_factory=dict)
-    # By decision id, what Airflow says of its failed run.
-    failures: Mapping[int, str] = field(default_factory=dict)
+    # By decision id, what its alert should name: the tasks that failed, or the input that came late.
+    details: Mapping[int, str] = field(default_factory=dict)
 
 
 def alert_on(rt: Runtime, tx: Transaction, changes: Sequence[Change], known: Known | None) -> None:
@@ -53,7 +53,7 @@ def _alert_on(rt: Runtime, tx: Transaction, changes: Sequence[Change], known: Kn
             after for before, after in news if stored[after.rule].rule.deadlines and _times(before, after)
         ]
         misses, reached = time_deadlines(tx, [subject_of(stored[each.rule], each) for each in timed], stored)
-        raise_alerts(rt, tx, [*_notices(events, stored, known.failures), *misses], stored)
+        raise_alerts(rt, tx, [*_notices(events, stored, known.details), *misses], stored)
         endings += [*reached, *(each for change in news for each in alert_causes.outcome_endings(*change))]
     end_troubles(rt, tx, endings)
 
@@ -82,7 +82,7 @@ def _wanted(rt: Runtime, before: Decision | None, after: Decision, rule: Rule) -
 
 
 def _notices(
-    events: Sequence[tuple[Kind, Decision]], stored: Rules, failures: Mapping[int, str]
+    events: Sequence[tuple[Kind, Decision]], stored: Rules, details: Mapping[int, str]
 ) -> list[Notice]:
     notices = []
     missed: dict[str, list[Decision]] = defaultdict(list)
@@ -90,5 +90,5 @@ def _notices(
         if kind is Kind.MISSED:
             missed[each.rule].append(each)
         else:
-            notices.append(alert_causes.told(kind, each, stored[each.rule].rule, failures.get(each.id, "")))
+            notices.append(alert_causes.told(kind, each, stored[each.rule].rule, details.get(each.id, "")))
     return [*notices, *map(alert_causes.missed_together, missed.values())]

@@ -54,6 +54,7 @@ def feed(rt: Runtime, tx: Transaction, news: Sequence[News]) -> Due:
     decisions.prompt(tx, prompted)
     decided = decisions.by_id(tx, (row_id for row_id, state in latest.values() if state is not State.WAITING))
     changes = []
+    late_inputs: dict[int, str] = {}
     new: list[Decision] = []
     for key, items in grouped.items():
         rule = stored[key[0]]
@@ -61,13 +62,17 @@ def feed(rt: Runtime, tx: Transaction, news: Sequence[News]) -> Due:
             new += _opened(rule, items, tx.now, len(new))
         elif (before := decided.get(latest[key][0])) is None:
             tx.wake(Topic.CHECK)
-        elif (after := _corrected(before, rule, items, tx.now)) is not before:
+        elif late := _first_unseen(before, items):
+            after = corrected(before, rule.rule, late.what, tx.now)
+            if after is before:
+                continue
+            late_inputs[before.id] = late.what
             if after.ended and after.sequel is Opener.CORRECTION:
                 # At once, so that a rule further down which hears of the same correction waits for this one.
                 after, following = rule.opening(tx.now).sequel(after)
                 new.append(following)
             changes.append((before, after))
-    save(rt, tx, changes, Known(stored))
+    save(rt, tx, changes, Known(stored, late_inputs))
     return Due(open_all(rt, tx, new, Known(stored)), prompted, stored)
 
 
@@ -80,7 +85,6 @@ def _opened(rule: StoredRule, items: Sequence[News], now: datetime, place: int) 
     return []
 
 
-def _corrected(decision: Decision, rule: StoredRule, items: Sequence[News], now: datetime) -> Decision:
+def _first_unseen(decision: Decision, items: Sequence[News]) -> News | None:
     seen = {token for evidence in flattened(decision.evidence) for token in evidence.seen}
-    unseen = (item for item in items if item.counts and item.token not in seen)
-    return corrected(decision, rule.rule, item.what, now) if (item := next(unseen, None)) else decision
+    return next((item for item in items if item.counts and item.token not in seen), None)

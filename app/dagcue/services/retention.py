@@ -73,7 +73,7 @@ def _decisions(tx: Transaction, sweep: Sweep, retention: timedelta) -> _Batch:
         rule = stored[each.rule].rule
         wanted = each.backfill_id in running or each.id in unannounced
         if not wanted and is_spent(each, rule, horizon, tx.now):
-            left = replace(each, history=(), conf=None, evidence=for_usual(each, rule))
+            left = replace(each, history=(), conf=None, late_input_at=None, evidence=for_usual(each, rule))
             changes.append((each, replace(left, revision=each.revision + 1)))
     # Not a transition: no state changes, and nothing follows from it.
     decisions.update(tx, changes)

@@ -11,7 +11,17 @@ from typing import Any
 from dagcue.core.access import Actor
 from dagcue.core.decision import Reason
 from dagcue.core.documents import compact, merge_patch
-from dagcue.core.errors import Conflict, Forbidden, Invalid, NotFound, OutOfReach, Stale, quoted, suggest
+from dagcue.core.errors import (
+    Conflict,
+    Forbidden,
+    Invalid,
+    NameTaken,
+    NotFound,
+    OutOfReach,
+    Stale,
+    quoted,
+    suggest,
+)
 from dagcue.core.instant import MOMENT
 from dagcue.core.matching import matchers, subscriptions
 from dagcue.core.opening import withdrawn
@@ -72,7 +82,7 @@ def _drafted(
 def create_rule(rt: Runtime, actor: Actor, document: Any) -> Saved:
     with _drafted(rt, actor, lambda tx: document) as (tx, new):
         if new.existing and not new.existing.deleted_at:
-            raise Conflict(f"The name '{new.rule.name}' is taken. To replace a rule of your own, use PUT.")
+            raise NameTaken(f"The name '{new.rule.name}' is taken. To replace a rule of your own, use PUT.")
         return store_draft(rt, tx, actor, new)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dagcue.core.decision import UNCHECKED, Reason, State
+from dagcue.core.decision import Reason, State
 from dagcue.store.columns import Instant, Json, Serial, metadata, partial_index, required
 from dagcue.store.database import Transaction
 from dagcue.store.decision_rows import decisions
@@ -102,7 +102,7 @@ def load(tx: Transaction, backfill_id: int) -> tuple[int, int]:
     """How many of its decisions are under way, and how many more merely wait for their input."""
     own = decisions.c
     # One that has been checked and found wanting must not keep the partitions after it from their turn.
-    checked = (own.message != UNCHECKED) & (own.reason == Reason.CONDITION_UNMET)
+    checked = own.checked_at.is_not(None) & (own.reason == Reason.CONDITION_UNMET)
     idle = (own.state == State.WAITING) & checked
     unended = own.ended_at.is_(None) | own.sequel.is_not(None)
     query = sa.select(sa.func.count().filter(~idle), sa.func.count().filter(idle))

@@ -70,6 +70,8 @@ decisions = sa.Table(
     required("retries_used", sa.Integer),
     sa.Column("first_decided_at", Instant),
     sa.Column("corrected_at", Instant),
+    sa.Column("checked_at", Instant),
+    sa.Column("late_input_at", Instant),
     # Once: no attempt is opened twice, and so no run id is made twice. Partition first, for lists by it.
     sa.UniqueConstraint("partition", "rule", "attempt"),
     # Airflow wants a DAG's logical dates unique.
