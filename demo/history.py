@@ -21,14 +21,13 @@ from dagcue.cli.rule_files import read_rules
 from dagcue.config.load import load_settings
 from dagcue.config.settings import Settings
 from dagcue.core.access import DEFAULT, Actor, Role
-from dagcue.core.decision import State
 from dagcue.core.event import Incoming
+from dagcue.core.listing import DecisionFilter, Paging
 from dagcue.core.rule_schema import parse_rule
+from dagcue.core.states import State
 from dagcue.services import decisions, events, rules
 from dagcue.services.applying import apply_rules
 from dagcue.services.tokens import ADMIN
-from dagcue.store.decisions import Filter
-from dagcue.store.paging import Paging
 from demo.company import RULES, Company
 from demo.replay import Replay
 from demo.story import NIGHTS, RULE
@@ -156,7 +155,7 @@ class _Life:
         self._airflow.add_run("ingest_customers", f"scheduled__{logical_date:%F}", logical_date, "success")
 
     def _in_states(self, rule: str | None, *states: State) -> list[int]:
-        page = decisions.list_decisions(self._rt, ADMIN, Filter(rule=rule, states=states), Paging())
+        page = decisions.list_decisions(self._rt, ADMIN, DecisionFilter(rule=rule, states=states), Paging())
         return [each.id for each in page.items]
 
     def _retry_cleaning(self) -> None:

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from dagcue.config.schema import SettingsSchema
-from dagcue.core.decision import Reason
 from dagcue.core.documents import read_yaml_documents
 from dagcue.core.json_schema import new_spec
 from dagcue.core.rule_checks import own_problems
 from dagcue.core.rule_schema import parse_rule
+from dagcue.core.states import Reason
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy as sa
 
 from dagcue.core.access import EVERYTHING, Team
-from dagcue.core.alert import Kind, Notify
+from dagcue.core.notify import Kind, Notify
 from dagcue.services import transitions
 from dagcue.services.alerting import alert_on
 from tests.alerts.receivers import DAY, LOADED, ROWS, TO_HOOK, alerts, finish, kinds, run_id

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from dagcue.core.access import EVERYTHING
-from dagcue.core.alert import TASK_KINDS, Kind, Notify
+from dagcue.core.notify import TASK_KINDS, Kind, Notify
 from tests.alerts.receivers import DAY, TO_HOOK, alerts, finish, kinds, run_id
 from tests.support.service import on_sqlite
 

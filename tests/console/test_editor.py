@@ -5,7 +5,7 @@ import json
 import pytest
 
 from dagcue.console.form_layout import CONDITION_TYPES
-from dagcue.core.conditions.field import condition_schemas
+from dagcue.core.conditions.field import CONDITION_SCHEMAS
 from dagcue.core.rule_schema import READ_ONLY
 from tests.console.pages import visit
 from tests.support.service import on_sqlite
@@ -51,7 +51,7 @@ def document(dagcue, name="r"):
 
 def test_every_type_of_condition_can_be_added(console):
     page = console.get("/new-rule")
-    for kind in condition_schemas():
+    for kind in CONDITION_SCHEMAS:
         assert f"type: {kind}" in page.press(f"+ {CONDITION_TYPES[kind]}").press("YAML").value("yaml")
 
 

@@ -1,6 +1,8 @@
 import pytest
 
 from dagcue.core.instant import parse_instant
+from dagcue.core.timeline_problems import find_problems
+from dagcue.core.timeline_summary import summarise
 from tests.core.timelines import NEW_YORK, timeline
 
 NOW = parse_instant("2027-01-01T12:00Z")
@@ -24,7 +26,7 @@ NOW = parse_instant("2027-01-01T12:00Z")
     ],
 )
 def test_a_sound_timeline_has_no_problems(line):
-    assert line.problems(NOW) == {}
+    assert find_problems(line, NOW) == {}
 
 
 @pytest.mark.parametrize(
@@ -62,7 +64,7 @@ def test_a_sound_timeline_has_no_problems(line):
     ],
 )
 def test_a_problem_names_its_field_and_the_fix(line, field, advice):
-    problems = line.problems(NOW)
+    problems = find_problems(line, NOW)
     assert list(problems) == [field]
     assert advice in problems[field]
 
@@ -98,4 +100,4 @@ def test_a_problem_names_its_field_and_the_fix(line, field, advice):
     ],
 )
 def test_a_timeline_explains_itself(line, summary):
-    assert line.explain() == summary
+    assert summarise(line) == summary

@@ -11,6 +11,8 @@ from dagcue.core.catch_up import catch_up
 from dagcue.core.instant import MOMENT, parse_instant
 from dagcue.core.partition import PartitionError
 from dagcue.core.schedule import ScheduleError
+from dagcue.core.timeline_problems import find_problems
+from dagcue.core.timeline_summary import summarise
 from tests.core.timelines import NEW_YORK, timeline
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150)
@@ -47,7 +49,7 @@ def scenes(draw):
     calendar = {"calendar": draw(st.sampled_from(["weekdays", "CN"])), "on_holiday": on_holiday}
     offset, week_start = draw(st.integers(-2, 1)), draw(st.integers(0, 6))
     line = timeline(cron, grain, zone, offset, week_start, **(calendar if on_holiday else {}))
-    assume(not line.problems(instant))
+    assume(not find_problems(line, instant))
     # Working Saturdays run out where the calendar's data ends.
     assume(len(list(islice(line.firings.after(instant), 20))) == 20)
     return line, instant
@@ -136,4 +138,4 @@ def test_any_cron_field_is_explained_or_refused(position, text):
     fields[position] = text
     with suppress(ScheduleError):
         line = timeline(" ".join(fields), "tick")
-        assert "(UTC)" in line.explain()
+        assert "(UTC)" in summarise(line)

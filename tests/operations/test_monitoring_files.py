@@ -8,7 +8,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from ruamel.yaml import YAML
 
-from dagcue.core.decision import Reason, State
+from dagcue.core.states import Reason, State
 from tests.support.service import on_sqlite
 
 pytestmark = on_sqlite

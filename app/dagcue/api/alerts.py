@@ -8,11 +8,11 @@ from dagcue.api import shapes
 from dagcue.api.routes import Call, Reply, Routes
 from dagcue.core import fields
 from dagcue.core.access import Role
-from dagcue.core.alert import Kind
+from dagcue.core.alert import Progress
 from dagcue.core.errors import quoted
+from dagcue.core.listing import AlertFilter
+from dagcue.core.notify import Kind
 from dagcue.services import alerts, channels, hints
-from dagcue.store.alerts import Filter
-from dagcue.store.outbox import Progress
 
 routes = Routes("Alerts")
 
@@ -60,7 +60,7 @@ class AlertQuery(shapes.PageQuery):
 @routes.add("GET /v1/alerts", Role.VIEWER, {200: shapes.page_of(AlertSchema)}, query=AlertQuery())
 def list_alerts(call: Call) -> Any:
     """List alerts, each with the state of its deliveries."""
-    return alerts.list_alerts(call.rt, call.actor, Filter(**call.filters), call.paging)
+    return alerts.list_alerts(call.rt, call.actor, AlertFilter(**call.filters), call.paging)
 
 
 class TrialSchema(Schema):

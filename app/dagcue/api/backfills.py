@@ -10,8 +10,8 @@ from dagcue.api import shapes
 from dagcue.api.routes import Call, Reply, Routes
 from dagcue.core import fields
 from dagcue.core.access import Role
-from dagcue.core.decision import State
 from dagcue.core.request_schemas import RERUN, OrderSchema
+from dagcue.core.states import State
 from dagcue.services import backfills
 from dagcue.services.backfills import Order, Plan, Progress
 

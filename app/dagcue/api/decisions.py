@@ -10,11 +10,12 @@ from dagcue.api.routes import Call, Reply, Routes
 from dagcue.core import fields
 from dagcue.core.access import Role
 from dagcue.core.deadline import Standing
-from dagcue.core.decision import Decision, Opener, Reason, State
+from dagcue.core.decision import Decision
 from dagcue.core.errors import quoted
 from dagcue.core.evidence import Verdict
+from dagcue.core.listing import DecisionFilter
+from dagcue.core.states import Opener, Reason, State
 from dagcue.services import alerts, decisions
-from dagcue.store.decisions import Filter
 
 routes = Routes("Decisions")
 
@@ -158,7 +159,7 @@ def open_decision(call: Call, name: str) -> Reply:
 @routes.add("GET /v1/decisions", Role.VIEWER, {200: shapes.page_of(DecisionSchema)}, query=DecisionQuery())
 def list_decisions(call: Call) -> Any:
     """List decisions."""
-    wanted = Filter(**call.filters)
+    wanted = DecisionFilter(**call.filters)
     page = decisions.list_decisions(call.rt, call.actor, wanted, call.paging)
     # For the whole page in one statement.
     g.deadlines = alerts.deadlines_of(call.rt, page.items)

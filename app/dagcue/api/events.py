@@ -13,13 +13,13 @@ from dagcue.api.bodies import decoded_body, read_body
 from dagcue.api.routes import Call, Routes, ref
 from dagcue.core import fields
 from dagcue.core.access import Role
-from dagcue.core.decision import State
 from dagcue.core.documents import storable
 from dagcue.core.errors import TooLarge
 from dagcue.core.event import Incoming
 from dagcue.core.hooks import cloudevents
 from dagcue.core.hooks.base import Delivery
 from dagcue.core.hooks.fitting import MAX_EVENTS, at_most, shortened
+from dagcue.core.states import State
 from dagcue.services import events
 from dagcue.services.events import Traced
 

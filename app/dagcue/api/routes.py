@@ -7,8 +7,8 @@ from typing import Any
 from marshmallow import Schema
 
 from dagcue.core.access import Actor, Role
+from dagcue.core.listing import Paging
 from dagcue.services.runtime import Runtime
-from dagcue.store.paging import Paging
 
 _PAGING = ("limit", "cursor")
 

@@ -10,7 +10,7 @@ from dagcue.api.decisions import DecisionSchema, EvidenceSchema
 from dagcue.api.routes import Call, Routes, ref
 from dagcue.core import fields
 from dagcue.core.access import Role
-from dagcue.core.decision import State
+from dagcue.core.states import State
 from dagcue.services import trials
 from dagcue.services.trials import UNKNOWN, Replay
 

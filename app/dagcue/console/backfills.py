@@ -7,10 +7,10 @@ from dagcue.core import fields
 from dagcue.core.access import Role
 from dagcue.core.documents import digest
 from dagcue.core.errors import Invalid, NotFound
+from dagcue.core.listing import DecisionFilter
 from dagcue.core.request_schemas import OrderSchema
 from dagcue.services import backfills, decisions, overview
 from dagcue.services.backfills import Order
-from dagcue.store.decisions import Filter
 
 routes = Routes()
 
@@ -48,7 +48,7 @@ def start_backfill(visit: Visit) -> Response:
 @routes.add("GET /backfills/<id:id>", Role.VIEWER)
 def backfill_page(visit: Visit, id: int) -> Response:
     progress = backfills.get_backfill(visit.rt, visit.actor, id)
-    page = decisions.list_decisions(visit.rt, visit.actor, Filter(backfill=id), paging())
+    page = decisions.list_decisions(visit.rt, visit.actor, DecisionFilter(backfill=id), paging())
     return render(
         "backfill", progress=progress, page=page, zones=overview.zones(visit.rt, [progress.backfill.rule])
     )

@@ -4,21 +4,19 @@ from flask import Response
 
 from dagcue.console.visit import Routes, Visit, given, go, link, number, paging, render
 from dagcue.core.access import Actor, Role
-from dagcue.core.decision import State
 from dagcue.core.errors import Invalid
+from dagcue.core.listing import AlertFilter, DecisionFilter, Paging
+from dagcue.core.states import State
 from dagcue.services import alerts, decisions, dossiers, overview
 from dagcue.services.choices import teams_of
 from dagcue.services.dossiers import DecisionDossier
-from dagcue.store.alerts import Filter as AlertFilter
-from dagcue.store.decisions import Filter
-from dagcue.store.paging import Paging
 
 routes = Routes()
 
 
 @routes.add("GET /decisions", Role.VIEWER)
 def decisions_page(visit: Visit) -> Response:
-    wanted = Filter(
+    wanted = DecisionFilter(
         rule=given("rule") or None,
         partition=given("partition") or None,
         states=[state for state in State if state in given("state").split(",")],

@@ -18,9 +18,9 @@ from dagcue.console.yaml_text import as_yaml, differences
 from dagcue.core.access import DEFAULT, Role
 from dagcue.core.documents import compact, read_json, read_yaml
 from dagcue.core.errors import Conflict, Forbidden, Invalid, Malformed, NameTaken, NotFound, Stale, TooLarge
+from dagcue.core.listing import Paging
 from dagcue.core.rule_schema import writable
 from dagcue.services import calendars, choices, dossiers, effects, rule_views, rules, trials
-from dagcue.store.paging import Paging
 
 routes = Routes()
 

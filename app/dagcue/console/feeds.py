@@ -5,10 +5,10 @@ from flask import Response
 from dagcue.console.visit import Routes, Visit, given, paging, render
 from dagcue.console.yaml_text import differences
 from dagcue.core.access import Role
-from dagcue.core.alert import Kind
+from dagcue.core.listing import AlertFilter
+from dagcue.core.notify import Kind
 from dagcue.services import alerts, events, operating, overview
 from dagcue.services.choices import teams_of
-from dagcue.store.alerts import Filter
 
 routes = Routes()
 
@@ -23,7 +23,7 @@ def events_page(visit: Visit) -> Response:
 @routes.add("GET /alerts", Role.VIEWER)
 def alerts_page(visit: Visit) -> Response:
     kinds = [kind for kind in Kind if kind == given("kind")]
-    wanted = Filter(rule=given("rule") or None, kinds=kinds, team=given("team") or None)
+    wanted = AlertFilter(rule=given("rule") or None, kinds=kinds, team=given("team") or None)
     page = alerts.list_alerts(visit.rt, visit.actor, wanted, paging())
     zones = overview.zones(visit.rt, (each.rule for each in page.items))
     return render("alerts", page=page, zones=zones, kinds=Kind, teams=teams_of(visit.rt, visit.actor))

@@ -13,10 +13,10 @@ from dagcue.core.access import Role
 from dagcue.core.documents import digest
 from dagcue.core.errors import Invalid, Stale
 from dagcue.core.fields import parse_number
+from dagcue.core.listing import Paging
+from dagcue.core.stored_rule import StoredRule
 from dagcue.services import dossiers, effects, rule_views, rules, trials
 from dagcue.services.effects import Effect
-from dagcue.store.paging import Paging
-from dagcue.store.rules import StoredRule
 
 routes = Routes()
 

@@ -13,7 +13,7 @@ from marshmallow import Schema
 from marshmallow import fields as ma
 
 from dagcue.console.yaml_text import as_yaml
-from dagcue.core.conditions.field import ConditionField, condition_schemas
+from dagcue.core.conditions.field import CONDITION_SCHEMAS, ConditionField
 from dagcue.core.documents import read_yaml
 from dagcue.core.errors import Invalid, Refusal
 from dagcue.core.fields import Named, Parsed, parse_number
@@ -86,7 +86,7 @@ def _node(path: Path, shape: ma.Field[Any], value: Any, within: str | None) -> N
     mapping, sequence = isinstance(value, dict | None), isinstance(value, list | None)
     if isinstance(shape, ConditionField) and isinstance(value, dict):
         kind = str(value.get("type")).strip().lower()
-        if schema := condition_schemas().get(kind):
+        if schema := CONDITION_SCHEMAS.get(kind):
             return _fields(path, shape, schema, value, kind)
     elif isinstance(shape, ma.Nested) and mapping:
         return _fields(path, shape, shape.schema, value, within)

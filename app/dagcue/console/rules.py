@@ -10,10 +10,10 @@ from dagcue.console.today import search
 from dagcue.console.visit import PAGE_SIZE, Routes, Visit, go, link, number, paging, render
 from dagcue.console.yaml_text import as_yaml, differences
 from dagcue.core.access import Role
+from dagcue.core.listing import Paging
 from dagcue.core.rule import Rule
 from dagcue.services import dossiers, overview, rule_views, rules
 from dagcue.services.choices import teams_of
-from dagcue.store.paging import Paging
 
 routes = Routes()
 

@@ -7,13 +7,13 @@ from flask import Response
 
 from dagcue.console.visit import PAGE_SIZE, Routes, Visit, given, paging, render
 from dagcue.core.access import Role
+from dagcue.core.decision import Mark
 from dagcue.core.errors import NotFound
 from dagcue.core.partition import Grain
+from dagcue.core.stored_rule import StoredRule
 from dagcue.services import overview
 from dagcue.services.choices import teams_of
 from dagcue.services.overview import Found, Need, Search
-from dagcue.store.overview import Mark
-from dagcue.store.rules import StoredRule
 
 routes = Routes()
 

@@ -9,8 +9,8 @@ from flask import Response, g, render_template, request, url_for
 
 from dagcue.core import fields
 from dagcue.core.access import Actor, Role
+from dagcue.core.listing import Paging
 from dagcue.services.runtime import Runtime
-from dagcue.store.paging import Paging
 
 PAGE_SIZE = 50
 NOTICE = "dagcue_notice"

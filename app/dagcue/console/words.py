@@ -9,10 +9,13 @@ from typing import Any, Protocol
 from flask import g
 from markupsafe import Markup
 
-from dagcue.core.decision import FAULTS, Decision, Reason, State
-from dagcue.core.evidence import Verdict, counted, spoken
+from dagcue.core.decision import Decision
+from dagcue.core.evidence import Verdict, spoken
 from dagcue.core.instant import format_instant
+from dagcue.core.states import FAULTS, Reason, State
 from dagcue.core.summary import describe, summary
+from dagcue.core.text import counted
+from dagcue.core.timeline_summary import summarise
 
 _UNITS = ((86_400, "d"), (3600, "h"), (60, "m"), (1, "s"))
 _HEADLINES = {
@@ -130,5 +133,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
         counted,
         describe,
         summary,
+        summarise,
     )
 }

@@ -7,8 +7,8 @@ from enum import StrEnum
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from dagcue.core.alert import Notify
 from dagcue.core.errors import Forbidden, quoted, suggest
+from dagcue.core.notify import Notify
 
 DEFAULT = "default"
 

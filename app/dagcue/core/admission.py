@@ -13,10 +13,11 @@ from itertools import chain, zip_longest
 
 from dagcue.core.access import covered
 from dagcue.core.airflow import Absent, Dag, Unavailable
-from dagcue.core.decision import Decision, Reason, State
-from dagcue.core.evidence import counted
+from dagcue.core.decision import Decision
 from dagcue.core.instant import format_instant
 from dagcue.core.rule import Launch
+from dagcue.core.states import Reason, State
+from dagcue.core.text import counted
 
 # How often the first of a queue looks again: soon behind what only Airflow can tell us has changed,
 # and rarely behind our own runs, whose end wakes it anyway.

@@ -3,50 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from fnmatch import fnmatchcase
 
 from dagcue.core.decision import Decision
+from dagcue.core.notify import Kind, Notify
 from dagcue.core.partition import Partition
 from dagcue.core.template import Template
-
-
-class Kind(StrEnum):
-    LAUNCHED = "launched"
-    SUCCEEDED = "succeeded"
-    FAILED = "failed"
-    SKIPPED = "skipped"
-    MISSED = "missed"
-    EXPIRED = "expired"
-    BLOCKED = "blocked"
-    CORRECTION = "correction"
-    APPROVAL_NEEDED = "approval_needed"
-    DEADLINE_MISSED = "deadline_missed"
-    RECOVERED = "recovered"
-    TASK_STARTED = "task_started"
-    TASK_SUCCEEDED = "task_succeeded"
-    TASK_FAILED = "task_failed"
-    TASK_RETRYING = "task_retrying"
-    TASK_SKIPPED = "task_skipped"
-
-
-TASK_KINDS = frozenset(kind for kind in Kind if kind.startswith("task_"))
-# Stored whether or not anyone has asked for them.
-NEED_A_PERSON = frozenset(Kind) - TASK_KINDS - {Kind.LAUNCHED, Kind.SUCCEEDED, Kind.SKIPPED}
-
-
-@dataclass(frozen=True)
-class Notify:
-    channels: tuple[str, ...]
-    kinds: frozenset[Kind] = NEED_A_PERSON
-    tasks: tuple[str, ...] = ("*",)
-    message: Template | None = None
-
-    def wants(self, kind: Kind, task: str | None) -> bool:
-        return kind in self.kinds and (task is None or any(fnmatchcase(task, glob) for glob in self.tasks))
-
-
-def asked_kinds(entries: Iterable[Notify]) -> frozenset[Kind]:
-    return frozenset(kind for entry in entries for kind in entry.kinds)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,3 +51,11 @@ def audience(notice: Notice, entries: Iterable[Notify]) -> dict[str, Template | 
         if entry.wants(notice.kind, notice.task):
             found |= {channel: entry.message or found.get(channel) for channel in entry.channels}
     return found
+
+
+class Progress(StrEnum):
+    PENDING = "pending"
+    DELIVERED = "delivered"
+    # The team is no longer granted the channel.
+    REFUSED = "refused"
+    ABANDONED = "abandoned"

@@ -5,10 +5,13 @@ from datetime import timedelta
 from typing import Any
 
 from dagcue.core.airflow import Task
-from dagcue.core.alert import Ending, Kind, Notice
-from dagcue.core.decision import FAULTS, Decision, Reason, State
-from dagcue.core.evidence import Evidence, Verdict, counted
+from dagcue.core.alert import Ending, Notice
+from dagcue.core.decision import Decision
+from dagcue.core.evidence import Evidence, Verdict
+from dagcue.core.notify import Kind
 from dagcue.core.rule import Rule
+from dagcue.core.states import FAULTS, Reason, State
+from dagcue.core.text import counted
 
 BLOCKED_AFTER = timedelta(minutes=5)
 # The names of troubles. An outcome's ends when its partition succeeds.

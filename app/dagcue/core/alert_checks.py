@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from dagcue.core.access import Catalog, Use
-from dagcue.core.alert import Kind, asked_kinds
-from dagcue.core.alert_text import SCOPE, name_problems
 from dagcue.core.deadline import Origin
+from dagcue.core.message_scope import SCOPE, name_problems
+from dagcue.core.notify import Kind, asked_kinds
 from dagcue.core.partition import Grain
 from dagcue.core.rule import Rule
 

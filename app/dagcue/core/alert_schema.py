@@ -8,9 +8,9 @@ from typing import Any
 from marshmallow import ValidationError, post_load
 
 from dagcue.core import fields
-from dagcue.core.alert import NEED_A_PERSON, TASK_KINDS, Kind, Notify
 from dagcue.core.deadline import Deadline, Origin
 from dagcue.core.errors import quoted
+from dagcue.core.notify import NEED_A_PERSON, TASK_KINDS, Kind, Notify
 
 _YEAR = timedelta(days=366)
 _CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?")

@@ -2,34 +2,26 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from dagcue.core.alert import NEED_A_PERSON, Kind, Notice
-from dagcue.core.errors import suggest
-from dagcue.core.evidence import Evidence, Verdict, counted, flattened
+from dagcue.core.alert import Notice
+from dagcue.core.evidence import Evidence, Verdict, flattened
 from dagcue.core.expression import ExpressionError
 from dagcue.core.expression_values import as_text
 from dagcue.core.instant import format_instant
+from dagcue.core.message_scope import SCOPE
+from dagcue.core.notify import NEED_A_PERSON, Kind
 from dagcue.core.rule import Rule
 from dagcue.core.template import Template
+from dagcue.core.text import counted
 
 MAX_MESSAGE = 4000
 _DIGEST_LINES = 20
 _DIGEST_LINE = 300
 
-# With the attributes of each (None: any). A rule's own messages also see its conditions by name.
-SCOPE: Mapping[str, tuple[str, ...] | None] = {
-    **dict.fromkeys(("kind", "message", "url", "rule", "team", "decision", "attempt", "state", "reason"), ()),
-    "partition": ("key", "start", "end"),
-    "run": ("dag", "run_id", "state", "conf", "url"),
-    "task": (),
-    "deadline": (),
-    "params": None,
-    "missing": None,
-}
 
 # PostgreSQL cannot store a NUL, and no channel has a use for the rest.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
@@ -57,16 +49,6 @@ class Post:
     body: str
     # `failure`, `success` or `info`.
     tone: str
-
-
-def name_problems(
-    message: Template | None, scope: Mapping[str, tuple[str, ...] | None] = SCOPE
-) -> Iterator[str]:
-    for name, *keys in sorted(message.paths) if message else ():
-        if name not in scope:
-            yield f"'{name}' is not known in a message. {suggest(name, scope)}"
-        elif keys and (known := scope[name]) is not None and keys[0] not in known:
-            yield f"{name} has no '{keys[0]}'. {suggest(keys[0], known)}"
 
 
 def tidied(text: str) -> str:

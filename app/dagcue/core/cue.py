@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from dagcue.core.decision import Decision, Opener, Reason
+from dagcue.core.decision import Decision
 from dagcue.core.evidence import Verdict, flattened
+from dagcue.core.states import Opener, Reason
 
 
 def cued_at(before: Decision, after: Decision, arrivals: Mapping[str, datetime]) -> datetime | None:

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from dagcue.core.alert import Kind, Notice
+from dagcue.core.alert import Notice
 from dagcue.core.deadline import Deadline, Standing, Timer
 from dagcue.core.deadline_timing import Subject
-from dagcue.core.decision import Reason, State
-from dagcue.core.evidence import counted
 from dagcue.core.instant import format_instant
+from dagcue.core.notify import Kind
+from dagcue.core.states import Reason, State
 from dagcue.core.summary import describe
+from dagcue.core.text import counted
 
 
 @dataclass(frozen=True)

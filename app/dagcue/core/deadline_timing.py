@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from dagcue.core.deadline import Deadline, Origin, Standing, Timer
-from dagcue.core.decision import Decision, Opener, Reason, State
+from dagcue.core.decision import Decision
 from dagcue.core.duration import format_duration
 from dagcue.core.instant import MOMENT, TimeError, next_local_time
 from dagcue.core.matching import can_open
 from dagcue.core.partition import Partition
 from dagcue.core.rule import Rule
+from dagcue.core.states import Opener, Reason, State
 from dagcue.core.timeline import Tick
 
 # `average_runtime` is the mean of the last so many successful runs, and needs the least.

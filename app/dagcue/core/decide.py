@@ -6,11 +6,13 @@ from datetime import UTC, datetime, timedelta
 
 from dagcue.core.conditions.base import Condition
 from dagcue.core.cue import cued_at
-from dagcue.core.decision import Decision, Reason, State
+from dagcue.core.decision import Decision
 from dagcue.core.duration import format_duration
-from dagcue.core.evidence import Evidence, Verdict, flattened, listed
+from dagcue.core.evidence import Evidence, Verdict, flattened
 from dagcue.core.judge import Answers, Case, Judge, Unanswered
 from dagcue.core.plan import readied
+from dagcue.core.states import Reason, State
+from dagcue.core.text import listed
 
 # An unreadable source is tried ever less often, down to this, or to 16 times `wait.every` if that is sooner.
 LONGEST_BACKOFF = timedelta(minutes=5)

@@ -77,12 +77,3 @@ def spoken(value: Any) -> str:
         return f"{value if isinstance(value, int) else tidy(value):,}"
     text = compact(value)
     return text if len(text) <= 80 else text[:77] + "..."
-
-
-def listed(names: Iterable[str], most: int = 8) -> str:
-    every = list(names)
-    return ", ".join(every[:most]) + (f" and {len(every) - most} more" if len(every) > most else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

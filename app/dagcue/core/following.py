@@ -4,9 +4,10 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from dagcue.core.airflow import Run
-from dagcue.core.decision import Decision, Opener, Reason, State
+from dagcue.core.decision import Decision
 from dagcue.core.duration import format_duration
 from dagcue.core.rule import Launch
+from dagcue.core.states import Opener, Reason, State
 
 # For so long after its end, a run that is cleared or marked in Airflow changes its decision.
 FOLLOW_FOR = timedelta(days=3)

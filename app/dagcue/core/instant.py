@@ -1,6 +1,7 @@
 """Instants and time zones: reading, writing, and crossing between a wall clock and UTC."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from difflib import get_close_matches
 from functools import cache, lru_cache
@@ -127,3 +128,6 @@ def next_local_time(after: datetime, at: time, zone: tzinfo) -> datetime:
     while (instant := local_instant(day, at, zone)) <= after:
         day += DAY
     return instant
+
+
+Clock = Callable[[], datetime]

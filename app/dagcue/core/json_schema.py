@@ -9,7 +9,7 @@ from apispec.ext.marshmallow.openapi import OpenAPIConverter
 from marshmallow import Schema
 from marshmallow.fields import Field
 
-from dagcue.core.conditions.field import ConditionField, condition_schemas
+from dagcue.core.conditions.field import CONDITION_SCHEMAS, ConditionField
 from dagcue.core.fields import Named
 from dagcue.core.rule_schema import READ_ONLY, RuleSchema
 
@@ -37,7 +37,7 @@ def new_spec(title: str, version: str, **options: Any) -> APISpec:
     assert plugin.converter is not None
     plugin.converter.add_attribute_function(_own_fields)  # type: ignore[no-untyped-call]
     types = {}
-    for kind, schema in condition_schemas().items():
+    for kind, schema in CONDITION_SCHEMAS.items():
         spec.components.schema(schema_name(schema), schema=schema)
         types[kind] = f"#/components/schemas/{schema_name(schema)}"
     condition = {

@@ -7,22 +7,18 @@ from typing import Any
 
 from dagcue.core.conditions.base import Condition, Look
 from dagcue.core.conditions.group import Group
-from dagcue.core.decision import Decision, Opener
+from dagcue.core.decision import Decision
 from dagcue.core.documents import compact, digest
 from dagcue.core.duration import format_duration
-from dagcue.core.evidence import (
-    Evidence,
-    Observation,
-    Verdict,
-    flattened,
-    listed,
-)
+from dagcue.core.evidence import Evidence, Observation, Verdict, flattened
 from dagcue.core.expression import ExpressionError
 from dagcue.core.instant import format_instant
 from dagcue.core.partition import Partition, PartitionError
-from dagcue.core.plan import MAX_CONF_BYTES
 from dagcue.core.reads import Unreadable
 from dagcue.core.rule import Rule
+from dagcue.core.run_settings import MAX_CONF_BYTES
+from dagcue.core.states import Opener
+from dagcue.core.text import listed
 from dagcue.core.verdict import Tests, against_usual, usual_reach
 
 Answers = Mapping[Hashable, Any]

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Self
 
-from dagcue.core.decision import Decision, Entry, Opener, Reason, State
+from dagcue.core.decision import Decision, Entry
 from dagcue.core.duration import format_duration
 from dagcue.core.judge import unread
 from dagcue.core.partition import Partition
 from dagcue.core.rule import Rule
+from dagcue.core.states import Opener, Reason, State
+from dagcue.core.stored_rule import StoredRule
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,10 @@ class Opening:
     team: str
     paused_seconds: float
     now: datetime
+
+    @classmethod
+    def of(cls, stored: StoredRule, now: datetime) -> Self:
+        return cls(stored.rule, stored.version, stored.team, stored.paused_by(now), now)
 
     def first(self, partition: Partition, by: Opener, why: str, tick_at: datetime | None = None) -> Decision:
         return Decision(

@@ -2,21 +2,19 @@
 
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime, time
+from datetime import datetime
 from typing import Any
 
 from dagcue.core.airflow import RunRequest
-from dagcue.core.decision import Decision, Reason, State
+from dagcue.core.decision import Decision
 from dagcue.core.documents import compact, digest, storable
 from dagcue.core.errors import Invalid
 from dagcue.core.expression import ExpressionError
-from dagcue.core.partition import Partition
 from dagcue.core.rule import Launch, Rule
-from dagcue.core.timeline import Timeline
+from dagcue.core.run_settings import MAX_CONF_BYTES, TOO_MUCH_CONF, logical_date
+from dagcue.core.states import Reason, State
 
 RUN_PREFIX = "dagcue__"
-MAX_CONF_BYTES = 64 * 1024
-TOO_MUCH_CONF = "conf may be 64 KiB at most. Pass a reference, such as a path or a date, not the data."
 
 # Airflow allows 250 characters: this is what the prefix, the longest rule name and an attempt leave.
 _LONGEST_KEY = 168
@@ -29,22 +27,6 @@ def run_id(rule: str, key: str, attempt: int) -> str:
     if len(key) > _LONGEST_KEY or _REFUSED.search(key) or _HASHED.search(key):
         key = f"{_REFUSED.sub('_', key)[:100]}~{digest(key)}"
     return f"{RUN_PREFIX}{rule}__{key}__{attempt}"
-
-
-def logical_date(
-    choice: str, timeline: Timeline, partition: Partition, tick_at: datetime | None
-) -> datetime | None:
-    if choice == "none" or partition.start is None:
-        return None
-    if choice == "date":
-        return datetime.combine(timeline.first_date(partition), time(), UTC)
-    if choice == "start":
-        return partition.start
-    tick = tick_at or timeline.tick_of(partition)
-    if tick is None:
-        # Opened by hand for a partition that the schedule leaves out, such as a holiday.
-        return partition.start
-    return tick if choice == "tick" else timeline.previous_tick(tick) or partition.start
 
 
 def readied(decision: Decision, rule: Rule, scope: Mapping[str, Any], why: str, now: datetime) -> Decision:

@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from dagcue.core.access import DEFAULT, Catalog, Use
-from dagcue.core.alert import Notify
 from dagcue.core.conditions.approval import Approval
 from dagcue.core.conditions.base import Condition, Formula
 from dagcue.core.deadline import Deadline
 from dagcue.core.expression import Expression
+from dagcue.core.notify import Notify
 from dagcue.core.partition import Grain
 from dagcue.core.template import Template
 from dagcue.core.timeline import Timeline

@@ -14,10 +14,11 @@ from dagcue.core.documents import compact
 from dagcue.core.duration import format_duration
 from dagcue.core.errors import Invalid, suggest
 from dagcue.core.partition import Grain
-from dagcue.core.plan import MAX_CONF_BYTES, TOO_MUCH_CONF, logical_date
 from dagcue.core.rule import Rule
+from dagcue.core.run_settings import MAX_CONF_BYTES, TOO_MUCH_CONF, logical_date
 from dagcue.core.spans import is_finer
 from dagcue.core.timeline import Timeline
+from dagcue.core.timeline_problems import find_problems
 
 Problems = Iterator[tuple[str, str]]
 Scope = Mapping[str, tuple[str, ...] | None]
@@ -45,7 +46,7 @@ def own_problems(rule: Rule, now: datetime) -> Problems:
     if len(rule.placed) > MAX_CONDITIONS:
         yield "conditions", f"A rule may have {MAX_CONDITIONS} conditions at most, members included."
         return
-    timeline_problems = rule.timeline.problems(now)
+    timeline_problems = find_problems(rule.timeline, now)
     yield from timeline_problems.items()
     yield from _condition_problems(rule)
     yield from _launch_problems(rule)

@@ -5,10 +5,11 @@ from datetime import datetime, timedelta
 
 from dagcue.core.admission import Hold
 from dagcue.core.airflow import Absent, Broken, Conflict, Rejected, Run, Unavailable
-from dagcue.core.decision import Decision, Reason, State
+from dagcue.core.decision import Decision
 from dagcue.core.following import followed
 from dagcue.core.instant import format_instant
 from dagcue.core.rule import Launch
+from dagcue.core.states import Reason, State
 
 LONGEST_RETRY = timedelta(seconds=30)
 # No POST is still on its way after this long, so a run that is absent then was never made.

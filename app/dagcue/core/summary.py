@@ -6,10 +6,12 @@ from dagcue.core.conditions.base import Condition
 from dagcue.core.conditions.group import Group
 from dagcue.core.deadline import Deadline, Origin
 from dagcue.core.duration import format_duration
-from dagcue.core.evidence import counted, spoken
+from dagcue.core.evidence import spoken
 from dagcue.core.expression import ExpressionError
 from dagcue.core.rule import Launch, Rule
 from dagcue.core.template import Template
+from dagcue.core.text import counted
+from dagcue.core.timeline_summary import summarise
 
 
 def summary(rule: Rule) -> str:
@@ -19,7 +21,7 @@ def summary(rule: Rule) -> str:
         if chosen:
             steps.append(f"{verb} {' and '.join(describe(each, rule) for each in chosen)}")
     steps.append(f"{'then ' if steps else ''}launch {_target(rule.launch)}")
-    return " ".join([f"{rule.timeline.explain()}: {'; '.join(steps)}.", *_afterthoughts(rule)])
+    return " ".join([f"{summarise(rule.timeline)}: {'; '.join(steps)}.", *_afterthoughts(rule)])
 
 
 def describe(condition: Condition, rule: Rule) -> str:

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from dagcue.core.airflow import Task
-from dagcue.core.alert import Kind, Notice
+from dagcue.core.alert import Notice
 from dagcue.core.alert_causes import OUTCOME, notice
-from dagcue.core.decision import Decision, State
+from dagcue.core.decision import Decision
+from dagcue.core.notify import Kind
+from dagcue.core.states import State
 
 _BY_STATE = {
     "success": Kind.TASK_SUCCEEDED,

@@ -13,8 +13,6 @@ from dagcue.core.partition import Grain, Partition, PartitionError
 from dagcue.core.period import add_periods, hour, period, period_date, period_start, require_year
 from dagcue.core.schedule import Schedule
 from dagcue.core.spelling import LAST_YEAR, Spelled, TimeError, read_spelling
-from dagcue.core.timeline_problems import find_problems
-from dagcue.core.timeline_summary import summarise
 
 MAX_KEY_LENGTH = 200
 MAX_SHIFT = 10_000
@@ -172,14 +170,6 @@ class Timeline:
             for partition in touched
             if _span(partition)[0] >= start and (at := self.tick_of(partition)) and schedule.covers(at)
         ]
-
-    def problems(self, now: datetime) -> dict[str, str]:
-        """Why a rule with this timeline cannot be saved: a message by field path, or nothing."""
-        return find_problems(self, now)
-
-    def explain(self) -> str:
-        """English for the start of a rule's summary."""
-        return summarise(self)
 
     def _covering(self, spelled: Spelled, text: str) -> Partition:
         if self.grain in (Grain.HOUR, Grain.TICK):

@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import UTC, date, datetime
 from functools import lru_cache
 from itertools import islice, pairwise
-from typing import TYPE_CHECKING
 
 from dagcue.core.firing import Firings, times_of_day
 from dagcue.core.instant import DAY, MOMENT, format_instant, local_date
@@ -13,9 +12,7 @@ from dagcue.core.partition import Grain, PartitionError
 from dagcue.core.period import period_start
 from dagcue.core.schedule import Schedule, simulate
 from dagcue.core.spelling import FIRST_YEAR, LAST_YEAR
-
-if TYPE_CHECKING:
-    from dagcue.core.timeline import Timeline
+from dagcue.core.timeline import Timeline
 
 _MAX_OFFSET = 1000
 _MAX_OFFSETS = {Grain.MONTH: 360, Grain.QUARTER: 120, Grain.YEAR: 30}
@@ -28,7 +25,8 @@ _COARSE_TO_FINE = (Grain.YEAR, Grain.QUARTER, Grain.MONTH, Grain.WEEK, Grain.DAY
 Problems = Iterator[tuple[str, str]]
 
 
-def find_problems(timeline: "Timeline", now: datetime) -> dict[str, str]:
+def find_problems(timeline: Timeline, now: datetime) -> dict[str, str]:
+    """Says why a rule with this timeline cannot be saved, as a message by field path."""
     found = dict(_partition_problems(timeline))
     if (schedule := timeline.schedule) is None:
         return found
@@ -38,7 +36,7 @@ def find_problems(timeline: "Timeline", now: datetime) -> dict[str, str]:
     return found or dict(_silence(timeline, schedule, now)) or dict(_repeats(timeline, schedule, now))
 
 
-def _partition_problems(timeline: "Timeline") -> Problems:
+def _partition_problems(timeline: Timeline) -> Problems:
     if timeline.grain is Grain.TICK and timeline.schedule is None:
         yield "partition.grain", "Grain tick needs a schedule; add one, or use another grain such as hour."
     if timeline.grain is Grain.KEY and timeline.schedule is not None:
@@ -80,7 +78,7 @@ def _calendar_problems(schedule: Schedule) -> Problems:
         yield "schedule.cron", f"working_day picks the day, so the cron must not; write {plain!r}."
 
 
-def _silence(timeline: "Timeline", schedule: Schedule, now: datetime) -> Problems:
+def _silence(timeline: Timeline, schedule: Schedule, now: datetime) -> Problems:
     """A schedule that has run its course is fine: its rule must stay editable."""
     since = schedule.start - MOMENT if schedule.start else now
     firing = next(timeline.firings.after(since), None)
@@ -107,7 +105,7 @@ def _silence(timeline: "Timeline", schedule: Schedule, now: datetime) -> Problem
         yield "partition.offset", message
 
 
-def _repeats(timeline: "Timeline", schedule: Schedule, now: datetime) -> Problems:
+def _repeats(timeline: Timeline, schedule: Schedule, now: datetime) -> Problems:
     since = local_date(max(now, schedule.start or now), timeline.zone)
     grains = _COARSE_TO_FINE[_COARSE_TO_FINE.index(timeline.grain) :]
     clashes = (_clash(timeline.firings, grain, timeline.week_start, since) for grain in grains)
@@ -143,7 +141,7 @@ def _clash(firings: Firings, grain: Grain, week_start: int, since: date) -> str 
     return None
 
 
-def _working_day_repeats(timeline: "Timeline", since: date) -> Problems:
+def _working_day_repeats(timeline: Timeline, since: date) -> Problems:
     """A moved tick counts working days from its day off, and so can meet its neighbour's partition."""
     days = _days(timeline.firings, since)
     try:

@@ -1,18 +1,16 @@
 """A timeline in plain English."""
 
 from datetime import datetime, time, tzinfo
-from typing import TYPE_CHECKING
 
 from dagcue.core.instant import MOMENT
 from dagcue.core.partition import Grain
 from dagcue.core.schedule import Schedule, simulate
 from dagcue.core.spelling import MONTHS, WEEKDAYS
-
-if TYPE_CHECKING:
-    from dagcue.core.timeline import Timeline
+from dagcue.core.timeline import Timeline
 
 
-def summarise(timeline: "Timeline") -> str:
+def summarise(timeline: Timeline) -> str:
+    """Describes the timeline in English, for the start of a rule's summary."""
     if timeline.grain is Grain.KEY:
         return "For each key"
     weeks = timeline.grain is Grain.WEEK
@@ -64,7 +62,7 @@ def _local(instant: datetime, edge: datetime, zone: tzinfo) -> str:
     return instant.astimezone(zone).strftime("%Y-%m-%d" if whole_day else "%Y-%m-%d %H:%M")
 
 
-def _target(timeline: "Timeline") -> str:
+def _target(timeline: Timeline) -> str:
     if timeline.offset == 0:
         return "the time since the tick before" if timeline.grain is Grain.TICK else f"that {timeline.grain}"
     unit = "working day" if timeline.day_calendar else timeline.grain

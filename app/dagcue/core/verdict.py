@@ -6,11 +6,12 @@ from statistics import median
 from typing import Any
 
 from dagcue.core.conditions.base import Condition, Usual
-from dagcue.core.evidence import Observation, counted, is_number, listed, spoken, tidy
+from dagcue.core.evidence import Observation, is_number, spoken, tidy
 from dagcue.core.expression import ExpressionError
 from dagcue.core.fields import parse_number
 from dagcue.core.partition import Grain
 from dagcue.core.template import Template
+from dagcue.core.text import counted, listed
 
 # With fewer earlier values than this, a median says nothing.
 USUAL_NEEDS = 3

@@ -9,10 +9,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dagcue.core import alert_causes
-from dagcue.core.alert import NEED_A_PERSON, Kind, Notice, asked_kinds
+from dagcue.core.alert import Notice
 from dagcue.core.alert_causes import Change
-from dagcue.core.decision import Decision, State
+from dagcue.core.decision import Decision
+from dagcue.core.notify import NEED_A_PERSON, Kind, asked_kinds
 from dagcue.core.rule import Rule
+from dagcue.core.states import State
 from dagcue.services.blocking import track_blocks
 from dagcue.services.deadlines import subject_of, time_deadlines
 from dagcue.services.raising import Rules, end_troubles, raise_alerts

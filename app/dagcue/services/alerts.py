@@ -6,10 +6,10 @@ from dataclasses import replace
 from dagcue.core.access import Actor
 from dagcue.core.deadline import Timer
 from dagcue.core.decision import Decision
+from dagcue.core.listing import AlertFilter, Page, Paging
 from dagcue.services.runtime import Runtime
 from dagcue.store import alerts, deadlines
-from dagcue.store.alerts import Alert, Filter
-from dagcue.store.paging import Page, Paging
+from dagcue.store.alerts import Alert
 
 
 def alert_url(rt: Runtime, rule: str, decision: int | None) -> str:
@@ -17,7 +17,7 @@ def alert_url(rt: Runtime, rule: str, decision: int | None) -> str:
     return (rt.settings.url or "") + (f"/decisions/{decision}" if decision else f"/rules/{rule}")
 
 
-def list_alerts(rt: Runtime, actor: Actor, filters: Filter, paging: Paging) -> Page[Alert]:
+def list_alerts(rt: Runtime, actor: Actor, filters: AlertFilter, paging: Paging) -> Page[Alert]:
     with rt.db.read() as tx:
         page = alerts.listing(tx, filters, actor.scope, paging)
     return Page([replace(it, url=alert_url(rt, it.rule, it.decision)) for it in page.items], page.next)

@@ -5,10 +5,13 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from dagcue.core.access import Actor
-from dagcue.core.decision import OPEN, Decision, Opener, Reason, State
+from dagcue.core.decision import Decision
 from dagcue.core.errors import Conflict, Invalid, NotFound
-from dagcue.core.opening import withdrawn
+from dagcue.core.listing import Page, Paging
+from dagcue.core.opening import Opening, withdrawn
 from dagcue.core.partition import Partition, PartitionError
+from dagcue.core.states import OPEN, Opener, Reason, State
+from dagcue.core.stored_rule import StoredRule
 from dagcue.services.ranges import scheduled_between
 from dagcue.services.rules import visible_rule
 from dagcue.services.runtime import Runtime
@@ -17,8 +20,6 @@ from dagcue.store import audit, backfills, decisions, rules
 from dagcue.store.backfills import Backfill
 from dagcue.store.bell import Topic
 from dagcue.store.database import Transaction
-from dagcue.store.paging import Page, Paging
-from dagcue.store.rules import StoredRule
 
 MAX_PARTITIONS = 10_000
 MAX_ACTIVE = 100
@@ -166,7 +167,7 @@ def _feed(rt: Runtime, tx: Transaction, stored: StoredRule, backfill: Backfill) 
 
 
 def _open(rt: Runtime, tx: Transaction, stored: StoredRule, backfill: Backfill, keys: list[str]) -> None:
-    opening, why = stored.opening(tx.now), f"Opened by backfill {backfill.id} of {backfill.created_by}."
+    opening, why = Opening.of(stored, tx.now), f"Opened by backfill {backfill.id} of {backfill.created_by}."
     latest = decisions.latest(tx, [(stored.name, key) for key in keys], lock=True)
     changes, new = [], []
     for key in keys:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from dagcue.core.alert import Ending, Kind, Notice
+from dagcue.core.alert import Ending, Notice
 from dagcue.core.alert_causes import BLOCKED, BLOCKED_AFTER, Change, is_faulted, notice, unblocked
-from dagcue.core.decision import Decision, Reason, State
+from dagcue.core.decision import Decision
 from dagcue.core.instant import format_instant
+from dagcue.core.notify import Kind
+from dagcue.core.states import Reason, State
 from dagcue.services.raising import end_troubles, raise_alerts
 from dagcue.services.runtime import Runtime
 from dagcue.store import alerts, blocks, rules

@@ -8,12 +8,13 @@ from dagcue.core.calendar import Calendar, builtin_calendar
 from dagcue.core.calendar_schema import calendar_document, parse_calendar, stored_calendar
 from dagcue.core.documents import compact
 from dagcue.core.errors import Conflict, Invalid, NotFound, quoted
-from dagcue.core.evidence import listed
+from dagcue.core.listing import Page, Paging
+from dagcue.core.text import listed
+from dagcue.core.timeline_problems import find_problems
 from dagcue.services.rules import editing, next_tick, wake_decisions
 from dagcue.services.runtime import Runtime
 from dagcue.store import audit, calendars, rules
 from dagcue.store.database import Transaction
-from dagcue.store.paging import Page, Paging
 
 
 def get_calendar(rt: Runtime, name: str) -> Calendar:
@@ -64,7 +65,7 @@ def delete_calendar(rt: Runtime, actor: Actor, name: str) -> None:
 def _reschedule(tx: Transaction, name: str, text: str | None) -> None:
     for stored in rules.on_calendar(tx, name):
         timeline = replace(stored, calendar=text).rule.timeline
-        for problem in timeline.problems(tx.now).values():
+        for problem in find_problems(timeline, tx.now).values():
             raise Invalid({"_schema": f"This would break the rule {stored.name}. {problem}"})
         rules.update(tx, stored.name, calendar=text, next_tick_at=next_tick(timeline, stored, tx.now))
         wake_decisions(tx, stored)

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from dagcue.core.conditions.rule import Attempt, RuleProgress, UpstreamRule, success_token
-from dagcue.core.decision import OPEN, Decision
+from dagcue.core.decision import Decision
 from dagcue.core.evidence import flattened
 from dagcue.core.partition import PartitionError
+from dagcue.core.states import OPEN
+from dagcue.core.stored_rule import StoredRule
 from dagcue.store import decisions, past, rules
 from dagcue.store.database import Transaction
-from dagcue.store.rules import StoredRule
 
 # A success that has not reached the rules below it after this long is not going to.
 _IN_TRANSIT = timedelta(minutes=1)

@@ -15,10 +15,12 @@ from typing import Any
 import structlog
 
 from dagcue.core.decide import LONGEST_BACKOFF, Needs, decide
-from dagcue.core.decision import Decision, Reason, State
+from dagcue.core.decision import Decision
 from dagcue.core.evidence import flattened
 from dagcue.core.judge import Case
 from dagcue.core.rule_checks import min_every
+from dagcue.core.states import Reason, State
+from dagcue.core.stored_rule import StoredRule
 from dagcue.services.alerting import Known
 from dagcue.services.answers import answer_locally
 from dagcue.services.leases import Leases
@@ -28,7 +30,6 @@ from dagcue.services.transitions import save
 from dagcue.store import decisions, rules
 from dagcue.store.bell import Topic
 from dagcue.store.database import Transaction
-from dagcue.store.rules import StoredRule
 
 log = structlog.get_logger()
 

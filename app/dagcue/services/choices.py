@@ -9,6 +9,7 @@ from dagcue.core.calendar_schema import stored_calendar
 from dagcue.core.errors import Invalid
 from dagcue.core.rule_schema import calendar_name, parse_rule
 from dagcue.core.timeline import Timeline
+from dagcue.core.timeline_problems import find_problems
 from dagcue.services.runtime import Runtime
 from dagcue.store import calendars
 
@@ -52,7 +53,7 @@ def timeline_of(rt: Runtime, document: dict[str, Any]) -> Timeline | None:
         )
     except Invalid:
         return None
-    return None if rule.timeline.problems(tx.now) else rule.timeline
+    return None if find_problems(rule.timeline, tx.now) else rule.timeline
 
 
 def dags_for(rt: Runtime, actor: Actor, team: str, airflow: str, *, upstream: bool) -> list[str]:

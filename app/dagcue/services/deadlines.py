@@ -9,14 +9,15 @@ from dagcue.core.alert import Ending, Notice
 from dagcue.core.deadline import Origin, Standing, Timer
 from dagcue.core.deadline_misses import Miss, miss_notices, trouble_of
 from dagcue.core.deadline_timing import AVERAGE_OF, Subject, advanced
-from dagcue.core.decision import Decision, State
+from dagcue.core.decision import Decision
 from dagcue.core.following import FOLLOW_FOR
+from dagcue.core.states import State
+from dagcue.core.stored_rule import StoredRule
 from dagcue.services.raising import Rules, end_troubles, raise_alerts
 from dagcue.services.runtime import Runtime
 from dagcue.store import alerts, deadlines, decisions, rules
 from dagcue.store.bell import Topic
 from dagcue.store.database import Transaction
-from dagcue.store.rules import StoredRule
 
 BATCH = 500
 # Runs read no later than this before a deadline may have ended in time unseen, as when dagcue was down.

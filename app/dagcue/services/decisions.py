@@ -6,11 +6,14 @@ from dataclasses import replace
 
 from dagcue.core.access import Actor
 from dagcue.core.airflow import Unavailable
-from dagcue.core.decision import Decision, Opener, Reason, State
+from dagcue.core.decision import Decision
 from dagcue.core.errors import Conflict, Forbidden, Invalid, NotFound, OutOfReach
-from dagcue.core.opening import withdrawn
+from dagcue.core.listing import DecisionFilter, Page, Paging
+from dagcue.core.opening import Opening, withdrawn
 from dagcue.core.partition import Partition, PartitionError
 from dagcue.core.rule import Rule
+from dagcue.core.states import Opener, Reason, State
+from dagcue.core.stored_rule import StoredRule
 from dagcue.services.checking import Check, advance, case_of
 from dagcue.services.following import read_run, stop_run
 from dagcue.services.rules import visible_rule
@@ -18,9 +21,6 @@ from dagcue.services.runtime import Runtime
 from dagcue.services.transitions import open_all, save_one
 from dagcue.store import audit, decisions, rules
 from dagcue.store.database import Transaction
-from dagcue.store.decisions import Filter
-from dagcue.store.paging import Page, Paging
-from dagcue.store.rules import StoredRule
 
 _SENDING = "It is being sent to Airflow. Try again when the outcome is known."
 
@@ -46,7 +46,7 @@ def get_decision(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
         return _visible(tx, actor, decision_id)
 
 
-def list_decisions(rt: Runtime, actor: Actor, wanted: Filter, paging: Paging) -> Page[Decision]:
+def list_decisions(rt: Runtime, actor: Actor, wanted: DecisionFilter, paging: Paging) -> Page[Decision]:
     with rt.db.read() as tx:
         stored = rules.named(tx, [wanted.rule]).get(wanted.rule) if wanted.rule and wanted.partition else None
         if stored and wanted.partition and actor.sees(stored.team):
@@ -62,7 +62,7 @@ def open_by_hand(rt: Runtime, actor: Actor, name: str, key: str) -> tuple[Decisi
         if existing := decisions.latest(tx, [(name, partition.key)]):
             return existing[name, partition.key], False
         [opened] = open_all(
-            rt, tx, [stored.opening(tx.now).first(partition, Opener.MANUAL, f"Opened by {actor.name}.")]
+            rt, tx, [Opening.of(stored, tx.now).first(partition, Opener.MANUAL, f"Opened by {actor.name}.")]
         )
         _audit(tx, actor, "opened", None, opened)
         return opened, True
@@ -188,7 +188,7 @@ def _next_attempt(tx: Transaction, decision: Decision) -> Decision:
 
 
 def _reopen(rt: Runtime, tx: Transaction, stored: StoredRule, ended: Decision, why: str) -> Decision:
-    after, following = stored.opening(tx.now).after(ended, Opener.RETRY, why)
+    after, following = Opening.of(stored, tx.now).after(ended, Opener.RETRY, why)
     save_one(rt, tx, ended, after)
     return open_all(rt, tx, [following])[0]
 

@@ -10,6 +10,7 @@ import structlog
 
 from dagcue.core import pacing
 from dagcue.core.access import Use
+from dagcue.core.alert import Progress
 from dagcue.core.alert_text import Letter, digest_of, json_of, post_of
 from dagcue.gateways.channels import Channel, Failure
 from dagcue.services.alerts import alert_url
@@ -17,7 +18,7 @@ from dagcue.services.runtime import Runtime
 from dagcue.store import alerts, outbox
 from dagcue.store.bell import Topic
 from dagcue.store.database import Transaction
-from dagcue.store.outbox import Delivery, Progress, Turn
+from dagcue.store.outbox import Delivery, Turn
 
 log = structlog.get_logger()
 

@@ -4,19 +4,19 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from dagcue.core.access import Actor, covered
-from dagcue.core.decision import Decision, State
+from dagcue.core.decision import Decision
 from dagcue.core.event import Event
+from dagcue.core.listing import DecisionFilter, Paging
 from dagcue.core.matching import dag_topic
 from dagcue.core.rule import Rule
+from dagcue.core.states import State
+from dagcue.core.stored_rule import StoredRule
 from dagcue.services.checking import case_of
 from dagcue.services.decisions import get_decision
 from dagcue.services.rules import visible_rule
 from dagcue.services.runtime import Runtime
 from dagcue.services.versions import rules_as_decided
 from dagcue.store import decisions, matches, overview, rules
-from dagcue.store.decisions import Filter
-from dagcue.store.paging import Paging
-from dagcue.store.rules import StoredRule
 
 MAX_EVENTS = 20
 MAX_PARTITIONS = 45
@@ -52,7 +52,7 @@ def decision_dossier(rt: Runtime, actor: Actor, decision_id: int) -> DecisionDos
     with rt.db.read() as tx:
         stored = rules.named(tx, [name])[name]
         rule = rules_as_decided(tx, [decision], {name: stored})[decision.id]
-        attempts = decisions.listing(tx, Filter(name, key), actor.scope, Paging(20)).items[::-1]
+        attempts = decisions.listing(tx, DecisionFilter(name, key), actor.scope, Paging(20)).items[::-1]
         fed = matches.feeding(tx, name, key, MAX_EVENTS + 1)
     granted = (
         ["*"] if actor.is_admin else [glob for team in actor.teams for glob in rt.catalog.team(team).events]

@@ -10,10 +10,10 @@ from dagcue.core.errors import Forbidden, Invalid, quoted, suggest
 from dagcue.core.rule import Rule
 from dagcue.core.rule_checks import catalog_problems, own_problems, refuse, upstream_problems
 from dagcue.core.rule_schema import calendar_name, parse_rule, writable
+from dagcue.core.stored_rule import StoredRule
 from dagcue.services.runtime import Runtime
 from dagcue.store import calendars, rules
 from dagcue.store.database import Transaction
-from dagcue.store.rules import StoredRule
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from dagcue.core.access import Actor
-from dagcue.core.decision import Decision, State
+from dagcue.core.decision import Decision
+from dagcue.core.states import State
 from dagcue.services import trials
 from dagcue.services.rules import visible_rule
 from dagcue.services.runtime import Runtime

@@ -15,11 +15,11 @@ from dagcue.core.decision import Decision
 from dagcue.core.errors import Forbidden, quoted
 from dagcue.core.event import Event, Incoming, Receipt
 from dagcue.core.instant import MOMENT
+from dagcue.core.listing import Page, Paging
 from dagcue.services.runtime import Runtime
 from dagcue.store import decisions, events, matches, rules
 from dagcue.store.bell import Topic
 from dagcue.store.events import Listed
-from dagcue.store.paging import Page, Paging
 
 
 @dataclass(frozen=True)

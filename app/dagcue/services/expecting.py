@@ -13,13 +13,13 @@ import structlog
 from dagcue.core.deadline import Deadline
 from dagcue.core.deadline_timing import Subject, expected, is_expected, past
 from dagcue.core.partition import Partition
+from dagcue.core.stored_rule import StoredRule
 from dagcue.services.deadlines import settle_deadlines
 from dagcue.services.runtime import Runtime
 from dagcue.store import deadlines, decisions
 from dagcue.store.bell import Topic
 from dagcue.store.database import Transaction
 from dagcue.store.deadlines import Watch
-from dagcue.store.rules import StoredRule
 
 log = structlog.get_logger()
 

@@ -10,8 +10,9 @@ from collections.abc import Mapping
 import structlog
 
 from dagcue.core.alert_causes import is_faulted
-from dagcue.core.decision import Decision, State
+from dagcue.core.decision import Decision
 from dagcue.core.errors import OutOfReach
+from dagcue.core.states import State
 from dagcue.services.alerting import Known
 from dagcue.services.checking import Checker
 from dagcue.services.feeding import Due

@@ -5,18 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from dagcue.core.decision import Decision, Opener, State
+from dagcue.core.decision import Decision
 from dagcue.core.evidence import flattened
 from dagcue.core.instant import MOMENT
-from dagcue.core.opening import corrected
+from dagcue.core.opening import Opening, corrected
 from dagcue.core.partition import Partition
+from dagcue.core.states import Opener, State
+from dagcue.core.stored_rule import StoredRule
 from dagcue.services.alerting import Known
 from dagcue.services.runtime import Runtime
 from dagcue.services.transitions import open_all, save
 from dagcue.store import decisions, rules
 from dagcue.store.bell import Topic
 from dagcue.store.database import Transaction
-from dagcue.store.rules import StoredRule
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def feed(rt: Runtime, tx: Transaction, news: Sequence[News]) -> Due:
             late_inputs[before.id] = late.what
             if after.ended and after.sequel is Opener.CORRECTION:
                 # At once, so that a rule further down which hears of the same correction waits for this one.
-                after, following = rule.opening(tx.now).sequel(after)
+                after, following = Opening.of(rule, tx.now).sequel(after)
                 new.append(following)
             changes.append((before, after))
     save(rt, tx, changes, Known(stored, late_inputs))
@@ -79,7 +80,7 @@ def feed(rt: Runtime, tx: Transaction, news: Sequence[News]) -> Due:
 def _opened(rule: StoredRule, items: Sequence[News], now: datetime, place: int) -> list[Decision]:
     for item in items:
         if item.opens and item.counts and item.at >= rule.created_at:
-            decision = rule.opening(now).first(item.partition, item.by, f"Opened by {item.what}.")
+            decision = Opening.of(rule, now).first(item.partition, item.by, f"Opened by {item.what}.")
             # Keys that open together keep the order in which they came.
             return [decision if item.partition.start else replace(decision, sequence_at=now + place * MOMENT)]
     return []

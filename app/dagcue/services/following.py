@@ -7,8 +7,9 @@ import structlog
 
 from dagcue.core import following
 from dagcue.core.airflow import Absent, Dag, Run, Unavailable
-from dagcue.core.decision import Decision, State
+from dagcue.core.decision import Decision
 from dagcue.core.plan import RUN_PREFIX
+from dagcue.core.states import State
 from dagcue.services.alerting import Known
 from dagcue.services.link import Link
 from dagcue.services.runtime import Runtime

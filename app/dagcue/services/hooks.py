@@ -17,11 +17,11 @@ from dagcue.core.hooks.base import Delivery, Memo, Request
 from dagcue.core.hooks.fitting import at_most, fitted, hidden
 from dagcue.core.hooks.registry import FORMATS
 from dagcue.core.hooks.sns import CONFIRMATION
+from dagcue.core.listing import Paging
 from dagcue.services.events import store_events
 from dagcue.services.runtime import Runtime
 from dagcue.store import events, hook_memos
 from dagcue.store.database import Transaction
-from dagcue.store.paging import Paging
 
 log = structlog.get_logger()
 

@@ -12,8 +12,8 @@ from typing import Any
 import structlog
 
 from dagcue.core.duration import format_duration
+from dagcue.core.instant import Clock
 from dagcue.core.reads import Unreadable
-from dagcue.store.database import Clock
 
 log = structlog.get_logger()
 

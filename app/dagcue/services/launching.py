@@ -9,8 +9,10 @@ from queue import SimpleQueue
 import structlog
 
 from dagcue.core.airflow import Run
-from dagcue.core.decision import Decision, Reason, State
+from dagcue.core.decision import Decision
 from dagcue.core.sending import Send, Sent, after_send
+from dagcue.core.states import Reason, State
+from dagcue.core.stored_rule import StoredRule
 from dagcue.services.alerting import Known
 from dagcue.services.leases import Leases
 from dagcue.services.link import HEALTH, Link
@@ -21,7 +23,6 @@ from dagcue.services.transitions import save
 from dagcue.store import airflows, decisions, launches, rules
 from dagcue.store.bell import Topic
 from dagcue.store.database import Lock, Transaction
-from dagcue.store.rules import StoredRule
 
 log = structlog.get_logger()
 

@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 from dagcue.config.settings import AirflowSettings
 from dagcue.core.airflow import Absent, Dag, Unavailable
+from dagcue.core.instant import Clock
 from dagcue.gateways.airflow.client import Airflow
 from dagcue.gateways.airflow.transport import load_client
 from dagcue.services.pressure import Pressure
-from dagcue.store.database import Clock
 
 T = TypeVar("T")
 # ("dag", its id), or one of the three below.

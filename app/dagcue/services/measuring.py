@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from dagcue.core.decision import Decision, Opener, State
+from dagcue.core.decision import Decision
+from dagcue.core.states import Opener, State
 from dagcue.services.meter import (
     CHANGES,
     EVENT_TO_LAUNCH,

@@ -5,13 +5,13 @@ import sqlalchemy as sa
 from dagcue.core.access import Actor
 from dagcue.core.admission import held_gate
 from dagcue.core.errors import NotFound, quoted, suggest
+from dagcue.core.listing import Page, Paging
 from dagcue.services.runtime import Runtime
 from dagcue.store import airflows, audit, launches
 from dagcue.store.airflows import Shared
 from dagcue.store.audit import Record
 from dagcue.store.bell import Topic
 from dagcue.store.database import Lock
-from dagcue.store.paging import Page, Paging
 
 
 def set_held(rt: Runtime, actor: Actor, name: str, held: bool) -> Shared:

@@ -7,15 +7,16 @@ from enum import StrEnum
 
 from dagcue.core.access import Actor
 from dagcue.core.alert_causes import approval_names
-from dagcue.core.decision import Decision, State
+from dagcue.core.decision import Decision, Mark
 from dagcue.core.evidence import Verdict
+from dagcue.core.listing import Page, Paging
 from dagcue.core.rule import Rule
+from dagcue.core.states import State
+from dagcue.core.stored_rule import StoredRule
 from dagcue.services.runtime import Runtime
 from dagcue.store import airflows, overview, rules
 from dagcue.store.database import Transaction
-from dagcue.store.overview import Absence, Mark, Teams, Test
-from dagcue.store.paging import Page, Paging
-from dagcue.store.rules import StoredRule
+from dagcue.store.overview import Absence, Teams, Test
 
 # A failure that nobody has retried leaves Today after this long.
 FAILED_FOR = timedelta(days=3)

@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dagcue.core.alert import NEED_A_PERSON, Ending, Notice, audience
+from dagcue.core.alert import Ending, Notice, audience
 from dagcue.core.alert_causes import recovered
 from dagcue.core.alert_text import own_message, tidied
+from dagcue.core.notify import NEED_A_PERSON
+from dagcue.core.stored_rule import StoredRule
 from dagcue.core.template import Template
 from dagcue.services.alerts import alert_url
 from dagcue.services.runtime import Runtime
@@ -15,7 +17,6 @@ from dagcue.store.alerts import Alert
 from dagcue.store.bell import Topic
 from dagcue.store.database import Transaction
 from dagcue.store.outbox import Delivery
-from dagcue.store.rules import StoredRule
 
 Rules = Mapping[str, StoredRule]
 

@@ -9,13 +9,13 @@ from typing import Any
 
 from dagcue.config.settings import SourceSettings
 from dagcue.core.conditions.dag import UpstreamRuns
+from dagcue.core.instant import Clock
 from dagcue.core.reads import CountRows, Fetch, ListFiles, RunQuery, Unreadable
 from dagcue.gateways.sources.registry import Read, Source
 from dagcue.services.lane import Lane, Reader
 from dagcue.services.link import Link
 from dagcue.services.meter import Meter
 from dagcue.services.upstream_runs import UpstreamReader
-from dagcue.store.database import Clock
 
 REMOTE = (CountRows, RunQuery, ListFiles, Fetch, UpstreamRuns)
 

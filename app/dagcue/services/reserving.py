@@ -9,9 +9,11 @@ from itertools import count
 from dagcue.core.access import Use
 from dagcue.core.admission import Admission, Candidate, Weather, in_turn, standing_hold
 from dagcue.core.airflow import Unavailable
-from dagcue.core.decision import Decision, State
+from dagcue.core.decision import Decision
 from dagcue.core.rule import Launch
 from dagcue.core.sending import Send
+from dagcue.core.states import State
+from dagcue.core.stored_rule import StoredRule
 from dagcue.services.alerting import Known
 from dagcue.services.link import ACTIVE, HEALTH, POOLS, Fact, Link
 from dagcue.services.runtime import Runtime
@@ -21,7 +23,6 @@ from dagcue.store import airflows, backfills, launches
 from dagcue.store.airflows import Shared
 from dagcue.store.database import Transaction
 from dagcue.store.launches import Room
-from dagcue.store.rules import StoredRule
 
 # Launches a second while Airflow says that a part of it is unhealthy. Not none: that report can be wrong.
 _UNHEALTHY_RATE = 1.0

@@ -7,15 +7,15 @@ from datetime import timedelta
 import structlog
 
 from dagcue.core.access import covered
-from dagcue.core.decision import Opener
 from dagcue.core.event import Event
 from dagcue.core.matching import Match, Miss, event_globs, match_event, stems
+from dagcue.core.states import Opener
+from dagcue.core.stored_rule import StoredRule
 from dagcue.services.feeding import Due, News, feed
 from dagcue.services.runtime import Runtime
 from dagcue.store import decisions, events, matches, rules
 from dagcue.store.bell import Topic
 from dagcue.store.database import Lock, Transaction
-from dagcue.store.rules import StoredRule
 
 log = structlog.get_logger()
 

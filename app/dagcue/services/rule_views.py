@@ -10,13 +10,14 @@ from typing import Any
 from dagcue.core.access import Actor
 from dagcue.core.alert_checks import alert_cautions
 from dagcue.core.cautions import dag_cautions, own_cautions
+from dagcue.core.listing import Page, Paging
 from dagcue.core.rule import Rule
+from dagcue.core.stored_rule import StoredRule
 from dagcue.core.summary import summary
 from dagcue.services.rules import visible_rule
 from dagcue.services.runtime import Runtime
 from dagcue.store import rules
-from dagcue.store.paging import Page, Paging
-from dagcue.store.rules import StoredRule, Version
+from dagcue.store.rules import Version
 
 # How long a reply waits for what Airflow says of a DAG.
 _PATIENCE_SECONDS = 3

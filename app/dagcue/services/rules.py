@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 from dagcue.core.access import Actor
-from dagcue.core.decision import Reason
 from dagcue.core.documents import compact, merge_patch
 from dagcue.core.errors import (
     Conflict,
@@ -27,6 +26,8 @@ from dagcue.core.matching import matchers, subscriptions
 from dagcue.core.opening import withdrawn
 from dagcue.core.rule import Rule
 from dagcue.core.rule_schema import calendar_name
+from dagcue.core.states import Reason
+from dagcue.core.stored_rule import StoredRule
 from dagcue.core.timeline import Timeline
 from dagcue.services.deadlines import follow_edit
 from dagcue.services.drafts import Draft, check_upstreams, draft, still_stand
@@ -38,7 +39,6 @@ from dagcue.services.transitions import save
 from dagcue.store import airflows, alerts, audit, decisions, events, rules
 from dagcue.store.bell import Topic
 from dagcue.store.database import Lock, Transaction
-from dagcue.store.rules import StoredRule
 
 # The versions that the caller has seen: None to take any, and an empty collection for "it must exist".
 Expected = Collection[int] | None

@@ -11,7 +11,7 @@ from prometheus_client.core import Metric as Family
 from prometheus_client.utils import floatToGoString
 
 from dagcue.core.access import Actor, covered
-from dagcue.core.decision import State
+from dagcue.core.states import State
 from dagcue.services import meter
 from dagcue.services.measuring import BEAT_EVERY
 from dagcue.services.meter import SUM, Metric

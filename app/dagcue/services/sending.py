@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from dagcue.core.airflow import Absent, Broken, Conflict, Run, Unavailable
+from dagcue.core.instant import Clock
 from dagcue.core.plan import run_request
 from dagcue.core.sending import Send, Sent
 from dagcue.services.link import Link
-from dagcue.store.database import Clock
 
 
 def deliver(link: Link, send: Send, still_ours: Callable[[], bool], clock: Clock) -> Sent | None:

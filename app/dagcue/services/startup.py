@@ -7,6 +7,7 @@ from dagcue.config.channels import ChannelSettings
 from dagcue.config.load import ConfigError
 from dagcue.config.settings import Settings
 from dagcue.core.errors import OutOfReach
+from dagcue.core.instant import Clock
 from dagcue.gateways.airflow.client import Airflow
 from dagcue.gateways.channels import Channel
 from dagcue.gateways.sources.registry import check_settings, open_source
@@ -17,7 +18,7 @@ from dagcue.services.readers import Readers
 from dagcue.services.runtime import Runtime
 from dagcue.services.throttle import Throttle
 from dagcue.store import airflows, outbox, rules
-from dagcue.store.database import Clock, Database
+from dagcue.store.database import Database
 from dagcue.store.migrate import NewerSchema, migrate
 
 log = structlog.get_logger()

@@ -4,17 +4,18 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from dagcue.core.airflow import Run, Task, Unavailable
-from dagcue.core.alert import TASK_KINDS, Notice, Notify, asked_kinds
+from dagcue.core.alert import Notice
 from dagcue.core.alert_causes import failed_tasks
 from dagcue.core.decision import Decision
 from dagcue.core.matching import Subscription
+from dagcue.core.notify import TASK_KINDS, Notify, asked_kinds
 from dagcue.core.rule import Rule
+from dagcue.core.stored_rule import StoredRule
 from dagcue.core.task_alerts import task_notice, task_steps
 from dagcue.services.link import Link
 from dagcue.services.raising import raise_alerts
 from dagcue.services.runtime import Runtime
 from dagcue.store import rules, task_watches
-from dagcue.store.rules import StoredRule
 
 _BATCH = 1000
 

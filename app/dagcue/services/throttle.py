@@ -5,7 +5,7 @@ import threading
 
 from dagcue.config.limits import Limits
 from dagcue.core.errors import TooMany
-from dagcue.store.database import Clock
+from dagcue.core.instant import Clock
 
 _REMEMBERED = 100_000
 _LONGEST_ADDRESS = 64

@@ -7,14 +7,16 @@ from datetime import datetime, timedelta
 import structlog
 
 from dagcue.core.catch_up import CatchUp, catch_up
-from dagcue.core.decision import Decision, Opener
+from dagcue.core.decision import Decision
 from dagcue.core.instant import format_instant
+from dagcue.core.opening import Opening
+from dagcue.core.states import Opener
+from dagcue.core.stored_rule import StoredRule
 from dagcue.services.alerting import Known
 from dagcue.services.runtime import Runtime
 from dagcue.services.transitions import open_all, save
 from dagcue.store import decisions, rules
 from dagcue.store.bell import Topic
-from dagcue.store.rules import StoredRule
 
 log = structlog.get_logger()
 
@@ -50,7 +52,7 @@ def open_ticks(rt: Runtime) -> bool:
 
 
 def _decisions(stored: StoredRule, owed: CatchUp, now: datetime) -> Iterator[Decision]:
-    opening, schedule = stored.opening(now), stored.rule.timeline.schedule
+    opening, schedule = Opening.of(stored, now), stored.rule.timeline.schedule
     policy = f"and catch_up is {schedule and schedule.catch_up}"
     if older := owed.older:
         count = f"{'' if older.exact else 'At least '}{older.count:,}"
@@ -82,7 +84,7 @@ def open_sequels(rt: Runtime) -> bool:
             if stored[ended.rule].deleted_at or not ended.latest:
                 changes.append((ended, replace(ended, sequel=None, due_at=None)))
                 continue
-            after, following = stored[ended.rule].opening(tx.now).sequel(ended)
+            after, following = Opening.of(stored[ended.rule], tx.now).sequel(ended)
             changes.append((ended, after))
             new.append(following)
         save(rt, tx, changes)

@@ -11,10 +11,10 @@ from typing import Any
 from dagcue.core.access import Actor, Role
 from dagcue.core.errors import Conflict, Invalid, NotFound, Unauthenticated, quoted, suggest
 from dagcue.core.instant import format_instant
+from dagcue.core.listing import Page, Paging
 from dagcue.services.runtime import Runtime
 from dagcue.store import audit, tokens
 from dagcue.store.database import Transaction
-from dagcue.store.paging import Page, Paging
 from dagcue.store.tokens import Token
 
 ADMIN = Actor("admin", Role.ADMIN)

@@ -8,7 +8,8 @@ import structlog
 
 from dagcue.core.admission import order_gate, slots
 from dagcue.core.conditions.rule import success_token
-from dagcue.core.decision import Decision, Reason, State
+from dagcue.core.decision import Decision
+from dagcue.core.states import Reason, State
 from dagcue.services.alerting import Known, alert_on
 from dagcue.services.measuring import observe_changes
 from dagcue.services.runtime import Runtime

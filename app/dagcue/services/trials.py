@@ -11,7 +11,7 @@ from typing import Any
 from dagcue.core.access import Actor, Role, covered
 from dagcue.core.conditions.event import Matches
 from dagcue.core.decide import Needs, decide
-from dagcue.core.decision import Decision, Opener, Reason, State
+from dagcue.core.decision import Decision
 from dagcue.core.errors import Forbidden, Invalid
 from dagcue.core.event import Event
 from dagcue.core.evidence import Observation, flattened
@@ -20,6 +20,8 @@ from dagcue.core.matching import Match, event_globs, match_event, tally
 from dagcue.core.opening import Opening
 from dagcue.core.partition import Partition
 from dagcue.core.rule import Rule
+from dagcue.core.states import Opener, Reason, State
+from dagcue.core.stored_rule import StoredRule
 from dagcue.core.summary import summary
 from dagcue.core.timeline import Tick
 from dagcue.services.answers import answer_locally
@@ -33,7 +35,6 @@ from dagcue.services.runtime import Runtime
 from dagcue.store import decisions, events
 from dagcue.store.database import Transaction
 from dagcue.store.pruned_matches import completed
-from dagcue.store.rules import StoredRule
 
 MAX_BACKTEST = 1000
 MAX_LIVE_BACKTEST = 100

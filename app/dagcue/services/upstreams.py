@@ -7,14 +7,14 @@ import structlog
 
 from dagcue.core.conditions.dag import Dag, UpstreamRun
 from dagcue.core.conditions.rule import UpstreamRule
-from dagcue.core.decision import Opener
 from dagcue.core.matching import can_open, dag_topic, fed_by_rule
 from dagcue.core.partition import PartitionError
+from dagcue.core.states import Opener
+from dagcue.core.stored_rule import StoredRule
 from dagcue.services.feeding import News, feed
 from dagcue.services.runtime import Runtime
 from dagcue.store import rules, signals
 from dagcue.store.database import Lock
-from dagcue.store.rules import StoredRule
 from dagcue.store.signals import Signal
 
 log = structlog.get_logger()

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from dagcue.core.decision import Decision
 from dagcue.core.rule import Rule
 from dagcue.core.rule_schema import stored_rule
+from dagcue.core.stored_rule import StoredRule
 from dagcue.store import rules
 from dagcue.store.database import Transaction
-from dagcue.store.rules import StoredRule
 
 
 def rules_as_decided(

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dagcue.core.decision import State
+from dagcue.core.states import State
 from dagcue.store.airflows import followers
 from dagcue.store.backfills import backfills
 from dagcue.store.bell import Topic

@@ -7,12 +7,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dagcue.core.alert import Kind
+from dagcue.core.listing import AlertFilter, Page, Paging
+from dagcue.core.notify import Kind
 from dagcue.store import deadlines, outbox
 from dagcue.store.columns import Instant, Serial, metadata, partial_index, required
 from dagcue.store.database import Transaction
 from dagcue.store.outbox import Delivery, deliveries
-from dagcue.store.paging import Page, Paging, page, within
+from dagcue.store.paging import page, within
 
 alerts = sa.Table(
     "alerts",
@@ -60,15 +61,6 @@ class Alert:
     url: str = ""
 
 
-@dataclass(frozen=True)
-class Filter:
-    rule: str | None = None
-    kinds: Collection[Kind] = ()
-    decision: int | None = None
-    team: str | None = None
-    partition: str | None = None
-
-
 def _alert(row: Any) -> Alert:
     return Alert(row.id, Kind(row.kind), *row[2:])
 
@@ -83,7 +75,9 @@ def by_id(tx: Transaction, ids: Collection[int]) -> dict[int, Alert]:
     return {row.id: _alert(row) for row in tx.execute(sa.select(alerts).where(c.id.in_(ids)))}
 
 
-def listing(tx: Transaction, wanted: Filter, teams: tuple[str, ...] | None, paging: Paging) -> Page[Alert]:
+def listing(
+    tx: Transaction, wanted: AlertFilter, teams: tuple[str, ...] | None, paging: Paging
+) -> Page[Alert]:
     equal = {name: value for name, value in vars(wanted).items() if name != "kinds" and value is not None}
     query = within(sa.select(alerts), c.team, teams).where(*(c[name] == it for name, it in equal.items()))
     found = page(tx, query.where(c.kind.in_(wanted.kinds)) if wanted.kinds else query, c.id, paging, _alert)

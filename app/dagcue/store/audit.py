@@ -7,9 +7,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from dagcue.core.access import Actor
+from dagcue.core.listing import Page, Paging
 from dagcue.store.columns import Instant, Json, Serial, metadata, required
 from dagcue.store.database import Transaction
-from dagcue.store.paging import Page, Paging, page, within
+from dagcue.store.paging import page, within
 
 audit = sa.Table(
     "audit",

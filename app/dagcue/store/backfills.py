@@ -8,11 +8,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dagcue.core.decision import Reason, State
+from dagcue.core.listing import Page, Paging
+from dagcue.core.states import Reason, State
 from dagcue.store.columns import Instant, Json, Serial, metadata, partial_index, required
 from dagcue.store.database import Transaction
 from dagcue.store.decision_rows import decisions
-from dagcue.store.paging import Page, Paging, page, within
+from dagcue.store.paging import page, within
 from dagcue.store.rules import rules
 
 backfills = sa.Table(

@@ -2,9 +2,10 @@
 
 import sqlalchemy as sa
 
+from dagcue.core.listing import Page, Paging
 from dagcue.store.columns import Serial, metadata, required
 from dagcue.store.database import Transaction
-from dagcue.store.paging import Page, Paging, page
+from dagcue.store.paging import page
 
 calendars = sa.Table(
     "calendars",

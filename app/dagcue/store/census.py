@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from dagcue.core.decision import ENDED, OPEN
+from dagcue.core.states import ENDED, OPEN
 from dagcue.store.alerts import alerts
 from dagcue.store.columns import Instant, Json, metadata, required
 from dagcue.store.database import Transaction

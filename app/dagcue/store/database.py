@@ -16,9 +16,9 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from dagcue.config.settings import Settings
 from dagcue.core.errors import OutOfReach
+from dagcue.core.instant import Clock
 from dagcue.store.bell import Bell, Topic
 
-Clock = Callable[[], datetime]
 Query = sa.Select[*tuple[Any, ...]]
 
 _BUSY_SECONDS = 30

@@ -8,13 +8,15 @@ from typing import Any
 import sqlalchemy as sa
 
 from dagcue.core.deadline import Origin, Standing, Timer
-from dagcue.core.decision import OPEN, Decision, Reason
+from dagcue.core.decision import Decision
+from dagcue.core.states import OPEN, Reason
+from dagcue.core.stored_rule import StoredRule
 from dagcue.store.airflows import followers
 from dagcue.store.columns import Instant, metadata, partial_index, required
 from dagcue.store.database import Transaction
 from dagcue.store.decision_rows import UNSETTLED, decisions
 from dagcue.store.decisions import Key, fetch
-from dagcue.store.rules import StoredRule, rules
+from dagcue.store.rules import rules
 
 # `Timer` says what each column means. A row is written under the lock of its partition's latest decision,
 # or of its rule while there is none.

@@ -2,30 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
-from dagcue.core.decision import Decision, State
+from dagcue.core.decision import Decision
+from dagcue.core.listing import DecisionFilter, Page, Paging
+from dagcue.core.states import State
 from dagcue.store.bulk import among, insert_all, update_all
 from dagcue.store.database import Query, Transaction
 from dagcue.store.decision_rows import changed_columns, decisions, row_decision
 from dagcue.store.events import OLDEST_UNROUTED
-from dagcue.store.paging import Page, Paging, page, within
+from dagcue.store.paging import page, within
 
 c = decisions.c
 Key = tuple[str, str]
-
-
-@dataclass(frozen=True)
-class Filter:
-    rule: str | None = None
-    partition: str | None = None
-    states: Collection[State] = ()
-    team: str | None = None
-    backfill: int | None = None
 
 
 def locking(query: Query) -> Query:
@@ -132,7 +124,9 @@ def exist_for(tx: Transaction, rule: str) -> bool:
     return tx.execute(sa.select(c.id).where(c.rule == rule).limit(1)).first() is not None
 
 
-def listing(tx: Transaction, wanted: Filter, teams: tuple[str, ...] | None, paging: Paging) -> Page[Decision]:
+def listing(
+    tx: Transaction, wanted: DecisionFilter, teams: tuple[str, ...] | None, paging: Paging
+) -> Page[Decision]:
     query = within(sa.select(decisions), c.team, teams)
     equal = (c.rule, wanted.rule), (c.partition, wanted.partition), (c.team, wanted.team)
     query = query.where(*(column == value for column, value in equal if value is not None))

@@ -8,10 +8,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from dagcue.core.event import Event
+from dagcue.core.listing import Page, Paging
 from dagcue.store.bulk import among, insert_all
 from dagcue.store.columns import Instant, Json, Serial, like_any, metadata, partial_index, required
 from dagcue.store.database import Transaction
-from dagcue.store.paging import Page, Paging, page
+from dagcue.store.paging import page
 
 events = sa.Table(
     "events",

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from enum import StrEnum
 from typing import Any
 
 import sqlalchemy as sa
 
+from dagcue.core.alert import Progress
 from dagcue.store.columns import Instant, metadata, partial_index, required
 from dagcue.store.database import Transaction
 
@@ -44,14 +44,6 @@ channels = sa.Table(
     required("paced_until", Instant),
 )
 d, ch = deliveries.c, channels.c
-
-
-class Progress(StrEnum):
-    PENDING = "pending"
-    DELIVERED = "delivered"
-    # The team is no longer granted the channel.
-    REFUSED = "refused"
-    ABANDONED = "abandoned"
 
 
 @dataclass(frozen=True)

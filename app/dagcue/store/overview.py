@@ -10,13 +10,16 @@ from typing import Any
 import sqlalchemy as sa
 
 from dagcue.core.deadline import Standing
-from dagcue.core.decision import FAULTS, OPEN, Decision, Reason, State
+from dagcue.core.decision import Decision, Mark
+from dagcue.core.listing import Page
+from dagcue.core.states import FAULTS, OPEN, Reason, State
+from dagcue.core.stored_rule import StoredRule
 from dagcue.store.database import Query, Transaction
 from dagcue.store.deadlines import deadlines
 from dagcue.store.decision_rows import decisions
 from dagcue.store.decisions import fetch
-from dagcue.store.paging import Page, within
-from dagcue.store.rules import StoredRule, rules, subscriptions
+from dagcue.store.paging import within
+from dagcue.store.rules import rules, subscriptions
 
 c = decisions.c
 Test = sa.ColumnElement[bool]
@@ -30,18 +33,6 @@ _OPEN = sa.text("state IN ('waiting', 'ready', 'launched')")
 sa.Index("decisions_open", c.reason, c.state, c.team, c.rule, sqlite_where=_OPEN, postgresql_where=_OPEN)
 
 _LIVE = rules.c.deleted_at.is_(None)
-
-
-@dataclass(frozen=True)
-class Mark:
-    """As much of a decision as a grid shows."""
-
-    rule: str
-    id: int
-    partition: str
-    state: State
-    reason: Reason
-    message: str
 
 
 @dataclass(frozen=True)

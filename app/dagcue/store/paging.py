@@ -1,26 +1,12 @@
 """Lists, newest first, by a cursor that stays right while rows are added."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 
+from dagcue.core.listing import Page, Paging, T
 from dagcue.store.database import Query, Transaction
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Paging:
-    limit: int = 50
-    cursor: int | None = None
-
-
-@dataclass(frozen=True)
-class Page(Generic[T]):
-    items: list[T]
-    next: str | None
 
 
 def page(

@@ -8,9 +8,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from dagcue.core.conditions.rule import Attempt
-from dagcue.core.decision import Reason, State
 from dagcue.core.evidence import flattened, is_number
 from dagcue.core.judge import EarlierValues
+from dagcue.core.states import Reason, State
 from dagcue.store.bulk import among
 from dagcue.store.database import Transaction
 from dagcue.store.decision_rows import decisions, json_evidence

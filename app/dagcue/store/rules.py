@@ -1,6 +1,5 @@
 """Rules, their versions, and what each listens for."""
 
-import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -9,14 +8,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from dagcue.core.listing import Page, Paging
 from dagcue.core.matching import Subscription
-from dagcue.core.opening import Opening
-from dagcue.core.rule import Rule
-from dagcue.core.rule_schema import stored_rule
+from dagcue.core.stored_rule import StoredRule
 from dagcue.store.bulk import among
 from dagcue.store.columns import Instant, Serial, metadata, partial_index, required
 from dagcue.store.database import Transaction
-from dagcue.store.paging import Page, Paging, page, within
+from dagcue.store.paging import page, within
 
 # A row is never removed: its decisions are what keeps a re-created rule from launching a partition again.
 # Its lock is the one under which its decisions are opened and fed.
@@ -65,39 +63,6 @@ subscriptions = sa.Table(
     sa.Column("rule", sa.Text, sa.ForeignKey("rules.name"), primary_key=True),
     sa.Index("subscriptions_by_rule", "rule"),
 )
-
-
-@dataclass(frozen=True)
-class StoredRule:
-    id: int
-    name: str
-    team: str
-    version: int
-    document: str
-    calendar_name: str | None
-    calendar: str | None
-    created_at: datetime
-    deleted_at: datetime | None
-    paused_at: datetime | None
-    paused_seconds: float
-    next_tick_at: datetime | None
-    index_after: int | None
-
-    @property
-    def rule(self) -> Rule:
-        return stored_rule(self.document, self.calendar)
-
-    @property
-    def fields(self) -> dict[str, Any]:
-        document: dict[str, Any] = json.loads(self.document)
-        return document
-
-    def paused_by(self, now: datetime) -> float:
-        """All the seconds that it has spent paused until then."""
-        return self.paused_seconds + ((now - self.paused_at).total_seconds() if self.paused_at else 0)
-
-    def opening(self, now: datetime) -> Opening:
-        return Opening(self.rule, self.version, self.team, self.paused_by(now), now)
 
 
 @dataclass(frozen=True)

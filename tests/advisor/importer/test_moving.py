@@ -7,8 +7,8 @@ import pytest
 
 from dagcue.config.settings import SourceSettings
 from dagcue.core.instant import parse_instant
-from dagcue.core.plan import logical_date
 from dagcue.core.rule_schema import parse_rule
+from dagcue.core.run_settings import logical_date
 from sandbox.tether import wait_until
 from tests.support.service import on_sqlite
 

@@ -3,8 +3,8 @@ from datetime import timedelta
 import pytest
 
 from dagcue.core.instant import format_instant, parse_instant
-from dagcue.core.plan import logical_date
 from dagcue.core.rule_schema import parse_rule
+from dagcue.core.run_settings import logical_date
 
 
 def fires(document, after):

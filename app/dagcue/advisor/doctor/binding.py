@@ -11,7 +11,7 @@ from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.records import Graph, Pool
 from dagcue.advisor.doctor.settings import Reading
 from dagcue.advisor.doctor.task_limits import PER_RUN
-from dagcue.core.evidence import counted
+from dagcue.core.text import counted
 
 
 @dataclass(frozen=True)

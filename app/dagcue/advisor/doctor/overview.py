@@ -10,7 +10,7 @@ from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.settings import DEFAULT
 from dagcue.advisor.doctor.wording import size, span, table
 from dagcue.advisor.doctor.xcoms import Volume
-from dagcue.core.evidence import counted
+from dagcue.core.text import counted
 
 _TOP = 5
 

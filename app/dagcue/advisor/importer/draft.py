@@ -18,12 +18,12 @@ from dagcue.core.conditions.base import SCOPE
 from dagcue.core.documents import storable
 from dagcue.core.duration import format_duration
 from dagcue.core.errors import Invalid
-from dagcue.core.evidence import listed
 from dagcue.core.expression import RESERVED
 from dagcue.core.firing import Firings
 from dagcue.core.instant import format_instant
 from dagcue.core.rule_checks import own_problems, refuse
 from dagcue.core.rule_schema import parse_rule, writable
+from dagcue.core.text import listed
 
 _SECOND = timedelta(seconds=1)
 _READS_INTERVAL = re.compile(r"data_interval_(start|end)|next_ds|next_execution_date")

@@ -7,7 +7,7 @@ from typing import Any
 
 from dagcue.advisor.importer.values import MORE, Dag, Imported, Task, Untranslatable
 from dagcue.core.duration import LONGEST
-from dagcue.core.evidence import listed
+from dagcue.core.text import listed
 
 # Airflow's own defaults for a sensor.
 DEFAULT_EVERY, DEFAULT_TIMEOUT = timedelta(minutes=1), timedelta(days=7)

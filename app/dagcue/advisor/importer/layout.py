@@ -19,6 +19,7 @@ from dagcue.core.partition import Grain, Partition
 from dagcue.core.rule_schema import parse_rule
 from dagcue.core.spans import DATED, bounds
 from dagcue.core.timeline import Timeline
+from dagcue.core.timeline_problems import find_problems
 
 _DAYS_TRIED = 400
 _FEWEST_RUNS, _MOST_IN_A_ROW = 8, 200
@@ -84,7 +85,7 @@ def _layouts(timing: Timing, now: datetime) -> tuple[Layout, ...]:
         document = {"name": "draft", "timezone": str(timing.zone), "launch": {"dag": "draft"}}
         schedule = {"cron": timing.cron, **extra}
         timeline = parse_rule({**document, "schedule": schedule, "partition": partition}).timeline
-        if (placed := _placed(timeline, runs)) and not timeline.problems(now):
+        if (placed := _placed(timeline, runs)) and not find_problems(timeline, now):
             found.append(Layout(schedule, partition, timeline, placed))
     if not found:
         raise Untranslatable("its cron fires too rarely for a rule")

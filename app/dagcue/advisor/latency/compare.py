@@ -6,7 +6,7 @@ from dagcue.advisor.doctor.wording import span, unchecked
 from dagcue.advisor.findings import Finding, Severity
 from dagcue.advisor.latency.stages import TITLES, Stage
 from dagcue.advisor.latency.summary import Summary
-from dagcue.core.evidence import counted
+from dagcue.core.text import counted
 
 _FEWEST_RUNS = 3
 # Less than either is within what two samples of an unchanged Airflow differ by.

@@ -6,7 +6,7 @@ from dagcue.advisor.latency.sample import Sample
 from dagcue.advisor.latency.stages import TITLES, Stage
 from dagcue.advisor.latency.summary import Figures, Summary
 from dagcue.advisor.latency.verdict import gaps
-from dagcue.core.evidence import counted
+from dagcue.core.text import counted
 
 
 def lines(sample: Sample, summary: Summary, before: Summary | None) -> list[str]:

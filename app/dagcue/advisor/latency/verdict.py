@@ -15,7 +15,7 @@ from dagcue.advisor.latency.remedies import remedy, settings_of
 from dagcue.advisor.latency.sample import Sample
 from dagcue.advisor.latency.stages import OF_TASKS, TITLES, Stage
 from dagcue.advisor.latency.summary import Summary
-from dagcue.core.evidence import counted
+from dagcue.core.text import counted
 
 # Time that is the data's or the task's own, and that no tuning of Airflow wins back.
 _NOT_OVERHEAD = (Stage.DAGCUE_WAIT, Stage.RUNNING, Stage.EARLIER_TRIES)

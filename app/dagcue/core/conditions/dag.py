@@ -11,9 +11,10 @@ from dagcue.core import fields
 from dagcue.core.access import DEFAULT, Use
 from dagcue.core.conditions.base import Condition, ConditionSchema, Look, type_field
 from dagcue.core.documents import digest
-from dagcue.core.evidence import Observation, listed
+from dagcue.core.evidence import Observation
 from dagcue.core.partition import Grain, Partition
 from dagcue.core.spans import DATED, bounds, relabelled
+from dagcue.core.text import listed
 from dagcue.core.timeline import Timeline
 
 RUN_STATES = ("success", "failed", "running", "queued")

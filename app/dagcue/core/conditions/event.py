@@ -12,9 +12,10 @@ from dagcue.core.access import Use
 from dagcue.core.conditions.base import Condition, ConditionSchema, Look, type_field
 from dagcue.core.documents import digest
 from dagcue.core.event import EVENT_SCOPE, Event
-from dagcue.core.evidence import Observation, counted, spoken, tidy
+from dagcue.core.evidence import Observation, spoken, tidy
 from dagcue.core.expression import Expression
 from dagcue.core.reads import Unreadable
+from dagcue.core.text import counted
 from dagcue.core.timeline import Timeline
 
 # More than this would not fit in a run's conf.

@@ -1,45 +1,62 @@
 """The field that holds a condition of any type, and the list of those types."""
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
-from marshmallow import Schema, ValidationError, fields
+from marshmallow import Schema, ValidationError, validates_schema
+from marshmallow.fields import Field
 
-from dagcue.core.conditions.base import Condition
+from dagcue.core import fields
+from dagcue.core.conditions import approval, dag, event, file, http, row_count, rule, sql
+from dagcue.core.conditions.base import Condition, ConditionSchema, type_field
+from dagcue.core.conditions.group import Group
 from dagcue.core.errors import quoted, suggest
 
 # In a rule, the members of its groups included.
 MAX_CONDITIONS = 100
 
 
-@cache
-def condition_schemas() -> Mapping[str, Schema]:
-    # Imported here because a group holds conditions, and so imports this module.
-    from dagcue.core.conditions import approval, dag, event, file, group, http, row_count, rule, sql
-
-    return {
-        "event": event.EventSchema(),
-        "row_count": row_count.RowCountSchema(),
-        "sql": sql.SqlSchema(),
-        "dag": dag.DagSchema(),
-        "rule": rule.UpstreamRuleSchema(),
-        "file": file.FileSchema(),
-        "http": http.HttpSchema(),
-        "approval": approval.ApprovalSchema(),
-        "group": group.GroupSchema(),
-    }
-
-
-class ConditionField(fields.Field[Condition]):
+class ConditionField(Field[Condition]):
     def _deserialize(self, value: Any, attr: str | None, data: Any, **_: Any) -> Condition:
         if not isinstance(value, dict):
             raise ValidationError("Must be a mapping with a name and a type.")
-        schemas = condition_schemas()
         given = value.get("type")
-        schema = schemas.get(str(given).strip().lower())
+        schema = CONDITION_SCHEMAS.get(str(given).strip().lower())
         if schema is None:
             wrong = "A condition needs a type." if given is None else f"{quoted(given)} is not a type."
-            raise ValidationError({"type": [f"{wrong} {suggest(str(given or ''), schemas)}"]})
+            raise ValidationError({"type": [f"{wrong} {suggest(str(given or ''), CONDITION_SCHEMAS)}"]})
         condition: Condition = schema.load(value)
         return condition
+
+
+class GroupSchema(ConditionSchema):
+    builds = Group
+
+    class Meta:
+        exclude = ("usual", "stable_for", "shift", "each")
+
+    type = type_field("group", "the number of its members that are met")
+    of = fields.Many("The members.", ConditionField(), least=1, most=MAX_CONDITIONS, required=True)
+    at_least = fields.whole("How many members must be met. Default 1.", 0, MAX_CONDITIONS)
+
+    @validates_schema
+    def _members_agree(self, data: dict[str, Any], **_: Any) -> None:
+        if data.get("at_least", 1) > len(data["of"]):
+            raise ValidationError(f"The group has only {len(data['of'])} members.", "at_least")
+        for index, member in enumerate(data["of"]):
+            if member.is_guard or member.optional:
+                field = "otherwise" if member.is_guard else "optional"
+                raise ValidationError({"of": {index: {field: ["Set this on the group, not on a member."]}}})
+
+
+CONDITION_SCHEMAS: Mapping[str, Schema] = {
+    "event": event.EventSchema(),
+    "row_count": row_count.RowCountSchema(),
+    "sql": sql.SqlSchema(),
+    "dag": dag.DagSchema(),
+    "rule": rule.UpstreamRuleSchema(),
+    "file": file.FileSchema(),
+    "http": http.HttpSchema(),
+    "approval": approval.ApprovalSchema(),
+    "group": GroupSchema(),
+}

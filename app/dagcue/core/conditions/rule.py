@@ -8,11 +8,12 @@ from functools import lru_cache
 from dagcue.core import fields
 from dagcue.core.access import Use
 from dagcue.core.conditions.base import Condition, ConditionSchema, Look, type_field
-from dagcue.core.decision import Reason, State
 from dagcue.core.documents import digest
-from dagcue.core.evidence import Observation, counted, listed
+from dagcue.core.evidence import Observation
 from dagcue.core.partition import Partition, PartitionError
 from dagcue.core.spans import counterpart, span_in
+from dagcue.core.states import Reason, State
+from dagcue.core.text import counted, listed
 from dagcue.core.timeline import Timeline
 
 _LOOK_AGAIN = timedelta(minutes=1)

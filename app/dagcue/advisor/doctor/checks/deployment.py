@@ -6,7 +6,7 @@ from dagcue.advisor.doctor.binding import describe_parallelism, executor_slots
 from dagcue.advisor.doctor.facts import Facts
 from dagcue.advisor.doctor.postgres import Database, Server
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.core.evidence import counted
+from dagcue.core.text import counted
 
 _TASKS_PER_API_WORKER = 64
 

@@ -6,7 +6,7 @@ from dagcue.advisor.doctor.facts import Facts
 from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.wording import unchecked
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.core.evidence import counted
+from dagcue.core.text import counted
 
 
 def check(facts: Facts) -> Iterator[Finding]:

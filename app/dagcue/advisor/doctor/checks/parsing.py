@@ -8,7 +8,7 @@ from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.settings import Reading
 from dagcue.advisor.doctor.wording import some, span, unchecked
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.core.evidence import counted
+from dagcue.core.text import counted
 
 # A file that only declares a DAG takes a fraction of a second.
 _SLOW_SECONDS = 2.0

@@ -12,7 +12,7 @@ from dagcue.advisor.doctor.records import Instance, Pool, Run
 from dagcue.advisor.doctor.task_limits import PER_DAG, PER_RUN
 from dagcue.advisor.doctor.wording import some, span, unchecked
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.core.evidence import counted
+from dagcue.core.text import counted
 
 # With no limit in its way, anything younger than this is only passing through.
 _PATIENCE_SECONDS = 60

@@ -7,7 +7,7 @@ from dagcue.advisor.doctor.postgres import Database, Server, Session
 from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.wording import some, span, unchecked
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.core.evidence import counted
+from dagcue.core.text import counted
 
 # Schedulers take turns at row locks all day, for milliseconds.
 _LOCK_SECONDS = 1

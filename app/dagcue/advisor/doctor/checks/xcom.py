@@ -8,7 +8,7 @@ from dagcue.advisor.doctor.settings import Config
 from dagcue.advisor.doctor.wording import size, unchecked_among
 from dagcue.advisor.doctor.xcoms import LARGE_BYTES, NOTABLE_BYTES, Volume
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.core.evidence import counted
+from dagcue.core.text import counted
 
 _MANY = 1000
 _BACKEND = "airflow.providers.common.io.xcom.backend.XComObjectStorageBackend"

@@ -1,0 +1,40 @@
+"""What a caller asks of a list, and the page that comes back."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from dagcue.core.notify import Kind
+from dagcue.core.states import State
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Paging:
+    limit: int = 50
+    cursor: int | None = None
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: list[T]
+    next: str | None
+
+
+@dataclass(frozen=True)
+class DecisionFilter:
+    rule: str | None = None
+    partition: str | None = None
+    states: Collection[State] = ()
+    team: str | None = None
+    backfill: int | None = None
+
+
+@dataclass(frozen=True)
+class AlertFilter:
+    rule: str | None = None
+    kinds: Collection[Kind] = ()
+    decision: int | None = None
+    team: str | None = None
+    partition: str | None = None
