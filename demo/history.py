@@ -23,11 +23,13 @@ from dagcue.config.settings import Settings
 from dagcue.core.access import DEFAULT, Actor, Role
 from dagcue.core.event import Incoming
 from dagcue.core.listing import DecisionFilter, Paging
-from dagcue.core.rule_schema import parse_rule
+from dagcue.core.rules.schema import parse_rule
 from dagcue.core.states import State
-from dagcue.services import decisions, events, rules
-from dagcue.services.applying import apply_rules
-from dagcue.services.tokens import ADMIN
+from dagcue.services.actions import decisions
+from dagcue.services.auth.tokens import ADMIN
+from dagcue.services.events import ingest
+from dagcue.services.rules import edit
+from dagcue.services.rules.apply import apply_rules
 from demo.company import RULES, Company
 from demo.replay import Replay
 from demo.story import NIGHTS, RULE
@@ -90,7 +92,7 @@ class _Life:
         """Its last nights are left for the story, by pausing the rule before them."""
         timeline = parse_rule(self._documents[RULE]).timeline
         ticks = list(takewhile(lambda tick: tick.at <= self._end, timeline.ticks(self._replay.now)))
-        self._at(ticks[-NIGHTS].at - HOUR, rules.set_paused, self._rt, ADMIN, RULE, True)
+        self._at(ticks[-NIGHTS].at - HOUR, edit.set_paused, self._rt, ADMIN, RULE, True)
         for ago, tick in enumerate(reversed(ticks[:-NIGHTS]), NIGHTS):
             day = date.fromisoformat(tick.partition.key)
             rows = self._chance.randint(*(72_000, 99_000) if ago in _THIN else (101_000, 129_000))
@@ -149,7 +151,7 @@ class _Life:
         return timedelta(seconds=self._chance.randint(60 * least, 60 * most))
 
     def _emit(self, type: str, partition: str, data: Any) -> None:
-        events.send_events(self._rt, ADMIN, [Incoming(type=type, partition=partition, data=data)])
+        ingest.send_events(self._rt, ADMIN, [Incoming(type=type, partition=partition, data=data)])
 
     def _ingest(self, logical_date: datetime) -> None:
         self._airflow.add_run("ingest_customers", f"scheduled__{logical_date:%F}", logical_date, "success")

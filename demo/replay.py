@@ -11,9 +11,9 @@ from functools import partial
 import sqlalchemy as sa
 
 from dagcue.config.settings import Settings
-from dagcue.services.agenda import seconds_until_due
-from dagcue.services.startup import build_runtime, prepare
-from dagcue.store.bell import Topic
+from dagcue.services.operations.startup import build_runtime, prepare
+from dagcue.store.wakeups import Topic
+from dagcue.worker.next_due import seconds_until_due
 from dagcue.worker.worker import Worker
 from sandbox.fake_airflow import FakeAirflow
 

@@ -3,18 +3,17 @@
 import re
 import tomllib
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 
 from dagcue.config.schema import SettingsSchema
-from dagcue.core.documents import read_yaml_documents
-from dagcue.core.json_schema import new_spec
-from dagcue.core.rule_checks import own_problems
-from dagcue.core.rule_schema import parse_rule
+from dagcue.core.documents.read import read_yaml_documents
+from dagcue.core.rules.json_schema import new_spec
+from dagcue.core.rules.schema import parse_rule
+from dagcue.core.rules.validation import own_problems
 from dagcue.core.states import Reason
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXT = {page: page.read_text(encoding="utf-8") for page in PAGES}
 

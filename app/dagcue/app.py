@@ -15,9 +15,9 @@ from dagcue.config.settings import Settings
 from dagcue.console.mount import mount_console
 from dagcue.gateways.airflow.transport import load_client
 from dagcue.logs import configure_logs
-from dagcue.services.runtime import Runtime
-from dagcue.services.startup import build_runtime, prepare
-from dagcue.services.tokens import first_admin_token
+from dagcue.services.auth.tokens import first_admin_token
+from dagcue.services.operations.startup import build_runtime, prepare
+from dagcue.services.runtime.runtime import Runtime
 
 
 def build_app(rt: Runtime, is_working: Callable[[], bool] = lambda: True) -> Flask:

@@ -1,6 +1,6 @@
 """An Airflow API in this process: fast, and with faults on demand.
 
-The contract suite in tests/airflow runs against both this and the real one, so that they cannot drift.
+The tests in tests/gateways/airflow run against both this and the real one, so the two cannot drift.
 """
 
 from sandbox.fake_airflow.controls import FakeAirflow

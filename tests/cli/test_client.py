@@ -1,19 +1,19 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from werkzeug import Response
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
-from dagcue.api import bodies, shapes
-from dagcue.cli import applying, client
-from dagcue.cli.exits import Exit
+from dagcue.api import bodies, reply_fields
+from dagcue.cli import apply, client
+from dagcue.cli.exit_codes import Exit
 from dagcue.cli.main import main
-from dagcue.core import rule_schema
-from dagcue.services import applying as service
+from dagcue.core.rules import schema
+from dagcue.services.rules import apply as service
 from sandbox.tether import free_port
+from tests.support.paths import DOCS
 from tests.support.serving import serving
 
 SERVER_SIDE = {"flask", "werkzeug", "sqlalchemy", "airflow_client", "alembic", "gunicorn", "apscheduler"}
@@ -44,12 +44,12 @@ def test_commands_import_nothing_that_would_make_them_slow_to_start(cli, dagcue,
 
 
 def test_the_limits_that_it_repeats_are_the_services():
-    assert (client.MAX_BODY_BYTES, client.MAX_PAGE) == (bodies.MAX_BODY_BYTES, shapes.MAX_PAGE)
-    assert (client.READ_ONLY, applying.MAX_RULES) == (rule_schema.READ_ONLY, service.MAX_RULES)
+    assert (client.MAX_BODY_BYTES, client.MAX_PAGE) == (bodies.MAX_BODY_BYTES, reply_fields.MAX_PAGE)
+    assert (client.READ_ONLY, apply.MAX_RULES) == (schema.READ_ONLY, service.MAX_RULES)
 
 
 def test_the_manual_has_every_command_and_exit_code():
-    manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
+    manual = (DOCS / "cli.md").read_text()
     assert [name for name in main.list_commands(None) if f"`{name}" not in manual] == []
     assert [code for code in Exit if f"\n| {code.value} |" not in manual] == []
 

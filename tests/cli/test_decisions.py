@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from tests.service.test_backfills import ROWS
+from tests.services.actions.test_backfills import ROWS
 
 DAY = "2027-02-27"
 LOADED = {"name": "loaded", "type": "event", "event": "orders.loaded"}

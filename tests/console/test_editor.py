@@ -5,8 +5,8 @@ import json
 import pytest
 
 from dagcue.console.form_layout import CONDITION_TYPES
-from dagcue.core.conditions.field import CONDITION_SCHEMAS
-from dagcue.core.rule_schema import READ_ONLY
+from dagcue.core.conditions.registry import CONDITION_SCHEMAS
+from dagcue.core.rules.schema import READ_ONLY
 from tests.console.pages import visit
 from tests.support.service import on_sqlite
 

@@ -6,7 +6,7 @@ import pytest
 
 from dagcue.console.mount import ROUTES
 from dagcue.core.errors import OutOfReach
-from dagcue.services import sessions
+from dagcue.services.auth import sessions
 from tests.console.pages import Page
 from tests.support.service import on_sqlite
 

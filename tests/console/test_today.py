@@ -2,7 +2,7 @@
 
 import re
 
-from dagcue.console.visit import PAGE_SIZE
+from dagcue.console.routes import PAGE_SIZE
 from tests.console.pages import visit
 from tests.support.service import on_sqlite
 

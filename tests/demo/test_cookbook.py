@@ -12,7 +12,7 @@ from jsonschema import Draft202012Validator
 
 from dagcue.cli.main import main
 from dagcue.cli.rule_files import read_rules
-from dagcue.core.rule_schema import parse_rule
+from dagcue.core.rules.schema import parse_rule
 from demo.company import DAGS, ROOT, RULES
 from tests.support.service import NO_LIMITS, Dagcue
 

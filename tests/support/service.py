@@ -13,10 +13,10 @@ import pytest
 
 from dagcue.app import build_app
 from dagcue.config.settings import Settings, SourceSettings
-from dagcue.core.duration import parse_duration
-from dagcue.core.instant import parse_instant
-from dagcue.services.agenda import seconds_until_due
-from dagcue.services.startup import build_runtime, prepare
+from dagcue.core.time.duration import parse_duration
+from dagcue.core.time.instant import parse_instant
+from dagcue.services.operations.startup import build_runtime, prepare
+from dagcue.worker.next_due import seconds_until_due
 from dagcue.worker.worker import Worker
 from tests.support.api import ADMIN_TOKEN, Api
 

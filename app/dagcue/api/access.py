@@ -4,49 +4,50 @@ from typing import Any
 
 from marshmallow import Schema
 
-from dagcue.api import shapes
+from dagcue.api import reply_fields
 from dagcue.api.routes import Call, Reply, Routes
 from dagcue.core import fields
 from dagcue.core.access import Role
-from dagcue.core.request_schemas import NewTokenSchema
-from dagcue.services import operating, tokens
+from dagcue.services.actions.schemas import NewTokenSchema
+from dagcue.services.auth import tokens
+from dagcue.services.operations import holds
 
 routes = Routes("Access")
 
 
 class TokenSchema(Schema):
-    name = shapes.string("Who or what it is for.")
-    role = shapes.string("What it may do.", of=Role)
-    teams = shapes.strings("Whose things it sees.")
-    events = shapes.strings("The event types that it may post.")
-    expires_at = shapes.instant("When it stops working.", null=True)
-    created_by = shapes.string("Who made it.")
-    created_at = shapes.instant("When.")
+    name = reply_fields.string("Who or what it is for.")
+    role = reply_fields.string("What it may do.", of=Role)
+    teams = reply_fields.strings("Whose things it sees.")
+    events = reply_fields.strings("The event types that it may post.")
+    expires_at = reply_fields.instant("When it stops working.", null=True)
+    created_by = reply_fields.string("Who made it.")
+    created_at = reply_fields.instant("When.")
 
 
 class IssuedTokenSchema(TokenSchema):
-    token = shapes.string("The secret. It is shown only here.")
+    token = reply_fields.string("The secret. It is shown only here.")
 
 
 class CallerSchema(Schema):
-    name = shapes.string("The token's name.")
-    role = shapes.string("What it may do.", of=Role)
-    teams = shapes.strings("Whose things it sees.")
-    events = shapes.strings("The event types that it may post.")
+    name = reply_fields.string("The token's name.")
+    role = reply_fields.string("What it may do.", of=Role)
+    teams = reply_fields.strings("Whose things it sees.")
+    events = reply_fields.strings("The event types that it may post.")
 
 
 class AuditRecordSchema(Schema):
-    id = shapes.integer("Its number.")
-    at = shapes.instant("When.")
-    actor = shapes.string("Who.")
-    action = shapes.string("What, such as `rule.updated` or `decision.forced`.")
-    subject = shapes.string("The name of the rule, token, calendar or Airflow.")
-    team = shapes.string("Whose it was.", null=True)
-    before = shapes.anything("How it stood.")
-    after = shapes.anything("How it stood afterwards.")
+    id = reply_fields.integer("Its number.")
+    at = reply_fields.instant("When.")
+    actor = reply_fields.string("Who.")
+    action = reply_fields.string("What, such as `rule.updated` or `decision.forced`.")
+    subject = reply_fields.string("The name of the rule, token, calendar or Airflow.")
+    team = reply_fields.string("Whose it was.", null=True)
+    before = reply_fields.anything("How it stood.")
+    after = reply_fields.anything("How it stood afterwards.")
 
 
-class AuditQuery(shapes.PageQuery):
+class AuditQuery(reply_fields.PageQuery):
     actor = fields.text("Only what this token did.")
     action = fields.text("Only this action.")
     subject = fields.text("Only about this rule, token, calendar or Airflow.")
@@ -60,7 +61,9 @@ def create_token(call: Call) -> Reply:
     return Reply(vars(token) | {"token": secret}, 201)
 
 
-@routes.add("GET /v1/tokens", Role.ADMIN, {200: shapes.page_of(TokenSchema)}, query=shapes.PageQuery())
+@routes.add(
+    "GET /v1/tokens", Role.ADMIN, {200: reply_fields.page_of(TokenSchema)}, query=reply_fields.PageQuery()
+)
 def list_tokens(call: Call) -> Any:
     """List tokens, without their secrets."""
     return tokens.list_tokens(call.rt, call.paging)
@@ -80,7 +83,7 @@ def get_caller(call: Call) -> Any:
     return vars(actor) | ({"teams": list(call.rt.catalog.teams), "events": ["*"]} if actor.is_admin else {})
 
 
-@routes.add("GET /v1/audit", Role.VIEWER, {200: shapes.page_of(AuditRecordSchema)}, query=AuditQuery())
+@routes.add("GET /v1/audit", Role.VIEWER, {200: reply_fields.page_of(AuditRecordSchema)}, query=AuditQuery())
 def list_audit(call: Call) -> Any:
     """List who changed or forced what."""
-    return operating.list_audit(call.rt, call.actor, call.filters, call.paging)
+    return holds.list_audit(call.rt, call.actor, call.filters, call.paging)

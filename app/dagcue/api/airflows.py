@@ -4,19 +4,19 @@ from typing import Any
 
 from marshmallow import Schema
 
-from dagcue.api import shapes
+from dagcue.api import reply_fields
 from dagcue.api.routes import Call, Routes
 from dagcue.core.access import Role
-from dagcue.services import operating
+from dagcue.services.operations import holds
 
 routes = Routes("Airflow")
 
 
 class HoldSchema(Schema):
-    name = shapes.string("The Airflow.")
-    held = shapes.boolean("Whether launches wait.")
-    held_by = shapes.string("Who put it on hold.", null=True)
-    held_at = shapes.instant("When.", null=True)
+    name = reply_fields.string("The Airflow.")
+    held = reply_fields.boolean("Whether launches wait.")
+    held_by = reply_fields.string("Who put it on hold.", null=True)
+    held_at = reply_fields.instant("When.", null=True)
 
 
 @routes.add("POST /v1/airflow/<name>/hold", Role.ADMIN, {200: HoldSchema()})
@@ -25,10 +25,10 @@ def hold_airflow(call: Call, name: str) -> Any:
 
     Decisions go on, and wait as `ready` with the reason `airflow_held`.
     """
-    return operating.set_held(call.rt, call.actor, name, True)
+    return holds.set_held(call.rt, call.actor, name, True)
 
 
 @routes.add("POST /v1/airflow/<name>/release", Role.ADMIN, {200: HoldSchema()})
 def release_airflow(call: Call, name: str) -> Any:
     """Let launches go again."""
-    return operating.set_held(call.rt, call.actor, name, False)
+    return holds.set_held(call.rt, call.actor, name, False)

@@ -4,42 +4,47 @@ from typing import Any
 
 from marshmallow import Schema
 
-from dagcue.api import shapes
+from dagcue.api import reply_fields
 from dagcue.api.routes import Call, Reply, Routes
 from dagcue.core import fields
 from dagcue.core.access import Role
-from dagcue.core.alert import Progress
+from dagcue.core.alerts.alert import Progress
 from dagcue.core.errors import quoted
 from dagcue.core.listing import AlertFilter
 from dagcue.core.notify import Kind
-from dagcue.services import alerts, channels, hints
+from dagcue.services.alerts import channels, queries
+from dagcue.services.runs import hints
 
 routes = Routes("Alerts")
 
 
 class DeliverySchema(Schema):
-    channel = shapes.string("The channel's name.")
-    state = shapes.string(
+    channel = reply_fields.string("The channel's name.")
+    state = reply_fields.string(
         "`refused`: the team has lost the channel. `abandoned`: a week of failures.", of=Progress
     )
-    message = shapes.string("What this channel is sent, where `notify` gives its own `message`.", null=True)
-    attempts = shapes.integer("How often it has been tried.")
-    last_error = shapes.string("Why it last failed, or why the channel is not taking anything.", null=True)
-    next_attempt_at = shapes.instant("While it is pending.", null=True, attribute="due_at")
-    delivered_at = shapes.instant("When the channel took it.", null=True)
+    message = reply_fields.string(
+        "What this channel is sent, where `notify` gives its own `message`.", null=True
+    )
+    attempts = reply_fields.integer("How often it has been tried.")
+    last_error = reply_fields.string(
+        "Why it last failed, or why the channel is not taking anything.", null=True
+    )
+    next_attempt_at = reply_fields.instant("While it is pending.", null=True, attribute="due_at")
+    delivered_at = reply_fields.instant("When the channel took it.", null=True)
 
 
 class AlertSchema(Schema):
-    id = shapes.integer("The same in every delivery of it.")
-    kind = shapes.string("What happened.", of=Kind)
-    rule = shapes.string("Its rule.")
-    team = shapes.string("Its rule's team.")
-    partition = shapes.string("The key of the partition.")
-    decision = shapes.integer("Null for a deadline that passed before any decision opened.", null=True)
-    message = shapes.string("For people.")
-    url = shapes.string("Its page in the console. Only a path, unless the operator has set `url`.")
-    at = shapes.instant("When it was stored.")
-    deliveries = shapes.several("One for each channel; none where no channel is set.", DeliverySchema)
+    id = reply_fields.integer("The same in every delivery of it.")
+    kind = reply_fields.string("What happened.", of=Kind)
+    rule = reply_fields.string("Its rule.")
+    team = reply_fields.string("Its rule's team.")
+    partition = reply_fields.string("The key of the partition.")
+    decision = reply_fields.integer("Null for a deadline that passed before any decision opened.", null=True)
+    message = reply_fields.string("For people.")
+    url = reply_fields.string("Its page in the console. Only a path, unless the operator has set `url`.")
+    at = reply_fields.instant("When it was stored.")
+    deliveries = reply_fields.several("One for each channel; none where no channel is set.", DeliverySchema)
 
 
 def _kinds(text: str) -> list[Kind]:
@@ -49,24 +54,24 @@ def _kinds(text: str) -> list[Kind]:
     return list(map(Kind, words))
 
 
-class AlertQuery(shapes.PageQuery):
+class AlertQuery(reply_fields.PageQuery):
     rule = fields.text("Only this rule's.")
     kinds = fields.text("Only of these kinds, with commas between.", _kinds, longest=500, data_key="kind")
-    decision = fields.whole("Only this decision's.", 1, shapes.MAX_ID)
+    decision = fields.whole("Only this decision's.", 1, reply_fields.MAX_ID)
     team = fields.text("Only this team's.")
     partition = fields.text("Only this partition's, by its key.", longest=200)
 
 
-@routes.add("GET /v1/alerts", Role.VIEWER, {200: shapes.page_of(AlertSchema)}, query=AlertQuery())
+@routes.add("GET /v1/alerts", Role.VIEWER, {200: reply_fields.page_of(AlertSchema)}, query=AlertQuery())
 def list_alerts(call: Call) -> Any:
     """List alerts, each with the state of its deliveries."""
-    return alerts.list_alerts(call.rt, call.actor, AlertFilter(**call.filters), call.paging)
+    return queries.list_alerts(call.rt, call.actor, AlertFilter(**call.filters), call.paging)
 
 
 class TrialSchema(Schema):
-    channel = shapes.string("The channel.")
-    delivered = shapes.boolean("Whether it took the message.")
-    error = shapes.string("Why not.", null=True)
+    channel = reply_fields.string("The channel.")
+    delivered = reply_fields.boolean("Whether it took the message.")
+    error = reply_fields.string("Why not.", null=True)
 
 
 @routes.add("POST /v1/channels/<name>/test", Role.EDITOR, {200: TrialSchema()})

@@ -6,14 +6,14 @@ from flask import request
 from marshmallow import Schema, pre_dump
 from marshmallow import fields as ma
 
-from dagcue.api import shapes
+from dagcue.api import reply_fields
 from dagcue.api.routes import Call, Reply, Routes
 from dagcue.core import fields
 from dagcue.core.access import Role
-from dagcue.core.request_schemas import RERUN, OrderSchema
 from dagcue.core.states import State
-from dagcue.services import backfills
-from dagcue.services.backfills import Order, Plan, Progress
+from dagcue.services.actions import backfills
+from dagcue.services.actions.backfills import Order, Plan, Progress
+from dagcue.services.actions.schemas import RERUN, OrderSchema
 
 routes = Routes("Backfills")
 
@@ -23,22 +23,22 @@ class NewBackfillSchema(OrderSchema):
 
 
 class _Range(Schema):
-    rule = shapes.string("The rule.")
-    first = shapes.string("The first partition.", data_key="from")
-    last = shapes.string("The last.", data_key="to")
-    rerun = shapes.string("Which decided partitions get a new attempt.", of=RERUN)
-    max_running = shapes.integer("How many are under way at a time.")
-    total = shapes.integer("How many partitions it opens.")
+    rule = reply_fields.string("The rule.")
+    first = reply_fields.string("The first partition.", data_key="from")
+    last = reply_fields.string("The last.", data_key="to")
+    rerun = reply_fields.string("Which decided partitions get a new attempt.", of=RERUN)
+    max_running = reply_fields.integer("How many are under way at a time.")
+    total = reply_fields.integer("How many partitions it opens.")
 
 
 class PlannedSchema(Schema):
-    partition = shapes.string("The partition.")
-    state = shapes.string("Of its latest decision, if it has one.", null=True, of=State)
-    action = shapes.string("What the backfill would do.", of=("open", "rerun", "leave"))
+    partition = reply_fields.string("The partition.")
+    state = reply_fields.string("Of its latest decision, if it has one.", null=True, of=State)
+    action = reply_fields.string("What the backfill would do.", of=("open", "rerun", "leave"))
 
 
 class BackfillPlanSchema(_Range):
-    items = shapes.several("Oldest first, without those that the schedule leaves out.", PlannedSchema)
+    items = reply_fields.several("Oldest first, without those that the schedule leaves out.", PlannedSchema)
 
     @pre_dump
     def _spread(self, plan: Plan, **_: Any) -> dict[str, Any]:
@@ -54,15 +54,15 @@ class BackfillPlanSchema(_Range):
 
 
 class BackfillSchema(_Range):
-    id = shapes.integer("Its number.")
-    state = shapes.string("Where it stands.", of=("running", "done", "cancelled"))
-    done = shapes.integer("How many of its partitions have ended, one way or another.")
+    id = reply_fields.integer("Its number.")
+    state = reply_fields.string("Where it stands.", of=("running", "done", "cancelled"))
+    done = reply_fields.integer("How many of its partitions have ended, one way or another.")
     counts = ma.Dict(
         values=ma.Integer(), required=True, metadata={"description": "Its decisions so far, by state."}
     )
-    created_by = shapes.string("Who asked for it.")
-    created_at = shapes.instant("When.")
-    ended_at = shapes.instant("When it ended.", null=True)
+    created_by = reply_fields.string("Who asked for it.")
+    created_at = reply_fields.instant("When.")
+    ended_at = reply_fields.instant("When it ended.", null=True)
 
     @pre_dump
     def _spread(self, progress: Progress, **_: Any) -> dict[str, Any]:
@@ -74,7 +74,7 @@ class BackfillSchema(_Range):
         return vars(progress.backfill) | counts
 
 
-class BackfillQuery(shapes.PageQuery):
+class BackfillQuery(reply_fields.PageQuery):
     rule = fields.text("Only this rule's.")
 
 
@@ -95,7 +95,9 @@ def start_backfill(call: Call) -> Reply:
     return Reply(progress, 201, {"Location": f"{request.script_root}/v1/backfills/{progress.backfill.id}"})
 
 
-@routes.add("GET /v1/backfills", Role.VIEWER, {200: shapes.page_of(BackfillSchema)}, query=BackfillQuery())
+@routes.add(
+    "GET /v1/backfills", Role.VIEWER, {200: reply_fields.page_of(BackfillSchema)}, query=BackfillQuery()
+)
 def list_backfills(call: Call) -> Any:
     """List backfills."""
     return backfills.list_backfills(call.rt, call.actor, call.query.get("rule"), call.paging)

@@ -9,9 +9,9 @@ from flask import Response, request
 from marshmallow import Schema
 
 from dagcue.core import fields
-from dagcue.core.documents import compact, read_json, read_yaml, storable
+from dagcue.core.documents.read import compact, read_json, read_yaml, storable
+from dagcue.core.documents.write import write_yaml
 from dagcue.core.errors import Malformed, TooLarge, Unsupported, quoted
-from dagcue.core.yaml_writing import write_yaml
 
 MAX_BODY_BYTES = 1024 * 1024
 TOO_LARGE = f"A body may be {MAX_BODY_BYTES // 2**20} MiB at most, after decompression too."

@@ -5,24 +5,24 @@ from typing import Any
 from flask import g
 from marshmallow import Schema, pre_dump
 
-from dagcue.api import shapes
+from dagcue.api import reply_fields
 from dagcue.api.routes import Call, Reply, Routes, ref
 from dagcue.core.access import Role
-from dagcue.core.calendar import Calendar
-from dagcue.core.calendar_schema import calendar_document
-from dagcue.services import calendars
+from dagcue.core.rules.calendar_schema import calendar_document
+from dagcue.core.time.calendar import Calendar
+from dagcue.services.rules import calendars
 
 routes = Routes("Calendars")
 
 
 class SavedCalendarSchema(Schema):
-    name = shapes.string("What rules call it.")
-    country = shapes.string("The country that it starts from.", null=True)
-    subdivision = shapes.string("That country's state or province.", null=True)
-    market = shapes.string("The market that it starts from.", null=True)
-    working_days = shapes.strings("Dates that are worked besides.")
-    holidays = shapes.strings("Dates that are off besides.")
-    warnings = shapes.strings("What it does not know about the next three months.")
+    name = reply_fields.string("What rules call it.")
+    country = reply_fields.string("The country that it starts from.", null=True)
+    subdivision = reply_fields.string("That country's state or province.", null=True)
+    market = reply_fields.string("The market that it starts from.", null=True)
+    working_days = reply_fields.strings("Dates that are worked besides.")
+    holidays = reply_fields.strings("Dates that are off besides.")
+    warnings = reply_fields.strings("What it does not know about the next three months.")
 
     @pre_dump
     def _spread(self, calendar: Calendar, **_: Any) -> dict[str, Any]:
@@ -33,7 +33,10 @@ _CALENDAR = SavedCalendarSchema()
 
 
 @routes.add(
-    "GET /v1/calendars", Role.VIEWER, {200: shapes.page_of(SavedCalendarSchema)}, query=shapes.PageQuery()
+    "GET /v1/calendars",
+    Role.VIEWER,
+    {200: reply_fields.page_of(SavedCalendarSchema)},
+    query=reply_fields.PageQuery(),
 )
 def list_calendars(call: Call) -> Any:
     """List the stored calendars."""

@@ -5,88 +5,93 @@ from typing import Any
 from flask import g, request
 from marshmallow import Schema, pre_dump
 
-from dagcue.api import shapes
+from dagcue.api import reply_fields
 from dagcue.api.routes import Call, Reply, Routes
 from dagcue.core import fields
 from dagcue.core.access import Role
-from dagcue.core.deadline import Standing
-from dagcue.core.decision import Decision
+from dagcue.core.conditions.evidence import Verdict
+from dagcue.core.decisions.decision import Decision
 from dagcue.core.errors import quoted
-from dagcue.core.evidence import Verdict
 from dagcue.core.listing import DecisionFilter
+from dagcue.core.rules.deadline import Standing
 from dagcue.core.states import Opener, Reason, State
-from dagcue.services import alerts, decisions
+from dagcue.services.actions import decisions
+from dagcue.services.alerts import queries
 
 routes = Routes("Decisions")
 
 
 class ReasonSchema(Schema):
-    code = shapes.string("For programs.", of=Reason)
-    message = shapes.string("For people.")
-    since = shapes.instant("Since when the state and the code have been these.")
+    code = reply_fields.string("For programs.", of=Reason)
+    message = reply_fields.string("For people.")
+    since = reply_fields.instant("Since when the state and the code have been these.")
 
 
 class EvidenceSchema(Schema):
-    name = shapes.string("The condition.")
-    verdict = shapes.string("`unknown` could not be read; `pending` has not been read yet.", of=Verdict)
-    value = shapes.anything("What was observed.")
-    min = shapes.anything("The least value that passed at that check, if the condition has one.")
-    max = shapes.anything("The greatest.")
-    detail = shapes.string("The value against what is wanted, or why it is unknown.")
-    checked_at = shapes.instant("When it was read.", null=True)
-    members = shapes.several("A group's members.", lambda: EvidenceSchema())
+    name = reply_fields.string("The condition.")
+    verdict = reply_fields.string("`unknown` could not be read; `pending` has not been read yet.", of=Verdict)
+    value = reply_fields.anything("What was observed.")
+    min = reply_fields.anything("The least value that passed at that check, if the condition has one.")
+    max = reply_fields.anything("The greatest.")
+    detail = reply_fields.string("The value against what is wanted, or why it is unknown.")
+    checked_at = reply_fields.instant("When it was read.", null=True)
+    members = reply_fields.several("A group's members.", lambda: EvidenceSchema())
 
 
 class EntrySchema(Schema):
-    at = shapes.instant("When.")
-    state = shapes.string("The state from then on.", of=State)
-    message = shapes.string("What happened.")
+    at = reply_fields.instant("When.")
+    state = reply_fields.string("The state from then on.", of=State)
+    message = reply_fields.string("What happened.")
 
 
 class RunSchema(Schema):
-    airflow = shapes.string("Which Airflow.")
-    dag = shapes.string("The DAG.")
-    run_id = shapes.string("`dagcue__{rule}__{partition}__{attempt}`.")
-    state = shapes.string("As Airflow last gave it; null until the run exists.", null=True)
-    conf = shapes.anything("What it is given; null once retention has removed it.")
-    logical_date = shapes.instant("As sent, with the microseconds that make it unique.", null=True)
-    url = shapes.string("Its page in Airflow.", null=True)
-    queued_at = shapes.instant("When Airflow queued it.", null=True)
-    started_at = shapes.instant("When it started.", null=True)
-    ended_at = shapes.instant("When it ended.", null=True)
+    airflow = reply_fields.string("Which Airflow.")
+    dag = reply_fields.string("The DAG.")
+    run_id = reply_fields.string("`dagcue__{rule}__{partition}__{attempt}`.")
+    state = reply_fields.string("As Airflow last gave it; null until the run exists.", null=True)
+    conf = reply_fields.anything("What it is given; null once retention has removed it.")
+    logical_date = reply_fields.instant("As sent, with the microseconds that make it unique.", null=True)
+    url = reply_fields.string("Its page in Airflow.", null=True)
+    queued_at = reply_fields.instant("When Airflow queued it.", null=True)
+    started_at = reply_fields.instant("When it started.", null=True)
+    ended_at = reply_fields.instant("When it ended.", null=True)
 
 
 class TimerSchema(Schema):
-    name = shapes.string("The deadline.")
-    reach = shapes.string("What must have happened by then.", of=("launched", "succeeded"))
-    at = shapes.instant("When it falls; null while it has no time.", null=True)
-    state = shapes.string("`late` was missed and then reached. `unset` has no time.", of=Standing)
-    detail = shapes.string("Why it is unset or excused, or how its time was found.", null=True)
+    name = reply_fields.string("The deadline.")
+    reach = reply_fields.string("What must have happened by then.", of=("launched", "succeeded"))
+    at = reply_fields.instant("When it falls; null while it has no time.", null=True)
+    state = reply_fields.string("`late` was missed and then reached. `unset` has no time.", of=Standing)
+    detail = reply_fields.string("Why it is unset or excused, or how its time was found.", null=True)
 
 
 class DecisionSchema(Schema):
-    id = shapes.integer("Null in a dry run.", null=True)
-    rule = shapes.string("Its rule.")
-    team = shapes.string("Its rule's team.")
-    rule_version = shapes.integer("The version that it was last judged by.")
-    partition = shapes.string("The key of the business date or batch that it is for.")
-    attempt = shapes.integer("From 1.")
-    state = shapes.string("Where it stands.", of=State)
-    reason = shapes.one("Why.", ReasonSchema)
-    opened_by = shapes.string("What opened it. `retry` is a person's; `retries` the rule's own.", of=Opener)
-    opened_at = shapes.instant("When it opened.")
-    decided_at = shapes.instant("When it stopped waiting.", null=True)
-    ended_at = shapes.instant("When it ended.", null=True)
-    next_check_at = shapes.instant("When it is next looked at, unless something happens sooner.", null=True)
-    backfill = shapes.integer("The backfill that opened it.", null=True)
-    forced = shapes.boolean("Whether a person waived its conditions.")
-    approved_by = shapes.strings("Who has approved it.")
-    pruned = shapes.boolean("Whether retention has removed its evidence, conf and history.")
-    conditions = shapes.several("The last verdict on each condition.", EvidenceSchema)
-    missing = shapes.strings("The conditions that a time-out or a person waived.")
-    run = shapes.one("Null until it is ready, and where it ended without one.", RunSchema, null=True)
-    deadlines = shapes.several("Those of its partition, which its attempts share.", TimerSchema)
-    history = shapes.several("Oldest first. It grows on a change, not on a poll.", EntrySchema)
+    id = reply_fields.integer("Null in a dry run.", null=True)
+    rule = reply_fields.string("Its rule.")
+    team = reply_fields.string("Its rule's team.")
+    rule_version = reply_fields.integer("The version that it was last judged by.")
+    partition = reply_fields.string("The key of the business date or batch that it is for.")
+    attempt = reply_fields.integer("From 1.")
+    state = reply_fields.string("Where it stands.", of=State)
+    reason = reply_fields.one("Why.", ReasonSchema)
+    opened_by = reply_fields.string(
+        "What opened it. `retry` is a person's; `retries` the rule's own.", of=Opener
+    )
+    opened_at = reply_fields.instant("When it opened.")
+    decided_at = reply_fields.instant("When it stopped waiting.", null=True)
+    ended_at = reply_fields.instant("When it ended.", null=True)
+    next_check_at = reply_fields.instant(
+        "When it is next looked at, unless something happens sooner.", null=True
+    )
+    backfill = reply_fields.integer("The backfill that opened it.", null=True)
+    forced = reply_fields.boolean("Whether a person waived its conditions.")
+    approved_by = reply_fields.strings("Who has approved it.")
+    pruned = reply_fields.boolean("Whether retention has removed its evidence, conf and history.")
+    conditions = reply_fields.several("The last verdict on each condition.", EvidenceSchema)
+    missing = reply_fields.strings("The conditions that a time-out or a person waived.")
+    run = reply_fields.one("Null until it is ready, and where it ended without one.", RunSchema, null=True)
+    deadlines = reply_fields.several("Those of its partition, which its attempts share.", TimerSchema)
+    history = reply_fields.several("Oldest first. It grows on a change, not on a poll.", EntrySchema)
 
     @pre_dump
     def _spread(self, it: Decision, **_: Any) -> dict[str, Any]:
@@ -98,7 +103,7 @@ class DecisionSchema(Schema):
             "backfill": it.backfill_id,
             "pruned": not it.history,
             "conditions": it.evidence,
-            "deadlines": (g.get("deadlines") or alerts.deadlines_of(g.rt, [it])).get(it.id, []),
+            "deadlines": (g.get("deadlines") or queries.deadlines_of(g.rt, [it])).get(it.id, []),
             "run": _run(it) if it.state is State.READY or it.run_state else None,
         }
 
@@ -125,12 +130,12 @@ def _states(text: str) -> list[State]:
     return list(map(State, words))
 
 
-class DecisionQuery(shapes.PageQuery):
+class DecisionQuery(reply_fields.PageQuery):
     rule = fields.text("Only this rule's.")
     partition = fields.text("Only this partition's. With `rule`, in any spelling.", longest=200)
     states = fields.text("Only in these states, with commas between.", _states, data_key="state")
     team = fields.text("Only this team's.")
-    backfill = fields.whole("Only those of this backfill.", 1, shapes.MAX_ID)
+    backfill = fields.whole("Only those of this backfill.", 1, reply_fields.MAX_ID)
 
 
 class OpenSchema(fields.Strict):
@@ -156,13 +161,15 @@ def open_decision(call: Call, name: str) -> Reply:
     return _opened(*decisions.open_by_hand(call.rt, call.actor, name, call.body["partition"]))
 
 
-@routes.add("GET /v1/decisions", Role.VIEWER, {200: shapes.page_of(DecisionSchema)}, query=DecisionQuery())
+@routes.add(
+    "GET /v1/decisions", Role.VIEWER, {200: reply_fields.page_of(DecisionSchema)}, query=DecisionQuery()
+)
 def list_decisions(call: Call) -> Any:
     """List decisions."""
     wanted = DecisionFilter(**call.filters)
     page = decisions.list_decisions(call.rt, call.actor, wanted, call.paging)
     # For the whole page in one statement.
-    g.deadlines = alerts.deadlines_of(call.rt, page.items)
+    g.deadlines = queries.deadlines_of(call.rt, page.items)
     return page
 
 

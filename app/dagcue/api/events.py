@@ -8,20 +8,20 @@ from flask import request
 from marshmallow import Schema, post_load, pre_dump
 from marshmallow import fields as ma
 
-from dagcue.api import shapes
+from dagcue.api import reply_fields
 from dagcue.api.bodies import decoded_body, read_body
 from dagcue.api.routes import Call, Routes, ref
 from dagcue.core import fields
 from dagcue.core.access import Role
-from dagcue.core.documents import storable
+from dagcue.core.documents.read import storable
 from dagcue.core.errors import TooLarge
 from dagcue.core.event import Incoming
 from dagcue.core.hooks import cloudevents
 from dagcue.core.hooks.base import Delivery
-from dagcue.core.hooks.fitting import MAX_EVENTS, at_most, shortened
+from dagcue.core.hooks.sanitize import MAX_EVENTS, at_most, shortened
 from dagcue.core.states import State
-from dagcue.services import events
-from dagcue.services.events import Traced
+from dagcue.services.events import ingest
+from dagcue.services.events.ingest import Traced
 
 routes = Routes("Events")
 
@@ -49,23 +49,23 @@ class NewEventSchema(fields.Strict):
 
 
 class ReceiptSchema(Schema):
-    id = shapes.string("The event's id.")
-    duplicate = shapes.boolean("Whether it had been received before.")
+    id = reply_fields.string("The event's id.")
+    duplicate = reply_fields.boolean("Whether it had been received before.")
 
 
 class ReceiptsSchema(Schema):
-    items = shapes.several("One for each event, in order.", ReceiptSchema)
+    items = reply_fields.several("One for each event, in order.", ReceiptSchema)
 
 
 class FedSchema(Schema):
-    rule = shapes.string("The rule.")
-    condition = shapes.string("The condition that it counts for.")
-    partition = shapes.string("The rule's partition.")
-    decision = shapes.integer("That partition's latest decision; null until one opens.", null=True)
-    state = shapes.string("That decision's state.", null=True, of=State)
+    rule = reply_fields.string("The rule.")
+    condition = reply_fields.string("The condition that it counts for.")
+    partition = reply_fields.string("The rule's partition.")
+    decision = reply_fields.integer("That partition's latest decision; null until one opens.", null=True)
+    state = reply_fields.string("That decision's state.", null=True, of=State)
 
     @pre_dump
-    def _spread(self, it: events.Fed, **_: Any) -> dict[str, Any]:
+    def _spread(self, it: ingest.Fed, **_: Any) -> dict[str, Any]:
         return vars(it) | {
             "decision": it.decision and it.decision.id,
             "state": it.decision and it.decision.state,
@@ -73,28 +73,28 @@ class FedSchema(Schema):
 
 
 class IgnoredSchema(Schema):
-    rule = shapes.string("A rule that names its type.")
-    why = shapes.string("Why that rule did not take it.")
+    rule = reply_fields.string("A rule that names its type.")
+    why = reply_fields.string("Why that rule did not take it.")
 
 
 class StoredEventSchema(Schema):
-    id = shapes.string("The sender's id, or the one that dagcue gave it.", attribute="event.id")
-    type = shapes.string("What happened.", attribute="event.type")
-    partition = shapes.string("As the sender gave it.", null=True, attribute="event.partition")
-    time = shapes.instant("When it happened.", attribute="event.time")
-    received_at = shapes.instant("When dagcue stored it.", attribute="event.received_at")
-    data = shapes.anything("Null once retention has removed it.", attribute="event.data")
-    routed = shapes.boolean("Whether a worker has matched it to rules yet.")
-    fed = shapes.several("Where it counts.", FedSchema)
-    ignored = shapes.several("The first 20 rules that looked at it and passed.", IgnoredSchema)
-    why = shapes.string("Why it fed no decision; null if it fed one.", null=True)
+    id = reply_fields.string("The sender's id, or the one that dagcue gave it.", attribute="event.id")
+    type = reply_fields.string("What happened.", attribute="event.type")
+    partition = reply_fields.string("As the sender gave it.", null=True, attribute="event.partition")
+    time = reply_fields.instant("When it happened.", attribute="event.time")
+    received_at = reply_fields.instant("When dagcue stored it.", attribute="event.received_at")
+    data = reply_fields.anything("Null once retention has removed it.", attribute="event.data")
+    routed = reply_fields.boolean("Whether a worker has matched it to rules yet.")
+    fed = reply_fields.several("Where it counts.", FedSchema)
+    ignored = reply_fields.several("The first 20 rules that looked at it and passed.", IgnoredSchema)
+    why = reply_fields.string("Why it fed no decision; null if it fed one.", null=True)
 
     @pre_dump
     def _spread(self, it: Traced, **_: Any) -> dict[str, Any]:
         return vars(it) | {"ignored": [{"rule": rule, "why": why} for rule, why in it.ignored]}
 
 
-class EventQuery(shapes.PageQuery):
+class EventQuery(reply_fields.PageQuery):
     type = fields.text("Only this type; `*` stands for any text.", longest=200)
 
 
@@ -130,7 +130,7 @@ def send_events(call: Call) -> Any:
 
     The reply follows the commit. If any is refused, none is stored.
     """
-    return {"items": events.send_events(call.rt, call.actor, _incoming())}
+    return {"items": ingest.send_events(call.rt, call.actor, _incoming())}
 
 
 def _incoming() -> list[Incoming]:
@@ -167,7 +167,7 @@ def lower_case_headers() -> dict[str, str]:
     return {name.lower(): value for name, value in request.headers}
 
 
-@routes.add("GET /v1/events", Role.VIEWER, {200: shapes.page_of(StoredEventSchema)}, query=EventQuery())
+@routes.add("GET /v1/events", Role.VIEWER, {200: reply_fields.page_of(StoredEventSchema)}, query=EventQuery())
 def list_events(call: Call) -> Any:
     """List events, each with the decisions that it fed or why it fed none."""
-    return events.list_events(call.rt, call.actor, call.query.get("type"), call.paging)
+    return ingest.list_events(call.rt, call.actor, call.query.get("type"), call.paging)

@@ -9,7 +9,7 @@ from apispec import APISpec
 from flask import Flask, Response, request
 from marshmallow import Schema
 
-from dagcue.api import shapes
+from dagcue.api import reply_fields
 from dagcue.api.bodies import PRIVATE, decoded_body, raw_body, write_body
 from dagcue.api.events import ReceiptsSchema, lower_case_headers
 from dagcue.api.routes import Call, Routes, ref
@@ -17,10 +17,10 @@ from dagcue.config.hooks import HookSettings
 from dagcue.core.access import Role
 from dagcue.core.errors import OutOfReach, Refusal, TooMany
 from dagcue.core.hooks.base import Request
-from dagcue.core.hooks.fitting import hidden
 from dagcue.core.hooks.registry import FORMATS
-from dagcue.services import hooks
-from dagcue.services.runtime import Runtime
+from dagcue.core.hooks.sanitize import hidden
+from dagcue.services.events import hooks
+from dagcue.services.runtime.runtime import Runtime
 
 log = structlog.get_logger()
 
@@ -32,27 +32,27 @@ _RECEIPTS = ReceiptsSchema()
 
 
 class LastEventSchema(Schema):
-    id = shapes.string("Its id.")
-    type = shapes.string("Its type.")
-    received_at = shapes.instant("When dagcue stored it.")
+    id = reply_fields.string("Its id.")
+    type = reply_fields.string("Its type.")
+    received_at = reply_fields.instant("When dagcue stored it.")
 
 
 class ConfirmationSchema(Schema):
-    topic = shapes.string("The SNS topic.")
-    url = shapes.string("Open it to confirm. Null if the link that came was not one of SNS.", null=True)
-    received_at = shapes.instant("When it came. It is good for two days.")
+    topic = reply_fields.string("The SNS topic.")
+    url = reply_fields.string("Open it to confirm. Null if the link that came was not one of SNS.", null=True)
+    received_at = reply_fields.instant("When it came. It is good for two days.")
 
 
 class HookSchema(Schema):
-    name = shapes.string("It receives at `POST /v1/hooks/{name}`.")
-    format = shapes.string("The sender's format.", of=FORMATS)
-    last_event = shapes.one("The last event that it stored.", LastEventSchema, null=True)
-    confirmations = shapes.several("Subscriptions that have not delivered yet.", ConfirmationSchema)
+    name = reply_fields.string("It receives at `POST /v1/hooks/{name}`.")
+    format = reply_fields.string("The sender's format.", of=FORMATS)
+    last_event = reply_fields.one("The last event that it stored.", LastEventSchema, null=True)
+    confirmations = reply_fields.several("Subscriptions that have not delivered yet.", ConfirmationSchema)
 
 
 class HooksSchema(Schema):
-    items = shapes.several("All of them, by name.", HookSchema)
-    next = shapes.string("Always null.", null=True)
+    items = reply_fields.several("All of them, by name.", HookSchema)
+    next = reply_fields.string("Always null.", null=True)
 
 
 @routes.add("GET /v1/hooks", Role.ADMIN, {200: HooksSchema()})

@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 
 from dagcue.api.routes import Call, Routes
 from dagcue.core.access import Role
-from dagcue.services.scraping import scrape
+from dagcue.services.operations.metrics_export import scrape
 
 routes = Routes("Operations")
 

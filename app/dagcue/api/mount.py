@@ -15,28 +15,28 @@ from dagcue.api import (
     calendars,
     decisions,
     docs_page,
+    dry_runs,
     events,
     hooks,
     metrics,
     rules,
-    trials,
 )
 from dagcue.api.bodies import MAX_BODY_BYTES, PRIVATE, read_body, read_query, write_body
 from dagcue.api.openapi import openapi_document
 from dagcue.api.problems import as_problem
 from dagcue.api.proxy import stand_behind_proxy
+from dagcue.api.reply_fields import MAX_ID
 from dagcue.api.routes import Call, Reply, Route
-from dagcue.api.shapes import MAX_ID
 from dagcue.core import fields
 from dagcue.core.access import Actor
 from dagcue.core.errors import NotFound, OutOfReach, Unauthenticated
-from dagcue.services.operating import check_ready
-from dagcue.services.runtime import Runtime
-from dagcue.services.tokens import authenticate
+from dagcue.services.auth.tokens import authenticate
+from dagcue.services.operations.holds import check_ready
+from dagcue.services.runtime.runtime import Runtime
 
 ROUTES = [
     *rules.routes,
-    *trials.routes,
+    *dry_runs.routes,
     *decisions.routes,
     *events.routes,
     *hooks.routes,

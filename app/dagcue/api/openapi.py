@@ -10,10 +10,10 @@ from dagcue import __version__
 from dagcue.api.events import NewEventSchema
 from dagcue.api.hooks import describe_receivers
 from dagcue.api.problems import ProblemSchema
+from dagcue.api.reply_fields import MAX_ID
 from dagcue.api.routes import Route, ref
-from dagcue.api.shapes import MAX_ID
-from dagcue.core.calendar_schema import CalendarSchema
-from dagcue.core.json_schema import new_spec
+from dagcue.core.rules.calendar_schema import CalendarSchema
+from dagcue.core.rules.json_schema import new_spec
 
 _PARAMETER = re.compile(r"<(?:(\w+):)?(\w+)>")
 _IF_MATCH = {

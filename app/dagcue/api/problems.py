@@ -10,7 +10,7 @@ from marshmallow import Schema
 from marshmallow import fields as ma
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTooLarge
 
-from dagcue.api import shapes
+from dagcue.api import reply_fields
 from dagcue.api.bodies import PRIVATE, TOO_LARGE
 from dagcue.core import errors
 
@@ -34,10 +34,10 @@ _MOST_ERRORS = 100
 
 
 class ProblemSchema(Schema):
-    type = shapes.string("Always `about:blank`: the status says what kind of problem it is.")
-    title = shapes.string("The name of the status.")
-    status = shapes.integer("The HTTP status.")
-    detail = shapes.string("What was wrong, and what to do about it.")
+    type = reply_fields.string("Always `about:blank`: the status says what kind of problem it is.")
+    title = reply_fields.string("The name of the status.")
+    status = reply_fields.integer("The HTTP status.")
+    detail = reply_fields.string("What was wrong, and what to do about it.")
     errors = ma.Dict(
         values=ma.List(ma.String()),
         metadata={"description": "On a 422: messages by field path, such as `conditions.1.min`."},

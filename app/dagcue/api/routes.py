@@ -8,7 +8,7 @@ from marshmallow import Schema
 
 from dagcue.core.access import Actor, Role
 from dagcue.core.listing import Paging
-from dagcue.services.runtime import Runtime
+from dagcue.services.runtime.runtime import Runtime
 
 _PAGING = ("limit", "cursor")
 

@@ -7,13 +7,13 @@ from flask import request
 from marshmallow import Schema, post_dump
 from marshmallow import fields as ma
 
-from dagcue.api import shapes
+from dagcue.api import reply_fields
 from dagcue.api.routes import Call, Reply, Routes, ref
 from dagcue.core import fields
 from dagcue.core.access import Role
-from dagcue.services import applying, rule_views, rules
-from dagcue.services.rule_views import RuleView
-from dagcue.services.rules import Expected, Saved
+from dagcue.services.rules import apply, edit, queries
+from dagcue.services.rules.edit import Expected, Saved
+from dagcue.services.rules.queries import RuleView
 
 routes = Routes("Rules")
 
@@ -21,11 +21,11 @@ routes = Routes("Rules")
 class SavedRuleSchema(Schema):
     """The rule's own fields as they were written, and these."""
 
-    version = shapes.integer("Raised by every change. It is the ETag.")
-    paused = shapes.boolean("While paused, nothing launches or expires.")
-    summary = shapes.string("The rule in plain English.")
-    next_tick_at = shapes.instant("When its schedule next fires.", null=True)
-    warnings = shapes.strings("What may keep it from working, such as a paused DAG.")
+    version = reply_fields.integer("Raised by every change. It is the ETag.")
+    paused = reply_fields.boolean("While paused, nothing launches or expires.")
+    summary = reply_fields.string("The rule in plain English.")
+    next_tick_at = reply_fields.instant("When its schedule next fires.", null=True)
+    warnings = reply_fields.strings("What may keep it from working, such as a paused DAG.")
 
     @post_dump(pass_original=True)
     def _after_the_document(self, data: dict[str, Any], view: RuleView, **_: Any) -> dict[str, Any]:
@@ -33,10 +33,10 @@ class SavedRuleSchema(Schema):
 
 
 class VersionSchema(Schema):
-    version = shapes.integer("Its number.")
-    author = shapes.string("Who saved it.")
-    at = shapes.instant("When.")
-    note = shapes.string("How it came about.")
+    version = reply_fields.integer("Its number.")
+    author = reply_fields.string("Who saved it.")
+    at = reply_fields.instant("When.")
+    note = reply_fields.string("How it came about.")
     rule = ma.Function(
         lambda version: json.loads(version.document),
         required=True,
@@ -44,7 +44,7 @@ class VersionSchema(Schema):
     )
 
 
-class RuleQuery(shapes.PageQuery):
+class RuleQuery(reply_fields.PageQuery):
     team = fields.text("Only this team's.")
 
 
@@ -52,7 +52,7 @@ class ApplySchema(fields.Strict):
     rules = fields.Many(
         "Whole rules. They may wait on each other, in any order.",
         ma.Raw(metadata={"allOf": [ref("Rule")]}),
-        most=applying.MAX_RULES,
+        most=apply.MAX_RULES,
         required=True,
     )
     prune = fields.flag("Delete the other rules of the teams that these belong to.", load_default=False)
@@ -60,16 +60,16 @@ class ApplySchema(fields.Strict):
 
 
 class AppliedRuleSchema(Schema):
-    name = shapes.string("The rule.")
-    action = shapes.string("What was done.", of=("created", "updated", "unchanged", "deleted"))
-    version = shapes.integer("Its version now.")
-    before = shapes.anything("The rule before; null if it is new.")
-    after = shapes.anything("The rule now; null if it was deleted.")
-    warnings = shapes.strings("What may keep it from working.")
+    name = reply_fields.string("The rule.")
+    action = reply_fields.string("What was done.", of=("created", "updated", "unchanged", "deleted"))
+    version = reply_fields.integer("Its version now.")
+    before = reply_fields.anything("The rule before; null if it is new.")
+    after = reply_fields.anything("The rule now; null if it was deleted.")
+    warnings = reply_fields.strings("What may keep it from working.")
 
 
 class AppliedSchema(Schema):
-    items = shapes.several("In the order given, then those deleted.", AppliedRuleSchema)
+    items = reply_fields.several("In the order given, then those deleted.", AppliedRuleSchema)
 
 
 _RULE = SavedRuleSchema()
@@ -94,30 +94,30 @@ def _tagged(view: RuleView, status: int = 200) -> Reply:
 
 
 def _saved(call: Call, saved: Saved) -> Reply:
-    return _tagged(rule_views.view(call.rt, saved.stored), 201 if saved.action == "created" else 200)
+    return _tagged(queries.view(call.rt, saved.stored), 201 if saved.action == "created" else 200)
 
 
 @routes.add(
-    "GET /v1/rules", Role.VIEWER, {200: shapes.page_of(SavedRuleSchema)}, query=RuleQuery(), yaml=True
+    "GET /v1/rules", Role.VIEWER, {200: reply_fields.page_of(SavedRuleSchema)}, query=RuleQuery(), yaml=True
 )
 def list_rules(call: Call) -> Any:
     """List rules.
 
     A list makes no call to Airflow, so its `warnings` hold only what Airflow has lately said.
     """
-    return rule_views.list_rules(call.rt, call.actor, call.query.get("team"), call.paging)
+    return queries.list_rules(call.rt, call.actor, call.query.get("team"), call.paging)
 
 
 @routes.add("POST /v1/rules", Role.EDITOR, {201: _RULE}, document=ref("Rule"), yaml=True)
 def create_rule(call: Call) -> Reply:
     """Create a rule."""
-    return _saved(call, rules.create_rule(call.rt, call.actor, call.body))
+    return _saved(call, edit.create_rule(call.rt, call.actor, call.body))
 
 
 @routes.add("GET /v1/rules/<name>", Role.VIEWER, {200: _RULE}, yaml=True)
 def get_rule(call: Call, name: str) -> Reply:
     """Read a rule."""
-    return _tagged(rule_views.get_rule(call.rt, call.actor, name))
+    return _tagged(queries.get_rule(call.rt, call.actor, name))
 
 
 @routes.add("PUT /v1/rules/<name>", Role.EDITOR, {200: _RULE, 201: _RULE}, document=ref("Rule"), **_EDIT)
@@ -126,7 +126,7 @@ def put_rule(call: Call, name: str) -> Reply:
 
     An unchanged rule makes no version. Waiting decisions follow the change at once.
     """
-    return _saved(call, rules.put_rule(call.rt, call.actor, name, call.body, _expected()))
+    return _saved(call, edit.put_rule(call.rt, call.actor, name, call.body, _expected()))
 
 
 @routes.add("PATCH /v1/rules/<name>", Role.EDITOR, {200: _RULE}, document={"type": "object"}, **_EDIT)
@@ -135,7 +135,7 @@ def patch_rule(call: Call, name: str) -> Reply:
 
     The body is a JSON Merge Patch: null removes a field, and a list is replaced whole.
     """
-    return _saved(call, rules.patch_rule(call.rt, call.actor, name, call.body, _expected()))
+    return _saved(call, edit.patch_rule(call.rt, call.actor, name, call.body, _expected()))
 
 
 @routes.add("DELETE /v1/rules/<name>", Role.EDITOR, {204: None}, if_match=True)
@@ -144,7 +144,7 @@ def delete_rule(call: Call, name: str) -> Reply:
 
     Its unsent decisions are cancelled. All are kept, so a rule created under the name repeats nothing.
     """
-    rules.delete_rule(call.rt, call.actor, name, _expected())
+    edit.delete_rule(call.rt, call.actor, name, _expected())
     return Reply(None, 204)
 
 
@@ -156,7 +156,7 @@ _NUMBERS = {"type": "object", "additionalProperties": {"type": "number"}}
 def set_params(call: Call, name: str) -> Reply:
     """Set params, within their bounds."""
     values = fields.load(_VALUES, call.body)
-    return _saved(call, rules.set_params(call.rt, call.actor, name, values, _expected()))
+    return _saved(call, edit.set_params(call.rt, call.actor, name, values, _expected()))
 
 
 @routes.add("POST /v1/rules/<name>/pause", Role.EDITOR, {200: _RULE})
@@ -165,7 +165,7 @@ def pause_rule(call: Call, name: str) -> Reply:
 
     Nothing launches or expires, and no event is lost.
     """
-    return _tagged(rule_views.view(call.rt, rules.set_paused(call.rt, call.actor, name, True)))
+    return _tagged(queries.view(call.rt, edit.set_paused(call.rt, call.actor, name, True)))
 
 
 @routes.add("POST /v1/rules/<name>/resume", Role.EDITOR, {200: _RULE})
@@ -174,24 +174,24 @@ def resume_rule(call: Call, name: str) -> Reply:
 
     `catch_up` applies to the ticks that passed meanwhile.
     """
-    return _tagged(rule_views.view(call.rt, rules.set_paused(call.rt, call.actor, name, False)))
+    return _tagged(queries.view(call.rt, edit.set_paused(call.rt, call.actor, name, False)))
 
 
 @routes.add(
     "GET /v1/rules/<name>/versions",
     Role.VIEWER,
-    {200: shapes.page_of(VersionSchema)},
-    query=shapes.PageQuery(),
+    {200: reply_fields.page_of(VersionSchema)},
+    query=reply_fields.PageQuery(),
 )
 def list_versions(call: Call, name: str) -> Any:
     """List a rule's versions."""
-    return rule_views.list_versions(call.rt, call.actor, name, call.paging)
+    return queries.list_versions(call.rt, call.actor, name, call.paging)
 
 
 @routes.add("POST /v1/rules/<name>/versions/<id:n>/restore", Role.EDITOR, {200: _RULE}, if_match=True)
 def restore_version(call: Call, name: str, n: int) -> Reply:
     """Restore a version, as a new one."""
-    return _saved(call, rules.restore_version(call.rt, call.actor, name, n, _expected()))
+    return _saved(call, edit.restore_version(call.rt, call.actor, name, n, _expected()))
 
 
 @routes.add("POST /v1/apply", Role.EDITOR, {200: AppliedSchema()}, body=ApplySchema(), yaml=True)
@@ -201,9 +201,9 @@ def apply_rules(call: Call) -> Any:
     If any is refused, none changes.
     """
     documents = call.body.pop("rules")
-    results = applying.apply_rules(call.rt, call.actor, documents, **call.body)
+    results = apply.apply_rules(call.rt, call.actor, documents, **call.body)
     kept = [saved.stored.rule for saved in results if saved.action != "deleted"]
-    cautions = rule_views.warnings_of_all(call.rt, kept)
+    cautions = queries.warnings_of_all(call.rt, kept)
     return {"items": [_applied(saved, cautions.get(saved.stored.name, [])) for saved in results]}
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from dagcue.cli.client import Client, Document, route
-from dagcue.cli.exits import Exit, Failure
+from dagcue.cli.exit_codes import Exit, Failure
 from dagcue.cli.options import NAME, json_option, limit_option, timeout_option
 from dagcue.cli.output import Word, counted, plain, say, show_json, show_table
 

@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
-from dagcue.cli.exits import Exit, Failure
+from dagcue.cli.exit_codes import Exit, Failure
 
 DEFAULT_URL = "http://127.0.0.1:8750"
 # The API's own limits, which are not imported because that would import Flask.

@@ -37,7 +37,7 @@ def migrate(config: Path | None) -> None:
 
     `serve` and `worker` do this themselves as they start.
     """
-    from dagcue.services.moving import migrate_database
+    from dagcue.services.operations.database import migrate_database
 
     with _settings(config) as settings:
         before, after = migrate_database(settings)
@@ -56,7 +56,7 @@ def copy(config: Path | None, target: str) -> None:
     TARGET is postgresql://user@host/name; its password may be in $PGPASSWORD. Stop dagcue first.
     The SQLite file is left as it is.
     """
-    from dagcue.services.moving import move_to_postgresql
+    from dagcue.services.operations.database import move_to_postgresql
 
     with _settings(config) as settings:
         counts = move_to_postgresql(settings, target)

@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
-from dagcue.cli.backtesting import trying
+from dagcue.cli.backtest import trying
 from dagcue.cli.client import Client, Document, route
 from dagcue.cli.events import awaits_a_worker
-from dagcue.cli.exits import Exit, Failure
-from dagcue.cli.explaining import OPEN, explain, show_standing, title
+from dagcue.cli.exit_codes import Exit, Failure
+from dagcue.cli.explain import OPEN, explain, show_standing, title
 from dagcue.cli.options import NAME, json_option, limit_option, timeout_option
 from dagcue.cli.output import Word, local_time, say, show_json, show_table
 from dagcue.cli.rules import saved_rule, suggesting

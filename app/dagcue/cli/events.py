@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from dagcue.cli.client import MAX_BODY_BYTES, Client, Document, route
-from dagcue.cli.exits import Exit, Failure
+from dagcue.cli.exit_codes import Exit, Failure
 from dagcue.cli.options import NAME, json_option, limit_option
 from dagcue.cli.output import local_time, say, show_json, show_table
 
@@ -62,7 +62,7 @@ def awaits_a_worker(client: Client) -> bool:
 
 
 def _data(given: str) -> Any:
-    from dagcue.core.documents import read_json
+    from dagcue.core.documents.read import read_json
     from dagcue.core.errors import Refusal
 
     try:

@@ -9,21 +9,21 @@ from typing import Any
 import click
 
 from dagcue import __version__
-from dagcue.cli.exits import Exit, Failure
+from dagcue.cli.exit_codes import Exit, Failure
 from dagcue.cli.output import say
 
 # By heading, then by the module that has them. A module imports what is slow only inside its commands.
 _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "Running dagcue": {
-        "setting_up": ("init", "check"),
+        "setup": ("init", "check"),
         "service": ("serve", "worker"),
         "tokens": ("token",),
         "database": ("db",),
     },
     "Rules": {
-        "applying": ("validate", "apply", "schema"),
+        "apply": ("validate", "apply", "schema"),
         "rules": ("rules", "export", "pause", "resume"),
-        "backtesting": ("backtest",),
+        "backtest": ("backtest",),
     },
     "Decisions": {
         "decisions": ("why", "decisions", "run", "retry", "force", "approve", "cancel"),
@@ -31,8 +31,8 @@ _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "events": ("emit", "events"),
     },
     "Advice on Airflow": {
-        "linting": ("lint", "import"),
-        "diagnosing": ("doctor", "latency"),
+        "lint": ("lint", "import"),
+        "doctor": ("doctor", "latency"),
     },
 }
 _MODULES = {name: module for each in _SECTIONS.values() for module, names in each.items() for name in names}

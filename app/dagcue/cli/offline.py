@@ -5,14 +5,14 @@ from datetime import date, datetime
 
 from dagcue.cli.rule_files import Finding, Written
 from dagcue.core.access import EVERYTHING, Catalog
-from dagcue.core.calendar import Calendar, builtin_calendar
-from dagcue.core.cautions import own_cautions
 from dagcue.core.conditions.rule import UpstreamRule
 from dagcue.core.errors import Invalid, quoted
-from dagcue.core.partition import Grain
-from dagcue.core.rule import Rule
-from dagcue.core.rule_checks import own_problems, upstream_problems
-from dagcue.core.rule_schema import calendar_name, parse_rule, writable
+from dagcue.core.rules.rule import Rule
+from dagcue.core.rules.schema import calendar_name, parse_rule, writable
+from dagcue.core.rules.validation import own_problems, upstream_problems
+from dagcue.core.rules.warnings import own_cautions
+from dagcue.core.time.calendar import Calendar, builtin_calendar
+from dagcue.core.time.partition import Grain
 
 
 class _Unseen(Calendar):

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import click
 
-from dagcue.core.duration import parse_duration
+from dagcue.core.time.duration import parse_duration
 
 
 def text(value: str) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from dagcue.core.documents import decode, read_json, read_yaml_documents, storable
+from dagcue.core.documents.read import decode, read_json, read_yaml_documents, storable
 from dagcue.core.errors import Invalid, Malformed, Refusal, TooLarge, quoted
 
 SUFFIXES = (".yaml", ".yml", ".json")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from dagcue.cli.output import escaped
-from dagcue.core.yaml_writing import ordered_as, write_yaml
+from dagcue.core.documents.write import ordered_as, write_yaml
 
 
 def as_yaml(rule: Mapping[str, Any]) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from dagcue.cli.client import Client, Document, Refused, as_written, route
-from dagcue.cli.exits import Exit, Failure
+from dagcue.cli.exit_codes import Exit, Failure
 from dagcue.cli.options import NAME, json_option
 from dagcue.cli.output import Word, counted, local_time, say, show_json, show_table
 
@@ -171,7 +171,7 @@ def _write_each(found: Sequence[Document], folder: Path) -> None:
 
 def _print_all(found: Sequence[Document]) -> None:
     from dagcue.cli.rule_text import as_yaml
-    from dagcue.core.documents import read_yaml_documents
+    from dagcue.core.documents.read import read_yaml_documents
     from dagcue.core.errors import TooLarge
 
     text = "---\n".join(map(as_yaml, found)).encode()

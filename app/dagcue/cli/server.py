@@ -16,8 +16,8 @@ from gunicorn.glogging import Logger
 from dagcue.app import build_app
 from dagcue.cli.one_core import keep_to_one_core_while_busy
 from dagcue.config.settings import Settings
-from dagcue.services.runtime import Runtime
-from dagcue.services.startup import build_runtime
+from dagcue.services.operations.startup import build_runtime
+from dagcue.services.runtime.runtime import Runtime
 from dagcue.worker.worker import STOP_SECONDS, Worker
 
 log = structlog.get_logger()

@@ -37,7 +37,7 @@ def worker(config: Path | None) -> None:
 
     from dagcue.app import start_up
     from dagcue.cli.one_core import keep_to_one_core_while_busy
-    from dagcue.services.startup import build_runtime
+    from dagcue.services.operations.startup import build_runtime
     from dagcue.worker.worker import Worker
 
     stop = threading.Event()

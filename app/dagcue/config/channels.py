@@ -14,7 +14,7 @@ from marshmallow import ValidationError, validates_schema
 from dagcue.config.fields import secret
 from dagcue.core import fields
 from dagcue.core.access import Catalog, Use
-from dagcue.core.message_scope import name_problems
+from dagcue.core.rules.message_scope import name_problems
 
 
 @dataclass(frozen=True)

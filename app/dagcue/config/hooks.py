@@ -7,7 +7,7 @@ from typing import Any
 from marshmallow import ValidationError, post_load, validates_schema
 
 from dagcue.core import fields
-from dagcue.core.expression import Expression, compile_expression
+from dagcue.core.expressions.evaluate import Expression, compile_expression
 from dagcue.core.hooks.any_json import SCOPE
 from dagcue.core.hooks.registry import FORMATS
 

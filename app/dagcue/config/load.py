@@ -14,9 +14,9 @@ from dagcue.config.schema import SettingsSchema
 from dagcue.config.settings import AirflowSettings, Settings, SourceSettings
 from dagcue.core import fields
 from dagcue.core.access import DEFAULT, Team, covered
-from dagcue.core.documents import decode
+from dagcue.core.documents.read import decode
+from dagcue.core.documents.syntax_hints import toml_slip
 from dagcue.core.errors import Invalid, Malformed, suggest
-from dagcue.core.slips import toml_slip
 
 DEFAULT_FILE = Path("dagcue.toml")
 

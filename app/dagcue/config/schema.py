@@ -13,7 +13,7 @@ from dagcue.config.fields import entries, globs, secret, web_address
 from dagcue.config.hooks import HookSchema
 from dagcue.config.limits import LimitsSchema
 from dagcue.core import fields
-from dagcue.core.alert_schema import notify_field
+from dagcue.core.rules.alert_schema import notify_field
 
 _SECOND = timedelta(seconds=1)
 _SIGN_INS = ("username", "token", "token_file", "token_command")

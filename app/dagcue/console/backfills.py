@@ -2,15 +2,16 @@
 
 from flask import Response
 
-from dagcue.console.visit import Routes, Visit, given, go, link, paging, render
+from dagcue.console.routes import Routes, Visit, given, go, link, paging, render
 from dagcue.core import fields
 from dagcue.core.access import Role
-from dagcue.core.documents import digest
+from dagcue.core.documents.read import digest
 from dagcue.core.errors import Invalid, NotFound
 from dagcue.core.listing import DecisionFilter
-from dagcue.core.request_schemas import OrderSchema
-from dagcue.services import backfills, decisions, overview
-from dagcue.services.backfills import Order
+from dagcue.services.actions import backfills, decisions
+from dagcue.services.actions.backfills import Order
+from dagcue.services.actions.schemas import OrderSchema
+from dagcue.services.views import today
 
 routes = Routes()
 
@@ -19,7 +20,7 @@ routes = Routes()
 def backfills_page(visit: Visit) -> Response:
     page = backfills.list_backfills(visit.rt, visit.actor, given("rule") or None, paging())
     return render(
-        "backfills", page=page, zones=overview.zones(visit.rt, (each.backfill.rule for each in page.items))
+        "backfills", page=page, zones=today.zones(visit.rt, (each.backfill.rule for each in page.items))
     )
 
 
@@ -50,7 +51,7 @@ def backfill_page(visit: Visit, id: int) -> Response:
     progress = backfills.get_backfill(visit.rt, visit.actor, id)
     page = decisions.list_decisions(visit.rt, visit.actor, DecisionFilter(backfill=id), paging())
     return render(
-        "backfill", progress=progress, page=page, zones=overview.zones(visit.rt, [progress.backfill.rule])
+        "backfill", progress=progress, page=page, zones=today.zones(visit.rt, [progress.backfill.rule])
     )
 
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from flask import Response
 
-from dagcue.console.visit import Routes, Visit, given, go, link, number, paging, render
+from dagcue.console.routes import Routes, Visit, given, go, link, number, paging, render
 from dagcue.core.access import Role
-from dagcue.core.calendar import builtin_calendar
-from dagcue.core.calendar_schema import calendar_document
-from dagcue.core.documents import digest
+from dagcue.core.documents.read import digest
 from dagcue.core.errors import Invalid, NotFound
-from dagcue.services import calendars
+from dagcue.core.rules.calendar_schema import calendar_document
+from dagcue.core.time.calendar import builtin_calendar
+from dagcue.services.rules import calendars
 
 routes = Routes()
 

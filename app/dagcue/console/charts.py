@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from dagcue.core.conditions.approval import Approval
-from dagcue.core.decision import Decision
-from dagcue.core.evidence import Evidence, flattened, is_number, spoken, tidy
-from dagcue.core.rule import Rule
+from dagcue.core.conditions.evidence import Evidence, flattened, is_number, spoken, tidy
+from dagcue.core.decisions.decision import Decision
+from dagcue.core.rules.rule import Rule
 
 HEIGHT = 130
 # So that a young rule's few bars are bars, not slabs.

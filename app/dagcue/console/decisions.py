@@ -2,14 +2,16 @@
 
 from flask import Response
 
-from dagcue.console.visit import Routes, Visit, given, go, link, number, paging, render
+from dagcue.console.routes import Routes, Visit, given, go, link, number, paging, render
 from dagcue.core.access import Actor, Role
 from dagcue.core.errors import Invalid
 from dagcue.core.listing import AlertFilter, DecisionFilter, Paging
 from dagcue.core.states import State
-from dagcue.services import alerts, decisions, dossiers, overview
-from dagcue.services.choices import teams_of
-from dagcue.services.dossiers import DecisionDossier
+from dagcue.services.actions import decisions
+from dagcue.services.alerts import queries
+from dagcue.services.views import details, today
+from dagcue.services.views.details import DecisionDossier
+from dagcue.services.views.form_options import teams_of
 
 routes = Routes()
 
@@ -28,20 +30,20 @@ def decisions_page(visit: Visit) -> Response:
         page = decisions.list_decisions(visit.rt, visit.actor, wanted, cursor)
     except Invalid as error:
         return render("decisions", 422, problem=error, **choices)
-    zones = overview.zones(visit.rt, (each.rule for each in page.items))
+    zones = today.zones(visit.rt, (each.rule for each in page.items))
     return render("decisions", page=page, zones=zones, **choices)
 
 
 @routes.add("GET /decisions/<id:id>", Role.VIEWER)
 def decision_page(visit: Visit, id: int) -> Response:
-    dossier = dossiers.decision_dossier(visit.rt, visit.actor, id)
+    dossier = details.decision_dossier(visit.rt, visit.actor, id)
     return render(
         "decision",
         it=dossier,
         run_url=decisions.run_url(visit.rt, dossier.decision),
         offered=_offered(visit.actor, dossier),
-        deadlines=alerts.deadlines_of(visit.rt, [dossier.decision])[id],
-        alerts=alerts.list_alerts(visit.rt, visit.actor, AlertFilter(decision=id), Paging(10)).items,
+        deadlines=queries.deadlines_of(visit.rt, [dossier.decision])[id],
+        alerts=queries.list_alerts(visit.rt, visit.actor, AlertFilter(decision=id), Paging(10)).items,
     )
 
 

@@ -11,16 +11,18 @@ from marshmallow.fields import Field
 
 from dagcue.console.form_layout import CONDITION_TYPES, Layout
 from dagcue.console.params import effect_context
+from dagcue.console.routes import Routes, Visit, given, number, render
 from dagcue.console.rule_form import apply_inputs, form_of, rearrange
 from dagcue.console.rules import saved_notice
-from dagcue.console.visit import Routes, Visit, given, number, render
 from dagcue.console.yaml_text import as_yaml, differences
 from dagcue.core.access import DEFAULT, Role
-from dagcue.core.documents import compact, read_json, read_yaml
+from dagcue.core.documents.read import compact, read_json, read_yaml
 from dagcue.core.errors import Conflict, Forbidden, Invalid, Malformed, NameTaken, NotFound, Stale, TooLarge
 from dagcue.core.listing import Paging
-from dagcue.core.rule_schema import writable
-from dagcue.services import calendars, choices, dossiers, effects, rule_views, rules, trials
+from dagcue.core.rules.schema import writable
+from dagcue.services.actions import dry_run, edit_preview
+from dagcue.services.rules import calendars, edit, queries
+from dagcue.services.views import details, form_options
 
 routes = Routes()
 
@@ -58,10 +60,10 @@ class Draft:
 @routes.add("GET /new-rule", Role.EDITOR)
 def new_rule_page(visit: Visit) -> Response:
     if given("like"):
-        document = dossiers.stored_rule(visit.rt, visit.actor, given("like")).fields
+        document = details.stored_rule(visit.rt, visit.actor, given("like")).fields
         document["name"] = f"{document['name'][:58]}-copy"
     else:
-        document = {"name": None, "team": next(iter(choices.teams_of(visit.rt, visit.actor)), None)}
+        document = {"name": None, "team": next(iter(form_options.teams_of(visit.rt, visit.actor)), None)}
     return _page(visit, Draft(None, None, document))
 
 
@@ -72,7 +74,7 @@ def write_new_rule(visit: Visit) -> Response:
 
 @routes.add("GET /rules/<name>/edit", Role.EDITOR)
 def edit_rule_page(visit: Visit, name: str) -> Response:
-    stored = dossiers.stored_rule(visit.rt, visit.actor, name)
+    stored = details.stored_rule(visit.rt, visit.actor, name)
     return _page(visit, Draft(name, stored.version, stored.fields))
 
 
@@ -80,7 +82,7 @@ def edit_rule_page(visit: Visit, name: str) -> Response:
 def edit_rule(visit: Visit, name: str) -> Response:
     draft = _submitted(name, number("version"))
     try:
-        dossiers.stored_rule(visit.rt, visit.actor, name)
+        details.stored_rule(visit.rt, visit.actor, name)
     except NotFound:
         gone = "This rule is no longer there: it may have been deleted. Saving would create it anew."
         return _page(visit, Draft(None, None, draft.document, draft.yaml), 404, gone=gone)
@@ -90,7 +92,7 @@ def edit_rule(visit: Visit, name: str) -> Response:
 @routes.add("GET /new-rule/dags", Role.EDITOR)
 def dag_choices(visit: Visit) -> Response:
     airflow, upstream = given("airflow") or DEFAULT, bool(given("upstream"))
-    names = choices.dags_for(visit.rt, visit.actor, given("team"), airflow, upstream=upstream)
+    names = form_options.dags_for(visit.rt, visit.actor, given("team"), airflow, upstream=upstream)
     return Response(compact(names), mimetype="application/json")
 
 
@@ -136,14 +138,14 @@ def _carry_out(visit: Visit, draft: Draft, order: str) -> Response:
     match order:
         case "save" | "overwrite":
             if name is None:
-                return saved_notice(rules.create_rule(rt, actor, document))
+                return saved_notice(edit.create_rule(rt, actor, document))
             seen = number("version" if order == "save" else "newer")
-            return saved_notice(rules.put_rule(rt, actor, name, document, {seen}))
+            return saved_notice(edit.put_rule(rt, actor, name, document, {seen}))
         case "dry-run":
-            return _page(visit, draft, tried=trials.dry_run(rt, actor, document, given("partition") or None))
+            return _page(visit, draft, tried=dry_run.dry_run(rt, actor, document, given("partition") or None))
         case "effect" if name:
-            stored = dossiers.stored_rule(rt, actor, name)
-            shown = effect_context(stored, effects.effect_of(rt, actor, name, document))
+            stored = details.stored_rule(rt, actor, name)
+            shown = effect_context(stored, edit_preview.effect_of(rt, actor, name, document))
             return _page(visit, draft, changes=differences(stored.fields, document), **shown)
         case "yaml" if draft.yaml is None:
             draft.yaml = as_yaml(document)
@@ -155,8 +157,8 @@ def _carry_out(visit: Visit, draft: Draft, order: str) -> Response:
 
 def _overtaken(visit: Visit, draft: Draft) -> Response:
     """Keeps the draft, and shows what saving it would do to the other person's version."""
-    stored = dossiers.stored_rule(visit.rt, visit.actor, draft.name or "")
-    versions = rule_views.list_versions(visit.rt, visit.actor, stored.name, Paging(1, stored.version + 1))
+    stored = details.stored_rule(visit.rt, visit.actor, draft.name or "")
+    versions = queries.list_versions(visit.rt, visit.actor, stored.name, Paging(1, stored.version + 1))
     return _page(
         visit, draft, 409, newer=versions.items[0], changes=differences(stored.fields, draft.document)
     )
@@ -167,10 +169,10 @@ def _preview(visit: Visit, draft: Draft) -> dict[str, Any]:
     rt, preview = visit.rt, None
     if draft.yaml is None or not draft.errors:
         try:
-            preview = trials.preview(rt, visit.actor, draft.document, None, 0)
+            preview = dry_run.preview(rt, visit.actor, draft.document, None, 0)
         except (Invalid, Forbidden) as refusal:
             draft.refuse(refusal)
-    timeline = choices.timeline_of(rt, draft.document)
+    timeline = form_options.timeline_of(rt, draft.document)
     ticks = list(islice(timeline.ticks(rt.db.now()), _TICKS)) if timeline else []
     return {
         "draft": draft,
@@ -199,7 +201,7 @@ def _page(visit: Visit, draft: Draft, status: int = 200, **context: Any) -> Resp
         status,
         document=compact(draft.document),
         form=form,
-        layout=Layout(choices.choices_for(rt, visit.actor, draft.team), beside, draft.typed),
+        layout=Layout(form_options.choices_for(rt, visit.actor, draft.team), beside, draft.typed),
         refused=refused,
         condition_types=CONDITION_TYPES,
         zones=_zones(),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from dagcue.console.rule_form import Node
-from dagcue.services.choices import Choices
+from dagcue.services.views.form_options import Choices
 
 CONDITION_TYPES = {
     "event": "An event",

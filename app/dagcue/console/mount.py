@@ -8,24 +8,24 @@ from importlib.resources import files
 from flask import Blueprint, Flask, Response, g, request
 
 from dagcue.console import (
-    access,
+    activity,
     backfills,
     calendars,
     decisions,
     editor,
-    feeds,
-    guard,
+    filters,
+    middleware,
     operations,
     params,
     rules,
     sign_in,
     today,
-    words,
+    tokens,
 )
-from dagcue.console.visit import here, link
+from dagcue.console.routes import here, link
 from dagcue.core.access import Role
 from dagcue.core.errors import OutOfReach
-from dagcue.services.runtime import Runtime
+from dagcue.services.runtime.runtime import Runtime
 
 ROUTES = [
     *sign_in.routes,
@@ -35,9 +35,9 @@ ROUTES = [
     *params.routes,
     *editor.routes,
     *backfills.routes,
-    *feeds.routes,
+    *activity.routes,
     *calendars.routes,
-    *access.routes,
+    *tokens.routes,
     *operations.routes,
 ]
 
@@ -45,15 +45,20 @@ ROUTES = [
 def mount_console(app: Flask, rt: Runtime) -> None:
     blueprint = Blueprint("console", __name__, "static", "/static", "templates")
     for route in ROUTES:
-        view = partial(guard.serve, rt, route)
+        view = partial(middleware.serve, rt, route)
         blueprint.add_url_rule(route.path, route.handler.__name__, view, methods=[route.method])
     blueprint.before_app_request(partial(_no_such_page, rt))
     blueprint.after_request(_cache_assets)
     app.register_blueprint(blueprint)
     app.jinja_env.lstrip_blocks = True
-    app.jinja_env.filters.update(words.FILTERS)
+    app.jinja_env.filters.update(filters.FILTERS)
     app.jinja_env.globals.update(
-        link=link, here=here, asset=_asset, can=_can, csrf_token=guard.csrf_token, notice=guard.notice
+        link=link,
+        here=here,
+        asset=_asset,
+        can=_can,
+        csrf_token=middleware.csrf_token,
+        notice=middleware.notice,
     )
 
 
@@ -66,8 +71,8 @@ def _no_such_page(rt: Runtime) -> Response | None:
         return None
     g.rt = rt
     with suppress(OutOfReach):
-        guard.identify(rt)
-    return guard.finished(guard.error_page(error))
+        middleware.identify(rt)
+    return middleware.finished(middleware.error_page(error))
 
 
 def _can(role: str) -> bool:

@@ -2,18 +2,21 @@
 
 from flask import Response
 
-from dagcue.console.visit import Routes, Visit, go, link, own_address, render
+from dagcue.console.routes import Routes, Visit, go, link, own_address, render
 from dagcue.core.access import Role
 from dagcue.core.errors import OutOfReach
-from dagcue.services import channels, connections, hooks, operating, overview
+from dagcue.services.alerts import channels
+from dagcue.services.events import hooks
+from dagcue.services.operations import health, holds
+from dagcue.services.views import today
 
 routes = Routes()
 
 
 @routes.add("GET /connections", Role.VIEWER)
 def connections_page(visit: Visit) -> Response:
-    found = connections.check_connections(visit.rt, visit.actor)
-    return render("connections", connections=found, held=overview.held_airflows(visit.rt))
+    found = health.check_connections(visit.rt, visit.actor)
+    return render("connections", connections=found, held=today.held_airflows(visit.rt))
 
 
 @routes.add("GET /hooks", Role.ADMIN)
@@ -23,13 +26,13 @@ def hooks_page(visit: Visit) -> Response:
 
 @routes.add("POST /airflow/<name>/hold", Role.ADMIN)
 def hold_airflow(visit: Visit, name: str) -> Response:
-    operating.set_held(visit.rt, visit.actor, name, True)
+    holds.set_held(visit.rt, visit.actor, name, True)
     return go(link("connections_page"), f"Launches to {name} now wait.")
 
 
 @routes.add("POST /airflow/<name>/release", Role.ADMIN)
 def release_airflow(visit: Visit, name: str) -> Response:
-    operating.set_held(visit.rt, visit.actor, name, False)
+    holds.set_held(visit.rt, visit.actor, name, False)
     return go(link("connections_page"), f"Launches to {name} go on.")
 
 

@@ -7,16 +7,18 @@ from typing import Any
 from flask import Response, request
 
 from dagcue.console.charts import charts_of
+from dagcue.console.routes import Routes, Visit, given, number, render
 from dagcue.console.rules import saved_notice
-from dagcue.console.visit import Routes, Visit, given, number, render
 from dagcue.core.access import Role
-from dagcue.core.documents import digest
+from dagcue.core.documents.read import digest
 from dagcue.core.errors import Invalid, Stale
 from dagcue.core.fields import parse_number
 from dagcue.core.listing import Paging
-from dagcue.core.stored_rule import StoredRule
-from dagcue.services import dossiers, effects, rule_views, rules, trials
-from dagcue.services.effects import Effect
+from dagcue.core.rules.stored import StoredRule
+from dagcue.services.actions import dry_run, edit_preview
+from dagcue.services.actions.edit_preview import Effect
+from dagcue.services.rules import edit, queries
+from dagcue.services.views import details
 
 routes = Routes()
 
@@ -26,22 +28,22 @@ _GROUPED = re.compile(r"-?[1-9]\d{0,2}((,\d{3}){2,}(\.\d+)?|,\d{3}\.\d+|,000)")
 
 @routes.add("GET /rules/<name>/params", Role.ANALYST)
 def params_page(visit: Visit, name: str) -> Response:
-    return render("params", stored=dossiers.stored_rule(visit.rt, visit.actor, name), typed={}, errors={})
+    return render("params", stored=details.stored_rule(visit.rt, visit.actor, name), typed={}, errors={})
 
 
 @routes.add("POST /rules/<name>/params", Role.ANALYST)
 def set_params(visit: Visit, name: str) -> Response:
     """Saves only values whose effect has been shown, on the version that it was shown for."""
-    stored, version = dossiers.stored_rule(visit.rt, visit.actor, name), number("version")
+    stored, version = details.stored_rule(visit.rt, visit.actor, name), number("version")
     # Only what this person changed, so that a colleague's change to another param is not undone.
     typed = {key: given(f"p.{key}") for key in stored.rule.params if given(f"p.{key}") != given(f"was.{key}")}
     try:
         values = _numbers(typed)
         if given("do") == "save" and request.form.get("shown") == digest(values):
-            return saved_notice(rules.set_params(visit.rt, visit.actor, name, values, {version}))
+            return saved_notice(edit.set_params(visit.rt, visit.actor, name, values, {version}))
         return _review(visit, stored, typed, values, version)
     except Stale:
-        return _review(visit, dossiers.stored_rule(visit.rt, visit.actor, name), typed, values, version)
+        return _review(visit, details.stored_rule(visit.rt, visit.actor, name), typed, values, version)
     except Invalid as error:
         errors = {_param(field): messages for field, messages in error.errors.items()}
         return render("params", 422, stored=stored, typed=typed, errors=errors)
@@ -66,11 +68,11 @@ def _numbers(typed: dict[str, str]) -> dict[str, float]:
 def _review(
     visit: Visit, stored: StoredRule, typed: dict[str, str], values: dict[str, float], version: int
 ) -> Response:
-    rt, actor, document = visit.rt, visit.actor, rules.with_params(stored, values)
-    summary = trials.preview(rt, actor, document, None, 0).summary
+    rt, actor, document = visit.rt, visit.actor, edit.with_params(stored, values)
+    summary = dry_run.preview(rt, actor, document, None, 0).summary
     overtaken = stored.version != version
-    newer = rule_views.list_versions(rt, actor, stored.name, Paging(1)).items[0] if overtaken else None
-    shown = effect_context(stored, effects.effect_of(rt, actor, stored.name, document))
+    newer = queries.list_versions(rt, actor, stored.name, Paging(1)).items[0] if overtaken else None
+    shown = effect_context(stored, edit_preview.effect_of(rt, actor, stored.name, document))
     context = {"typed": typed, "errors": {}, "values": values, "shown": digest(values), "summary": summary}
     return render("params", 409 if overtaken else 200, stored=stored, newer=newer, **context, **shown)
 

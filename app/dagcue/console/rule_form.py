@@ -13,11 +13,11 @@ from marshmallow import Schema
 from marshmallow import fields as ma
 
 from dagcue.console.yaml_text import as_yaml
-from dagcue.core.conditions.field import CONDITION_SCHEMAS, ConditionField
-from dagcue.core.documents import read_yaml
+from dagcue.core.conditions.registry import CONDITION_SCHEMAS, ConditionField
+from dagcue.core.documents.read import read_yaml
 from dagcue.core.errors import Invalid, Refusal
 from dagcue.core.fields import Named, Parsed, parse_number
-from dagcue.core.rule_schema import RuleSchema
+from dagcue.core.rules.schema import RuleSchema
 
 Path = tuple[str | int, ...]
 

@@ -6,14 +6,15 @@ from itertools import islice
 from flask import Response
 
 from dagcue.console.charts import charts_of
+from dagcue.console.routes import PAGE_SIZE, Routes, Visit, go, link, number, paging, render
 from dagcue.console.today import search
-from dagcue.console.visit import PAGE_SIZE, Routes, Visit, go, link, number, paging, render
 from dagcue.console.yaml_text import as_yaml, differences
 from dagcue.core.access import Role
 from dagcue.core.listing import Paging
-from dagcue.core.rule import Rule
-from dagcue.services import dossiers, overview, rule_views, rules
-from dagcue.services.choices import teams_of
+from dagcue.core.rules.rule import Rule
+from dagcue.services.rules import edit, queries
+from dagcue.services.views import details, today
+from dagcue.services.views.form_options import teams_of
 
 routes = Routes()
 
@@ -31,19 +32,19 @@ _INPUTS = {
 
 @routes.add("GET /rules", Role.VIEWER)
 def rules_page(visit: Visit) -> Response:
-    found = overview.find_rules(visit.rt, visit.actor, search(), PAGE_SIZE)
+    found = today.find_rules(visit.rt, visit.actor, search(), PAGE_SIZE)
     return render("rules", found=found, search=search(), teams=teams_of(visit.rt, visit.actor))
 
 
 @routes.add("GET /rules/<name>", Role.VIEWER)
 def rule_page(visit: Visit, name: str) -> Response:
-    dossier = dossiers.rule_dossier(visit.rt, visit.actor, name)
+    dossier = details.rule_dossier(visit.rt, visit.actor, name)
     stored, rule = dossier.stored, dossier.stored.rule
     return render(
         "rule",
         it=dossier,
         stored=stored,
-        warnings=rule_views.warnings(visit.rt, rule),
+        warnings=queries.warnings(visit.rt, rule),
         ticks=list(islice(rule.timeline.ticks(visit.rt.db.now()), _TICKS)),
         charts=charts_of(rule, dossier.recent),
         waits_on=_waits_on(rule),
@@ -57,11 +58,9 @@ def _waits_on(rule: Rule) -> list[tuple[str, str]]:
 
 @routes.add("GET /rules/<name>/versions", Role.VIEWER)
 def versions_page(visit: Visit, name: str) -> Response:
-    stored = dossiers.stored_rule(visit.rt, visit.actor, name)
+    stored = details.stored_rule(visit.rt, visit.actor, name)
     # One more than is shown, to compare the oldest with.
-    found = rule_views.list_versions(
-        visit.rt, visit.actor, name, Paging(_VERSIONS + 1, paging().cursor)
-    ).items
+    found = queries.list_versions(visit.rt, visit.actor, name, Paging(_VERSIONS + 1, paging().cursor)).items
     documents = [*(json.loads(each.document) for each in found), None]
     versions = [
         (each, differences(documents[at + 1], documents[at]), differences(stored.fields, documents[at]))
@@ -73,29 +72,29 @@ def versions_page(visit: Visit, name: str) -> Response:
 
 @routes.add("POST /rules/<name>/versions/<id:n>/restore", Role.EDITOR)
 def restore_version(visit: Visit, name: str, n: int) -> Response:
-    saved = rules.restore_version(visit.rt, visit.actor, name, n, {number("version")})
+    saved = edit.restore_version(visit.rt, visit.actor, name, n, {number("version")})
     return go(link("rule_page", name=name), f"Restored version {n}, as version {saved.stored.version}.")
 
 
 @routes.add("POST /rules/<name>/pause", Role.EDITOR)
 def pause_rule(visit: Visit, name: str) -> Response:
-    rules.set_paused(visit.rt, visit.actor, name, True)
+    edit.set_paused(visit.rt, visit.actor, name, True)
     return go(link("rule_page", name=name), "Paused.")
 
 
 @routes.add("POST /rules/<name>/resume", Role.EDITOR)
 def resume_rule(visit: Visit, name: str) -> Response:
-    rules.set_paused(visit.rt, visit.actor, name, False)
+    edit.set_paused(visit.rt, visit.actor, name, False)
     return go(link("rule_page", name=name), "Resumed.")
 
 
 @routes.add("POST /rules/<name>/delete", Role.EDITOR)
 def delete_rule(visit: Visit, name: str) -> Response:
-    rules.delete_rule(visit.rt, visit.actor, name, {number("version")})
+    edit.delete_rule(visit.rt, visit.actor, name, {number("version")})
     return go(link("rules_page"), f"Deleted {name}.")
 
 
-def saved_notice(saved: rules.Saved) -> Response:
+def saved_notice(saved: edit.Saved) -> Response:
     changed = saved.action != "unchanged"
     notice = f"Saved as version {saved.stored.version}." if changed else "Nothing was changed."
     return go(link("rule_page", name=saved.stored.name), notice)

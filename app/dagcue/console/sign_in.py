@@ -8,12 +8,12 @@ from urllib.parse import parse_qsl, urlencode
 from flask import Response, g, request
 
 from dagcue.config.console import OidcSettings
-from dagcue.console.guard import SESSION, status_of
-from dagcue.console.visit import Routes, Visit, given, go, link, own_address, prefix, render, set_cookie
+from dagcue.console.middleware import SESSION, status_of
+from dagcue.console.routes import Routes, Visit, given, go, link, own_address, prefix, render, set_cookie
 from dagcue.core.access import Role
 from dagcue.core.errors import Forbidden, NotFound, OutOfReach, Refusal, Unauthenticated, quoted
-from dagcue.services import sessions
-from dagcue.services.runtime import Runtime
+from dagcue.services.auth import sessions
+from dagcue.services.runtime.runtime import Runtime
 
 routes = Routes()
 

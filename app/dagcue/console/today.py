@@ -5,15 +5,15 @@ from datetime import date, timedelta
 
 from flask import Response
 
-from dagcue.console.visit import PAGE_SIZE, Routes, Visit, given, paging, render
+from dagcue.console.routes import PAGE_SIZE, Routes, Visit, given, paging, render
 from dagcue.core.access import Role
-from dagcue.core.decision import Mark
+from dagcue.core.decisions.decision import Mark
 from dagcue.core.errors import NotFound
-from dagcue.core.partition import Grain
-from dagcue.core.stored_rule import StoredRule
-from dagcue.services import overview
-from dagcue.services.choices import teams_of
-from dagcue.services.overview import Found, Need, Search
+from dagcue.core.rules.stored import StoredRule
+from dagcue.core.time.partition import Grain
+from dagcue.services.views import today as overview
+from dagcue.services.views.form_options import teams_of
+from dagcue.services.views.today import Found, Need, Search
 
 routes = Routes()
 

@@ -3,7 +3,7 @@
 import difflib
 from typing import Any
 
-from dagcue.core.yaml_writing import ordered_as, write_yaml
+from dagcue.core.documents.write import ordered_as, write_yaml
 
 
 def as_yaml(document: Any) -> str:

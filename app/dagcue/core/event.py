@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from dagcue.core.instant import format_instant
+from dagcue.core.time.instant import format_instant
 
 EVENT_SCOPE = ("id", "type", "time", "data")
 

@@ -11,11 +11,11 @@ from typing import Any, ClassVar
 
 from marshmallow import Schema, ValidationError, fields, pre_load, validate
 
-from dagcue.core.duration import format_duration, parse_duration
 from dagcue.core.errors import Invalid, quoted, suggest
-from dagcue.core.expression import compile_expression
-from dagcue.core.instant import parse_instant
-from dagcue.core.template import compile_template
+from dagcue.core.expressions.evaluate import compile_expression
+from dagcue.core.expressions.template import compile_template
+from dagcue.core.time.duration import format_duration, parse_duration
+from dagcue.core.time.instant import parse_instant
 
 _UNKNOWN = "Unknown field."
 # Finding the nearest name is slow enough to matter where a body is nothing but unknown fields.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase
 
-from dagcue.core.template import Template
+from dagcue.core.expressions.template import Template
 
 
 class Kind(StrEnum):

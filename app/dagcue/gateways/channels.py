@@ -14,9 +14,9 @@ from typing import Any
 
 from dagcue import __version__
 from dagcue.config.channels import ChannelSettings
-from dagcue.core.alert_text import Post
-from dagcue.core.documents import compact
-from dagcue.core.duration import format_duration
+from dagcue.core.alerts.messages import Post
+from dagcue.core.documents.read import compact
+from dagcue.core.time.duration import format_duration
 
 # Statuses that say that the receiver is away or busy, not that it dislikes this message.
 _AWAY = (408, 429, 502, 503, 504)

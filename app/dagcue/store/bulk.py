@@ -16,7 +16,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from dagcue.core.documents import compact
+from dagcue.core.documents.read import compact
 from dagcue.store.columns import Json
 from dagcue.store.database import Transaction
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dagcue.core.documents import compact
+from dagcue.core.documents.read import compact
 
 metadata = sa.MetaData(
     naming_convention={

@@ -16,8 +16,8 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from dagcue.config.settings import Settings
 from dagcue.core.errors import OutOfReach
-from dagcue.core.instant import Clock
-from dagcue.store.bell import Bell, Topic
+from dagcue.core.time.instant import Clock
+from dagcue.store.wakeups import Bell, Topic
 
 Query = sa.Select[*tuple[Any, ...]]
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dagcue.core.deadline import Origin, Standing, Timer
-from dagcue.core.decision import Decision
+from dagcue.core.decisions.decision import Decision
+from dagcue.core.rules.deadline import Origin, Standing, Timer
+from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import OPEN, Reason
-from dagcue.core.stored_rule import StoredRule
 from dagcue.store.airflows import followers
 from dagcue.store.columns import Instant, metadata, partial_index, required
 from dagcue.store.database import Transaction

@@ -8,10 +8,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dagcue.core.decision import Decision, Entry
-from dagcue.core.evidence import Evidence, Verdict
-from dagcue.core.partition import Partition
+from dagcue.core.conditions.evidence import Evidence, Verdict
+from dagcue.core.decisions.decision import Decision, Entry
 from dagcue.core.states import Opener, Reason, State
+from dagcue.core.time.partition import Partition
 from dagcue.store.columns import Instant, Json, Serial, metadata, partial_index, required
 
 UNSETTLED = "state IN ('waiting', 'ready', 'launched', 'failed', 'expired')"

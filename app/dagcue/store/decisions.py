@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dagcue.core.decision import Decision
+from dagcue.core.decisions.decision import Decision
 from dagcue.core.listing import DecisionFilter, Page, Paging
 from dagcue.core.states import State
 from dagcue.store.bulk import among, insert_all, update_all

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from dagcue.core.admission import slot_gates
-from dagcue.core.decision import Decision
+from dagcue.core.decisions.admission import slot_gates
+from dagcue.core.decisions.decision import Decision
 from dagcue.core.states import State
 from dagcue.store.airflows import Shared, airflows
 from dagcue.store.bulk import among

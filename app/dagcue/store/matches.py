@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from dagcue.core.conditions.event import Matches, Tally
 from dagcue.core.event import Event
-from dagcue.core.matching import Match
+from dagcue.core.rules.matching import Match
 from dagcue.store.bulk import among, insert_all
 from dagcue.store.columns import Instant, Json, metadata, required
 from dagcue.store.database import Transaction

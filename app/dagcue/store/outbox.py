@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dagcue.core.alert import Progress
+from dagcue.core.alerts.alert import Progress
 from dagcue.store.columns import Instant, metadata, partial_index, required
 from dagcue.store.database import Transaction
 

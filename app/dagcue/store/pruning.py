@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dagcue.core.decision import Decision
+from dagcue.core.decisions.decision import Decision
 from dagcue.store.alerts import alerts
 from dagcue.store.backfills import backfills
 from dagcue.store.columns import Instant, metadata, required

@@ -9,8 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from dagcue.core.listing import Page, Paging
-from dagcue.core.matching import Subscription
-from dagcue.core.stored_rule import StoredRule
+from dagcue.core.rules.matching import Subscription
+from dagcue.core.rules.stored import StoredRule
 from dagcue.store.bulk import among
 from dagcue.store.columns import Instant, Serial, metadata, partial_index, required
 from dagcue.store.database import Transaction

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from dagcue.core.decision import Decision
+from dagcue.core.decisions.decision import Decision
 from dagcue.store.bulk import among
 from dagcue.store.database import Transaction
 from dagcue.store.decision_rows import decisions

@@ -12,24 +12,24 @@ from functools import partial
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from dagcue.services.agenda import seconds_until_due
-from dagcue.services.backfills import feed_backfills
-from dagcue.services.blocking import alert_blocked
-from dagcue.services.checking import Checker
-from dagcue.services.chores import chores
-from dagcue.services.deadlines import fire_deadlines
-from dagcue.services.delivering import Courier, abandon_strays
-from dagcue.services.expecting import watch_deadlines
-from dagcue.services.express import Express
-from dagcue.services.following import Follower
-from dagcue.services.launching import Launcher
-from dagcue.services.leases import Leases
-from dagcue.services.routing import index_stored_events
-from dagcue.services.runtime import Runtime
-from dagcue.services.ticking import open_sequels, open_ticks
-from dagcue.services.upstreams import route_signals
-from dagcue.store.bell import Topic
+from dagcue.services.actions.backfills import feed_backfills
+from dagcue.services.alerts.blocked import alert_blocked
+from dagcue.services.alerts.deadline_watches import watch_deadlines
+from dagcue.services.alerts.deadlines import fire_deadlines
+from dagcue.services.alerts.deliver import Courier, abandon_strays
+from dagcue.services.decisions.check import Checker
+from dagcue.services.decisions.leases import Leases
+from dagcue.services.decisions.open_scheduled import open_sequels, open_ticks
+from dagcue.services.events.route import index_stored_events
+from dagcue.services.events.route_upstreams import route_signals
+from dagcue.services.runs.express import Express
+from dagcue.services.runs.follow import Follower
+from dagcue.services.runs.launch import Launcher
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store.wakeups import Topic
 from dagcue.worker.loop import Loop, Step, guarded
+from dagcue.worker.next_due import seconds_until_due
+from dagcue.worker.periodic_jobs import chores
 
 # How often the agenda is read. It finds what other processes left, and what lies further off than this.
 SWEEP_SECONDS = 1

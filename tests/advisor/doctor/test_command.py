@@ -6,14 +6,13 @@ import pytest
 from dagcue import advisor
 from dagcue.advisor.doctor.ledger import Target, open_ledger
 from dagcue.advisor.doctor.probe import connect
-from dagcue.cli.diagnosing import ledger_of
+from dagcue.cli.doctor import ledger_of
 from dagcue.config.settings import Settings
 from dagcue.gateways.airflow.client import Airflow
 from sandbox.replica import Replica, airflow_table
 from tests.advisor.doctor.patients import cue, cue_json, named
+from tests.support.paths import DOCS
 from tests.support.waiting import eventually
-
-DOCS = Path(__file__).parents[3] / "docs"
 
 
 @pytest.mark.parametrize("command", ["doctor", "latency"])

@@ -7,9 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from dagcue.cli.main import main
-from dagcue.core.documents import read_yaml
-from dagcue.core.rule_checks import own_problems
-from dagcue.core.rule_schema import parse_rule
+from dagcue.core.documents.read import read_yaml
+from dagcue.core.rules.schema import parse_rule
+from dagcue.core.rules.validation import own_problems
 
 HEAD = """\
 from datetime import datetime, timedelta, timezone

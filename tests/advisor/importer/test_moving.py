@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 import pytest
 
 from dagcue.config.settings import SourceSettings
-from dagcue.core.instant import parse_instant
-from dagcue.core.rule_schema import parse_rule
-from dagcue.core.run_settings import logical_date
+from dagcue.core.rules.run_settings import logical_date
+from dagcue.core.rules.schema import parse_rule
+from dagcue.core.time.instant import parse_instant
 from sandbox.tether import wait_until
 from tests.support.service import on_sqlite
 

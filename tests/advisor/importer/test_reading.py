@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dagcue.config.schema import SourceSchema
-from dagcue.core.documents import read_yaml
+from dagcue.core.documents.read import read_yaml
 
 
 def moved(result):

@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from dagcue.core.instant import format_instant, parse_instant
-from dagcue.core.rule_schema import parse_rule
-from dagcue.core.run_settings import logical_date
+from dagcue.core.rules.run_settings import logical_date
+from dagcue.core.rules.schema import parse_rule
+from dagcue.core.time.instant import format_instant, parse_instant
 
 
 def fires(document, after):

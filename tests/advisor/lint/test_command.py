@@ -9,9 +9,9 @@ from click.testing import CliRunner
 
 from dagcue.advisor.lint.checks import CHECKS
 from dagcue.cli.main import main
-from dagcue.core.documents import read_yaml
+from dagcue.core.documents.read import read_yaml
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parents[3]
 SLOW = "import time\ntime.sleep(1)"
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 
-from dagcue.core.documents import decode
+from dagcue.core.documents.read import decode
 from dagcue.core.errors import Malformed
 
 _EXPECTED = "it is not the output of: airflow dags report -o json"

@@ -9,7 +9,7 @@ from typing import Any
 
 from dagcue.advisor.doctor import catalog
 from dagcue.advisor.doctor.catalog import SETTINGS, Kind, Place
-from dagcue.core.documents import decode
+from dagcue.core.documents.read import decode
 from dagcue.core.errors import Malformed
 
 API = "/config"

@@ -7,7 +7,7 @@ from typing import Any
 
 from dagcue.advisor.doctor.probe import Probe, Unread
 from dagcue.advisor.doctor.records import Run, run_path
-from dagcue.core.documents import compact
+from dagcue.core.documents.read import compact
 from dagcue.gateways.airflow.links import segment
 from dagcue.gateways.airflow.records import Row
 

@@ -13,7 +13,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from dagcue.advisor.importer.values import MORE, UNKNOWN, Imported
-from dagcue.core.instant import parse_zone
+from dagcue.core.time.instant import parse_zone
 
 MAX_TEXT = 50_000
 MAX_ITEMS = 1000

@@ -15,15 +15,15 @@ from dagcue.advisor.importer.translation import Difference, Setting, Source, Tra
 from dagcue.advisor.importer.values import MORE, Dag, Task, Untranslatable
 from dagcue.advisor.lint.module import place
 from dagcue.core.conditions.base import SCOPE
-from dagcue.core.documents import storable
-from dagcue.core.duration import format_duration
+from dagcue.core.documents.read import storable
 from dagcue.core.errors import Invalid
-from dagcue.core.expression import RESERVED
-from dagcue.core.firing import Firings
-from dagcue.core.instant import format_instant
-from dagcue.core.rule_checks import own_problems, refuse
-from dagcue.core.rule_schema import parse_rule, writable
+from dagcue.core.expressions.evaluate import RESERVED
+from dagcue.core.rules.schema import parse_rule, writable
+from dagcue.core.rules.validation import own_problems, refuse
 from dagcue.core.text import listed
+from dagcue.core.time.cron_ticks import Firings
+from dagcue.core.time.duration import format_duration
+from dagcue.core.time.instant import format_instant
 
 _SECOND = timedelta(seconds=1)
 _READS_INTERVAL = re.compile(r"data_interval_(start|end)|next_ds|next_execution_date")

@@ -6,8 +6,8 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from dagcue.advisor.importer.values import MORE, Dag, Imported, Task, Untranslatable
-from dagcue.core.duration import LONGEST
 from dagcue.core.text import listed
+from dagcue.core.time.duration import LONGEST
 
 # Airflow's own defaults for a sensor.
 DEFAULT_EVERY, DEFAULT_TIMEOUT = timedelta(minutes=1), timedelta(days=7)

@@ -11,7 +11,7 @@ from dagcue.advisor.importer.constants import moved
 from dagcue.advisor.importer.layout import Run
 from dagcue.advisor.importer.values import Made, Untranslatable
 from dagcue.core.errors import quoted
-from dagcue.core.instant import parse_zone
+from dagcue.core.time.instant import parse_zone
 
 DS = "%Y-%m-%d"
 # Python's own two ways to write an instant, whose offset has a colon that strftime cannot give.

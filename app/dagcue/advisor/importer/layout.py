@@ -13,13 +13,13 @@ from typing import Any
 
 from dagcue.advisor.importer.timing import Timing
 from dagcue.advisor.importer.values import Untranslatable
-from dagcue.core.firing import Firings
-from dagcue.core.instant import local_date
-from dagcue.core.partition import Grain, Partition
-from dagcue.core.rule_schema import parse_rule
-from dagcue.core.spans import DATED, bounds
-from dagcue.core.timeline import Timeline
-from dagcue.core.timeline_problems import find_problems
+from dagcue.core.rules.schema import parse_rule
+from dagcue.core.time.alignment import DATED, bounds
+from dagcue.core.time.cron_ticks import Firings
+from dagcue.core.time.instant import local_date
+from dagcue.core.time.partition import Grain, Partition
+from dagcue.core.time.timeline import Timeline
+from dagcue.core.time.validation import find_problems
 
 _DAYS_TRIED = 400
 _FEWEST_RUNS, _MOST_IN_A_ROW = 8, 200

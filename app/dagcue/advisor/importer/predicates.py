@@ -5,7 +5,7 @@ import copy
 from typing import Any
 
 from dagcue.advisor.importer.values import Function, Untranslatable
-from dagcue.core.expression import ExpressionError, compile_expression
+from dagcue.core.expressions.evaluate import ExpressionError, compile_expression
 
 _SHARED_FUNCTIONS = ("len", "int", "float", "str", "abs")
 

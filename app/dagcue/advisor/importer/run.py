@@ -17,7 +17,7 @@ from dagcue.advisor.importer.values import Dag, Untranslatable, known
 from dagcue.advisor.lint.check import Subject
 from dagcue.advisor.lint.files import DagFiles
 from dagcue.advisor.lint.module import NOT_READ, Module, not_read, place, too_deep
-from dagcue.core.documents import digest
+from dagcue.core.documents.read import digest
 
 _BY_HAND = "Write its rule by hand: see docs/migrating.md."
 

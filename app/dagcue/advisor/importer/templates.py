@@ -8,9 +8,9 @@ from functools import partial
 from dagcue.advisor.importer.jinja import DS, ISO, STR, Moment
 from dagcue.advisor.importer.layout import Layout
 from dagcue.advisor.importer.values import Untranslatable
-from dagcue.core.expression import ExpressionError, compile_expression
-from dagcue.core.partition import Grain, Partition
-from dagcue.core.spans import bounds
+from dagcue.core.expressions.evaluate import ExpressionError, compile_expression
+from dagcue.core.time.alignment import bounds
+from dagcue.core.time.partition import Grain, Partition
 
 _TYPED_LITERAL = re.compile(r"\b(date|timestamptz|timestamp)\s*\Z", re.IGNORECASE)
 

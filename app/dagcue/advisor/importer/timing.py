@@ -11,9 +11,9 @@ from dagcue.advisor.importer.constants import attempt
 from dagcue.advisor.importer.values import MORE, Dag, Made, Untranslatable, known
 from dagcue.advisor.lint.airflow_names import REMOVED_ARGUMENTS, SCHEDULE_ARGUMENTS, is_removed_in_3
 from dagcue.advisor.lint.module import Module
-from dagcue.core.duration import format_duration
-from dagcue.core.instant import parse_zone
-from dagcue.core.schedule import parse_cron
+from dagcue.core.time.duration import format_duration
+from dagcue.core.time.instant import parse_zone
+from dagcue.core.time.schedule import parse_cron
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MINUTE, _HOUR, _DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)

@@ -12,7 +12,7 @@ from dagcue.advisor.doctor.probe import instant
 from dagcue.advisor.doctor.xcoms import Volume
 from dagcue.advisor.latency.sample import Sample
 from dagcue.advisor.latency.stages import OF_TASKS, Stage, Timing
-from dagcue.core.documents import read_json
+from dagcue.core.documents.read import read_json
 from dagcue.core.errors import Invalid, Malformed
 
 

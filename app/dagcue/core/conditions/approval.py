@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from dagcue.core import fields
 from dagcue.core.conditions.base import Condition, ConditionSchema, Look, type_field
-from dagcue.core.evidence import Observation
+from dagcue.core.conditions.evidence import Observation
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,13 +9,13 @@ from marshmallow import ValidationError, post_load, validates_schema
 
 from dagcue.core import fields
 from dagcue.core.access import Use
+from dagcue.core.conditions.evidence import Observation
+from dagcue.core.conditions.reads import Unreadable
 from dagcue.core.errors import quoted
-from dagcue.core.evidence import Observation
-from dagcue.core.expression import RESERVED, Expression
-from dagcue.core.partition import Grain, Partition
-from dagcue.core.reads import Unreadable
-from dagcue.core.template import Template, compile_template
-from dagcue.core.timeline import Timeline
+from dagcue.core.expressions.evaluate import RESERVED, Expression
+from dagcue.core.expressions.template import Template, compile_template
+from dagcue.core.time.partition import Grain, Partition
+from dagcue.core.time.timeline import Timeline
 
 Formula = Expression | Template
 

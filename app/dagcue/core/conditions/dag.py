@@ -10,12 +10,12 @@ from marshmallow import ValidationError, validates_schema
 from dagcue.core import fields
 from dagcue.core.access import DEFAULT, Use
 from dagcue.core.conditions.base import Condition, ConditionSchema, Look, type_field
-from dagcue.core.documents import digest
-from dagcue.core.evidence import Observation
-from dagcue.core.partition import Grain, Partition
-from dagcue.core.spans import DATED, bounds, relabelled
+from dagcue.core.conditions.evidence import Observation
+from dagcue.core.documents.read import digest
 from dagcue.core.text import listed
-from dagcue.core.timeline import Timeline
+from dagcue.core.time.alignment import DATED, bounds, relabelled
+from dagcue.core.time.partition import Grain, Partition
+from dagcue.core.time.timeline import Timeline
 
 RUN_STATES = ("success", "failed", "running", "queued")
 TASK_STATES = (*RUN_STATES, "skipped", "upstream_failed", "up_for_retry", "deferred")

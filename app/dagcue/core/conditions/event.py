@@ -10,13 +10,13 @@ from marshmallow import ValidationError, validates_schema
 from dagcue.core import fields
 from dagcue.core.access import Use
 from dagcue.core.conditions.base import Condition, ConditionSchema, Look, type_field
-from dagcue.core.documents import digest
+from dagcue.core.conditions.evidence import Observation, spoken, tidy
+from dagcue.core.conditions.reads import Unreadable
+from dagcue.core.documents.read import digest
 from dagcue.core.event import EVENT_SCOPE, Event
-from dagcue.core.evidence import Observation, spoken, tidy
-from dagcue.core.expression import Expression
-from dagcue.core.reads import Unreadable
+from dagcue.core.expressions.evaluate import Expression
 from dagcue.core.text import counted
-from dagcue.core.timeline import Timeline
+from dagcue.core.time.timeline import Timeline
 
 # More than this would not fit in a run's conf.
 MAX_LISTED_EVENTS = 1000

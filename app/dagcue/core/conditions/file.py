@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from dagcue.core import fields
 from dagcue.core.access import Use
 from dagcue.core.conditions.base import Condition, ConditionSchema, Formula, Look, source_field, type_field
-from dagcue.core.evidence import Observation
-from dagcue.core.reads import File, ListFiles, Unreadable
-from dagcue.core.template import Template, escape_glob
-from dagcue.core.timeline import Timeline
+from dagcue.core.conditions.evidence import Observation
+from dagcue.core.conditions.reads import File, ListFiles, Unreadable
+from dagcue.core.expressions.template import Template, escape_glob
+from dagcue.core.time.timeline import Timeline
 
 
 @dataclass(frozen=True, kw_only=True)

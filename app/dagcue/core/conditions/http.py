@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from dagcue.core import fields
 from dagcue.core.access import Use
 from dagcue.core.conditions.base import Condition, ConditionSchema, Formula, Look, source_field, type_field
-from dagcue.core.documents import compact
-from dagcue.core.evidence import Observation
-from dagcue.core.expression import Expression
-from dagcue.core.reads import Body, Fetch, Unreadable
-from dagcue.core.template import Template, escape_url
+from dagcue.core.conditions.evidence import Observation
+from dagcue.core.conditions.reads import Body, Fetch, Unreadable
+from dagcue.core.documents.read import compact
+from dagcue.core.expressions.evaluate import Expression
+from dagcue.core.expressions.template import Template, escape_url
 
 # The value is stored with the decision at every check.
 MAX_VALUE_CHARACTERS = 16 * 1024

@@ -7,11 +7,11 @@ from typing import Any
 from dagcue.core import fields
 from dagcue.core.access import Use
 from dagcue.core.conditions.base import Condition, ConditionSchema, Formula, Look, source_field, type_field
-from dagcue.core.evidence import Observation
-from dagcue.core.expression import ExpressionError
-from dagcue.core.reads import CountRows
-from dagcue.core.sql import check_column, check_table
-from dagcue.core.template import Template, compile_template
+from dagcue.core.conditions.evidence import Observation
+from dagcue.core.conditions.reads import CountRows
+from dagcue.core.conditions.sql_guard import check_column, check_table
+from dagcue.core.expressions.evaluate import ExpressionError
+from dagcue.core.expressions.template import Template, compile_template
 
 MAX_FILTERS = 20
 

@@ -8,13 +8,13 @@ from functools import lru_cache
 from dagcue.core import fields
 from dagcue.core.access import Use
 from dagcue.core.conditions.base import Condition, ConditionSchema, Look, type_field
-from dagcue.core.documents import digest
-from dagcue.core.evidence import Observation
-from dagcue.core.partition import Partition, PartitionError
-from dagcue.core.spans import counterpart, span_in
+from dagcue.core.conditions.evidence import Observation
+from dagcue.core.documents.read import digest
 from dagcue.core.states import Reason, State
 from dagcue.core.text import counted, listed
-from dagcue.core.timeline import Timeline
+from dagcue.core.time.alignment import counterpart, span_in
+from dagcue.core.time.partition import Partition, PartitionError
+from dagcue.core.time.timeline import Timeline
 
 _LOOK_AGAIN = timedelta(minutes=1)
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from dagcue.core import fields
 from dagcue.core.access import Use
 from dagcue.core.conditions.base import Condition, ConditionSchema, Look, source_field, type_field
-from dagcue.core.evidence import Observation
-from dagcue.core.partition import Grain
-from dagcue.core.reads import Cell, RunQuery, Scalar, Unreadable
-from dagcue.core.sql import check_query
-from dagcue.core.timeline import Timeline
+from dagcue.core.conditions.evidence import Observation
+from dagcue.core.conditions.reads import Cell, RunQuery, Scalar, Unreadable
+from dagcue.core.conditions.sql_guard import check_query
+from dagcue.core.time.partition import Grain
+from dagcue.core.time.timeline import Timeline
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,9 +2,9 @@
 
 from dagcue.core.event import Incoming
 from dagcue.core.hooks.base import FAILURE, SUCCESS, Delivery, Format, Reading
-from dagcue.core.hooks.fitting import joined
 from dagcue.core.hooks.payloads import mapping_at, parse_object, text_at, time_at
-from dagcue.core.hooks.proofs import TOKEN
+from dagcue.core.hooks.sanitize import joined
+from dagcue.core.hooks.signatures import TOKEN
 
 
 def _read(delivery: Delivery) -> Reading:

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl
 
-from dagcue.core.documents import storable
+from dagcue.core.conditions.evidence import spoken
+from dagcue.core.documents.read import storable
 from dagcue.core.errors import Invalid
 from dagcue.core.event import Incoming
-from dagcue.core.evidence import spoken
-from dagcue.core.expression import Expression, ExpressionError
+from dagcue.core.expressions.evaluate import Expression, ExpressionError
 from dagcue.core.hooks.base import FAILURE, SUCCESS, Delivery, Format, Reading
 from dagcue.core.hooks.payloads import content, parse, text_at, time_at, with_envelope
-from dagcue.core.hooks.proofs import TOKEN
+from dagcue.core.hooks.signatures import TOKEN
 
 # `data` is the item at hand: the body, unless that is a list or `each` names one.
 SCOPE = ("body", "data", "headers")

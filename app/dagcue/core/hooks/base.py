@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from dagcue.core.event import Incoming
-from dagcue.core.expression import Expression
+from dagcue.core.expressions.evaluate import Expression
 
 # The values of `data.outcome`, whoever the sender is. It is null where nothing has ended.
 SUCCESS, FAILURE, CANCELLED = "success", "failure", "cancelled"

@@ -9,9 +9,9 @@ from dagcue.core.errors import Invalid, Unsupported, quoted
 from dagcue.core.event import Incoming
 from dagcue.core.hooks.base import Delivery, Format, Reading, Request
 from dagcue.core.hooks.blobs import with_blob
-from dagcue.core.hooks.fitting import joined
 from dagcue.core.hooks.payloads import content, from_base64, parse, required_text, text_at, time_at
-from dagcue.core.hooks.proofs import TOKEN
+from dagcue.core.hooks.sanitize import joined
+from dagcue.core.hooks.signatures import TOKEN
 
 MEDIA_TYPE = "application/cloudevents"
 _VERSIONS = ("1.0", "0.3")

@@ -3,7 +3,7 @@
 from dagcue.core.event import Incoming
 from dagcue.core.hooks.base import CANCELLED, FAILURE, SUCCESS, Delivery, Format, Reading
 from dagcue.core.hooks.payloads import mapping_at, parse_object, required_text, text_at, time_at
-from dagcue.core.hooks.proofs import hex_signature
+from dagcue.core.hooks.signatures import hex_signature
 
 _OUTCOMES = {
     **dict.fromkeys(("10", "success"), SUCCESS),

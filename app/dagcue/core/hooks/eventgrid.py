@@ -5,9 +5,9 @@ from typing import Any
 from dagcue.core.event import Incoming
 from dagcue.core.hooks import cloudevents
 from dagcue.core.hooks.base import Delivery, Format, Reading
-from dagcue.core.hooks.fitting import joined
 from dagcue.core.hooks.payloads import at, parse, required_text, text_at, time_at
-from dagcue.core.hooks.proofs import TOKEN
+from dagcue.core.hooks.sanitize import joined
+from dagcue.core.hooks.signatures import TOKEN
 
 _VALIDATION = "Microsoft.EventGrid.SubscriptionValidationEvent"
 

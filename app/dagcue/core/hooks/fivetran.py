@@ -1,11 +1,11 @@
 """Fivetran."""
 
-from dagcue.core.documents import digest
+from dagcue.core.documents.read import digest
 from dagcue.core.event import Incoming
 from dagcue.core.hooks.base import CANCELLED, FAILURE, SUCCESS, Delivery, Format, Reading
-from dagcue.core.hooks.fitting import joined
 from dagcue.core.hooks.payloads import mapping_at, parse_object, required_text, text_at, time_at
-from dagcue.core.hooks.proofs import hex_signature
+from dagcue.core.hooks.sanitize import joined
+from dagcue.core.hooks.signatures import hex_signature
 
 # By a sync's status, or by the last word of a type such as transformation_succeeded.
 _OUTCOMES = {

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from datetime import time, timedelta
 from typing import Any
 
-from dagcue.core.documents import storable
+from dagcue.core.documents.read import storable
 from dagcue.core.errors import Invalid, TooLarge
 from dagcue.core.event import Incoming
 from dagcue.core.hooks.base import CANCELLED, FAILURE, SUCCESS, Delivery, Format, Memo, Reading
-from dagcue.core.hooks.fitting import MAX_EVENTS, joined, shortened
 from dagcue.core.hooks.payloads import at, count_at, parse_object, required_text, text_at, time_at
-from dagcue.core.hooks.proofs import TOKEN
-from dagcue.core.instant import format_instant
-from dagcue.core.spelling import TimeError, read_spelling
+from dagcue.core.hooks.sanitize import MAX_EVENTS, joined, shortened
+from dagcue.core.hooks.signatures import TOKEN
+from dagcue.core.time.date_parsing import TimeError, read_spelling
+from dagcue.core.time.instant import format_instant
 
 _OUTCOMES = {"COMPLETE": SUCCESS, "FAIL": FAILURE, "ABORT": CANCELLED}
 # The kind of memo, by run id, that holds what a run's events have said so far.

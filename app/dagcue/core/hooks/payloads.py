@@ -7,10 +7,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from dagcue.core.documents import decode
+from dagcue.core.documents.read import decode
 from dagcue.core.errors import Invalid, Malformed, quoted
-from dagcue.core.instant import TimeError, parse_instant
-from dagcue.core.spelling import check_year
+from dagcue.core.time.date_parsing import check_year
+from dagcue.core.time.instant import TimeError, parse_instant
 
 # As seconds this is the year 5138, and as milliseconds 1973.
 _MILLISECONDS_FROM = 10**11

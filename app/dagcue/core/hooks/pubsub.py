@@ -5,7 +5,6 @@ from typing import Any
 
 from dagcue.core.event import Incoming
 from dagcue.core.hooks.base import Delivery, Format, Reading
-from dagcue.core.hooks.fitting import joined
 from dagcue.core.hooks.payloads import (
     at,
     content,
@@ -16,7 +15,8 @@ from dagcue.core.hooks.payloads import (
     time_at,
     with_envelope,
 )
-from dagcue.core.hooks.proofs import TOKEN
+from dagcue.core.hooks.sanitize import joined
+from dagcue.core.hooks.signatures import TOKEN
 
 # Unwrapped, attributes are headers like any other. Only these are taken, as the rest may hold a secret.
 _ATTRIBUTES = ("eventType", "eventTime", "bucketId", "objectId", "objectGeneration", "partition")

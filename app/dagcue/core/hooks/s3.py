@@ -7,9 +7,9 @@ from urllib.parse import unquote_plus
 from dagcue.core.errors import Invalid
 from dagcue.core.event import Incoming
 from dagcue.core.hooks.base import Delivery, Format, Reading
-from dagcue.core.hooks.fitting import joined
 from dagcue.core.hooks.payloads import at, count_at, parse, required_text, text_at, time_at
-from dagcue.core.hooks.proofs import TOKEN
+from dagcue.core.hooks.sanitize import joined
+from dagcue.core.hooks.signatures import TOKEN
 
 
 def events_of(message: Any) -> Iterable[Incoming] | None:

@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
-from dagcue.core.documents import storable
+from dagcue.core.documents.read import storable
 from dagcue.core.event import Incoming
 from dagcue.core.hooks import s3
 from dagcue.core.hooks.base import Delivery, Format, Memo, Reading
-from dagcue.core.hooks.fitting import shortened
 from dagcue.core.hooks.payloads import (
     content,
     mapping_at,
@@ -19,7 +18,8 @@ from dagcue.core.hooks.payloads import (
     time_at,
     with_envelope,
 )
-from dagcue.core.hooks.proofs import TOKEN
+from dagcue.core.hooks.sanitize import shortened
+from dagcue.core.hooks.signatures import TOKEN
 
 # The kind of memo, by topic, that holds a subscription's link.
 CONFIRMATION = "confirmation"

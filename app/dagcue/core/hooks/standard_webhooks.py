@@ -10,7 +10,7 @@ from dagcue.core.errors import Unauthenticated
 from dagcue.core.event import Incoming
 from dagcue.core.hooks.base import Delivery, Format, Proof, Reading, Request
 from dagcue.core.hooks.payloads import at, parse, text_at, time_at
-from dagcue.core.hooks.proofs import same
+from dagcue.core.hooks.signatures import same
 
 TOLERANCE = timedelta(minutes=5)
 

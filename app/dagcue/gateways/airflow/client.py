@@ -20,7 +20,7 @@ from dagcue.core.airflow import (
     Task,
     Unavailable,
 )
-from dagcue.gateways.airflow import paging, records, replies, triggering
+from dagcue.gateways.airflow import paging, records, replies, trigger_body
 from dagcue.gateways.airflow.links import page_url, segment
 from dagcue.gateways.airflow.records import Row
 from dagcue.gateways.airflow.session import Session
@@ -118,10 +118,10 @@ class Airflow:
     @_answers
     @_or_absent
     def trigger(self, request: RunRequest) -> Run | Conflict | Broken | Rejected:
-        if flaw := triggering.flaw(request):
+        if flaw := trigger_body.flaw(request):
             return Rejected(flaw)
         post = Request(
-            "POST", _dag_path(request.dag) + "/dagRuns", body=triggering.body(request, self._is_2())
+            "POST", _dag_path(request.dag) + "/dagRuns", body=trigger_body.body(request, self._is_2())
         )
         reply = self._session.call(self._session.server(), post)
         said = replies.detail(reply)

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from dagcue.config.settings import SourceSettings
-from dagcue.core.reads import File, ListFiles
+from dagcue.core.conditions.reads import File, ListFiles
 from dagcue.gateways.sources.file_trees import Entry, LocalTree, RemoteTree, Tree
 from dagcue.gateways.sources.source import Call, Read, Source, UnreadableError
 

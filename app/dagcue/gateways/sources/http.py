@@ -18,7 +18,7 @@ from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from dagcue import __version__
 from dagcue.config.settings import SourceSettings
-from dagcue.core.reads import Body, Fetch
+from dagcue.core.conditions.reads import Body, Fetch
 from dagcue.gateways.sources.source import Call, Read, Source, UnreadableError
 
 MAX_BODY = 1024 * 1024

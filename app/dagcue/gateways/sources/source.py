@@ -9,9 +9,9 @@ from functools import partial
 from typing import TypeVar, overload
 
 from dagcue.config.settings import SourceSettings
-from dagcue.core.duration import format_duration
-from dagcue.core.reads import Body, Cell, CountRows, Fetch, File, ListFiles, RunQuery, Unreadable
-from dagcue.gateways.sources.causes import Redactor, fit, network_fault
+from dagcue.core.conditions.reads import Body, Cell, CountRows, Fetch, File, ListFiles, RunQuery, Unreadable
+from dagcue.core.time.duration import format_duration
+from dagcue.gateways.sources.error_text import Redactor, fit, network_fault
 
 Read = CountRows | RunQuery | ListFiles | Fetch
 Answer = int | Cell | tuple[File, ...] | Body

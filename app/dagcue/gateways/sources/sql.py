@@ -13,10 +13,10 @@ from sqlalchemy import URL, Connection, Engine, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
 
 from dagcue.config.settings import SourceSettings
-from dagcue.core.expression_values import MAX_DIGITS, UNSTORABLE
-from dagcue.core.reads import Cell, CountRows, RunQuery, Scalar
-from dagcue.core.sql import QueryError
-from dagcue.gateways.sources.causes import network_fault
+from dagcue.core.conditions.reads import Cell, CountRows, RunQuery, Scalar
+from dagcue.core.conditions.sql_guard import QueryError
+from dagcue.core.expressions.values import MAX_DIGITS, UNSTORABLE
+from dagcue.gateways.sources.error_text import network_fault
 from dagcue.gateways.sources.source import Call, Read, Source, UnreadableError
 from dagcue.gateways.sources.sql_count import RowCounter
 from dagcue.gateways.sources.sql_database import MAX_TEXT, Database, Session, too_long

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from dagcue.core.sql import Token
+from dagcue.core.conditions.sql_guard import Token
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "="}
 # Nothing on either side may bind tighter than the comparison.

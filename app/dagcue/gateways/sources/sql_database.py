@@ -10,10 +10,10 @@ from typing import Any
 from sqlalchemy import URL, ColumnElement, Connection, Engine, QueuePool, create_engine, text
 
 from dagcue.config.settings import SourceSettings
-from dagcue.core.instant import day_start, local_date
-from dagcue.core.partition import Partition
-from dagcue.core.reads import Scalar
-from dagcue.core.sql import Token, scan_query
+from dagcue.core.conditions.reads import Scalar
+from dagcue.core.conditions.sql_guard import Token, scan_query
+from dagcue.core.time.instant import day_start, local_date
+from dagcue.core.time.partition import Partition
 from dagcue.gateways.sources.source import Call, UnreadableError
 
 MAX_TEXT = 4096

@@ -9,8 +9,8 @@ from sqlalchemy import ColumnElement, DateTime, Text, bindparam, cast, func, tex
 from sqlalchemy.exc import ProgrammingError
 from sqlalchemy.types import NullType
 
-from dagcue.core.expression_values import as_text
-from dagcue.core.reads import Scalar
+from dagcue.core.conditions.reads import Scalar
+from dagcue.core.expressions.values import as_text
 from dagcue.gateways.sources.sql_comparisons import comparisons
 from dagcue.gateways.sources.sql_database import MAX_TEXT, Database, Session, bind_values, rewrite, too_long
 

@@ -21,7 +21,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.types import NullType
 
-from dagcue.core.reads import Scalar
+from dagcue.core.conditions.reads import Scalar
 from dagcue.gateways.sources.source import UnreadableError
 from dagcue.gateways.sources.sql_comparisons import comparisons
 from dagcue.gateways.sources.sql_count import unplaceable

@@ -10,8 +10,8 @@ from dagcue.advisor.importer.gates import word
 from dagcue.advisor.importer.layout import Layout
 from dagcue.advisor.importer.translation import Difference, Setting, Translation
 from dagcue.advisor.importer.values import Function, Task, Untranslatable, known
-from dagcue.core.firing import Firings
-from dagcue.core.spans import bounds, relabelled
+from dagcue.core.time.alignment import bounds, relabelled
+from dagcue.core.time.cron_ticks import Firings
 
 
 def translate(sensor: Task, setting: Setting) -> Translation:

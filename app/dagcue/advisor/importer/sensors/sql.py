@@ -16,7 +16,7 @@ from dagcue.advisor.importer.translation import (
 )
 from dagcue.advisor.importer.values import Task, Untranslatable, known
 from dagcue.advisor.lint.module import read_bytes
-from dagcue.core.documents import decode
+from dagcue.core.documents.read import decode
 from dagcue.core.errors import Malformed, quoted
 
 _COUNTS = re.compile(r"\s*select\s+(count\s*\([^()]*\)|1)\s+(as\s+\w+\s+)?from\b", re.IGNORECASE)

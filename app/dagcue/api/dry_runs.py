@@ -1,0 +1,110 @@
+"""Routes that try a rule without saving it."""
+
+from typing import Any
+
+from marshmallow import Schema, pre_dump
+from marshmallow import fields as ma
+
+from dagcue.api import reply_fields
+from dagcue.api.decisions import DecisionSchema, EvidenceSchema
+from dagcue.api.routes import Call, Routes, ref
+from dagcue.core import fields
+from dagcue.core.access import Role
+from dagcue.core.states import State
+from dagcue.services.actions import dry_run as trials
+from dagcue.services.actions.dry_run import UNKNOWN, Replay
+
+routes = Routes("Trying a rule")
+
+
+class _Tried(fields.Strict):
+    rule = ma.Raw(
+        required=True, metadata={"description": "A whole rule, saved or not.", "allOf": [ref("Rule")]}
+    )
+
+
+class PreviewRequestSchema(_Tried):
+    after = fields.instant("List the ticks after this. Default: now.", load_default=None)
+    count = fields.whole("How many ticks. Default 5.", 0, 1000, load_default=5)
+
+
+class DryRunRequestSchema(_Tried):
+    partition = fields.partition("Default: that of the last tick, or of an event now.", load_default=None)
+
+
+class BacktestRequestSchema(_Tried):
+    first = fields.partition("The first partition.", data_key="from", required=True)
+    last = fields.partition("The last, included.", data_key="to", required=True)
+    live = fields.flag("Read the sources now, in place of the values recorded then.", load_default=False)
+
+
+class TickSchema(Schema):
+    at = reply_fields.instant("When the schedule fires.")
+    partition = reply_fields.string("For which partition.", attribute="partition.key")
+
+
+class PreviewSchema(Schema):
+    summary = reply_fields.string("The rule in plain English.")
+    ticks = reply_fields.several("Empty for a rule with no schedule.", TickSchema)
+    warnings = reply_fields.strings("What may keep it from working.")
+
+
+class ReplaySchema(Schema):
+    partition = reply_fields.string("The partition.")
+    actual = reply_fields.string(
+        "The state of its latest decision; `unknown` if it has none.", of=(*State, UNKNOWN)
+    )
+    proposed = reply_fields.string(
+        "What this rule would have reached; `ready` is a launch.", of=(*State, UNKNOWN)
+    )
+    differs = reply_fields.boolean("Whether one of the two launches and the other does not.")
+    message = reply_fields.string("The reason for `proposed`.")
+    conditions = reply_fields.several("The verdicts behind it.", EvidenceSchema)
+
+    @pre_dump
+    def _spread(self, it: Replay, **_: Any) -> dict[str, Any]:
+        return {
+            "partition": it.partition.key,
+            "actual": it.actual.state if it.actual else UNKNOWN,
+            "proposed": it.proposed,
+            "differs": it.differs,
+            "message": it.decision.message,
+            "conditions": it.decision.evidence,
+        }
+
+
+class BacktestSchema(Schema):
+    items = reply_fields.several(
+        "Oldest first, without the partitions that the schedule leaves out.", ReplaySchema
+    )
+
+
+@routes.add("POST /v1/preview", Role.VIEWER, {200: PreviewSchema()}, body=PreviewRequestSchema(), yaml=True)
+def preview(call: Call) -> Any:
+    """Check a rule, and show its summary and next ticks."""
+    return trials.preview(call.rt, call.actor, call.body["rule"], call.body["after"], call.body["count"])
+
+
+@routes.add("POST /v1/dry-run", Role.ANALYST, {200: DecisionSchema()}, body=DryRunRequestSchema(), yaml=True)
+def dry_run(call: Call) -> Any:
+    """Show the decision that a rule would reach now, from the real sources.
+
+    Nothing is stored or launched. An analyst may change only the values of a saved rule's params.
+    """
+    return trials.dry_run(call.rt, call.actor, call.body["rule"], call.body["partition"])
+
+
+@routes.add(
+    "POST /v1/backtest", Role.ANALYST, {200: BacktestSchema()}, body=BacktestRequestSchema(), yaml=True
+)
+def backtest(call: Call) -> Any:
+    """Show what a rule would have decided for past partitions.
+
+    Up to 1,000 partitions, or 100 with `live`. An analyst may change only a saved rule's params.
+    """
+    body = call.body
+    return {
+        "items": trials.backtest(
+            call.rt, call.actor, body["rule"], body["first"], body["last"], live=body["live"]
+        )
+    }

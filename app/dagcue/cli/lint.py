@@ -1,0 +1,130 @@
+"""The commands that read DAG files."""
+
+from datetime import UTC, datetime, tzinfo
+from pathlib import Path
+
+import click
+
+from dagcue.cli.advice import report
+from dagcue.cli.options import json_option
+from dagcue.cli.output import escaped
+
+_paths = click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+_ignore_syntax = click.option(
+    "--ignore-syntax",
+    type=click.Choice(["glob", "regexp"], case_sensitive=False),
+    default="glob",
+    show_default=True,
+    help="How .airflowignore is written. Airflow 2 defaults to regexp.",
+)
+
+
+@click.command()
+@_paths
+@click.option("--ignore", multiple=True, metavar="CODE", help="Leave a check out. Repeat it, or use commas.")
+@_ignore_syntax
+@json_option
+def lint(paths: tuple[Path, ...], ignore: tuple[str, ...], ignore_syntax: str, as_json: bool) -> None:
+    """Find what makes DAG files slow or fragile, without importing them.
+
+    PATHS are files or folders. Exits 1 on an error or a warning; advice does not fail.
+    """
+    from dagcue.advisor.lint import run
+    from dagcue.advisor.lint.checks import CHECKS
+    from dagcue.advisor.lint.files import DagFiles
+    from dagcue.core.errors import quoted, suggest
+
+    ignored = ",".join(ignore).lower().replace("-", "_").replace(",", " ").split()
+    for code in ignored:
+        if code not in CHECKS:
+            message = f"There is no check {quoted(code)}. {suggest(code, CHECKS)}"
+            raise click.BadParameter(message, param_hint="--ignore")
+    files = DagFiles(ignore_syntax).read(paths).add_helpers()
+    count = len(files.modules)
+    if not as_json:
+        click.echo(f"Checked {count} file{'s' * (count != 1)}.\n")
+    report(run.lint(files, ignored), as_json, {"files": count})
+
+
+def _zone(_: click.Context, __: click.Parameter, name: str | None) -> tzinfo | None:
+    from dagcue.core.time.instant import parse_zone
+
+    try:
+        return None if name is None else parse_zone(name)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _major(_: click.Context, __: click.Parameter, version: str | None) -> int | None:
+    if version is not None and version.strip().partition(".")[0] not in ("2", "3"):
+        raise click.BadParameter("Write 2 or 3, or a whole version such as 2.11.2.")
+    return None if version is None else int(version.strip()[0])
+
+
+@click.command("import")
+@_paths
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="rules",
+    show_default=True,
+    help="The folder for the rule files.",
+)
+@click.option("--force", is_flag=True, help="Replace rule files that exist.")
+@click.option("--dry-run", is_flag=True, help="Print the rules, and write nothing.")
+@click.option("--team", help="The team that will own the rules.")
+@click.option(
+    "--airflow-version",
+    metavar="2|3",
+    callback=_major,
+    help="The Airflow that runs these DAGs now. Needed where a file does not show it.",
+)
+@click.option(
+    "--data-intervals/--no-data-intervals",
+    default=None,
+    help="Its create_cron_data_intervals, if that is not the version's default.",
+)
+@click.option("--default-timezone", metavar="ZONE", callback=_zone, help="Its default_timezone, if not UTC.")
+@_ignore_syntax
+@json_option
+def import_(
+    paths: tuple[Path, ...],
+    out: Path,
+    force: bool,
+    dry_run: bool,
+    team: str | None,
+    airflow_version: int | None,
+    data_intervals: bool | None,
+    default_timezone: tzinfo | None,
+    ignore_syntax: str,
+    as_json: bool,
+) -> None:
+    """Draft rules, in shadow, from the schedules and sensors of DAG files.
+
+    PATHS are files or folders, which are neither imported nor changed. Exits 1 if something needs a person.
+    """
+    from dataclasses import asdict
+
+    from dagcue.advisor.importer.output import save, sources_text
+    from dagcue.advisor.importer.run import Import
+    from dagcue.advisor.importer.timing import Installation
+    from dagcue.advisor.lint.files import DagFiles
+    from dagcue.core.documents.write import write_yaml
+
+    airflow = Installation(airflow_version, data_intervals, default_timezone)
+    result = Import(airflow, team, datetime.now(UTC)).of(DagFiles(ignore_syntax).read(paths))
+    drafts, shown = [], []
+    for rule in result.rules:
+        file, text = out / f"{rule['name']}.yaml", write_yaml(rule)
+        problem = None if dry_run else save(file, text, force)
+        result.findings += filter(None, [problem])
+        drafts.append({"file": str(file), "written": not (dry_run or problem), "rule": rule})
+        if not problem:
+            shown.append(f"# {file}\n{text}" if dry_run else f"Wrote {file}")
+    if result.sources:
+        grant = "and grant them to the team, if the file has [teams]"
+        shown.append(f"\nAdd these to dagcue.toml, {grant}:\n\n{sources_text(result.sources.values())}")
+    if shown and not as_json:
+        click.echo(escaped("\n".join(shown).rstrip()) + "\n")
+    sources = [asdict(source) for source in result.sources.values()]
+    report(result.findings, as_json, {"drafts": drafts, "sources": sources})

@@ -1,0 +1,139 @@
+"""The commands that write and try the operator's file. Neither needs a running dagcue."""
+
+import json
+import os
+from datetime import timedelta
+from pathlib import Path
+
+import click
+
+from dagcue.cli.exit_codes import Exit, Failure
+from dagcue.cli.options import DURATION, json_option
+from dagcue.cli.output import Word, counted, say, show_json, show_table
+from dagcue.cli.service import config_option
+
+_CONFIG = """\
+# What dagcue may reach. Rules only name these entries, so no rule holds an address or a secret.
+# ${{NAME}} is read from the environment. `dagcue check` tries every connection.
+
+# The default is SQLite, in .dagcue/. Several replicas need PostgreSQL.
+# database = "postgresql://dagcue:${{DATABASE_PASSWORD}}@db/dagcue"
+
+[airflow.default]
+url = {url}
+username = {username}
+password = "${{DAGCUE_AIRFLOW_PASSWORD}}"
+
+# [sources.warehouse]
+# type = "sql"
+# url = "${{WAREHOUSE_URL}}"
+
+# [sources.landing]
+# type = "files"
+# url = "s3://landing"
+
+# [channels.oncall]
+# url = "${{SLACK_URL}}"
+
+# With no teams, one team named default may use everything. Once there are teams, move its rules to one.
+# [teams.sales]
+# dags = ["etl_*"]
+# sources = ["warehouse"]
+# events = ["orders.*"]
+# channels = ["oncall"]
+# notify = [{{channels = ["oncall"]}}]
+"""
+_RULE = """\
+# Launches a DAG once for each day whose orders are loaded. Give that DAG schedule=None.
+name: daily-cleaning
+description: Clean a day's orders once they are loaded.
+conditions:
+  - {name: loaded, type: event, event: orders.loaded}
+  # With [sources.warehouse] in dagcue.toml, this skips a day that has too few rows.
+  # - name: rows
+  #   type: row_count
+  #   source: warehouse
+  #   table: orders
+  #   partition_column: order_date
+  #   min: 100000
+  #   otherwise: skip
+launch:
+  dag: etl_cleaning
+  conf: {day: "{{ partition.key }}"}
+"""
+_NEXT = """
+Put your Airflow's address in dagcue.toml and your DAG's id in the rule. Then, in that folder:
+
+  export DAGCUE_AIRFLOW_PASSWORD=...
+  dagcue check
+  dagcue serve
+
+and in another terminal, with the token that `serve` shows:
+
+  export DAGCUE_TOKEN=...
+  dagcue apply rules/
+  dagcue emit orders.loaded
+  dagcue why daily-cleaning --wait"""
+
+
+@click.command()
+@click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
+def init(folder: Path) -> None:
+    """Write a starting dagcue.toml and rule. No file is overwritten."""
+    url = os.environ.get("DAGCUE_AIRFLOW_URL") or "http://localhost:8080"
+    username = os.environ.get("DAGCUE_AIRFLOW_USERNAME") or "admin"
+    config = _CONFIG.format(url=_toml(url), username=_toml(username))
+    try:
+        (folder / "rules").mkdir(parents=True, exist_ok=True)
+        _create(folder / "dagcue.toml", config)
+        _create(folder / "rules" / "daily-cleaning.yaml", _RULE)
+    except OSError as error:
+        raise Failure(Exit.REFUSED, f"{error.filename}: {error.strerror}") from None
+    click.echo(_NEXT)
+
+
+def _toml(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _create(file: Path, text: str) -> None:
+    try:
+        with file.open("x", encoding="utf-8") as new:
+            new.write(text)
+    except FileExistsError:
+        say(f"kept     {file}, which was there")
+    else:
+        say(Word("created"), f"  {file}")
+
+
+@click.command()
+@config_option
+@click.option(
+    "--timeout", default="30s", type=DURATION, show_default=True, help="How long to wait for answers."
+)
+@json_option
+def check(config: Path | None, timeout: timedelta, as_json: bool) -> None:
+    """Try every connection in the operator's file, from here, and name what is wrong.
+
+    Nothing is created, migrated or sent.
+    """
+    from dagcue.config.load import ConfigError, load_settings
+    from dagcue.services.operations.health import Connection, check_configured
+
+    try:
+        settings = load_settings(config, os.environ)
+    except ConfigError as error:
+        raise Failure(Exit.REFUSED, str(error)) from None
+    found = check_configured(settings, timeout.total_seconds())
+    if not settings.airflow:
+        advice = "None is configured: add [airflow.default] to dagcue.toml, or set DAGCUE_AIRFLOW_URL"
+        found.insert(1, Connection("airflow", "default", False, advice))
+    broken = sum(each.ok is False for each in found)
+    if as_json:
+        show_json({"ok": not broken, "items": [vars(each) for each in found]})
+    else:
+        words = {True: Word("ok"), False: Word("failed"), None: Word("note")}
+        rows = [(each.kind, each.name, words[each.ok], each.detail) for each in found]
+        show_table(("KIND", "NAME", "RESULT", "DETAIL"), rows)
+    if broken:
+        raise Failure(Exit.REFUSED, f"{broken} of {counted(len(found), 'connection')} failed.")

@@ -1,0 +1,138 @@
+"""How states, times and values are put to a reader. These are the templates' filters."""
+
+import json
+from collections.abc import Callable
+from datetime import UTC, datetime, tzinfo
+from itertools import pairwise
+from typing import Any, Protocol
+
+from flask import g
+from markupsafe import Markup
+
+from dagcue.core.conditions.evidence import Verdict, spoken
+from dagcue.core.decisions.decision import Decision
+from dagcue.core.rules.summary import describe, summary
+from dagcue.core.states import FAULTS, Reason, State
+from dagcue.core.text import counted
+from dagcue.core.time.instant import format_instant
+from dagcue.core.time.summary import summarise
+
+_UNITS = ((86_400, "d"), (3600, "h"), (60, "m"), (1, "s"))
+_HEADLINES = {
+    Reason.CONDITION_UNKNOWN: "Waiting: something could not be read",
+    Reason.RULE_PAUSED: "Held while the rule is paused",
+    Reason.LAUNCHING: "Being sent to Airflow",
+    Reason.BUSY: "Ready, and waiting for its turn",
+    Reason.CAPACITY: "Ready, and waiting for room in Airflow",
+    Reason.DAG_PAUSED: "Held: the DAG is paused in Airflow",
+    Reason.DAG_UNAVAILABLE: "Held: Airflow cannot run the DAG",
+    Reason.AIRFLOW_UNAVAILABLE: "Held: Airflow is not answering",
+    Reason.AIRFLOW_HELD: "Held for maintenance of Airflow",
+    Reason.LOGICAL_DATE_IN_FUTURE: "Ready, and waiting for its logical date",
+    Reason.CONDITION_UNMET: "Waiting for its conditions",
+    Reason.RUN_QUEUED: "Launched, and queued in Airflow",
+    Reason.RUN_RUNNING: "Running in Airflow",
+    Reason.RUN_SUCCEEDED: "Launched, and the run succeeded",
+    Reason.TIMEOUT: "Not launched: it ran out of time",
+    Reason.CANCELLED: "Cancelled by a person",
+    Reason.RULE_DELETED: "Cancelled when its rule was deleted",
+    Reason.CONDITION_FAILED: "Not launched: a condition failed",
+    Reason.RUN_FAILED: "Launched, and the run failed",
+    Reason.RUN_DELETED: "Its run was deleted in Airflow",
+    Reason.LAUNCH_REJECTED: "Not launched: Airflow refused it",
+    Reason.LOGICAL_DATE_TAKEN: "Not launched: another run has its date",
+    Reason.BEFORE_START_DATE: "Not launched: it is before the DAG's start date",
+    Reason.TEMPLATE_ERROR: "Not launched: a template could not be filled in",
+    Reason.NOT_ALLOWED: "Not launched: the team is not allowed this",
+}
+_SKIPS = {
+    Reason.CONDITION_UNMET: "Skipped: a condition was not met",
+    Reason.MISSED: "Skipped: its tick was missed",
+    Reason.BUSY: "Skipped: an earlier run was still going",
+    Reason.SUPERSEDED: "Skipped in favour of a later partition",
+    Reason.SHADOW: "It would have launched, but the rule is in shadow",
+}
+
+
+class Standing(Protocol):
+    @property
+    def state(self) -> State: ...
+    @property
+    def reason(self) -> Reason: ...
+
+
+def look(it: Standing) -> str:
+    """The state, except that a fault stands out from an ordinary wait. It names a colour and a symbol."""
+    return "blocked" if it.state in (State.WAITING, State.READY) and it.reason in FAULTS else it.state
+
+
+def headline(decision: Decision) -> str:
+    known = _SKIPS if decision.state is State.SKIPPED else _HEADLINES
+    return known.get(decision.reason, decision.state.capitalize())
+
+
+def what_differs(proposed: Decision, actual: Decision) -> str:
+    """For a launch, the conditions that newly hold say more than that all of them do."""
+    held = {seen.name for seen in actual.evidence if seen.verdict is Verdict.MET}
+    new = [seen for seen in proposed.evidence if seen.verdict is Verdict.MET and seen.name not in held]
+    told = "; ".join(f"{seen.name}: {seen.detail}" for seen in new)
+    return told if told and proposed.state is State.READY else proposed.message
+
+
+def clock(at: datetime, zone: tzinfo | None = None, *, seconds: bool = False) -> Markup:
+    """With no name of the zone: for where a heading has given it."""
+    local = at.astimezone(zone or UTC)
+    year = "" if local.year == g.rt.db.now().year else f" {local.year}"
+    text = f"{local:%a} {local.day} {local:%b}{year}, {local:%H:%M}" + (f":{local:%S}" if seconds else "")
+    return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(format_instant(at), text)
+
+
+def when(at: datetime, zone: tzinfo | None = None) -> Markup:
+    return Markup('{} <span class="zone">{}</span>').format(clock(at, zone), zone or UTC)
+
+
+def ago(at: datetime) -> str:
+    seconds = (g.rt.db.now() - at).total_seconds()
+    if abs(seconds) < 5:
+        return "now"
+    return f"{roughly(seconds)} ago" if seconds > 0 else f"in {roughly(seconds)}"
+
+
+def roughly(seconds: float) -> str:
+    """In its largest unit, and in the next too while that matters: 40s, 12m, 3h 20m, 9d."""
+    left = int(abs(seconds))
+    for (size, unit), (smaller, next_unit) in pairwise(_UNITS):
+        if left >= size:
+            rest = left % size // smaller if left < 4 * size and unit != "m" else 0
+            return f"{left // size}{unit}" + (f" {rest}{next_unit}" if rest else "")
+    return f"{left}s"
+
+
+def pretty(value: Any) -> str:
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    return text if len(text) <= 20_000 else f"{text[:20_000]}\n... (cut at 20,000 characters)"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    each.__name__: each
+    for each in (
+        look,
+        headline,
+        what_differs,
+        clock,
+        when,
+        ago,
+        roughly,
+        pretty,
+        sentence,
+        spoken,
+        counted,
+        describe,
+        summary,
+        summarise,
+    )
+}

@@ -1,0 +1,1 @@
+"""Which changes raise an alert, what the alert says, and when a deadline is missed."""

@@ -1,0 +1,236 @@
+"""The SQL guard's first layer: what can be told from the text of a query or a name.
+
+sqlglot is imported where it is used, because importing it would slow every command.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any, Literal
+
+from dagcue.core.expressions.values import UNSTORABLE
+
+MAX_QUERY_LENGTH = 20_000
+MAX_NESTING = 30
+MAX_NAME_LENGTH = 300
+BINDS = ("partition", "start", "end")
+
+# A rule is saved without knowing its source's dialect, so a query passes if it is sound in one of these.
+_DIALECTS = (
+    *("postgres", "sqlite", "mysql", "snowflake", "bigquery", "tsql"),
+    *("oracle", "databricks", "trino", "clickhouse", "duckdb", "redshift"),
+)
+# sqlglot backtracks exponentially on nested DATE() calls and on joins without ON. Past this much work the
+# grammar is left to the database; the checks that keep a query read-only do not depend on it.
+_MAX_MOVES = 5000
+_OPENERS = frozenset({"SELECT", "WITH", "VALUES", "FROM"})
+_WRITES = frozenset(
+    {"INSERT", "UPDATE", "DELETE", "MERGE", "INTO", "CREATE", "ALTER", "DROP", "TRUNCATE", "GRANT", "REVOKE"}
+    | {"EXEC", "EXECUTE"}
+)
+_ALSO_FUNCTIONS = frozenset({"INSERT", "TRUNCATE", "MERGE"})
+# PostgreSQL runs these in a read-only transaction, and a rollback does not undo all that they can do.
+_SIDE_EFFECTS = frozenset(
+    {"SET_CONFIG", "PG_TERMINATE_BACKEND", "PG_CANCEL_BACKEND", "DBLINK", "DBLINK_EXEC", "LO_EXPORT"}
+    | {"PG_ADVISORY_LOCK", "PG_ADVISORY_LOCK_SHARED", "PG_TRY_ADVISORY_LOCK", "PG_TRY_ADVISORY_LOCK_SHARED"}
+)
+# A colon straight after a value is a JSON path (`payload:id`) or an array slice.
+_BIND = re.compile(r"""(?<![\w"'`\])]):([^\W\d]\w*)""")
+_NAME_PART = re.compile(
+    r"""\s*(?:"((?:[^"]|"")+)"|`((?:[^`]|``)+)`|\[([^\]]+)\]|((?:[\w$]|-(?!-)|[^\x00-\x7f\s])+))\s*"""
+)
+_USE_BINDS = "write :partition, :start or :end, without quotes"
+
+
+class QueryError(ValueError):
+    """A query, table or column that dagcue will not send."""
+
+
+class _TooCostlyError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Token:
+    kind: Literal["bind", "name", "string", "other"]
+    # A bind's name, what is between the quotes of a quoted name or a string, or else upper case.
+    text: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Name:
+    """One part of a dotted name."""
+
+    text: str
+    quoted: bool
+
+
+@lru_cache(maxsize=1024)
+def check_query(text: str) -> frozenset[str]:
+    """The binds that the query uses. Raises unless it is one read-only statement in some dialect."""
+    errors = []
+    for dialect in _DIALECTS:
+        try:
+            tokens = scan_query(text, dialect)
+            _check_grammar(text, tokens, dialect)
+        except QueryError as error:
+            errors.append(error)
+        else:
+            return frozenset(token.text for token in tokens if token.kind == "bind")
+    raise errors[0]
+
+
+@lru_cache(maxsize=1024)
+def scan_query(text: str, dialect: str) -> tuple[Token, ...]:
+    """The tokens of one read-only statement, without comments or a closing semicolon.
+
+    Dialects disagree on where a string or a comment ends, so a source scans again in its own.
+    """
+    _check_text(text)
+    tokens = list(_tokens(text, dialect))
+    while tokens and (tokens[-1].kind, tokens[-1].text) == ("other", ";"):
+        tokens.pop()
+    words = [token.text if token.kind == "other" else "" for token in tokens]
+    _check_read_only(words)
+    _check_brackets(words)
+    for token, after in zip(tokens, [*words[1:], ""], strict=True):
+        if after == "(" and token.text.upper() in _SIDE_EFFECTS:
+            raise QueryError(f"the query must be read-only, but {token.text.lower()} changes the server")
+        if token.kind == "bind" and token.text not in BINDS:
+            raise QueryError(f"there is no :{token.text[:60]}; {_USE_BINDS}")
+        if token.kind == "string" and token.text.strip("%") in [f":{name}" for name in BINDS]:
+            raise QueryError(f"'{token.text[:60]}' in quotes is only text; {_USE_BINDS}")
+    return tuple(tokens)
+
+
+def check_table(text: str) -> tuple[Name, ...]:
+    """The parts of `table`, `schema.table` or `catalog.schema.table`."""
+    return _name(text, "table", "orders or sales.orders", 3)
+
+
+def check_column(text: str) -> Name:
+    return _name(text, "column", "order_date", 1)[0]
+
+
+def _check_text(text: str) -> None:
+    if len(text) > MAX_QUERY_LENGTH:
+        raise QueryError(f"a query may have {MAX_QUERY_LENGTH:,} characters at most; put the rest in a view")
+    if UNSTORABLE.search(text):
+        raise QueryError("the query holds a NUL or a broken character; type it again")
+    # `'{{1,2},{3,4}}'` is an array.
+    if re.search(r"\{\{-?\s*[^\W\d]|\{%-?\s", text):
+        raise QueryError(f"a query is not a template, so it cannot hold {{{{ }}}}; {_USE_BINDS}")
+    if re.search(r"/\*M?!", text):
+        raise QueryError("MySQL runs what is inside a /*! comment; remove it")
+
+
+def _tokens(text: str, dialect: str) -> Iterator[Token]:
+    from sqlglot import TokenType, tokenize
+    from sqlglot.errors import SqlglotError
+
+    try:
+        found = tokenize(text.replace("\ufeff", " "), dialect)
+    except SqlglotError:
+        raise QueryError("the query has a quote or a comment that is never closed") from None
+    position = 0
+    for token in found:
+        if token.start < position:
+            continue
+        if token.token_type is TokenType.COLON and (bind := _BIND.match(text, token.start)):
+            position = bind.end()
+            yield Token("bind", bind[1].lower(), token.start, position)
+        elif token.token_type is TokenType.IDENTIFIER:
+            yield Token("name", token.text, token.start, token.end + 1)
+        elif token.token_type.name.endswith("STRING"):
+            yield Token("string", token.text, token.start, token.end + 1)
+        else:
+            yield Token("other", token.text.upper(), token.start, token.end + 1)
+
+
+def _check_read_only(words: list[str]) -> None:
+    if not words:
+        raise QueryError("the query is empty; write one like SELECT count(*) FROM orders")
+    if ";" in words:
+        raise QueryError("the query must be one statement; remove what follows the semicolon")
+    if next((word for word in words if word != "("), "") not in _OPENERS:
+        raise QueryError("the query must be read-only, and start with SELECT or WITH")
+    for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
+        is_call = word in _ALSO_FUNCTIONS and after == "("
+        if word in _WRITES and before not in (".", ":") and not is_call:
+            raise QueryError(
+                f"the query must be read-only, but holds {word}; if that is a name, put it in double quotes"
+            )
+
+
+def _check_brackets(words: list[str]) -> None:
+    depth = 0
+    for word in words:
+        depth += (word in ("(", "[")) - (word in (")", "]"))
+        if depth > MAX_NESTING:
+            raise QueryError(f"a query may nest brackets {MAX_NESTING} deep at most; put the rest in a view")
+        if depth < 0:
+            break
+    if depth:
+        raise QueryError("the brackets of the query do not match")
+
+
+@cache
+def _metered(parser: Any) -> Any:
+    """A parser class that counts its moves. sqlglot's own `max_nodes` misses attempts that build nothing."""
+
+    def advance(self: Any, times: int = 1) -> None:
+        self.moves += 1
+        if self.moves > _MAX_MOVES:
+            raise _TooCostlyError
+        parser._advance(self, times)
+
+    return type(parser.__name__, (parser,), {"moves": 0, "_advance": advance})
+
+
+def _check_grammar(text: str, tokens: tuple[Token, ...], dialect: str) -> None:
+    from sqlglot import Dialect, exp
+    from sqlglot.errors import ParseError
+
+    # sqlglot takes the END of `:end` for the keyword. A literal of the same length keeps the positions.
+    plain = text[: tokens[-1].end].replace("\ufeff", " ")
+    for token in tokens:
+        if token.kind == "bind":
+            plain = f"{plain[: token.start]}'{token.text[1:]}'{plain[token.end :]}"
+    reader = Dialect.get_or_raise(dialect)
+    parser = _metered(reader.parser_class)(dialect=reader)
+    try:
+        tree = parser.parse(reader.tokenize(plain), plain)[0]
+    except _TooCostlyError:
+        return
+    except ParseError as error:
+        at = error.errors[0] if error.errors else {}
+        near = f" near {at['highlight'][:60]!r} on line {at['line']}" if at.get("highlight") else ""
+        raise QueryError(f"the query is not valid SQL{near}") from None
+    except Exception:
+        # On odd input sqlglot also fails with RecursionError, IndexError and the like.
+        raise QueryError("the query is not valid SQL, or is nested too deep; put it in a view") from None
+    if isinstance(tree, exp.Select) and not tree.expressions:
+        raise QueryError("the query selects nothing; write one like SELECT count(*) FROM orders")
+
+
+def _name(text: str, what: str, example: str, most: int) -> tuple[Name, ...]:
+    if "{{" in text:
+        raise QueryError(f"a {what} name is not a template; write the name itself, like {example}")
+    parts: list[Name] = []
+    position = 0
+    usable = len(text) <= MAX_NAME_LENGTH and not re.search("[\x00-\x1f\ud800-\udfff]", text.strip())
+    while usable and len(parts) < most and (part := _NAME_PART.match(text, position)):
+        double, back, square, bare = part.groups("")
+        parts.append(Name(double.replace('""', '"') or back.replace("``", "`") or square or bare, not bare))
+        if part.end() == len(text):
+            return tuple(parts)
+        if text[part.end()] != ".":
+            break
+        position = part.end() + 1
+    raise QueryError(
+        f"{text[:60]!r} is not a {what} name; write one like {example}, "
+        'with double quotes around a name that has spaces or signs: "Order Lines"'
+    )

@@ -1,0 +1,287 @@
+"""Which ready decisions go to Airflow now, and what holds each of the others.
+
+A held decision queues behind a *gate*, the name of the limit that holds it. Only the first in each team's
+queue keeps a due time. When it leaves, it wakes two more, so a queue of any length costs nothing while its
+gate is shut and drains in order, ever faster, once it opens.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from itertools import chain, zip_longest
+
+from dagcue.core.access import covered
+from dagcue.core.airflow import Absent, Dag, Unavailable
+from dagcue.core.decisions.decision import Decision
+from dagcue.core.rules.rule import Launch
+from dagcue.core.states import Reason, State
+from dagcue.core.text import counted
+from dagcue.core.time.instant import format_instant
+
+# How often the first of a queue looks again: soon behind what only Airflow can tell us has changed,
+# and rarely behind our own runs, whose end wakes it anyway.
+ASK_AGAIN = timedelta(seconds=5)
+SAFETY_NET = timedelta(seconds=30)
+# A rate may be exceeded by this much time's worth of launches, so that they can go in batches.
+BURST = timedelta(seconds=0.1)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    decision: Decision
+    launch: Launch
+    paused: bool = False
+    deleted: bool = False
+    refusal: str | None = None
+    team_limit: int | None = None
+    backfill_limit: int | None = None
+    # The DAGs that its team may know of. A `not_while` glob can match more than its text suggests.
+    watchable: tuple[str, ...] = ("*",)
+    # For `order: sequential`: the partition and state of the earliest decision still in the way.
+    behind: tuple[str, State] | None = None
+
+
+@dataclass(frozen=True)
+class Weather:
+    """What is known of one Airflow just now."""
+
+    name: str
+    max_queued: int
+    max_per_second: float
+    held_by: str | None = None
+    # Why it is not to be called, and until when.
+    trouble: tuple[str, datetime] | None = None
+    dags: Mapping[str, Dag | Absent | Unavailable] = field(default_factory=dict)
+    active_dags: frozenset[str] | Unavailable = frozenset()
+    pools: Mapping[str, int] | Unavailable = field(default_factory=dict)
+    # Why the rate is lower than the operator's.
+    slowed: str | None = None
+
+
+@dataclass(frozen=True)
+class Hold:
+    reason: Reason
+    message: str
+    gate: str | None
+    until: datetime | None
+
+
+def slot_gates(
+    slot: str | None, rule: str, team: str, airflow: str | None, dag: str | None, backfill: int | None
+) -> list[str]:
+    if slot is None:
+        return []
+    gates = [f"rule:{rule}", f"dag:{airflow}/{dag}", f"team:{team}"]
+    if backfill:
+        gates.append(f"backfill:{backfill}")
+    if slot == "queued":
+        gates.append(f"queued:{airflow}")
+    return gates
+
+
+def slots(it: Decision) -> list[str]:
+    """The counted gates at which a decision takes up a place."""
+    return slot_gates(it.slot, it.rule, it.team, it.airflow, it.dag, it.backfill_id)
+
+
+def held_gate(airflow: str) -> str:
+    return f"held:{airflow}"
+
+
+def order_gate(rule: str) -> str:
+    return f"order:{rule}"
+
+
+def in_turn(candidates: Iterable[Candidate], served: Sequence[str]) -> list[Candidate]:
+    """One from each team in turn, starting with the team that was served longest ago."""
+    queues: dict[str, list[Candidate]] = defaultdict(list)
+    for each in sorted(candidates, key=lambda each: _rank(each.decision)):
+        queues[each.decision.team].append(each)
+    teams = sorted(queues, key=lambda team: served.index(team) if team in served else -1)
+    rounds = chain.from_iterable(zip_longest(*(queues[team] for team in teams)))
+    return sorted(filter(None, rounds), key=lambda each: each.decision.backfill_id is not None)
+
+
+def _rank(decision: Decision) -> tuple[bool, int, datetime, int]:
+    return decision.backfill_id is not None, -decision.priority, decision.sequence_at, decision.id
+
+
+class Admission:
+    """One round, under the lock that makes `usage` true on every replica."""
+
+    def __init__(self, weather: Weather, usage: Counter[str], paced_until: datetime, now: datetime) -> None:
+        self._weather, self._usage, self._now = weather, usage, now
+        self._pools = {} if isinstance(weather.pools, Unavailable) else dict(weather.pools)
+        ours = f"dag:{weather.name}/"
+        self._active = {gate.removeprefix(ours) for gate in usage if gate.startswith(ours)}
+        if not isinstance(weather.active_dags, Unavailable):
+            self._active |= weather.active_dags
+        self._led: set[tuple[str, str]] = set()
+        self._interval = timedelta(seconds=1 / weather.max_per_second)
+        # The instant up to which launches have used the rate. Only a clock set back puts it far ahead.
+        plausible = paced_until < now + self._interval + timedelta(minutes=1)
+        self.paced_until = max(paced_until, now) if plausible else now
+
+    def admit(self, candidates: Sequence[Candidate]) -> list[Decision]:
+        """Each decision as it now stands. Those to be sent have `sent_at` set to now."""
+        newest: dict[str, Decision] = {}
+        for each in sorted(candidates, key=lambda each: (each.decision.sequence_at, each.decision.id)):
+            if each.decision.backfill_id is None:
+                newest[each.decision.rule] = each.decision
+        return [self._one(each, newest.get(each.decision.rule)) for each in candidates]
+
+    def _one(self, candidate: Candidate, newest: Decision | None) -> Decision:
+        decision, now = candidate.decision, self._now
+        if candidate.deleted:
+            return decision.moved(State.CANCELLED, Reason.RULE_DELETED, "The rule was deleted.", now)
+        if candidate.refusal:
+            return decision.moved(State.FAILED, Reason.NOT_ALLOWED, candidate.refusal, now)
+        if hold := standing_hold(candidate, self._weather, now):
+            return self._held(decision, hold)
+        dag = self._weather.dags[decision.dag or ""]
+        assert isinstance(dag, Dag)
+        if decision.logical_date and dag.start_date and decision.logical_date < dag.start_date:
+            return decision.moved(State.FAILED, Reason.BEFORE_START_DATE, _too_early(decision, dag), now)
+        if hold := self._busy(candidate, dag):
+            policy = "queue" if decision.backfill_id else candidate.launch.when_busy
+            if policy == "skip":
+                return decision.moved(State.SKIPPED, Reason.BUSY, hold.message, now)
+            if policy == "latest" and newest and newest.id != decision.id:
+                message = f"Superseded by {newest.partition.key} while the rule was busy."
+                return decision.moved(State.SKIPPED, Reason.SUPERSEDED, message, now)
+        if hold := hold or self._in_the_way(candidate) or self._capacity(candidate):
+            return self._held(decision, hold)
+        return self._admitted(candidate)
+
+    def _busy(self, candidate: Candidate, dag: Dag) -> Hold | None:
+        decision, limit = candidate.decision, candidate.launch.max_running
+        own = self._full(f"rule:{decision.rule}", limit, Reason.BUSY, "The rule", "its max_running")
+        gate = f"dag:{decision.airflow}/{dag.dag}"
+        return own or self._full(gate, dag.max_active_runs, Reason.BUSY, dag.dag, "its max_active_runs")
+
+    def _in_the_way(self, candidate: Candidate) -> Hold | None:
+        rule = candidate.decision.rule
+        if candidate.behind:
+            key, state = candidate.behind
+            message = f"Runs go in order, and {key} is {state}."
+            return Hold(Reason.BUSY, message, order_gate(rule), _on_grid(self._now, SAFETY_NET))
+        for dag in sorted(self._active):
+            if covered(dag, candidate.launch.not_while) and covered(dag, candidate.watchable):
+                message = f"{dag} has an active run (not_while)."
+                return Hold(Reason.BUSY, message, f"not_while:{rule}", _on_grid(self._now, ASK_AGAIN))
+        return None
+
+    def _capacity(self, candidate: Candidate) -> Hold | None:
+        decision, weather, full = candidate.decision, self._weather, Reason.CAPACITY
+        backfill, team = f"backfill:{decision.backfill_id}", f"team:{decision.team}"
+        airflow = f"Airflow '{weather.name}'"
+        return (
+            self._full(backfill, candidate.backfill_limit, full, "The backfill", "its max_running")
+            or self._full(team, candidate.team_limit, full, f"Team {decision.team}", "its max_running")
+            or self._pool(candidate.launch.pool)
+            or self._full(f"queued:{weather.name}", weather.max_queued, full, airflow, "max_queued", "queued")
+            or self._rate()
+        )
+
+    def _full(
+        self, gate: str, limit: int | None, reason: Reason, who: str, setting: str, kind: str = "unfinished"
+    ) -> Hold | None:
+        if limit is None or self._usage[gate] < limit:
+            return None
+        message = f"{who} has {counted(limit, f'{kind} run')}, which is {setting}."
+        return Hold(reason, message, gate, _on_grid(self._now, SAFETY_NET))
+
+    def _pool(self, pool: str | None) -> Hold | None:
+        # A pool that is not listed holds nothing: some versions of Airflow leave out an unlimited one.
+        if pool is None or self._pools.get(pool, 1) > 0:
+            return None
+        message = f"The pool {pool} has no free slot."
+        return Hold(
+            Reason.CAPACITY, message, f"pool:{self._weather.name}/{pool}", _on_grid(self._now, ASK_AGAIN)
+        )
+
+    def _rate(self) -> Hold | None:
+        weather = self._weather
+        if self.paced_until <= self._now + BURST:
+            return None
+        why = weather.slowed or "max_per_second"
+        message = f"Airflow '{weather.name}' gets {weather.max_per_second:g} launches a second ({why})."
+        # Half a burst early: late enough to send several at once, early enough to lose none of the rate.
+        return Hold(Reason.CAPACITY, message, f"rate:{weather.name}", self.paced_until - BURST / 2)
+
+    def _held(self, decision: Decision, hold: Hold) -> Decision:
+        queue = (hold.gate or "", decision.team)
+        # In the order gate each waits for a different decision, so none can stand in for another.
+        leads = hold.gate in (None, order_gate(decision.rule)) or queue not in self._led
+        self._led.add(queue)
+        due_at = hold.until if leads else None
+        return decision.moved(
+            State.READY, hold.reason, hold.message, self._now, gate=hold.gate, due_at=due_at
+        )
+
+    def _admitted(self, candidate: Candidate) -> Decision:
+        decision = candidate.decision
+        # After a fault the reason stays until a send works, or each try would leave two lines of history.
+        if decision.reason is not Reason.LAUNCHING and not decision.failures:
+            decision = decision.moved(State.READY, Reason.LAUNCHING, f"Launching {decision.dag}.", self._now)
+        decision = decision.but(sent_at=self._now, gate=None)
+        self._usage.update(slots(decision))
+        self._active.add(decision.dag or "")
+        if candidate.launch.pool in self._pools:
+            self._pools[candidate.launch.pool] -= 1
+        self.paced_until += self._interval
+        return decision
+
+
+def standing_hold(candidate: Candidate, weather: Weather, now: datetime) -> Hold | None:
+    """What forbids a POST whatever room there is. It holds back a repeat as it does a first."""
+    decision, soon = candidate.decision, _on_grid(now, ASK_AGAIN)
+    if candidate.deleted or candidate.refusal:
+        return Hold(decision.reason, candidate.refusal or "The rule was deleted.", None, soon)
+    if candidate.paused:
+        return Hold(Reason.RULE_PAUSED, "The rule is paused.", None, None)
+    if decision.logical_date and decision.logical_date > now:
+        message = (
+            f"Airflow would start no task before the logical date, {format_instant(decision.logical_date)}."
+        )
+        return Hold(Reason.LOGICAL_DATE_IN_FUTURE, message, None, decision.logical_date)
+    if weather.held_by:
+        message = f"Launches to Airflow '{weather.name}' were put on hold by {weather.held_by}."
+        return Hold(Reason.AIRFLOW_HELD, message, held_gate(weather.name), _on_grid(now, SAFETY_NET))
+    if weather.trouble:
+        cause, until = weather.trouble
+        return Hold(Reason.AIRFLOW_UNAVAILABLE, cause, f"down:{weather.name}", until)
+    for needed, fact in (
+        (candidate.launch.not_while, weather.active_dags),
+        (candidate.launch.pool, weather.pools),
+    ):
+        if needed and isinstance(fact, Unavailable):
+            return Hold(Reason.AIRFLOW_UNAVAILABLE, fact.cause, f"blind:{decision.rule}", soon)
+    dag, gate = weather.dags[decision.dag or ""], f"state:{weather.name}/{decision.dag}"
+    if isinstance(dag, Unavailable):
+        return Hold(Reason.AIRFLOW_UNAVAILABLE, dag.cause, gate, soon)
+    if isinstance(dag, Absent):
+        return Hold(
+            Reason.DAG_UNAVAILABLE, f"Airflow '{weather.name}' has no DAG {decision.dag}.", gate, soon
+        )
+    if dag.problem:
+        return Hold(Reason.DAG_UNAVAILABLE, f"The DAG {dag.dag} {dag.problem}.", gate, soon)
+    if dag.paused:
+        return Hold(Reason.DAG_PAUSED, f"The DAG {dag.dag} is paused in Airflow.", gate, soon)
+    return None
+
+
+def _on_grid(now: datetime, step: timedelta) -> datetime:
+    """Queues that come due in one round are sorted together, so the best goes first."""
+    seconds = step.total_seconds()
+    return datetime.fromtimestamp((now.timestamp() // seconds + 1) * seconds, UTC)
+
+
+def _too_early(decision: Decision, dag: Dag) -> str:
+    assert decision.logical_date is not None
+    assert dag.start_date is not None
+    return (
+        f"The logical date {format_instant(decision.logical_date)} is before the start_date of {dag.dag}, "
+        f"{format_instant(dag.start_date)}, so no task would run. Move the start_date back, then retry."
+    )

@@ -1,0 +1,79 @@
+"""What the outcome of a send means for its decision. The run id makes a repeat safe; this makes it final."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from dagcue.core.airflow import Absent, Broken, Conflict, Rejected, Run, Unavailable
+from dagcue.core.decisions.admission import Hold
+from dagcue.core.decisions.decision import Decision
+from dagcue.core.decisions.run_outcome import followed
+from dagcue.core.rules.rule import Launch
+from dagcue.core.states import Reason, State
+from dagcue.core.time.instant import format_instant
+
+LONGEST_RETRY = timedelta(seconds=30)
+# No POST is still on its way after this long, so a run that is absent then was never made.
+QUIET = timedelta(minutes=15)
+
+
+@dataclass(frozen=True)
+class Send:
+    """A claim to get one decision's run into Airflow."""
+
+    decision: Decision
+    launch: Launch
+    # Whether an earlier POST may have arrived.
+    repeat: bool
+    # For a repeat: look for the run, but do not POST.
+    hold: Hold | None = None
+
+
+@dataclass(frozen=True)
+class Sent:
+    """A refusal here has been checked against the run id wherever the run could exist in spite of it."""
+
+    outcome: Run | Conflict | Absent | Broken | Rejected | Unavailable | Hold
+    at: datetime
+
+
+def after_send(decision: Decision, send: Send, sent: Sent, now: datetime) -> Decision:
+    match outcome := sent.outcome:
+        case Run():
+            return followed(decision, outcome, send.launch, sent.at, now)
+        case Hold():
+            return _withheld(decision, outcome, now)
+        case Rejected():
+            return decision.moved(
+                State.FAILED, Reason.LAUNCH_REJECTED, f"Airflow refused: {outcome.detail}", now
+            )
+        case Conflict() if decision.logical_date:
+            message = (
+                f"{decision.dag} already has a run that dagcue did not make with the logical date "
+                f"{format_instant(decision.logical_date)}. Retry to run it again beside that one."
+            )
+            return decision.moved(State.FAILED, Reason.LOGICAL_DATE_TAKEN, message, now)
+        case Conflict():
+            # Airflow 2 gives a run with no logical date the present moment, and two can get the same.
+            return _again(decision, send, Reason.LAUNCHING, decision.message, now)
+        case Unavailable():
+            return _again(decision, send, Reason.AIRFLOW_UNAVAILABLE, outcome.cause, now, outcome.reached)
+        case _:
+            message = f"Airflow cannot run {decision.dag}: {outcome.detail}"
+            return _again(decision, send, Reason.DAG_UNAVAILABLE, message, now)
+
+
+def _again(
+    decision: Decision, send: Send, reason: Reason, message: str, now: datetime, reached: bool = False
+) -> Decision:
+    delay = min(timedelta(seconds=2 ** min(decision.failures, 10)), LONGEST_RETRY)
+    held = decision.moved(
+        State.READY, reason, message, now, due_at=now + delay, failures=decision.failures + 1
+    )
+    # A first POST that surely did nothing leaves the decision free to be cancelled.
+    return held if send.repeat or reached else replace(held, sent_at=None)
+
+
+def _withheld(decision: Decision, hold: Hold, now: datetime) -> Decision:
+    if decision.sent_at and now - decision.sent_at > QUIET:
+        return decision.moved(State.READY, hold.reason, hold.message, now, due_at=now, sent_at=None)
+    return decision.moved(State.READY, hold.reason, hold.message, now, due_at=now + LONGEST_RETRY)

@@ -1,0 +1,104 @@
+"""New decisions: a partition's first, its later attempts, and what late input does to a decided one."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Self
+
+from dagcue.core.decisions.decision import Decision, Entry
+from dagcue.core.decisions.evaluate import unread
+from dagcue.core.rules.rule import Rule
+from dagcue.core.rules.stored import StoredRule
+from dagcue.core.states import Opener, Reason, State
+from dagcue.core.time.duration import format_duration
+from dagcue.core.time.partition import Partition
+
+
+@dataclass(frozen=True)
+class Opening:
+    """A rule as it stands at the moment when decisions are opened for it."""
+
+    rule: Rule
+    version: int
+    team: str
+    paused_seconds: float
+    now: datetime
+
+    @classmethod
+    def of(cls, stored: StoredRule, now: datetime) -> Self:
+        return cls(stored.rule, stored.version, stored.team, stored.paused_by(now), now)
+
+    def first(self, partition: Partition, by: Opener, why: str, tick_at: datetime | None = None) -> Decision:
+        return Decision(
+            rule=self.rule.name,
+            team=self.team,
+            rule_version=self.version,
+            partition=partition,
+            sequence_at=partition.start or self.now,
+            opened_by=by,
+            opened_at=self.now,
+            tick_at=tick_at,
+            reason_since=self.now,
+            history=(Entry(self.now, State.WAITING, why),),
+            due_at=self.now,
+            evidence=tuple(map(unread, self.rule.conditions)),
+            paused_before=self.paused_seconds,
+        )
+
+    def missed(self, partition: Partition, why: str, tick_at: datetime) -> Decision:
+        opened = replace(self.first(partition, Opener.SCHEDULE, why, tick_at), history=())
+        return opened.moved(State.SKIPPED, Reason.MISSED, why, self.now)
+
+    def sequel(self, ended: Decision) -> tuple[Decision, Decision]:
+        """`after`, for the attempt that an ended one owes."""
+        if ended.sequel is Opener.RETRIES:
+            return self.after(ended, Opener.RETRIES, f"Opened because attempt {ended.attempt} failed.")
+        return self.after(ended, Opener.CORRECTION, f"Opened for a correction to attempt {ended.attempt}.")
+
+    def after(self, ended: Decision, by: Opener, why: str) -> tuple[Decision, Decision]:
+        """The ended attempt, no longer the latest, and the attempt that follows it."""
+        following = replace(
+            self.first(ended.partition, by, why, ended.tick_at),
+            attempt=ended.attempt + 1,
+            sequence_at=ended.sequence_at,
+            first_decided_at=ended.first_decided_at,
+        )
+        if by is Opener.RETRIES:
+            # The same work again, so what people allowed for it still stands.
+            following = replace(
+                following,
+                retries_used=ended.retries_used + 1,
+                backfill_id=ended.backfill_id,
+                approved_by=ended.approved_by,
+                forced=ended.forced,
+                evidence=ended.evidence if ended.forced else following.evidence,
+            )
+        return replace(ended, latest=False, sequel=None, due_at=None), following
+
+
+def withdrawn(decision: Decision, reason: Reason, message: str, now: datetime) -> Decision:
+    """With nothing more to come of it. What Airflow has, or may have, is left as it is."""
+    settled = replace(decision, sequel=None, due_at=None if decision.ended else decision.due_at)
+    if decision.state is State.WAITING or (decision.state is State.READY and not decision.sending):
+        return settled.moved(State.CANCELLED, reason, message, now)
+    return settled.noted(f"{message} No other attempt will follow.", now) if decision.sequel else settled
+
+
+def corrected(decision: Decision, rule: Rule, news: str, now: datetime) -> Decision:
+    """A decided attempt, after input that it did not see."""
+    policy = rule.corrections
+    if policy.action == "ignore" or decision.state is State.CANCELLED or decision.first_decided_at is None:
+        return decision
+    if now > decision.first_decided_at + policy.window:
+        if decision.late_input_at:
+            return decision
+        note = f"Late input came after the {format_duration(policy.window)} for corrections, and did nothing."
+        return replace(decision, late_input_at=now).noted(note, now)
+    if policy.action == "alert":
+        if decision.corrected_at:
+            return decision
+        return replace(decision, corrected_at=now).noted(f"Correction: {news} came after the decision.", now)
+    if decision.sequel is Opener.CORRECTION:
+        return decision
+    due_at = now if decision.ended else decision.due_at
+    note = f"Correction: {news} came after the decision. Another attempt will follow."
+    return replace(decision, sequel=Opener.CORRECTION, due_at=due_at).noted(note, now)

@@ -1,0 +1,1 @@
+"""The expression and template language of rules."""

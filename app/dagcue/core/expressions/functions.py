@@ -1,0 +1,247 @@
+"""The fixed list of functions that expressions may call."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from decimal import ROUND_HALF_UP, Context, Decimal, InvalidOperation
+from fnmatch import fnmatchcase
+from functools import cached_property, lru_cache
+from typing import Any
+
+import re2
+
+from dagcue.core.expressions import dates
+from dagcue.core.expressions.values import (
+    CHARACTERS_PER_STEP,
+    LIST,
+    MAX_DIGITS,
+    NUMBER,
+    Budget,
+    ExpressionError,
+    MissingValueError,
+    as_text,
+    check_ordered,
+    check_size,
+    need_list,
+    need_number,
+    need_text,
+    need_whole,
+    quoted,
+    wrong,
+)
+
+MAX_PATTERN = 500
+_MAX_NUMERAL = 400
+
+
+@dataclass(frozen=True)
+class Function:
+    run: Callable[..., Any]
+    # Checks, by position, for the arguments that can be judged at save time when they are literals.
+    checks: Mapping[int, Callable[[Any], object]] = field(default_factory=dict)
+    # Steps to pay beforehand, where the work is more than one pass over each argument.
+    cost: Callable[..., int] | None = None
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.run)
+
+    def usage(self, name: str) -> str:
+        def shown(parameter: inspect.Parameter) -> str:
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                return "..."
+            return parameter.name if parameter.default is parameter.empty else f"[{parameter.name}]"
+
+        return f"{name}({', '.join(map(shown, self.signature.parameters.values()))})"
+
+    def call(self, arguments: list[Any], budget: Budget) -> Any:
+        for argument in arguments:
+            budget.scan(argument)
+        if self.cost:
+            budget.spend(self.cost(budget, *arguments))
+        try:
+            result = self.run(*arguments)
+        except ExpressionError:
+            raise
+        except (ArithmeticError, ValueError):
+            raise ExpressionError("the result is out of range") from None
+        budget.scan(result)
+        if isinstance(result, str):
+            check_size(len(result))
+        return need_number(result) if isinstance(result, NUMBER) else result
+
+
+def _len(value: Any) -> int:
+    if not isinstance(value, (str, Mapping, *LIST)):
+        raise wrong("text, a list or an object", value)
+    return len(value)
+
+
+def _decimal(value: Any) -> Decimal:
+    if isinstance(value, NUMBER):
+        return Decimal(str(+need_number(value)))
+    try:
+        if isinstance(value, str) and len(value) <= _MAX_NUMERAL:
+            number = Decimal(value)
+            if number.is_finite() and abs(number.adjusted()) <= _MAX_NUMERAL:
+                return number
+    except InvalidOperation:
+        pass
+    raise wrong("a number written like 1234.5, with no thousands separator", value)
+
+
+def _round(number: Any, digits: Any = 0) -> int | float:
+    """Halves go away from zero, as in a spreadsheet; Python's own `round` takes 2.5 to 2."""
+    places = max(-MAX_DIGITS, min(MAX_DIGITS, need_whole(digits)))
+    exact = _decimal(need_number(number))
+    rounded = exact.quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP, Context(prec=_MAX_NUMERAL))
+    return float(rounded) if places > 0 else int(rounded)
+
+
+def _extreme(choose: Callable[[list[Any]], Any]) -> Callable[..., Any]:
+    def extreme(values: Any, *more: Any) -> Any:
+        items = [values, *more] if more else need_list(values)
+        if not items:
+            raise MissingValueError("the list is empty")
+        for item in items:
+            check_ordered(items[0], item)
+        return choose(items)
+
+    return extreme
+
+
+def _sum(numbers: Any) -> int | float:
+    """Added as decimals, so that amounts of money come to what a ledger says."""
+    items = [need_number(item) for item in need_list(numbers)]
+    return sum(items) if all(isinstance(item, int) for item in items) else float(sum(map(_decimal, items)))
+
+
+def _split(text: Any, separator: Any = None) -> list[str]:
+    if separator == "":
+        raise ExpressionError("the separator is empty")
+    return need_text(text).split(None if separator is None else need_text(separator))
+
+
+def _join(items: Any, separator: Any = ",") -> str:
+    if isinstance(items, str) and isinstance(separator, LIST):
+        raise ExpressionError("the list comes first: join(items, ',')")
+    parts = [as_text(item) for item in need_list(items)]
+    check_size(sum(map(len, parts)) + len(need_text(separator)) * (len(parts) - 1))
+    return need_text(separator).join(parts)
+
+
+def _replace(text: Any, old: Any, new: Any) -> str:
+    whole = need_text(text)
+    check_size(len(whole) + whole.count(need_text(old)) * (len(need_text(new)) - len(old)))
+    return whole.replace(old, new)
+
+
+def _pluck(items: Any, field: Any) -> list[Any]:
+    values = need_list(items)
+    for key in _pattern(field).split("."):
+        for position, item in enumerate(values):
+            if not isinstance(item, Mapping) or key not in item:
+                raise MissingValueError(f"item {position} has no {quoted(field)}")
+        values = [item[key] for item in values]
+    return values
+
+
+def _unique(items: Any) -> list[Any]:
+    return list({(isinstance(item, str), as_text(item)): item for item in need_list(items)}.values())
+
+
+def _sorted(items: Any) -> list[Any]:
+    values = need_list(items)
+    for value in values:
+        check_ordered(values[0], value)
+    return sorted(values)
+
+
+def _pattern(value: Any) -> str:
+    if len(need_text(value)) > MAX_PATTERN:
+        raise ExpressionError(f"a pattern may have {MAX_PATTERN} characters at most")
+    return need_text(value)
+
+
+@lru_cache(maxsize=256)
+def _compile_regex(pattern: str) -> Any:
+    options = re2.Options()
+    options.log_errors = False
+    options.max_mem = 1024 * 1024
+    try:
+        return re2.compile(pattern, options)
+    except (re2.error, UnicodeError) as error:
+        reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else "bad text"
+        raise ExpressionError(
+            f"{quoted(pattern)} is not a regular expression ({quoted(reason)}); "
+            "look-arounds and back-references are not available"
+        ) from None
+
+
+def _regex(pattern: Any) -> Any:
+    return _compile_regex(_pattern(pattern))
+
+
+def _extract(text: Any, pattern: Any) -> str | None:
+    regex = _regex(pattern)
+    found = regex.search(need_text(text))
+    return None if found is None else found.group(1 if regex.groups else 0)
+
+
+def _regex_cost(budget: Budget, text: Any, pattern: Any) -> int:
+    # RE2's worst case is every instruction at every character, copying each group's bounds.
+    regex = _regex(pattern)
+    size: int = regex.programsize * (1 + regex.groups // 8)
+    return size * (CHARACTERS_PER_STEP + len(need_text(text))) // CHARACTERS_PER_STEP
+
+
+def _glob_cost(budget: Budget, text: Any, glob: Any) -> int:
+    return len(need_text(text)) * len(_pattern(glob)) // (4 * CHARACTERS_PER_STEP)
+
+
+def _pluck_cost(budget: Budget, items: Any, field: Any) -> int:
+    return len(need_list(items)) * _pattern(field).count(".")
+
+
+def _deep_cost(budget: Budget, value: Any, *others: Any) -> int:
+    """Several passes over every part of the first argument, as in writing it out or sorting it."""
+    budget.weigh(value)
+    return 4 * len(value) if isinstance(value, LIST) else 0
+
+
+FUNCTIONS: Mapping[str, Function] = {
+    # The evaluator gives `default` its meaning, because its first argument may fail.
+    "default": Function(lambda value, fallback: value),
+    "len": Function(_len),
+    "int": Function(lambda value: int(_decimal(value))),
+    "float": Function(lambda value: float(_decimal(value))),
+    "str": Function(as_text, cost=_deep_cost),
+    "abs": Function(lambda number: abs(need_number(number))),
+    "round": Function(_round),
+    "min": Function(_extreme(min), cost=_deep_cost),
+    "max": Function(_extreme(max), cost=_deep_cost),
+    "sum": Function(_sum, cost=_deep_cost),
+    "lower": Function(lambda text: need_text(text).lower()),
+    "upper": Function(lambda text: need_text(text).upper()),
+    "trim": Function(lambda text: need_text(text).strip()),
+    "split": Function(_split),
+    "join": Function(_join, cost=_deep_cost),
+    "replace": Function(_replace),
+    "startswith": Function(lambda text, prefix: need_text(text).startswith(need_text(prefix))),
+    "endswith": Function(lambda text, suffix: need_text(text).endswith(need_text(suffix))),
+    "matches": Function(lambda text, glob: fnmatchcase(text, glob), {1: _pattern}, _glob_cost),
+    "extract": Function(_extract, {1: _regex}, _regex_cost),
+    "pluck": Function(_pluck, {1: _pattern}, _pluck_cost),
+    "unique": Function(_unique, cost=_deep_cost),
+    "sorted": Function(_sorted, cost=_deep_cost),
+    "any": Function(lambda items: any(need_list(items))),
+    "all": Function(lambda items: all(need_list(items))),
+    "format_date": Function(dates.format_date, {1: dates.need_format, 2: dates.need_zone}),
+    "add_days": Function(dates.add_days),
+    "add_hours": Function(dates.add_hours),
+    "add_months": Function(dates.add_months),
+    "weekday": Function(dates.weekday),
+    "days_between": Function(dates.days_between),
+    "seconds_between": Function(dates.seconds_between),
+    "from_unix": Function(dates.from_unix),
+}

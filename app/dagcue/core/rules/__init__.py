@@ -1,0 +1,1 @@
+"""A rule: its schema, its validation, and the input that it listens for."""

@@ -1,0 +1,55 @@
+"""What is checked of a rule's `notify` and `deadlines` when it is saved."""
+
+from collections.abc import Iterator
+
+from dagcue.core.access import Catalog, Use
+from dagcue.core.notify import Kind, asked_kinds
+from dagcue.core.rules.deadline import Origin
+from dagcue.core.rules.message_scope import SCOPE, name_problems
+from dagcue.core.rules.rule import Rule
+from dagcue.core.time.partition import Grain
+
+NO_CHANNEL = (
+    "No channel gets its alerts, so they will only be listed. Add notify to the rule, or to its team."
+)
+
+
+def alert_problems(rule: Rule) -> Iterator[tuple[str, str]]:
+    # Not their extras, such as an event's `data`, which a decision does not keep.
+    scope = dict.fromkeys(rule.named, ("value", "met"))
+    for index, entry in enumerate(rule.notify):
+        for problem in name_problems(entry.message, {**scope, **SCOPE, "params": tuple(rule.params)}):
+            yield f"notify.{index}.message", problem
+    for index, deadline in enumerate(rule.deadlines):
+        path = f"deadlines.{index}"
+        if any(each.name == deadline.name for each in rule.deadlines[:index]):
+            yield f"{path}.name", f"Two deadlines are named '{deadline.name}'. Rename one."
+        if deadline.origin is Origin.AT and rule.timeline.schedule is None:
+            yield (
+                f"{path}.at",
+                "at counts from a tick, and the rule has no schedule. Use from: partition_end or opened.",
+            )
+        if deadline.origin is Origin.PARTITION_END and rule.timeline.grain is Grain.KEY:
+            yield f"{path}.from", "A key has no end. Use from: opened."
+
+
+def channel_objections(rule: Rule, catalog: Catalog) -> Iterator[tuple[str, str]]:
+    """Kept apart from `Rule.objections`: losing a channel must not stop the rule's launches."""
+    lists = {f"notify.{index}": each.channels for index, each in enumerate(rule.notify)}
+    lists |= {f"deadlines.{index}": each.channels for index, each in enumerate(rule.deadlines)}
+    for path, names in lists.items():
+        for place, name in enumerate(names):
+            use = Use(f"{path}.channels.{place}", "channel", name)
+            if objection := catalog.objection(rule.team, use):
+                yield use.field, objection
+
+
+def alert_cautions(rule: Rule, catalog: Catalog) -> Iterator[str]:
+    yield from dict.fromkeys(objection for _, objection in channel_objections(rule, catalog))
+    kinds = asked_kinds((*catalog.team(rule.team).notify, *rule.notify))
+    if not kinds and not any(each.channels for each in rule.deadlines):
+        yield NO_CHANNEL
+    elif Kind.DEADLINE_MISSED not in kinds:
+        for deadline in rule.deadlines:
+            if not deadline.channels:
+                yield f"No channel is told if the deadline {deadline.name} is missed. Give it channels."

@@ -1,0 +1,57 @@
+"""A stored calendar as a document."""
+
+import json
+from datetime import date
+from functools import lru_cache
+from typing import Any
+
+from marshmallow import ValidationError, post_load
+
+from dagcue.core import fields
+from dagcue.core.time.calendar import MAX_DATES, Calendar, CalendarError
+from dagcue.core.time.instant import parse_instant
+
+
+def _date(text: str) -> date:
+    return parse_instant(text).date()
+
+
+def _dates(description: str) -> fields.Many:
+    return fields.Many(description, fields.text("A date.", _date, numbers=True), most=MAX_DATES)
+
+
+class CalendarSchema(fields.Strict):
+    name = fields.slug("What rules call it. It is taken from the address.")
+    country = fields.text("Start from this country's working days, such as `CN`.")
+    subdivision = fields.text("A state or province of that country, such as `NY`.")
+    market = fields.text("Or start from a market's trading days, such as `NYSE`.")
+    working_days = _dates("Dates that are worked besides.")
+    holidays = _dates("Dates that are off besides.")
+
+    @post_load
+    def _build(self, data: dict[str, Any], **_: Any) -> Calendar:
+        try:
+            return Calendar(**data)
+        except CalendarError as error:
+            raise ValidationError(str(error), error.field) from None
+
+
+def parse_calendar(document: Any) -> Calendar:
+    calendar: Calendar = fields.load(CalendarSchema(), document)
+    return calendar
+
+
+@lru_cache(maxsize=256)
+def stored_calendar(text: str) -> Calendar:
+    return parse_calendar(json.loads(text))
+
+
+def calendar_document(calendar: Calendar) -> dict[str, Any]:
+    return {
+        "name": calendar.name,
+        "country": calendar.country,
+        "subdivision": calendar.subdivision,
+        "market": calendar.market,
+        "working_days": sorted(map(str, calendar.working_days)),
+        "holidays": sorted(map(str, calendar.holidays)),
+    }

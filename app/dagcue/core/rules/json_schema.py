@@ -1,0 +1,79 @@
+"""JSON Schema for the marshmallow schemas, for OpenAPI and for editors."""
+
+import json
+from typing import Any
+
+from apispec import APISpec
+from apispec.ext.marshmallow import MarshmallowPlugin
+from apispec.ext.marshmallow.openapi import OpenAPIConverter
+from marshmallow import Schema
+from marshmallow.fields import Field
+
+from dagcue.core.conditions.registry import CONDITION_SCHEMAS, ConditionField
+from dagcue.core.fields import Named
+from dagcue.core.rules.schema import READ_ONLY, RuleSchema
+
+_CONDITIONS = "dagcue.core.conditions."
+
+
+def schema_name(schema: Any) -> str:
+    kind = type(schema) if isinstance(schema, Schema) else schema
+    name: str = kind.__name__.removesuffix("Schema")
+    return f"{name}Condition" if kind.__module__.startswith(_CONDITIONS) and hasattr(kind, "builds") else name
+
+
+def _own_fields(self: OpenAPIConverter, field: Field[Any], **_: Any) -> dict[str, Any]:
+    if isinstance(field, ConditionField):
+        return {"$ref": "#/components/schemas/Condition"}
+    if isinstance(field, Named):
+        return {"additionalProperties": self.field2property(field.item), "maxProperties": field.most}
+    return {key: field.metadata[key] for key in ("examples",) if key in field.metadata}
+
+
+def new_spec(title: str, version: str, **options: Any) -> APISpec:
+    """An OpenAPI 3.1 document that has the rule and each type of condition."""
+    plugin = MarshmallowPlugin(schema_name)
+    spec = APISpec(title, version, "3.1.0", [plugin], **options)
+    assert plugin.converter is not None
+    plugin.converter.add_attribute_function(_own_fields)  # type: ignore[no-untyped-call]
+    types = {}
+    for kind, schema in CONDITION_SCHEMAS.items():
+        spec.components.schema(schema_name(schema), schema=schema)
+        types[kind] = f"#/components/schemas/{schema_name(schema)}"
+    condition = {
+        "description": "One thing observed and tested.",
+        "oneOf": [{"$ref": path} for path in types.values()],
+        "discriminator": {"propertyName": "type", "mapping": types},
+    }
+    spec.components.schema("Condition", condition)
+    spec.components.schema("Rule", schema=RuleSchema)
+    return spec
+
+
+def rule_file_schema() -> dict[str, Any]:
+    """A schema that stands alone, for a document that is one rule or a list of them."""
+    components = new_spec("dagcue", "1").to_dict()["components"]["schemas"]
+    defs = json.loads(json.dumps(components).replace("#/components/schemas/", "#/$defs/"))
+    types = defs["Condition"].pop("discriminator")["mapping"]
+    # With oneOf, an editor would answer one misspelt field with the complaints of every type.
+    del defs["Condition"]["oneOf"]
+    defs["Condition"] |= {
+        "type": "object",
+        "required": ["type"],
+        "properties": {"type": {"description": "What is observed.", "enum": list(types)}},
+        "allOf": [
+            {"if": {"required": ["type"], "properties": {"type": {"const": kind}}}, "then": {"$ref": path}}
+            for kind, path in types.items()
+        ],
+    }
+    ignored = {"description": "Added by the API, and ignored in a file.", "readOnly": True}
+    defs["Rule"]["properties"] |= dict.fromkeys(READ_ONLY, ignored)
+    rule = {"$ref": "#/$defs/Rule"}
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "dagcue rules",
+        "if": {"type": "array"},
+        "then": {"items": rule},
+        "else": rule,
+        "$defs": defs,
+    }

@@ -1,0 +1,196 @@
+"""Which partition of which rule an event, or an upstream outcome, is news for."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from dagcue.core.conditions.base import Condition
+from dagcue.core.conditions.dag import Dag
+from dagcue.core.conditions.event import Events, Matches, Tally, slot
+from dagcue.core.conditions.evidence import spoken
+from dagcue.core.conditions.rule import UpstreamRule
+from dagcue.core.conditions.thresholds import as_number
+from dagcue.core.documents.read import compact
+from dagcue.core.event import Event
+from dagcue.core.expressions.evaluate import ExpressionError
+from dagcue.core.rules.rule import Rule
+from dagcue.core.time.alignment import bounds, counterpart, span_in
+from dagcue.core.time.instant import MOMENT
+from dagcue.core.time.partition import Grain, Partition, PartitionError
+from dagcue.core.time.timeline import Timeline
+
+MAX_VALUE_CHARACTERS = 4096
+# So that no sum can overflow.
+MAX_SUMMAND = 1e80
+# A coarse upstream's outcome is news for at most this many of a finer rule's partitions.
+MAX_FAN_OUT = 1000
+
+
+@dataclass(frozen=True)
+class Subscription:
+    """What a rule listens for, in the form that the router looks up."""
+
+    kind: str
+    # For an event: its type or, for a glob, the text up to the last dot before the first wildcard.
+    # For a rule: its name. For a DAG: the Airflow, the DAG and the task, if any, joined by slashes.
+    topic: str
+
+
+@dataclass(frozen=True)
+class Match:
+    condition: str
+    slot: str
+    # The partition of the decision that it feeds.
+    feeds: Partition
+    opens: bool
+    value: Any = None
+    number: float | None = None
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Miss:
+    why: str
+
+
+def subscriptions(rule: Rule) -> set[Subscription]:
+    found = set()
+    for condition in rule.named.values():
+        if isinstance(condition, Events):
+            found.add(Subscription("event", _stem(condition.event)))
+        elif isinstance(condition, UpstreamRule):
+            found.add(Subscription("rule", condition.rule))
+        elif isinstance(condition, Dag):
+            found.add(Subscription("dag", dag_topic(condition.airflow, condition.dag, condition.task)))
+    return found
+
+
+def dag_topic(airflow: str, dag: str, task: str | None) -> str:
+    return f"{airflow}/{dag}/{task or ''}"
+
+
+def _stem(glob: str) -> str:
+    fixed = glob.replace("?", "*").partition("*")[0]
+    return glob if fixed == glob else fixed[: fixed.rfind(".") + 1]
+
+
+def stems(event_type: str) -> list[str]:
+    """Every topic under which a rule for this type could be listed."""
+    return ["", *(event_type[: at + 1] for at, each in enumerate(event_type) if each == "."), event_type]
+
+
+def event_globs(rule: Rule) -> set[str]:
+    return {each.event for each in rule.named.values() if isinstance(each, Events)}
+
+
+def matchers(rule: Rule) -> set[str]:
+    return {
+        each.matcher(rule.name, rule.timeline) for each in rule.named.values() if isinstance(each, Events)
+    }
+
+
+def can_open(rule: Rule, condition: Condition) -> bool:
+    """Whether news for this condition opens a decision.
+
+    A condition on another partition does so only where there is no other kind: yesterday's input would
+    else open today's decision, which could time out before today's input is due.
+    """
+    if rule.timeline.schedule or not _listens(rule, condition):
+        return False
+    return not condition.shift or all(each.shift for each in rule.named.values() if _listens(rule, each))
+
+
+def _listens(rule: Rule, condition: Condition) -> bool:
+    if isinstance(condition, UpstreamRule):
+        return condition.rule != rule.name
+    return isinstance(condition, Events | Dag)
+
+
+def match_event(rule: Rule, event: Event) -> Iterator[Match | Miss]:
+    """One result for each condition of the rule that names the event's type."""
+    for condition in rule.named.values():
+        if isinstance(condition, Events) and fnmatchcase(event.type, condition.event):
+            try:
+                yield _match(rule, condition, event)
+            except (ExpressionError, PartitionError) as error:
+                yield Miss(f"{condition.name}: {error}")
+
+
+def _match(rule: Rule, condition: Events, event: Event) -> Match | Miss:
+    scope, timeline = event.scope(), rule.timeline
+    if condition.where and not condition.where.evaluate(scope):
+        return Miss(f"{condition.name}: it does not satisfy {condition.where.text}")
+    named = condition.partition.evaluate(scope) if condition.partition else event.partition
+    if condition.partition and type(named) not in (str, int):
+        return Miss(f"{condition.name}: {condition.partition.text} is {spoken(named)}, not a partition")
+    whole, part = _place(timeline, condition.timeline_of_parts(timeline), named, event)
+    where = slot(condition.matcher(rule.name, timeline), part.key)
+    feeds = timeline.shift(whole, -condition.shift)
+    return Match(condition.name, where, feeds, can_open(rule, condition), *_value(condition, event, scope))
+
+
+def _place(timeline: Timeline, parts: Timeline, named: Any, event: Event) -> tuple[Partition, Partition]:
+    """The event's partition, and its part of that where the condition has `each`."""
+    if timeline.grain is Grain.KEY:
+        key = timeline.parse(event.id if named is None else str(named))
+        return key, key
+    if named is not None:
+        part = parts.parse(str(named))
+        return part if parts is timeline else timeline.holding(bounds(part)[0]), part
+    whole = timeline.for_event(event.time)
+    if parts is timeline:
+        return whole, whole
+    start, end = bounds(whole)
+    into = event.time - bounds(timeline.holding(event.time))[0]
+    return whole, parts.holding(min(start + into, end - MOMENT))
+
+
+def _value(condition: Events, event: Event, scope: dict[str, Any]) -> tuple[Any, float | None, str | None]:
+    # An event whose value cannot be read still matches: leaving it out would make a sum too small.
+    if condition.value is None:
+        return None, None, None
+    try:
+        value = condition.value.evaluate(scope)
+        if condition.combine == "sum":
+            if abs(number := as_number(condition.value.text, value)) > MAX_SUMMAND:
+                raise ExpressionError(f"{condition.value.text} is too large to add up")
+            return None, float(number), None
+        if value is None or len(compact(value)) > MAX_VALUE_CHARACTERS:
+            raise ExpressionError(f"{condition.value.text} is {'null' if value is None else 'over 4 KiB'}")
+    except ExpressionError as error:
+        return None, None, f"event {event.id}: {error}"
+    return value, None, None
+
+
+def tally(read: Matches, found: Iterable[tuple[Event, Match]]) -> Tally:
+    """What the index would answer, for a rule that is not in it."""
+    pairs = sorted(found, key=lambda pair: (pair[0].time, pair[0].received_at))
+    if not pairs:
+        return Tally()
+    newest = pairs[-1][1]
+    return Tally(
+        len(pairs),
+        sum(match.number or 0 for _, match in pairs),
+        newest.value,
+        newest.problem,
+        next((match.problem for _, match in pairs if match.problem), None),
+        max(event.received_at for event, _ in pairs),
+        tuple(event for event, _ in pairs[-read.events :]) if read.events else (),
+    )
+
+
+def fed_by_rule(
+    timeline: Timeline, condition: UpstreamRule, upstream: Timeline, partition: Partition
+) -> tuple[list[Partition], bool]:
+    """The partitions that an upstream rule's outcome is news for, and whether that is a single one."""
+    if timeline.grain is Grain.KEY or upstream.grain is Grain.KEY:
+        return [timeline.parse(partition.key)], True
+    start, end = span_in(timeline, upstream, partition)
+    first = timeline.holding(start)
+    # A week that straddles two months counts for the month that it begins in, and the other way round.
+    if counterpart(timeline, upstream, partition) is not None:
+        return [timeline.shift(first, -condition.shift)], True
+    finer = zip(timeline.between(first, timeline.holding(end - MOMENT)), range(MAX_FAN_OUT), strict=False)
+    within = (each for each, _ in finer if bounds(each)[0] >= start)
+    return [timeline.shift(each, -condition.shift) for each in within], False

@@ -1,0 +1,173 @@
+"""A rule, once it is past the schema."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import cached_property
+from typing import Any
+
+from dagcue.core.access import DEFAULT, Catalog, Use
+from dagcue.core.conditions.approval import Approval
+from dagcue.core.conditions.base import Condition, Formula
+from dagcue.core.expressions.evaluate import Expression
+from dagcue.core.expressions.template import Template
+from dagcue.core.notify import Notify
+from dagcue.core.rules.deadline import Deadline
+from dagcue.core.time.partition import Grain
+from dagcue.core.time.timeline import Timeline
+
+_LONG_GRAINS = (Grain.WEEK, Grain.MONTH, Grain.QUARTER, Grain.YEAR)
+
+
+@dataclass(frozen=True)
+class Param:
+    value: Any
+    min: float | None = None
+    max: float | None = None
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class Wait:
+    every: timedelta = timedelta(minutes=1)
+    timeout: timedelta | None = None
+    on_timeout: str = "expire"
+
+
+@dataclass(frozen=True)
+class Corrections:
+    action: str = "alert"
+    window: timedelta = timedelta(days=3)
+
+
+@dataclass(frozen=True)
+class Branch:
+    when: Expression
+    dag: str | None = None
+    conf: Template | None = None
+
+
+@dataclass(frozen=True)
+class Launch:
+    dag: str
+    airflow: str = DEFAULT
+    conf: Template | None = None
+    branches: tuple[Branch, ...] = ()
+    logical_date: str | None = None
+    retries: int = 0
+    retry_delay: timedelta = timedelta(minutes=5)
+    max_running: int | None = None
+    when_busy: str = "queue"
+    order: str = "any"
+    not_while: tuple[str, ...] = ()
+    pool: str | None = None
+    priority: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    name: str
+    team: str
+    timeline: Timeline
+    launch: Launch
+    description: str = ""
+    shadow: bool = False
+    params: Mapping[str, Param] = field(default_factory=dict)
+    conditions: tuple[Condition, ...] = ()
+    wait: Wait = Wait()
+    corrections: Corrections = Corrections()
+    notify: tuple[Notify, ...] = ()
+    deadlines: tuple[Deadline, ...] = ()
+
+    @cached_property
+    def placed(self) -> Mapping[str, Condition]:
+        """Every condition by its field path, a group after its members."""
+        return dict(_walk(self.conditions, "conditions"))
+
+    @cached_property
+    def named(self) -> Mapping[str, Condition]:
+        return {condition.name: condition for condition in self.placed.values()}
+
+    @cached_property
+    def approvals(self) -> tuple[Approval, ...]:
+        return tuple(each for each in self.named.values() if isinstance(each, Approval))
+
+    @cached_property
+    def timeout(self) -> timedelta:
+        slow = self.timeline.grain in _LONG_GRAINS or self.approvals
+        return self.wait.timeout or timedelta(days=7 if slow else 1)
+
+    @property
+    def logical_date(self) -> str:
+        defaults = {Grain.KEY: "none", Grain.HOUR: "start", Grain.TICK: "start"}
+        return self.launch.logical_date or defaults.get(self.timeline.grain, "date")
+
+    @cached_property
+    def dags(self) -> Mapping[str, str]:
+        """Every DAG that it may launch, by field path."""
+        branches = enumerate(self.launch.branches)
+        return {"launch.dag": self.launch.dag} | {
+            f"launch.branches.{index}.dag": branch.dag for index, branch in branches if branch.dag
+        }
+
+    def launch_formulas(self) -> dict[str, Formula]:
+        found: dict[str, Formula | None] = {"launch.conf": self.launch.conf}
+        for index, branch in enumerate(self.launch.branches):
+            found[f"launch.branches.{index}.when"] = branch.when
+            found[f"launch.branches.{index}.conf"] = branch.conf
+        return {path: formula for path, formula in found.items() if formula}
+
+    @cached_property
+    def paths(self) -> frozenset[tuple[str, ...]]:
+        """All that its expressions about a decision read."""
+        formulas = [each for condition in self.named.values() for each in condition.formulas().values()]
+        every = [*filter(None, formulas), *self.launch_formulas().values()]
+        return frozenset(path for formula in every for path in formula.paths)
+
+    @cached_property
+    def wanted(self) -> Mapping[str, frozenset[str]]:
+        """By condition, the extras that some expression reads. Only those are fetched and kept."""
+        reads = {path[:2] for path in self.paths}
+        return {
+            name: frozenset(extra for extra in condition.extras if reads & {(name,), (name, extra)})
+            for name, condition in self.named.items()
+        }
+
+    @cached_property
+    def inputs(self) -> Mapping[str, tuple[Condition, ...]]:
+        """By condition, the conditions that its expressions read."""
+        return {name: self._inputs(condition) for name, condition in self.named.items()}
+
+    def _inputs(self, condition: Condition) -> tuple[Condition, ...]:
+        read = {path[0] for formula in condition.formulas().values() if formula for path in formula.paths}
+        return tuple(each for name, each in self.named.items() if name in read and each is not condition)
+
+    @cached_property
+    def polled(self) -> frozenset[str]:
+        """The conditions that cannot be judged without reading a source."""
+        names: set[str] = set()
+        for name, condition in self.named.items():
+            if condition.polled or any(each.name in names for each in self.inputs[name] + condition.members):
+                names.add(name)
+        return frozenset(names)
+
+    @cached_property
+    def uses(self) -> tuple[Use, ...]:
+        own = [Use(path, "dag", dag) for path, dag in self.dags.items()]
+        own.append(Use("launch.airflow", "airflow", self.launch.airflow))
+        own += [Use(f"launch.not_while.{n}", "upstream", dag) for n, dag in enumerate(self.launch.not_while)]
+        for path, condition in self.placed.items():
+            own += [Use(f"{path}.{use.field}", use.kind, use.name) for use in condition.uses()]
+        return tuple(own)
+
+    def objections(self, catalog: Catalog, team: str) -> Iterator[tuple[str, str]]:
+        """By field, what the team is not granted."""
+        for use in self.uses:
+            if objection := catalog.objection(team, use):
+                yield use.field, objection
+
+
+def _walk(conditions: Iterable[Condition], path: str) -> Iterator[tuple[str, Condition]]:
+    for index, condition in enumerate(conditions):
+        yield from _walk(condition.members, f"{path}.{index}.of")
+        yield f"{path}.{index}", condition

@@ -1,0 +1,218 @@
+"""The rule document: every field, and the step from a document to a `Rule`."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import cache, lru_cache
+from typing import Any
+
+from marshmallow import ValidationError, post_load, validates_schema
+
+from dagcue.core import fields
+from dagcue.core.access import DEFAULT
+from dagcue.core.conditions.base import identifier
+from dagcue.core.conditions.evidence import spoken
+from dagcue.core.conditions.registry import MAX_CONDITIONS, ConditionField
+from dagcue.core.documents.read import compact
+from dagcue.core.errors import Invalid, quoted
+from dagcue.core.rules.alert_schema import DeadlineSchema, notify_field
+from dagcue.core.rules.calendar_schema import stored_calendar
+from dagcue.core.rules.rule import Branch, Corrections, Launch, Param, Rule, Wait
+from dagcue.core.time.calendar import Calendar, builtin_calendar
+from dagcue.core.time.instant import parse_instant, parse_zone
+from dagcue.core.time.partition import Grain
+from dagcue.core.time.schedule import CATCH_UP, ON_HOLIDAY, Schedule, parse_cron
+from dagcue.core.time.timeline import Timeline
+
+MAX_RULE_BYTES = 128 * 1024
+# What the API adds to a rule. A write ignores them, so that what was read can be sent back.
+READ_ONLY = ("version", "paused", "summary", "next_tick_at", "warnings")
+
+_SECOND = timedelta(seconds=1)
+_WEEK = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+
+class ScheduleSchema(fields.Strict):
+    cron = fields.text("Five fields, or `@daily` and its like.", parse_cron, longest=500, required=True)
+    start = fields.text("No tick before this date or time, in the rule's zone.", numbers=True)
+    end = fields.text("No tick after this date or time.", numbers=True)
+    calendar = fields.text("A stored calendar, or a country or market such as `CN` or `NYSE`.")
+    on_holiday = fields.choice("What a tick on a day off does. Default `skip`.", ON_HOLIDAY)
+    working_day = fields.whole("Fire on the Nth working day of the month; negative from its end.", -31, 31)
+    catch_up = fields.choice("Which missed ticks open. Default `all`; `latest` for grain `tick`.", CATCH_UP)
+    catch_up_window = fields.duration("How far back `catch_up` reaches. Default `3d`.")
+
+
+class PartitionSchema(fields.Strict):
+    grain = fields.choice("What one run is for. Default `day`.", Grain)
+    offset = fields.whole("From the tick to its partition: -1 is yesterday. Default 0.", -1000, 1000)
+    week_start = fields.choice("The first day of a week. Default `monday`.", _WEEK)
+
+    @validates_schema
+    def _week_start_is_for_weeks(self, data: dict[str, Any], **_: Any) -> None:
+        if "week_start" in data and data.get("grain") is not Grain.WEEK:
+            raise ValidationError("This applies only with grain: week.", "week_start")
+
+
+class ParamSchema(fields.Strict):
+    value = fields.number("What `params.NAME` gives.", required=True)
+    min = fields.number("The least value that may be set.")
+    max = fields.number("The greatest value that may be set.")
+    label = fields.text("What the number means, for the person who changes it.")
+
+    @post_load
+    def _build(self, data: dict[str, Any], **_: Any) -> Param:
+        param = Param(**data)
+        if param.min is not None and param.value < param.min:
+            raise ValidationError(f"Must be at least {spoken(param.min)}.", "value")
+        if param.max is not None and param.value > param.max:
+            raise ValidationError(f"Must be at most {spoken(param.max)}.", "value")
+        return param
+
+
+class WaitSchema(fields.Strict):
+    every = fields.duration("How often sources are read. Default `1m`.", least=_SECOND)
+    timeout = fields.duration(
+        "From opening, paused time aside. Default `24h`; `7d` for a week or longer, or with an approval.",
+        least=_SECOND,
+    )
+    on_timeout = fields.choice(
+        "Default `expire`. `launch` waives the unmet wait conditions.", ("expire", "launch")
+    )
+
+    @post_load
+    def _build(self, data: dict[str, Any], **_: Any) -> Wait:
+        return Wait(**data)
+
+
+class CorrectionsSchema(fields.Strict):
+    action = fields.choice("What late or new input does. Default `alert`.", ("ignore", "alert", "rerun"))
+    window = fields.duration("For how long after attempt 1 was decided. Default `3d`.")
+
+    @post_load
+    def _build(self, data: dict[str, Any], **_: Any) -> Corrections:
+        return Corrections(**data)
+
+
+class BranchSchema(fields.Strict):
+    when = fields.expression("The branch is taken if this is true.", required=True)
+    dag = fields.airflow_id("Launch this DAG instead.")
+    conf = fields.template_mapping("Added to `launch.conf`.")
+
+    @post_load
+    def _build(self, data: dict[str, Any], **_: Any) -> Branch:
+        return Branch(**data)
+
+
+class LaunchSchema(fields.Strict):
+    dag = fields.airflow_id("The DAG to launch.", required=True)
+    airflow = fields.text("Which Airflow. Default `default`.")
+    conf = fields.template_mapping("The run's conf; its strings are templates. 64 KiB at most.")
+    branches = fields.Many("The first that holds applies.", fields.nested("A branch.", BranchSchema), most=20)
+    logical_date = fields.choice(
+        "The run's logical date. Default `date`; `start` for hours and ticks; `none` for keys.",
+        ("date", "start", "tick", "previous_tick", "none"),
+    )
+    retries = fields.whole("New attempts after a failed run. Default 0.", 0, 100)
+    retry_delay = fields.duration("How long after the failure. Default `5m`.")
+    max_running = fields.whole("The most unfinished runs of this rule.", 1, 100_000)
+    when_busy = fields.choice(
+        "What a ready decision does at that limit or the DAG's. Default `queue`.", ("queue", "skip", "latest")
+    )
+    order = fields.choice("`sequential`: not before the rule's earlier decisions.", ("any", "sequential"))
+    not_while = fields.Many(
+        "Hold while one of these DAGs has an active run.", fields.text("A glob."), most=20
+    )
+    pool = fields.text("Hold while this Airflow pool has no free slot.")
+    priority = fields.whole("Higher first within a team. Default 0.", -1_000_000, 1_000_000)
+
+    @post_load
+    def _build(self, data: dict[str, Any], **_: Any) -> Launch:
+        return Launch(**data)
+
+
+class RuleSchema(fields.Strict):
+    name = fields.slug("Unique, and part of every run id.", required=True)
+    team = fields.text("The owning team. Required where the caller has several.")
+    description = fields.text("What it is for.", longest=4000)
+    timezone = fields.text("An IANA zone, such as `Asia/Shanghai`. Default UTC.", parse_zone)
+    schedule = fields.nested(
+        "When decisions open. Without it, events and upstreams open them.", ScheduleSchema
+    )
+    partition = fields.nested("The business date or key that a run is for.", PartitionSchema)
+    params = fields.Named(
+        "Numbers that an analyst may change, within their bounds.",
+        fields.text("A name.", identifier, longest=63),
+        fields.nested("A number and its bounds.", ParamSchema),
+        most=50,
+    )
+    conditions = fields.Many("What must hold.", ConditionField(), most=MAX_CONDITIONS)
+    wait = fields.nested("How a decision waits.", WaitSchema)
+    launch = fields.nested("What to launch, and what holds it back.", LaunchSchema, required=True)
+    corrections = fields.nested("What input that comes after the decision does.", CorrectionsSchema)
+    notify = notify_field("Which alerts go to which channels, beside the team's own.")
+    deadlines = fields.Many(
+        "By when it must have launched or succeeded.", fields.nested("A deadline.", DeadlineSchema), most=10
+    )
+    shadow = fields.flag("Decide as usual, but end as `skipped` in place of launching.")
+
+
+@cache
+def _schema() -> RuleSchema:
+    return RuleSchema()
+
+
+def writable(document: Any) -> dict[str, Any]:
+    """The document without what a write ignores."""
+    if not isinstance(document, dict):
+        raise Invalid({"_schema": "A rule is a mapping with at least a name and launch.dag."})
+    kept = {key: value for key, value in document.items() if key not in READ_ONLY}
+    if kept.get("description") == "":
+        del kept["description"]
+    if len(compact(kept).encode()) > MAX_RULE_BYTES:
+        raise Invalid({"_schema": f"A rule may be {MAX_RULE_BYTES // 1024} KiB at most."})
+    return kept
+
+
+def calendar_name(document: Mapping[str, Any]) -> str | None:
+    """The name under which the document's calendar would be stored."""
+    schedule = document.get("schedule")
+    name = schedule.get("calendar") if isinstance(schedule, dict) else None
+    return name.strip().lower() if isinstance(name, str) else None
+
+
+def parse_rule(document: Mapping[str, Any], calendar: Calendar | None = None) -> Rule:
+    """`calendar` is the stored one that the document names, if there is one."""
+    data = fields.load(_schema(), document)
+    zone = data.pop("timezone", UTC)
+    partition = data.pop("partition", {})
+    grain = partition.get("grain", Grain.DAY)
+    schedule = _schedule(data.pop("schedule"), zone, grain, calendar) if "schedule" in data else None
+    week_start = _WEEK.index(partition.get("week_start", "monday"))
+    timeline = Timeline(zone, grain, partition.get("offset", 0), week_start, schedule)
+    return Rule(timeline=timeline, **({"team": DEFAULT} | data))
+
+
+@lru_cache(maxsize=12_000)
+def stored_rule(document: str, calendar: str | None) -> Rule:
+    """Keyed by the stored text, so that no edit on any replica can leave the cache stale."""
+    return parse_rule(json.loads(document), stored_calendar(calendar) if calendar else None)
+
+
+def _schedule(data: dict[str, Any], zone: tzinfo, grain: Grain, stored: Calendar | None) -> Schedule:
+    for edge in {"start", "end"} & data.keys():
+        data[edge] = _edge(edge, data[edge], zone)
+    if name := data.get("calendar"):
+        data["calendar"] = stored or builtin_calendar(name)
+        if data["calendar"] is None:
+            advice = "Use a country such as CN, a market such as NYSE, weekdays, or one in /v1/calendars."
+            raise Invalid({"schedule.calendar": f"There is no calendar {quoted(name)}. {advice}"})
+    data.setdefault("catch_up", "latest" if grain is Grain.TICK else "all")
+    return Schedule(**data)
+
+
+def _edge(edge: str, text: str, zone: tzinfo) -> datetime:
+    try:
+        return parse_instant(text, zone, end_of_day=edge == "end")
+    except ValueError as error:
+        raise Invalid({f"schedule.{edge}": str(error)}) from None

@@ -1,0 +1,92 @@
+"""A rule in plain English."""
+
+from contextlib import suppress
+
+from dagcue.core.conditions.base import Condition
+from dagcue.core.conditions.evidence import spoken
+from dagcue.core.conditions.group import Group
+from dagcue.core.expressions.evaluate import ExpressionError
+from dagcue.core.expressions.template import Template
+from dagcue.core.rules.deadline import Deadline, Origin
+from dagcue.core.rules.rule import Launch, Rule
+from dagcue.core.text import counted
+from dagcue.core.time.duration import format_duration
+from dagcue.core.time.summary import summarise
+
+
+def summary(rule: Rule) -> str:
+    steps = []
+    for otherwise, verb in (("wait", "wait until"), ("skip", "skip unless"), ("fail", "fail unless")):
+        chosen = [each for each in rule.conditions if each.otherwise == otherwise and not each.optional]
+        if chosen:
+            steps.append(f"{verb} {' and '.join(describe(each, rule) for each in chosen)}")
+    steps.append(f"{'then ' if steps else ''}launch {_target(rule.launch)}")
+    return " ".join([f"{summarise(rule.timeline)}: {'; '.join(steps)}.", *_afterthoughts(rule)])
+
+
+def describe(condition: Condition, rule: Rule) -> str:
+    """What must be so for the condition to be met."""
+    if isinstance(condition, Group):
+        members = "; ".join(describe(each, rule) for each in condition.of)
+        return f"at least {condition.at_least} of these {len(condition.of)} hold ({members})"
+    tests = [
+        f"is {words} {_amount(bound, rule)}"
+        for bound, words in ((condition.min, "at least"), (condition.max, "at most"))
+        if bound
+    ]
+    if condition.expect:
+        tests.append(f"satisfies {condition.expect.text}")
+    if condition.usual:
+        tests.append(f"is within {condition.usual.within * 100:g}% of its usual")
+    words = f"{condition.subject()} {' and '.join(tests)}" if tests else condition.holds()
+    if condition.each:
+        words += f" for each {condition.each}"
+    if condition.shift:
+        distance = counted(abs(condition.shift), str(rule.timeline.grain))
+        words += f" ({distance} {'earlier' if condition.shift < 0 else 'later'})"
+    if condition.stable_for:
+        words += f", with no change for {format_duration(condition.stable_for)}"
+    return words
+
+
+def _amount(bound: Template, rule: Rule) -> str:
+    with suppress(ExpressionError):
+        return spoken(bound.render({"params": {name: each.value for name, each in rule.params.items()}}))
+    return str(bound.source)
+
+
+def _target(launch: Launch) -> str:
+    others = [f"{branch.dag} if {branch.when.text}" for branch in launch.branches if branch.dag]
+    return launch.dag + (f" (or {', or '.join(others)})" if others else "")
+
+
+def _deadline(deadline: Deadline) -> str:
+    clock = str(deadline.at).removesuffix(":00")
+    origin = {
+        Origin.PARTITION_END: "the partition's end",
+        Origin.OPENED: "opening",
+        Origin.QUEUED: "being queued",
+        Origin.AVERAGE_RUNTIME: "its average runtime is up",
+    }.get(deadline.origin, clock)
+    side = "before" if deadline.after.days < 0 else "after"
+    plain = "when" if deadline.origin is Origin.AVERAGE_RUNTIME else "by"
+    when = f"{format_duration(abs(deadline.after))} {side}" if deadline.after else plain
+    return f"Alert if it has not {deadline.reach} {when} {origin}."
+
+
+def _afterthoughts(rule: Rule) -> list[str]:
+    launch, timeout = rule.launch, format_duration(rule.timeout)
+    waits = any(not each.optional for each in rule.conditions)
+    lenient = rule.wait.on_timeout == "launch"
+    sentences = [
+        (waits and lenient, f"After {timeout}, go on with what has come."),
+        (waits and not lenient, f"Give up after {timeout}."),
+        (launch.max_running, f"At most {counted(launch.max_running or 0, 'run')} at a time."),
+        (launch.order == "sequential", "Runs go in order."),
+        (launch.not_while, f"Not while {' or '.join(launch.not_while)} is running."),
+        (launch.retries, f"Retry a failed run up to {counted(launch.retries, 'time')}."),
+        (rule.corrections.action == "rerun", "Run again when an input is corrected."),
+        *((True, _deadline(each)) for each in rule.deadlines),
+        (rule.shadow, "In shadow: nothing is really launched."),
+    ]
+    return [sentence for applies, sentence in sentences if applies]

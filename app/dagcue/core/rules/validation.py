@@ -1,0 +1,184 @@
+"""What is checked when a rule is saved, beyond the shape of each field."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime, timedelta
+from functools import lru_cache
+from itertools import islice, takewhile
+
+from dagcue.core.access import Catalog
+from dagcue.core.conditions.base import SCOPE, Condition, Formula
+from dagcue.core.conditions.registry import MAX_CONDITIONS
+from dagcue.core.conditions.rule import UpstreamRule
+from dagcue.core.documents.read import compact
+from dagcue.core.errors import Invalid, suggest
+from dagcue.core.rules.alert_validation import alert_problems, channel_objections
+from dagcue.core.rules.rule import Rule
+from dagcue.core.rules.run_settings import MAX_CONF_BYTES, TOO_MUCH_CONF, logical_date
+from dagcue.core.time.alignment import is_finer
+from dagcue.core.time.duration import format_duration
+from dagcue.core.time.partition import Grain
+from dagcue.core.time.timeline import Timeline
+from dagcue.core.time.validation import find_problems
+
+Problems = Iterator[tuple[str, str]]
+Scope = Mapping[str, tuple[str, ...] | None]
+
+_AIRFLOW_WORDS = {
+    "ds": "partition.key",
+    "logical_date": "partition.start",
+    "execution_date": "partition.start",
+    "data_interval_start": "partition.start",
+    "data_interval_end": "partition.end",
+    "ds_nodash": "format_date(partition.start, '%Y%m%d')",
+}
+
+
+def refuse(problems: Iterable[tuple[str, str]]) -> None:
+    errors: dict[str, list[str]] = {}
+    for field, message in problems:
+        errors.setdefault(field, []).append(message)
+    if errors:
+        raise Invalid(errors)
+
+
+def own_problems(rule: Rule, now: datetime) -> Problems:
+    """What is wrong whichever dagcue the rule is saved to."""
+    if len(rule.placed) > MAX_CONDITIONS:
+        yield "conditions", f"A rule may have {MAX_CONDITIONS} conditions at most, members included."
+        return
+    timeline_problems = find_problems(rule.timeline, now)
+    yield from timeline_problems.items()
+    yield from _condition_problems(rule)
+    yield from _launch_problems(rule)
+    yield from alert_problems(rule)
+    if not timeline_problems and rule.launch.logical_date is None:
+        yield from _early_tick(rule, now)
+
+
+def catalog_problems(rule: Rule, catalog: Catalog) -> Problems:
+    """What the operator's file does not allow."""
+    yield from rule.objections(catalog, rule.team)
+    yield from channel_objections(rule, catalog)
+    slowest = min_every(rule, catalog)
+    if rule.wait.every < slowest:
+        yield "wait.every", f"Its sources may be read every {format_duration(slowest)} at the fastest."
+
+
+def min_every(rule: Rule, catalog: Catalog) -> timedelta:
+    sources = (catalog.sources.get(use.name) for use in rule.uses if use.kind in ("sql", "files", "http"))
+    return max((source.min_every for source in sources if source), default=timedelta(0))
+
+
+def upstream_problems(rule: Rule, find: Callable[[str], Rule | None], catalog: Catalog) -> Problems:
+    """What is wrong with the rules that it waits on."""
+    for path, condition in rule.placed.items():
+        if isinstance(condition, UpstreamRule) and (problem := _upstream(rule, condition, find, catalog)):
+            yield f"{path}.rule", problem
+
+
+def _upstream(
+    rule: Rule, condition: UpstreamRule, find: Callable[[str], Rule | None], catalog: Catalog
+) -> str | None:
+    if condition.rule == rule.name:
+        return None if condition.shift < 0 else "A rule can wait only on its own past: add shift: -1."
+    upstream = find(condition.rule)
+    if upstream is None or not catalog.may_wait_on(rule.team, upstream.name, upstream.team):
+        return f"There is no rule '{condition.rule}' that team {rule.team} may wait on. Save that one first."
+    if cycle := _path_to(rule.name, upstream, find):
+        known = [each for each in map(find, cycle[:-1]) if each]
+        shown = [
+            each.name if catalog.may_wait_on(rule.team, each.name, each.team) else "(another team's rule)"
+            for each in known
+        ]
+        return (
+            f"These rules would wait on each other for ever: {' -> '.join([rule.name, *shown, rule.name])}."
+        )
+    own, theirs = condition.each or rule.timeline.grain, upstream.timeline.grain
+    if (own is Grain.KEY) != (theirs is Grain.KEY):
+        return f"{upstream.name} has grain {theirs} and this rule has {own}. Keys match only keys."
+    if is_finer(theirs, own) and upstream.timeline.schedule is None:
+        advice = f", or set each: {theirs}" if theirs in (Grain.HOUR, Grain.DAY) else ""
+        return f"{upstream.name} has finer partitions and nothing says which are due. Schedule it{advice}."
+    return None
+
+
+def _path_to(goal: str, start: Rule, find: Callable[[str], Rule | None]) -> list[str] | None:
+    paths, reached = [(start, [start.name])], {start.name}
+    while paths:
+        rule, path = paths.pop()
+        for name in (use.name for use in rule.uses if use.kind == "rule"):
+            if name == goal:
+                return [*path, goal]
+            if name not in reached and (further := find(name)):
+                reached.add(name)
+                paths.append((further, [*path, name]))
+    return None
+
+
+def _condition_problems(rule: Rule) -> Problems:
+    scope = dict(_base_scope(rule))
+    for path, condition in rule.placed.items():
+        for field, message in condition.problems(rule.timeline):
+            yield f"{path}.{field}", message
+        for field, formula in condition.formulas().items():
+            own: Scope = {"expect": {"value": None}, "value": {"body": None}}.get(field, {})
+            for message in _name_problems(formula, {**scope, **own}, rule):
+                yield f"{path}.{field}", message
+        if condition.name in scope:
+            yield f"{path}.name", f"Two conditions are named '{condition.name}'. Rename one."
+        scope[condition.name] = _attributes(condition)
+
+
+def _launch_problems(rule: Rule) -> Problems:
+    scope = {**_base_scope(rule), **{name: _attributes(each) for name, each in rule.named.items()}}
+    for path, formula in rule.launch_formulas().items():
+        for message in _name_problems(formula, scope, rule):
+            yield path, message
+    if rule.launch.conf and len(compact(rule.launch.conf.source).encode()) > MAX_CONF_BYTES:
+        yield "launch.conf", TOO_MUCH_CONF
+    if rule.timeline.grain is Grain.KEY and rule.logical_date != "none":
+        yield "launch.logical_date", "A key has no date. Use none, and pass what the DAG needs in conf."
+    elif rule.logical_date in ("tick", "previous_tick") and rule.timeline.schedule is None:
+        yield "launch.logical_date", f"{rule.logical_date} needs a schedule. Use date, start or none."
+
+
+def _base_scope(rule: Rule) -> Scope:
+    return {**SCOPE, "params": tuple(rule.params)}
+
+
+def _attributes(condition: Condition) -> tuple[str, ...]:
+    return "value", "met", *condition.extras
+
+
+def _name_problems(formula: Formula | None, scope: Scope, rule: Rule) -> Iterator[str]:
+    for name, *keys in sorted(formula.paths) if formula else ():
+        if name in scope:
+            known = scope[name]
+            if keys and known is not None and keys[0] not in known:
+                yield f"{name} has no '{keys[0]}'. {suggest(keys[0], known)}"
+        elif name in rule.named:
+            yield f"'{name}' is not above this condition. Move it up; for its own value, write value."
+        elif name in _AIRFLOW_WORDS:
+            yield f"'{name}' is Airflow's word. Here, write {_AIRFLOW_WORDS[name]}."
+        else:
+            yield f"'{name}' is not known here. {suggest(name, scope)} Text needs quotes."
+
+
+def _early_tick(rule: Rule, now: datetime) -> Problems:
+    today = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    if delay := _longest_delay(rule.timeline, rule.logical_date, today):
+        yield (
+            "launch.logical_date",
+            f"The logical date would come {format_duration(delay)} after the tick, and Airflow starts no "
+            "task before it. Set partition.offset to an earlier partition, or set logical_date: start, tick "
+            f"or none to launch at the tick, or {rule.logical_date} to hold each run until then.",
+        )
+
+
+@lru_cache(maxsize=1024)
+def _longest_delay(timeline: Timeline, choice: str, after: datetime) -> timedelta:
+    # A whole year, because a tick may be early only in summer time.
+    year = takewhile(lambda tick: tick.at < after + timedelta(days=367), timeline.ticks(after))
+    ticks = list(islice(year, 370)) or list(islice(timeline.ticks(after), 1))
+    dates = ((logical_date(choice, timeline, tick.partition, tick.at), tick.at) for tick in ticks)
+    return max([timedelta(0), *(date - at for date, at in dates if date)])

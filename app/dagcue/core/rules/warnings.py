@@ -1,0 +1,74 @@
+"""What is worth telling whoever saves a rule, though it is no reason to refuse it."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any
+
+from dagcue.core.airflow import Absent, Dag, Unavailable
+from dagcue.core.expressions.template import compile_template
+from dagcue.core.rules.matching import can_open
+from dagcue.core.rules.rule import Rule
+
+
+def own_cautions(rule: Rule, now: datetime) -> Iterator[str]:
+    schedule = rule.timeline.schedule
+    if schedule is None and not any(can_open(rule, each) for each in rule.named.values()):
+        yield "No schedule, event, rule or DAG opens its decisions, so it runs only by hand or by a backfill."
+    if schedule and schedule.end and schedule.end < now:
+        yield "Its schedule has ended."
+    if schedule and schedule.calendar:
+        yield from schedule.calendar.warnings(now.date())
+
+
+def dag_cautions(rule: Rule, dags: Mapping[str, Dag | Absent | Unavailable | None]) -> Iterator[str]:
+    """`dags` holds what Airflow said of the DAGs that the rule launches; None where it was too slow."""
+    for name, dag in dags.items():
+        if dag is None or isinstance(dag, Unavailable):
+            cause = dag.cause if dag else f"Airflow '{rule.launch.airflow}' did not answer in time"
+            yield f"The DAG {name} could not be checked: {cause.rstrip('.')}."
+        elif isinstance(dag, Absent):
+            yield f"Airflow '{rule.launch.airflow}' has no DAG {name}. Launches will wait for it."
+        else:
+            yield from _of_dag(rule, dag)
+
+
+def _of_dag(rule: Rule, dag: Dag) -> Iterator[str]:
+    if dag.problem:
+        yield f"The DAG {dag.dag} {dag.problem}. Launches will wait for it."
+    if dag.paused:
+        yield f"The DAG {dag.dag} is paused. Launches will wait until someone unpauses it in Airflow."
+    if dag.schedule and not rule.shadow:
+        yield (
+            f"The DAG {dag.dag} has its own schedule ({dag.schedule}), so it will run twice. "
+            "Set schedule=None."
+        )
+    base = rule.launch.conf.source if rule.launch.conf else {}
+    confs = [base] if dag.dag == rule.launch.dag else []
+    for branch in rule.launch.branches:
+        if (branch.dag or rule.launch.dag) == dag.dag:
+            confs.append({**base, **(branch.conf.source if branch.conf else {})})
+    yield from dict.fromkeys(caution for conf in confs for caution in _of_conf(dag, conf))
+
+
+def _of_conf(dag: Dag, conf: Mapping[str, Any]) -> Iterator[str]:
+    for name, param in dag.params.items():
+        if not isinstance(param, Mapping) or (name in conf and not compile_template(conf[name]).constant):
+            continue
+        if error := _schema_error(conf.get(name, param.get("value")), param.get("schema") or {}):
+            if name in conf:
+                yield f"Airflow will refuse conf.{name} for {dag.dag}: {error}."
+            else:
+                yield f"The DAG {dag.dag} needs the param {name}, which conf does not give."
+
+
+def _schema_error(value: Any, schema: Mapping[str, Any]) -> str | None:
+    from jsonschema import Draft202012Validator
+    from referencing import Registry
+
+    try:
+        # An empty registry, so that a reference in the schema is never fetched.
+        error = next(Draft202012Validator(schema, registry=Registry()).iter_errors(value), None)
+    except Exception:
+        # The schema is the DAG author's, and may be anything. Airflow will be the judge of it.
+        return None
+    return error.message[:200] if error else None

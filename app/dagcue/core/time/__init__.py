@@ -1,0 +1,1 @@
+"""Business time: calendars, schedules, and the partitions that runs are for."""

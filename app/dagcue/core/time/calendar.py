@@ -1,0 +1,191 @@
+"""Business calendars: which dates are worked."""
+
+from calendar import isleap
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date, timedelta
+from difflib import get_close_matches
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+from dagcue.core.time.date_parsing import FIRST_YEAR, LAST_YEAR
+from dagcue.core.time.instant import DAY
+
+if TYPE_CHECKING:
+    from holidays import HolidayBase
+
+MAX_DATES = 5000
+LONGEST_BREAK = 366
+_WARN_AHEAD = timedelta(days=90)
+_CHINESE = frozenset({"CN", "SSE", "SZSE", "XSHE", "XSHG"})
+
+
+class CalendarError(ValueError):
+    """A calendar that cannot be used; `field` names the part of it that is at fault."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+@dataclass(frozen=True, slots=True)
+class Calendar:
+    """A country's or a market's working days, or Monday to Friday, with extra dates worked and off."""
+
+    name: str
+    country: str | None = None
+    subdivision: str | None = None
+    market: str | None = None
+    working_days: frozenset[date] = frozenset()
+    holidays: frozenset[date] = frozenset()
+
+    def __post_init__(self) -> None:
+        codes = _codes(self.country, self.subdivision, self.market)
+        for field, code in zip(("country", "subdivision", "market"), codes, strict=True):
+            object.__setattr__(self, field, code)
+        for field in ("working_days", "holidays"):
+            object.__setattr__(self, field, _checked_dates(field, getattr(self, field)))
+        if both := self.working_days & self.holidays:
+            raise CalendarError(
+                "working_days", f"{min(both)} is in both working_days and holidays; keep it in one of them."
+            )
+
+    def is_working(self, day: date) -> bool:
+        if day in self.working_days:
+            return True
+        if day in self.holidays:
+            return False
+        if self.country is None and self.market is None:
+            return day.weekday() < 5
+        return day in _published_working_days(self.country, self.subdivision, self.market, day.year)
+
+    def next_working(self, day: date, step: int = 1) -> date | None:
+        """The nearest working day after `day` (before it, if `step` is -1), within a year."""
+        for _ in range(LONGEST_BREAK):
+            day += step * DAY
+            if self.is_working(day):
+                return day
+        return None
+
+    def warnings(self, today: date) -> list[str]:
+        """What this calendar does not know about the next three months."""
+        years = sorted({today.year, (today + _WARN_AHEAD).year})
+        return [warning for year in years if (warning := self._warning(year))]
+
+    def _warning(self, year: int) -> str | None:
+        if self.country is None and self.market is None:
+            return None
+        published = _published(self.country, self.subdivision, self.market, year)
+        if not published and not any(day.year == year for day in self.holidays):
+            return (
+                f"Calendar {self.name} knows no holidays in {year}. "
+                "Upgrade the holidays package, or list them under holidays in a stored calendar."
+            )
+        if (self.country or self.market) in _CHINESE and not self._knows_swapped_days(year):
+            return (
+                f"Calendar {self.name} does not know China's make-up working weekends and bridge holidays "
+                f"for {year}. Upgrade the holidays package, or list them under working_days and holidays "
+                "in a stored calendar."
+            )
+        return None
+
+    def _knows_swapped_days(self, year: int) -> bool:
+        """China announces each year's swapped days in the autumn before; no rule predicts them."""
+        own = self.holidays if self.market else self.working_days
+        return any(day.year == year for day in own | _published("CN", None, None, year).weekend_workdays)
+
+
+@lru_cache(maxsize=256)
+def builtin_calendar(name: str) -> Calendar | None:
+    """The calendar that a name such as `CN`, `US-NY`, `NYSE` or `weekdays` means without being stored."""
+    code = name.strip().upper()
+    if code == "WEEKDAYS":
+        return Calendar("weekdays")
+    if code in _markets():
+        return Calendar(code, market=code)
+    country, dash, subdivision = code.partition("-")
+    if country not in _countries() or (dash and not subdivision):
+        return None
+    try:
+        return Calendar(code, country, subdivision or None)
+    except CalendarError:
+        return None
+
+
+def _checked_dates(field: str, days: Iterable[date]) -> frozenset[date]:
+    dates = frozenset(days)
+    if len(dates) > MAX_DATES:
+        raise CalendarError(field, f"{field} has {len(dates)} dates; the most is {MAX_DATES}.")
+    if absurd := [day for day in dates if not FIRST_YEAR <= day.year <= LAST_YEAR]:
+        raise CalendarError(
+            field, f"{min(absurd)} is out of range; use dates from {FIRST_YEAR} to {LAST_YEAR}."
+        )
+    return dates
+
+
+@lru_cache(maxsize=256)
+def _codes(
+    country: str | None, subdivision: str | None, market: str | None
+) -> tuple[str | None, str | None, str | None]:
+    if country is not None and market is not None:
+        raise CalendarError("market", "Give a country or a market, not both.")
+    if country is None:
+        if subdivision is not None:
+            raise CalendarError("subdivision", "A subdivision needs its country, such as US for NY.")
+        return None, None, None if market is None else _code("market", market, _markets(), "NYSE or ECB")
+    country = _code("country", country, _countries(), "CN, US or DE")
+    if subdivision is None:
+        return country, None, None
+    known = {code.upper(): code for code in _published(country, None, None, None).subdivisions}
+    if not known:
+        raise CalendarError("subdivision", f"{country} has the same holidays throughout; remove subdivision.")
+    subdivision = subdivision.upper().removeprefix(f"{country}-")
+    return country, _code("subdivision", subdivision, known, ", ".join(known.values())), None
+
+
+def _code(field: str, text: str, known: Mapping[str, str], examples: str) -> str:
+    wanted = text[:60].strip().upper()
+    if wanted in known:
+        return known[wanted]
+    nearest = get_close_matches(wanted, known, n=1, cutoff=0.7)
+    advice = f"Did you mean {known[nearest[0]]}?" if nearest else f"Use a code such as {examples}."
+    raise CalendarError(field, f"{text[:60]!r} is not a known {field} code. {advice}")
+
+
+# The holidays package is imported where it is used: most rules have no calendar, and it loads slowly.
+
+
+@cache
+def _countries() -> dict[str, str]:
+    from holidays.registry import COUNTRIES
+
+    return {alias: code for _, code, *aliases in COUNTRIES.values() for alias in (code, *aliases)}
+
+
+@cache
+def _markets() -> dict[str, str]:
+    from holidays.registry import FINANCIAL
+
+    codes = (code for _, *aliases in FINANCIAL.values() for code in aliases)
+    return {code.upper(): code for code in codes if code not in _countries()}
+
+
+@lru_cache(maxsize=64)
+def _published(
+    country: str | None, subdivision: str | None, market: str | None, year: int | None
+) -> "HolidayBase":
+    import holidays
+
+    # Without `expand`, look-ups never change the object, so threads can share it.
+    if country is not None:
+        return holidays.country_holidays(country, subdiv=subdivision, years=year, expand=False)
+    return holidays.financial_holidays(str(market), years=year, expand=False)
+
+
+@lru_cache(maxsize=1024)
+def _published_working_days(
+    country: str | None, subdivision: str | None, market: str | None, year: int
+) -> frozenset[date]:
+    published = _published(country, subdivision, market, year)
+    days = (date(year, 1, 1) + n * DAY for n in range(365 + isleap(year)))
+    return frozenset(filter(published.is_working_day, days))

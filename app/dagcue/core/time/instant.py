@@ -1,0 +1,133 @@
+"""Instants and time zones: reading, writing, and crossing between a wall clock and UTC."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from difflib import get_close_matches
+from functools import cache, lru_cache
+from importlib.resources import files
+from zoneinfo import ZoneInfo
+
+from dagcue.core.time.date_parsing import Spelled, TimeError, check_year, read_spelling
+
+__all__ = [
+    "DAY",
+    "MOMENT",
+    "TimeError",
+    "day_start",
+    "format_instant",
+    "instant_of",
+    "local_date",
+    "local_instant",
+    "next_local_time",
+    "parse_instant",
+    "parse_zone",
+]
+
+DAY = timedelta(days=1)
+MOMENT = timedelta.resolution
+
+# Places that people name, but that the zone database files under another city.
+_ZONE_HINTS = {
+    "beijing": "Asia/Shanghai",
+    "china": "Asia/Shanghai",
+    "delhi": "Asia/Kolkata",
+    "india": "Asia/Kolkata",
+    "mumbai": "Asia/Kolkata",
+    "san_francisco": "America/Los_Angeles",
+}
+
+
+def parse_instant(text: str, zone: tzinfo = UTC, *, end_of_day: bool = False) -> datetime:
+    """Read a timestamp, in `zone` unless it has an offset.
+
+    A date alone means its first instant, or with `end_of_day` its last, for an inclusive end.
+    """
+    spelled = read_spelling(text)
+    if spelled.first != spelled.last:
+        raise TimeError(f"{text!r} covers several days; write a date such as {spelled.first}.")
+    if spelled.clock is None and end_of_day:
+        instant = day_start(spelled.first + DAY, zone) - MOMENT
+    else:
+        instant = instant_of(spelled, zone)
+    check_year(instant.year)
+    return instant
+
+
+def instant_of(spelled: Spelled, zone: tzinfo) -> datetime:
+    return local_instant(spelled.first, spelled.clock or time(), spelled.offset or zone)
+
+
+def format_instant(instant: datetime) -> str:
+    """RFC 3339 in UTC, with a fraction only where there is one."""
+    return instant.astimezone(UTC).isoformat().removesuffix("+00:00") + "Z"
+
+
+def parse_zone(name: str) -> ZoneInfo:
+    """Look a zone up by its IANA name. Only listed names pass, so no path and no `localtime` can."""
+    wanted = "_".join(name[:100].lower().split())
+    if known := _zone_names().get(wanted):
+        return ZoneInfo(known)
+    nearest = _nearest_zone(wanted)
+    advice = (
+        f"Did you mean {nearest}?" if nearest else "Write a region and city, such as Asia/Shanghai, or UTC."
+    )
+    raise TimeError(f"{name[:100]!r} is not a time zone. {advice}")
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    names = files("tzdata").joinpath("zones").read_text("utf-8").split()
+    return {name.lower(): name for name in names if name != "Factory"}
+
+
+def _nearest_zone(wanted: str) -> str | None:
+    # Etc/GMT+8 is eight hours behind UTC: the opposite of what someone who types GMT+8 means.
+    if any(character.isdigit() for character in wanted):
+        return None
+    cities = {lower.rpartition("/")[2]: name for lower, name in _zone_names().items()} | _ZONE_HINTS
+    found = get_close_matches(wanted.rpartition("/")[2], cities, n=1, cutoff=0.75)
+    return cities[found[0]] if found else None
+
+
+def local_instant(day: date, at: time, zone: tzinfo) -> datetime:
+    """When the clock shows `at` on `day`: the first time if it repeats, right after the gap if skipped."""
+    wall = datetime.combine(day, at, zone)
+    instant = wall.astimezone(UTC)
+    if instant.astimezone(zone) == wall:
+        return instant
+    # Read with the offsets from either side of a gap, a skipped time brackets the change of clocks.
+    before = wall.replace(fold=1, microsecond=0).astimezone(UTC)
+    seconds = bisect_left(
+        range(int((instant - before).total_seconds())),
+        True,
+        key=lambda n: (before + timedelta(seconds=n)).astimezone(zone) >= wall,
+    )
+    return before + timedelta(seconds=seconds)
+
+
+@lru_cache(maxsize=16_384)
+def day_start(day: date, zone: tzinfo) -> datetime:
+    """The first instant of a local date, which is not midnight where DST skips midnight."""
+    return local_instant(day, time(), zone)
+
+
+def local_date(instant: datetime, zone: tzinfo) -> date:
+    """The date whose span, from `day_start` to the next, holds the instant."""
+    if not date.min.year < instant.year < date.max.year:
+        check_year(instant.year)
+    day = instant.astimezone(zone).date()
+    # Where clocks go back across midnight, the old date shows again after the new one has begun.
+    return day + DAY if instant >= day_start(day + DAY, zone) else day
+
+
+def next_local_time(after: datetime, at: time, zone: tzinfo) -> datetime:
+    """The first instant strictly after `after` at which a daily alarm set for `at` rings."""
+    check_year(after.year)
+    day = local_date(after, zone) - DAY
+    while (instant := local_instant(day, at, zone)) <= after:
+        day += DAY
+    return instant
+
+
+Clock = Callable[[], datetime]

@@ -1,0 +1,80 @@
+"""The partitions that follow the local clock: hours, days, weeks, months, quarters and years."""
+
+from bisect import bisect_right
+from datetime import date, datetime, timedelta, tzinfo
+from functools import lru_cache
+
+from dagcue.core.time.date_parsing import FIRST_YEAR, LAST_YEAR
+from dagcue.core.time.instant import DAY, day_start, format_instant, local_date
+from dagcue.core.time.partition import Grain, Partition, PartitionError
+
+_MONTHS = {Grain.MONTH: 1, Grain.QUARTER: 3, Grain.YEAR: 12}
+_QUARTER_HOUR = timedelta(minutes=15)
+
+
+def require_year(year: int) -> None:
+    if not FIRST_YEAR <= year <= LAST_YEAR:
+        raise PartitionError(f"That partition would be in {year}; use one from {FIRST_YEAR} to {LAST_YEAR}.")
+
+
+def period_start(day: date, grain: Grain, week_start: int) -> date:
+    """The first date of the day, week, month, quarter or year that holds `day`."""
+    if grain in _MONTHS:
+        return date(day.year, day.month - (day.month - 1) % _MONTHS[grain], 1)
+    return day - (day.weekday() - week_start) % 7 * DAY if grain == Grain.WEEK else day
+
+
+def add_periods(first: date, grain: Grain, count: int) -> date:
+    if grain not in _MONTHS:
+        return first + count * (7 if grain == Grain.WEEK else 1) * DAY
+    year, month = divmod(first.year * 12 + first.month - 1 + count * _MONTHS[grain], 12)
+    if year != LAST_YEAR + 1:  # The last partition ends there.
+        require_year(year)
+    return date(year, month + 1, 1)
+
+
+@lru_cache(maxsize=8192)
+def period(first: date, grain: Grain, zone: tzinfo) -> Partition:
+    """The partition, of a day or longer, that begins on `first`."""
+    require_year(first.year)
+    keys = {
+        Grain.MONTH: f"{first:%Y-%m}",
+        Grain.QUARTER: f"{first.year}-Q{(first.month + 2) // 3}",
+        Grain.YEAR: str(first.year),
+    }
+    end = add_periods(first, grain, 1)
+    return Partition(keys.get(grain, first.isoformat()), day_start(first, zone), day_start(end, zone))
+
+
+def period_date(partition: Partition) -> date:
+    """The inverse of `period`. It reads the key, because a date that a zone skipped has no instants."""
+    year, _, rest = partition.key.partition("-")
+    if rest.startswith("Q"):
+        return date(int(year), 3 * int(rest[1]) - 2, 1)
+    month, _, day = rest.partition("-")
+    return date(int(year), int(month or 1), int(day or 1))
+
+
+@lru_cache(maxsize=2048)
+def hour_bounds(day: date, zone: tzinfo) -> tuple[datetime, ...]:
+    """The start of each local hour of a date, then the date's end. Hours thus tile the day in any zone."""
+    start, end = day_start(day, zone), day_start(day + DAY, zone)
+    if end - start == DAY:
+        return tuple(start + timedelta(hours=n) for n in range(25))
+    quarters = (start + n * _QUARTER_HOUR for n in range((end - start) // _QUARTER_HOUR))
+    return (*(at for at in quarters if at == start or at.astimezone(zone).minute == 0), end)
+
+
+def hour(instant: datetime, zone: tzinfo, shift: int = 0) -> Partition:
+    """The local hour that holds the instant, or the one `shift` hours from it."""
+    day = local_date(instant, zone)
+    index = bisect_right(hour_bounds(day, zone), instant) - 1 + shift
+    while index < 0:
+        day -= DAY
+        index += len(hour_bounds(day, zone)) - 1
+    while index >= (hours := len(hour_bounds(day, zone)) - 1):
+        day += DAY
+        index -= hours
+    start, end = hour_bounds(day, zone)[index : index + 2]
+    require_year(start.year)
+    return Partition(format_instant(start), start, end)

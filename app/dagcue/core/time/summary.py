@@ -1,0 +1,71 @@
+"""A timeline in plain English."""
+
+from datetime import datetime, time, tzinfo
+
+from dagcue.core.time.date_parsing import MONTHS, WEEKDAYS
+from dagcue.core.time.instant import MOMENT
+from dagcue.core.time.partition import Grain
+from dagcue.core.time.schedule import Schedule, simulate
+from dagcue.core.time.timeline import Timeline
+
+
+def summarise(timeline: Timeline) -> str:
+    """Describes the timeline in English, for the start of a rule's summary."""
+    if timeline.grain is Grain.KEY:
+        return "For each key"
+    weeks = timeline.grain is Grain.WEEK
+    week_start = f" (weeks start on {WEEKDAYS[timeline.week_start % 7].title()})" if weeks else ""
+    if (schedule := timeline.schedule) is None:
+        dated = f", an undated event counting for {_target(timeline)}" if timeline.offset else ""
+        return f"For each {timeline.grain} ({timeline.zone}){dated}{week_start}"
+    clauses = [f"{_when(schedule)} ({timeline.zone})", _days_off(schedule), _bounds(schedule, timeline.zone)]
+    return ", ".join([*filter(None, clauses), f"for {_target(timeline)}{week_start}"])
+
+
+def _when(schedule: Schedule) -> str:
+    if schedule.working_day is None or schedule.calendar is None:
+        return simulate(schedule.cron).explain()
+    minute, hour, *_ = schedule.cron.split()
+    clock = simulate(f"{minute} {hour} * * *").explain().removesuffix(" every day")
+    names = [MONTHS[month - 1].title() for month in sorted(simulate(schedule.cron).months)]
+    months = (
+        "each month" if len(names) == 12 else " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+    )
+    return (
+        f"{clock} on the {_position(schedule.working_day)} {schedule.calendar.name} working day of {months}"
+    )
+
+
+def _position(nth: int) -> str:
+    if nth < 0:
+        return "last" if nth == -1 else f"{_position(-nth)} last"
+    suffix = "th" if nth in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(nth % 10, "th")
+    return f"{nth}{suffix}"
+
+
+def _days_off(schedule: Schedule) -> str:
+    if schedule.calendar is None or schedule.working_day is not None:
+        return ""
+    if schedule.on_holiday == "skip":
+        return f"on {schedule.calendar.name} working days only"
+    return f"moved from a day off to the {schedule.on_holiday} {schedule.calendar.name} working day"
+
+
+def _bounds(schedule: Schedule, zone: tzinfo) -> str:
+    start = f"from {_local(schedule.start, schedule.start, zone)}" if schedule.start else ""
+    end = f"until {_local(schedule.end, schedule.end + MOMENT, zone)}" if schedule.end else ""
+    return f"{start} {end}".strip()
+
+
+def _local(instant: datetime, edge: datetime, zone: tzinfo) -> str:
+    whole_day = edge.astimezone(zone).time() == time()
+    return instant.astimezone(zone).strftime("%Y-%m-%d" if whole_day else "%Y-%m-%d %H:%M")
+
+
+def _target(timeline: Timeline) -> str:
+    if timeline.offset == 0:
+        return "the time since the tick before" if timeline.grain is Grain.TICK else f"that {timeline.grain}"
+    unit = "working day" if timeline.day_calendar else timeline.grain
+    side = "before" if timeline.offset < 0 else "after"
+    size = abs(timeline.offset)
+    return f"the {unit} {side}" if size == 1 else f"the {timeline.grain} {size} {unit}s {side}"

@@ -1,0 +1,158 @@
+"""What makes a timeline unfit to save, each problem under the field to change."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from functools import lru_cache
+from itertools import islice, pairwise
+
+from dagcue.core.time.cron_ticks import Firings, times_of_day
+from dagcue.core.time.date_parsing import FIRST_YEAR, LAST_YEAR
+from dagcue.core.time.instant import DAY, MOMENT, format_instant, local_date
+from dagcue.core.time.partition import Grain, PartitionError
+from dagcue.core.time.periods import period_start
+from dagcue.core.time.schedule import Schedule, simulate
+from dagcue.core.time.timeline import Timeline
+
+_MAX_OFFSET = 1000
+_MAX_OFFSETS = {Grain.MONTH: 360, Grain.QUARTER: 120, Grain.YEAR: 30}
+
+# A date falls on every weekday within twelve years; a dense schedule shows its clashes much sooner.
+_DAYS_CHECKED = 12 * 366
+_TICKS_CHECKED = 800
+_COARSE_TO_FINE = (Grain.YEAR, Grain.QUARTER, Grain.MONTH, Grain.WEEK, Grain.DAY, Grain.HOUR, Grain.TICK)
+
+Problems = Iterator[tuple[str, str]]
+
+
+def find_problems(timeline: Timeline, now: datetime) -> dict[str, str]:
+    """Says why a rule with this timeline cannot be saved, as a message by field path."""
+    found = dict(_partition_problems(timeline))
+    if (schedule := timeline.schedule) is None:
+        return found
+    found.update(_bound_problems(schedule))
+    found.update(_calendar_problems(schedule))
+    # Running a schedule whose settings are wrong would only report their consequences.
+    return found or dict(_silence(timeline, schedule, now)) or dict(_repeats(timeline, schedule, now))
+
+
+def _partition_problems(timeline: Timeline) -> Problems:
+    if timeline.grain is Grain.TICK and timeline.schedule is None:
+        yield "partition.grain", "Grain tick needs a schedule; add one, or use another grain such as hour."
+    if timeline.grain is Grain.KEY and timeline.schedule is not None:
+        yield "partition.grain", "Keys come from events, not ticks; remove the schedule, or use grain tick."
+    if timeline.grain is Grain.KEY and timeline.offset:
+        yield "partition.offset", "Keys have no order to move along; remove the offset."
+    elif abs(timeline.offset) > (limit := _MAX_OFFSETS.get(timeline.grain, _MAX_OFFSET)):
+        yield "partition.offset", f"That is too far; use an offset from -{limit} to {limit}."
+    if timeline.week_start not in range(7):
+        yield "partition.week_start", "Use a day of the week, such as monday or sunday."
+
+
+def _bound_problems(schedule: Schedule) -> Problems:
+    for field, instant in (("start", schedule.start), ("end", schedule.end)):
+        if instant and not FIRST_YEAR <= instant.year <= LAST_YEAR:
+            yield f"schedule.{field}", f"Use a date from {FIRST_YEAR} to {LAST_YEAR}."
+    if schedule.start and schedule.end and schedule.end < schedule.start:
+        yield (
+            "schedule.end",
+            f"The end is before the start ({format_instant(schedule.start)}); make it later.",
+        )
+
+
+def _calendar_problems(schedule: Schedule) -> Problems:
+    needs_calendar = "needs schedule.calendar, such as CN, NYSE or weekdays."
+    if schedule.on_holiday != "skip" and schedule.calendar is None:
+        yield "schedule.on_holiday", f"on_holiday {needs_calendar}"
+    if schedule.working_day is None:
+        return
+    if schedule.calendar is None:
+        yield "schedule.working_day", f"working_day {needs_calendar}"
+    elif schedule.on_holiday != "skip":
+        yield "schedule.on_holiday", "A working day is never a holiday; remove on_holiday or working_day."
+    if not 1 <= abs(schedule.working_day) <= 31:
+        yield "schedule.working_day", "Use 1 to 31, or -1 to -31 to count from the end of the month."
+    minute, hour, day, month, weekday = schedule.cron.split()
+    if (day, weekday) != ("*", "*"):
+        plain = f"{minute} {hour} * {month} *"
+        yield "schedule.cron", f"working_day picks the day, so the cron must not; write {plain!r}."
+
+
+def _silence(timeline: Timeline, schedule: Schedule, now: datetime) -> Problems:
+    """A schedule that has run its course is fine: its rule must stay editable."""
+    since = schedule.start - MOMENT if schedule.start else now
+    firing = next(timeline.firings.after(since), None)
+    if firing is None and schedule.calendar and schedule.working_day:
+        message = (
+            f"No month of the schedule has {abs(schedule.working_day)} working days; use a smaller number."
+        )
+        yield "schedule.working_day", message
+    elif firing is None and schedule.calendar:
+        message = (
+            f"The schedule never fires: none of its dates is a working day in {schedule.calendar.name}. "
+            "Change the days, or set on_holiday to next or previous."
+        )
+        yield "schedule.cron", message
+    elif firing is None:
+        yield "schedule.cron", "The schedule never fires: no date matches its day, month and weekday."
+    elif schedule.start and not schedule.covers(firing.at):
+        first = format_instant(firing.at)
+        yield "schedule.end", f"The schedule never fires: it ends before its first tick, at {first}."
+    elif schedule.covers(firing.at) and next(timeline.ticks(since), None) is None:
+        message = (
+            f"The schedule's partitions would be outside {FIRST_YEAR} to {LAST_YEAR}; use a smaller offset."
+        )
+        yield "partition.offset", message
+
+
+def _repeats(timeline: Timeline, schedule: Schedule, now: datetime) -> Problems:
+    since = local_date(max(now, schedule.start or now), timeline.zone)
+    grains = _COARSE_TO_FINE[_COARSE_TO_FINE.index(timeline.grain) :]
+    clashes = (_clash(timeline.firings, grain, timeline.week_start, since) for grain in grains)
+    if clash := next(clashes):
+        better = next(grain for grain, found in zip(grains[1:], clashes, strict=True) if not found)
+        message = (
+            f"The schedule fires more than once for one {timeline.grain} ({clash}), but a partition runs "
+            f"only once. Use grain {better}, or a schedule that fires less often."
+        )
+        yield "partition.grain", message
+    elif timeline.offset and timeline.day_calendar and timeline.firings.moves:
+        yield from _working_day_repeats(replace(timeline, zone=UTC), since)
+
+
+def _days(firings: Firings, since: date) -> Iterator[date]:
+    return islice(firings.due_days(since, since + _DAYS_CHECKED * DAY), _TICKS_CHECKED)
+
+
+@lru_cache(maxsize=1024)
+def _clash(firings: Firings, grain: Grain, week_start: int, since: date) -> str | None:
+    """An example of two firings in one partition of that grain, if there is one."""
+    if grain is Grain.TICK:
+        return None
+    if grain is Grain.HOUR:
+        count = len(simulate(firings.cron).minutes)
+        return f"{count} times an hour" if count > 1 else None
+    if (count := len(times_of_day(firings.cron))) > 1:
+        return f"{count} times a day"
+    if grain is not Grain.DAY:
+        for one, other in pairwise(_days(firings, since)):
+            if period_start(one, grain, week_start) == period_start(other, grain, week_start):
+                return f"on {one} and {other}"
+    return None
+
+
+def _working_day_repeats(timeline: Timeline, since: date) -> Problems:
+    """A moved tick counts working days from its day off, and so can meet its neighbour's partition."""
+    days = _days(timeline.firings, since)
+    try:
+        keys = ((day, timeline.shift(timeline.of_date(day), timeline.offset).key) for day in days)
+        clash = next(((a, b, key) for (a, key), (b, other) in pairwise(keys) if key == other), None)
+    except PartitionError as error:
+        yield "partition.offset", str(error)
+        return
+    if clash:
+        message = (
+            f"The ticks of {clash[0]} and {clash[1]} would both be for {clash[2]}, because the offset counts "
+            "working days. Use on_holiday skip, an offset of 0, or grain tick."
+        )
+        yield "schedule.on_holiday", message

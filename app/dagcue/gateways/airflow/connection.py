@@ -1,0 +1,117 @@
+"""This process's line to one Airflow: its client, its threads, and what it has lately learnt."""
+
+import threading
+from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+
+from dagcue.config.settings import AirflowSettings
+from dagcue.core.airflow import Absent, Dag, Unavailable
+from dagcue.core.time.instant import Clock
+from dagcue.gateways.airflow.backoff import Pressure
+from dagcue.gateways.airflow.client import Airflow
+from dagcue.gateways.airflow.transport import load_client
+
+T = TypeVar("T")
+# ("dag", its id), or one of the three below.
+Fact = tuple[str, str]
+
+ACTIVE: Fact = ("active", "")
+POOLS: Fact = ("pools", "")
+HEALTH: Fact = ("health", "")
+
+# A launch goes by what Airflow said of its DAG at most this long ago.
+TRUSTED_FOR = timedelta(seconds=5)
+# What changes by the second, and bad news, are asked again sooner. A fact in use is renewed at this age too,
+# behind the launch, so that in a steady flow no launch waits for it.
+FRESH_FOR = timedelta(seconds=2)
+# Sends claimed for each call in flight: enough to share transactions, few enough to stay cancellable.
+_DEPTH = 8
+_SHOWN_FOR = timedelta(minutes=5)
+_REMEMBERED = 20_000
+
+
+class Link:
+    def __init__(self, client: Airflow, settings: AirflowSettings, clock: Clock) -> None:
+        self.client, self.settings, self._clock = client, settings, clock
+        self.pressure = Pressure(_DEPTH * settings.max_concurrent, settings.timeout)
+        self.pool = ThreadPoolExecutor(settings.max_concurrent, f"airflow-{settings.name}")
+        self._lock = threading.RLock()
+        self._facts: dict[Fact, tuple[datetime, Any]] = {}
+        self._asking: dict[Fact, Future[Any]] = {}
+
+    def call(self, about: str, request: Callable[[], T]) -> T | Unavailable:
+        """Makes a call unless Airflow is being left alone, and learns from how it went."""
+        began = self._clock()
+        if trouble := self.pressure.trouble(began):
+            return Unavailable(trouble[0], reached=False)
+        outcome = request()
+        self.pressure.report(about, outcome, began, self._clock())
+        return outcome
+
+    def known(self, fact: Fact, now: datetime) -> Any:
+        """None if it must be asked first."""
+        at, value = self._facts.get(fact, (now, None))
+        steady = isinstance(value, Dag) and not value.paused and not value.problem
+        return value if now - at < (TRUSTED_FOR if steady else FRESH_FOR) else None
+
+    def last_known(self, fact: Fact) -> Any:
+        return self._facts.get(fact, (None, None))[1]
+
+    def learn(self, facts: Iterable[Fact], timeout: float | None = None) -> None:
+        wait([self._ask(fact) for fact in facts], timeout)
+
+    def renew(self, facts: Iterable[Fact], now: datetime, age: timedelta = FRESH_FOR) -> None:
+        for fact in facts:
+            if fact not in self._facts or now - self._facts[fact][0] >= age:
+                self._ask(fact)
+
+    def forget(self, fact: Fact) -> None:
+        self._facts.pop(fact, None)
+
+    def describe(
+        self, dags: Collection[str], patience: float
+    ) -> dict[str, Dag | Absent | Unavailable | None]:
+        """For people. Kept apart from what launches go by, so that a look can never make those stale."""
+        load_client()
+        now = self._clock()
+        self.learn([("shown", dag) for dag in dags if self.known(("shown", dag), now) is None], patience)
+        return {dag: self.known(("shown", dag), now) for dag in dags}
+
+    def described(self, dags: Collection[str]) -> dict[str, Dag | Absent]:
+        """What `describe` found in the last few minutes, with no call."""
+        since = self._clock() - _SHOWN_FOR
+        found = {dag: self._facts.get(("shown", dag), (since, None)) for dag in dags}
+        return {
+            dag: value for dag, (at, value) in found.items() if at > since and isinstance(value, Dag | Absent)
+        }
+
+    def close(self) -> None:
+        self.pool.shutdown(wait=False, cancel_futures=True)
+        self.client.close()
+
+    def _ask(self, fact: Fact) -> Future[Any]:
+        with self._lock:
+            if fact not in self._asking:
+                self._asking[fact] = self.pool.submit(self._fetch, fact)
+            return self._asking[fact]
+
+    def _fetch(self, fact: Fact) -> None:
+        kind, dag = fact
+        client = self.client
+        whole: dict[str, Callable[[], Any]] = {
+            "active": client.active_runs,
+            "pools": client.pools,
+            "health": client.health,
+        }
+        request = whole.get(kind, lambda: client.dag(dag))
+        try:
+            # Only what a launch needs may hold launches back by failing.
+            value = request() if kind in ("shown", "health") else self.call(dag or kind, request)
+            if len(self._facts) > _REMEMBERED:
+                self._facts = {}
+            self._facts[fact] = self._clock(), value
+        finally:
+            with self._lock:
+                del self._asking[fact]

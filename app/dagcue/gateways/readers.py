@@ -1,0 +1,85 @@
+"""Hands each read of the outside to the lane of its source or Airflow."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from concurrent.futures import Future, wait
+from functools import partial
+from typing import Any
+
+from dagcue.config.settings import SourceSettings
+from dagcue.core.conditions.dag import UpstreamRuns
+from dagcue.core.conditions.reads import CountRows, Fetch, ListFiles, RunQuery, Unreadable
+from dagcue.core.time.instant import Clock
+from dagcue.gateways.airflow.connection import Link
+from dagcue.gateways.airflow.upstream_runs import UpstreamReader
+from dagcue.gateways.read_queue import Lane, Reader
+from dagcue.gateways.sources.registry import Read, Source
+
+REMOTE = (CountRows, RunQuery, ListFiles, Fetch, UpstreamRuns)
+# Takes a source's name, the seconds that a read took, and whether it failed.
+Timing = Callable[[str, float, bool], None]
+
+
+class Readers:
+    def __init__(
+        self,
+        sources: Mapping[str, tuple[Source, SourceSettings]],
+        links: Mapping[str, Link],
+        clock: Clock,
+        timing: Timing,
+    ) -> None:
+        self.sources = {name: source for name, (source, _) in sources.items()}
+        self._lanes = {
+            ("source", name): Lane(
+                Reader(name, partial(_each, source, timing), own.max_concurrent, own.timeout), clock
+            )
+            for name, (source, own) in sources.items()
+        }
+        for name, link in links.items():
+            # Half of the Airflow's calls at most, so that waiting never crowds out launching.
+            threads = max(1, link.settings.max_concurrent // 2)
+            # A read of runs takes several calls.
+            patience = 3 * link.settings.timeout
+            reader = Reader(f"Airflow '{name}'", UpstreamReader(link).read, threads, patience, _dag_and_task)
+            self._lanes["airflow", name] = Lane(reader, clock)
+
+    def submit(self, reads: Iterable[tuple[Any, str]]) -> dict[Hashable, Future[Any]]:
+        """Takes each read with the rule that wants it. Every future gets an answer, never an exception."""
+        by_lane: dict[tuple[str, str], list[tuple[Hashable, str]]] = defaultdict(list)
+        for read, rule in reads:
+            lane = ("airflow", read.airflow) if isinstance(read, UpstreamRuns) else ("source", read.source)
+            by_lane[lane].append((read, rule))
+        futures: dict[Hashable, Future[Any]] = {}
+        for lane, wanted in by_lane.items():
+            futures |= self._lanes[lane].submit(wanted)
+        return futures
+
+    def read_now(self, reads: Iterable[Hashable], rule: str) -> dict[Hashable, Any]:
+        futures = self.submit((read, rule) for read in reads)
+        while wait(futures.values(), timeout=1).not_done:
+            self.expire()
+        return {read: future.result() for read, future in futures.items()}
+
+    def expire(self) -> None:
+        for lane in self._lanes.values():
+            lane.expire()
+
+    def close(self) -> None:
+        for lane in self._lanes.values():
+            lane.close()
+        for source in self.sources.values():
+            source.close()
+
+
+def _each(source: Source, timing: Timing, reads: Sequence[Read]) -> list[Any]:
+    answers: list[Any] = []
+    for read in reads:
+        began = time.monotonic()
+        answers.append(source.read(read))
+        timing(source.settings.name, time.monotonic() - began, isinstance(answers[-1], Unreadable))
+    return answers
+
+
+def _dag_and_task(read: UpstreamRuns) -> Hashable:
+    return read.dag, read.task

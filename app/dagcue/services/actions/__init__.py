@@ -1,0 +1,1 @@
+"""What people ask for: retries, approvals, backfills, dry runs and backtests."""

@@ -1,0 +1,209 @@
+"""What people do with decisions: read, open, retry, force, cancel and approve."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from dagcue.core.access import Actor
+from dagcue.core.airflow import Unavailable
+from dagcue.core.decisions.decision import Decision
+from dagcue.core.decisions.opening import Opening, withdrawn
+from dagcue.core.errors import Conflict, Forbidden, Invalid, NotFound, OutOfReach
+from dagcue.core.listing import DecisionFilter, Page, Paging
+from dagcue.core.rules.rule import Rule
+from dagcue.core.rules.stored import StoredRule
+from dagcue.core.states import Opener, Reason, State
+from dagcue.core.time.partition import Partition, PartitionError
+from dagcue.services.decisions.check import Check, advance, case_of
+from dagcue.services.decisions.transitions import open_all, save_one
+from dagcue.services.rules.edit import visible_rule
+from dagcue.services.runs.follow import read_run, stop_run
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import audit, decisions, rules
+from dagcue.store.database import Transaction
+
+_SENDING = "It is being sent to Airflow. Try again when the outcome is known."
+
+
+def parse_partition(rule: Rule, text: str, field: str = "partition") -> Partition:
+    try:
+        return rule.timeline.parse(text)
+    except PartitionError as error:
+        raise Invalid({field: str(error)}) from None
+
+
+def run_url(rt: Runtime, decision: Decision) -> str | None:
+    link = rt.links.get(decision.airflow or "")
+    return (
+        link.client.run_url(decision.dag or "", decision.run_id or "")
+        if link and decision.run_state
+        else None
+    )
+
+
+def get_decision(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
+    with rt.db.read() as tx:
+        return _visible(tx, actor, decision_id)
+
+
+def list_decisions(rt: Runtime, actor: Actor, wanted: DecisionFilter, paging: Paging) -> Page[Decision]:
+    with rt.db.read() as tx:
+        stored = rules.named(tx, [wanted.rule]).get(wanted.rule) if wanted.rule and wanted.partition else None
+        if stored and wanted.partition and actor.sees(stored.team):
+            wanted = replace(wanted, partition=parse_partition(stored.rule, wanted.partition).key)
+        return decisions.listing(tx, wanted, actor.scope, paging)
+
+
+def open_by_hand(rt: Runtime, actor: Actor, name: str, key: str) -> tuple[Decision, bool]:
+    """The partition's latest decision, and whether this call opened it."""
+    with rt.db.write() as tx:
+        stored = visible_rule(tx, actor, name, lock=True)
+        partition = parse_partition(stored.rule, key)
+        if existing := decisions.latest(tx, [(name, partition.key)]):
+            return existing[name, partition.key], False
+        [opened] = open_all(
+            rt, tx, [Opening.of(stored, tx.now).first(partition, Opener.MANUAL, f"Opened by {actor.name}.")]
+        )
+        _audit(tx, actor, "opened", None, opened)
+        return opened, True
+
+
+def retry(rt: Runtime, actor: Actor, decision_id: int) -> tuple[Decision, bool]:
+    """The attempt after this one, and whether this call opened it."""
+    with _acting(rt, actor, decision_id) as (tx, stored, decision):
+        if not decision.latest:
+            return _next_attempt(tx, decision), False
+        if not decision.ended:
+            raise Conflict(f"It is {decision.state}. Only a decision that has ended can be retried.")
+        opened = _reopen(rt, tx, stored, decision, f"Retried by {actor.name}.")
+        _audit(tx, actor, "retried", decision, opened)
+        return opened, True
+
+
+def force(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
+    """A decision that ended with no run is forced as its next attempt."""
+    with _acting(rt, actor, decision_id) as (tx, stored, decision):
+        if not decision.latest and decision.run_state is None:
+            if (following := _next_attempt(tx, decision)).forced:
+                return following
+            raise Conflict(f"Attempt {following.attempt} has followed this one. Force that: {following.id}.")
+        if decision.forced and (decision.run_state or not decision.ended):
+            return decision
+        if decision.state is State.READY or decision.run_state:
+            raise Conflict(
+                f"It is {decision.state}: its conditions no longer hold it. To run it again, retry."
+            )
+        waiting = (
+            _reopen(rt, tx, stored, decision, f"Retried by {actor.name}.") if decision.ended else decision
+        )
+        forced = replace(waiting, forced=True, evidence=decision.evidence).noted(
+            f"Forced by {actor.name}.", tx.now
+        )
+        check = Check(case_of(rt, forced, stored, tx.now))
+        advance(rt, tx, [check])
+        assert isinstance(check.result, Decision), "a forced decision reads no source"
+        after = save_one(rt, tx, waiting, check.result)
+        _audit(tx, actor, "forced", decision, after)
+        return after
+
+
+def approve(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
+    with _acting(rt, actor, decision_id) as (tx, stored, decision):
+        if actor.name in decision.approved_by:
+            return decision
+        if not stored.rule.approvals:
+            raise Conflict("Its rule asks for no approval.")
+        if not any(each.accepts(actor.name) for each in stored.rule.approvals):
+            names = sorted({name for each in stored.rule.approvals for name in each.approvers})
+            raise Forbidden(f"Only {' or '.join(names)} may approve this.")
+        if decision.state is not State.WAITING:
+            raise Conflict(f"It is {decision.state}. Only a waiting decision can be approved.")
+        approved = replace(decision, approved_by=(*decision.approved_by, actor.name), due_at=tx.now)
+        after = save_one(rt, tx, decision, approved.noted(f"Approved by {actor.name}.", tx.now))
+        _audit(tx, actor, "approved", decision, after)
+        return after
+
+
+def cancel(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
+    """Still `launched` on return if Airflow went away half-way; the worker then finishes the job."""
+    decision = get_decision(rt, actor, decision_id)
+    link = rt.links.get(decision.airflow or "")
+    if (
+        link
+        and decision.state is State.LAUNCHED
+        and isinstance(run := read_run(rt, link, decision), Unavailable)
+    ):
+        raise OutOfReach(f"The run cannot be stopped now: {run.cause}")
+    with rt.db.write() as tx:
+        decision = _visible(tx, actor, decision_id, lock=True)
+        if decision.state is State.CANCELLED:
+            return decision
+        after = save_one(rt, tx, decision, _cancelled(decision, actor, tx, link is not None))
+        _audit(tx, actor, "cancelled", decision, after)
+    if link and after.state is State.LAUNCHED:
+        with suppress(OutOfReach):
+            stop_run(rt, link, after)
+            return get_decision(rt, actor, decision_id)
+    return after
+
+
+def _cancelled(decision: Decision, actor: Actor, tx: Transaction, reachable: bool) -> Decision:
+    message = f"Cancelled by {actor.name}."
+    if decision.sending and reachable:
+        raise Conflict(_SENDING)
+    if decision.ended and not decision.sequel:
+        raise Conflict(f"It has ended already, as {decision.state}.")
+    if decision.slot and not reachable:
+        message += f" Airflow '{decision.airflow}' is no longer configured, so its run was left as it is."
+        return replace(decision, sequel=None).moved(State.CANCELLED, Reason.CANCELLED, message, tx.now)
+    if decision.state is State.LAUNCHED:
+        return replace(decision, cancelled_by=actor.name).noted(
+            f"{actor.name} asked to stop the run.", tx.now
+        )
+    return withdrawn(decision, Reason.CANCELLED, message, tx.now)
+
+
+@contextmanager
+def _acting(
+    rt: Runtime, actor: Actor, decision_id: int
+) -> Iterator[tuple[Transaction, StoredRule, Decision]]:
+    with rt.db.write() as tx:
+        stored = rules.live(tx, _visible(tx, actor, decision_id).rule, lock=True)
+        if stored is None:
+            raise Conflict("Its rule has been deleted.")
+        yield tx, stored, _visible(tx, actor, decision_id, lock=True)
+
+
+def _visible(tx: Transaction, actor: Actor, decision_id: int, *, lock: bool = False) -> Decision:
+    decision = decisions.by_id(tx, [decision_id], lock=lock).get(decision_id)
+    if decision is None or not actor.sees(decision.team):
+        raise NotFound(f"There is no decision {decision_id}.")
+    return decision
+
+
+def _next_attempt(tx: Transaction, decision: Decision) -> Decision:
+    following = decisions.attempt(tx, decision.rule, decision.partition.key, decision.attempt + 1)
+    assert following is not None, "only a later attempt takes `latest` away"
+    return following
+
+
+def _reopen(rt: Runtime, tx: Transaction, stored: StoredRule, ended: Decision, why: str) -> Decision:
+    after, following = Opening.of(stored, tx.now).after(ended, Opener.RETRY, why)
+    save_one(rt, tx, ended, after)
+    return open_all(rt, tx, [following])[0]
+
+
+def _audit(tx: Transaction, actor: Actor, verb: str, before: Decision | None, after: Decision) -> None:
+    def brief(each: Decision) -> dict[str, object]:
+        which = {"id": each.id, "partition": each.partition.key, "attempt": each.attempt}
+        return {**which, "state": each.state, "forced": each.forced, "approved_by": each.approved_by}
+
+    audit.record(
+        tx,
+        actor,
+        f"decision.{verb}",
+        after.rule,
+        team=after.team,
+        before=before and brief(before),
+        after=brief(after),
+    )

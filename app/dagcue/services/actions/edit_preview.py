@@ -1,0 +1,66 @@
+"""What an edit would do, before it is saved: to the past, and to the decisions that are waiting now."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+from dagcue.core.access import Actor
+from dagcue.core.decisions.decision import Decision
+from dagcue.core.states import State
+from dagcue.services.actions import dry_run
+from dagcue.services.actions.dry_run import Replay
+from dagcue.services.rules.edit import visible_rule
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import today
+
+MAX_PAST = 45
+# Each is a dry run, which reads the real sources.
+MAX_WAITING = 12
+_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class Effect:
+    # Decided partitions, oldest first. None for keys, which cannot be replayed.
+    past: list[Replay] | None
+    # Each waiting decision, with what it would become.
+    waiting: list[tuple[Decision, Decision]]
+    waiting_total: int
+    paused: bool
+
+    @property
+    def differing(self) -> list[Replay]:
+        return [each for each in self.past or () if each.differs]
+
+    @property
+    def unknown(self) -> int:
+        return sum(each.proposed == dry_run.UNKNOWN for each in self.past or ())
+
+    @property
+    def launching(self) -> int:
+        return sum(after.state is State.READY for _, after in self.waiting)
+
+
+def effect_of(rt: Runtime, actor: Actor, name: str, document: Any) -> Effect:
+    with rt.db.read() as tx:
+        stored = visible_rule(tx, actor, name)
+        decided = [each for each in today.recent(tx, name, MAX_PAST) if each.state is not State.WAITING]
+        total = today.count(tx, today.waiting_of(name), None)
+        waiting = today.newest(tx, today.waiting_of(name), None, MAX_WAITING)
+    past = None if stored.rule.timeline.grain == "key" else _replay(rt, actor, document, decided)
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        after = pool.map(lambda each: dry_run.dry_run(rt, actor, document, each.partition.key), waiting)
+        return Effect(past, list(zip(waiting, after, strict=True)), total, stored.paused_at is not None)
+
+
+def _replay(rt: Runtime, actor: Actor, document: Any, decided: list[Decision]) -> list[Replay]:
+    spans = [(each.partition.key, each.partition.start, each.partition.end) for each in decided]
+    dated = [(key, start, end - start) for key, start, end in spans if start and end]
+    if not dated:
+        return []
+    # A backtest takes a whole range, so a stray old partition must not stretch it past the limit.
+    last, newest, _ = dated[-1]
+    shortest = min(length for _, _, length in dated)
+    first = next(key for key, start, _ in dated if (newest - start) / shortest < dry_run.MAX_BACKTEST * 0.9)
+    replays = dry_run.backtest(rt, actor, document, first, last, live=False)
+    return [each for each in replays if each.actual and each.actual.state is not State.WAITING]

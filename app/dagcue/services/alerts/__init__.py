@@ -1,0 +1,1 @@
+"""Storing and delivering alerts, and the timers that raise them."""

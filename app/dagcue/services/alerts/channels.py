@@ -1,0 +1,47 @@
+"""Trying a channel."""
+
+from dataclasses import dataclass
+from uuid import uuid4
+
+from dagcue.core.access import Actor, Role, covered
+from dagcue.core.alerts.messages import Post
+from dagcue.core.errors import NotFound, quoted, suggest
+from dagcue.core.time.instant import format_instant
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import audit
+
+
+@dataclass(frozen=True)
+class Trial:
+    channel: str
+    delivered: bool
+    error: str | None
+
+
+def usable_channels(rt: Runtime, actor: Actor) -> list[str]:
+    globs = (
+        ["*"] if actor.is_admin else [glob for team in actor.teams for glob in rt.catalog.team(team).channels]
+    )
+    return sorted(name for name in rt.channels if covered(name, globs))
+
+
+def test_channel(rt: Runtime, actor: Actor, name: str) -> Trial:
+    """Sends one message now, past the outbox, and waits for the channel's time-out at most."""
+    actor.require(Role.EDITOR)
+    if name not in (usable := usable_channels(rt, actor)):
+        raise NotFound(f"There is no channel {quoted(name)}. {suggest(name, usable)}")
+    with rt.db.write() as tx:
+        audit.record(tx, actor, "channel.tested", name)
+    channel, text = rt.channels[name], f"{actor.name} is trying the channel {name}. Nothing is wrong."
+    if channel.signs:
+        blank = dict.fromkeys(("id", "rule", "partition", "decision"))
+        fields = {
+            "kind": "test",
+            "message": text,
+            "url": f"{rt.settings.url or ''}/",
+            "at": format_instant(tx.now),
+        }
+        failure = channel.send_json(blank | fields, f"test_{uuid4().hex}")
+    else:
+        failure = channel.send_text(Post("dagcue: a trial", text, "info"))
+    return Trial(name, failure is None, failure.cause if failure else None)

@@ -1,0 +1,96 @@
+"""What a change to decisions means for alerts, blocks and deadlines, inside its transaction.
+
+Alerts follow the rule as it is now, not the version that decided: whoever edits `notify` or `deadlines`
+means the runs under way too.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from dagcue.core.alerts import causes
+from dagcue.core.alerts.alert import Notice
+from dagcue.core.alerts.causes import Change
+from dagcue.core.decisions.decision import Decision
+from dagcue.core.notify import NEED_A_PERSON, Kind, asked_kinds
+from dagcue.core.rules.rule import Rule
+from dagcue.core.states import State
+from dagcue.services.alerts.blocked import track_blocks
+from dagcue.services.alerts.create import Rules, end_troubles, raise_alerts
+from dagcue.services.alerts.deadlines import subject_of, time_deadlines
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import rules
+from dagcue.store.database import Transaction
+
+# Deleting a rule changes all its decisions at once, and a statement takes only so many values.
+_BATCH = 5000
+
+
+@dataclass(frozen=True)
+class Known:
+    """What the writer of some changes has at hand already."""
+
+    # As read in this transaction, which has edited none of them.
+    rules: Rules = field(default_factory=dict)
+    # By decision id, what its alert should name: the tasks that failed, or the input that came late.
+    details: Mapping[int, str] = field(default_factory=dict)
+
+
+def alert_on(rt: Runtime, tx: Transaction, changes: Sequence[Change], known: Known | None) -> None:
+    for at in range(0, len(changes), _BATCH):
+        _alert_on(rt, tx, changes[at : at + _BATCH], known or Known())
+
+
+def _alert_on(rt: Runtime, tx: Transaction, changes: Sequence[Change], known: Known) -> None:
+    endings = track_blocks(tx, changes)
+    if news := [(before, after) for before, after in changes if _may_be_news(before, after)]:
+        unread = (after.rule for _, after in news if after.rule not in known.rules)
+        stored = {**known.rules, **rules.named(tx, unread)}
+        events = [
+            (kind, after)
+            for before, after in news
+            for kind in _wanted(rt, before, after, stored[after.rule].rule)
+        ]
+        timed = [
+            after for before, after in news if stored[after.rule].rule.deadlines and _times(before, after)
+        ]
+        misses, reached = time_deadlines(tx, [subject_of(stored[each.rule], each) for each in timed], stored)
+        raise_alerts(rt, tx, [*_notices(events, stored, known.details), *misses], stored)
+        endings += [*reached, *(each for change in news for each in causes.outcome_endings(*change))]
+    end_troubles(rt, tx, endings)
+
+
+def _progress(it: Decision | None) -> object:
+    return it and (it.state, it.ended_at, it.run_queued_at, it.run_started_at)
+
+
+def _may_be_news(before: Decision | None, after: Decision) -> bool:
+    if before is None or _progress(before) != _progress(after) or before.corrected_at != after.corrected_at:
+        return True
+    return after.state is State.WAITING and before.evidence is not after.evidence
+
+
+def _times(before: Decision | None, after: Decision) -> bool:
+    """An attempt that another has followed can still meet the partition's deadlines, but moves none."""
+    return _progress(before) != _progress(after) and (after.latest or after.state is State.SUCCEEDED)
+
+
+def _wanted(rt: Runtime, before: Decision | None, after: Decision, rule: Rule) -> list[Kind]:
+    return [
+        kind
+        for kind in causes.happened(before, after, causes.approval_names(rule))
+        if kind in NEED_A_PERSON or kind in asked_kinds((*rule.notify, *rt.catalog.team(after.team).notify))
+    ]
+
+
+def _notices(
+    events: Sequence[tuple[Kind, Decision]], stored: Rules, details: Mapping[int, str]
+) -> list[Notice]:
+    notices = []
+    missed: dict[str, list[Decision]] = defaultdict(list)
+    for kind, each in events:
+        if kind is Kind.MISSED:
+            missed[each.rule].append(each)
+        else:
+            notices.append(causes.told(kind, each, stored[each.rule].rule, details.get(each.id, "")))
+    return [*notices, *map(causes.missed_together, missed.values())]

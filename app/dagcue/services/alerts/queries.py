@@ -1,0 +1,34 @@
+"""Reading alerts and deadlines."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from dagcue.core.access import Actor
+from dagcue.core.decisions.decision import Decision
+from dagcue.core.listing import AlertFilter, Page, Paging
+from dagcue.core.rules.deadline import Timer
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import alerts, deadlines
+from dagcue.store.alerts import Alert
+
+
+def alert_url(rt: Runtime, rule: str, decision: int | None) -> str:
+    """The console's page for it: only a path, unless the operator's file has a `url`."""
+    return (rt.settings.url or "") + (f"/decisions/{decision}" if decision else f"/rules/{rule}")
+
+
+def list_alerts(rt: Runtime, actor: Actor, filters: AlertFilter, paging: Paging) -> Page[Alert]:
+    with rt.db.read() as tx:
+        page = alerts.listing(tx, filters, actor.scope, paging)
+    return Page([replace(it, url=alert_url(rt, it.rule, it.decision)) for it in page.items], page.next)
+
+
+def deadlines_of(rt: Runtime, shown: Iterable[Decision]) -> dict[int, list[Timer]]:
+    """By decision id, soonest first, for decisions that the caller has been allowed to see."""
+    keys = {each.id: (each.rule, each.partition.key) for each in shown if each.id}
+    found: dict[tuple[str, str], list[Timer]] = {key: [] for key in keys.values()}
+    with rt.db.read() as tx:
+        timers = deadlines.timers(tx, found) if found else []
+    for timer in sorted(timers, key=lambda each: (each.at is None, each.at or tx.now, each.name)):
+        found[timer.rule, timer.partition].append(timer)
+    return {decision: found[key] for decision, key in keys.items()}

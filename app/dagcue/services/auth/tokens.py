@@ -1,0 +1,134 @@
+"""Tokens: making, revoking and recognising them."""
+
+import hashlib
+import hmac
+import secrets
+import time
+from datetime import datetime
+from itertools import chain, count
+from typing import Any
+
+from dagcue.core.access import Actor, Role
+from dagcue.core.errors import Conflict, Invalid, NotFound, Unauthenticated, quoted, suggest
+from dagcue.core.listing import Page, Paging
+from dagcue.core.time.instant import format_instant
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import audit, tokens
+from dagcue.store.database import Transaction
+from dagcue.store.tokens import Token
+
+ADMIN = Actor("admin", Role.ADMIN)
+_ITSELF = Actor("dagcue", Role.ADMIN)
+# A busy sender's requests share one look-up for this long. A revocation outwaits it before it answers, so
+# that from its reply on the token fails on every replica.
+_TRUSTED_SECONDS = 0.05
+
+
+def _hashed(secret: str) -> str:
+    # A token is 256 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def authenticate(rt: Runtime, secret: str) -> Actor:
+    hashed, own = _hashed(secret), rt.settings.admin_token
+    if own and hmac.compare_digest(hashed, _hashed(own)):
+        return ADMIN
+    token = _look_up(rt, hashed)
+    if token is None:
+        raise Unauthenticated("The token is not known. It may have been revoked.")
+    if token.expires_at and token.expires_at <= rt.db.now():
+        raise Unauthenticated(f"The token expired at {format_instant(token.expires_at)}.")
+    return Actor(token.name, token.role, token.teams, token.events)
+
+
+def _look_up(rt: Runtime, hashed: str) -> Token | None:
+    now = time.monotonic()
+    until, token = rt.recent_tokens.get(hashed, (now, None))
+    if now >= until:
+        with rt.db.read() as tx:
+            token = tokens.by_hash(tx, hashed)
+        if token:
+            rt.recent_tokens[hashed] = now + _TRUSTED_SECONDS, token
+    return token
+
+
+def create_token(
+    rt: Runtime,
+    actor: Actor,
+    name: str,
+    role: Role,
+    teams: tuple[str, ...] = (),
+    events: tuple[str, ...] = (),
+    expires_at: datetime | None = None,
+) -> tuple[Token, str]:
+    """And its secret, which cannot be had again."""
+    teams = _teams(rt, role, teams)
+    if role is Role.SENDER and not events:
+        raise Invalid({"events": "Say which event types this sender may post, as in [orders.*]."})
+    if events and role not in (Role.SENDER, Role.EDITOR):
+        raise Invalid({"events": "Only a sender or an editor is given event types to post."})
+    if name == _ITSELF.name or (name == ADMIN.name and rt.settings.admin_token):
+        raise Conflict(f"The name '{name}' is reserved. Choose another.")
+    with rt.db.write() as tx:
+        if expires_at and expires_at <= tx.now:
+            raise Invalid({"expires_at": "Must be in the future."})
+        token = Token(name, role, teams, events, expires_at, actor.name, tx.now)
+        if (secret := _issue(tx, actor, token)) is None:
+            raise Conflict(f"There is a token named {quoted(name)}. Revoke it first, or choose another name.")
+    return token, secret
+
+
+def _teams(rt: Runtime, role: Role, teams: tuple[str, ...]) -> tuple[str, ...]:
+    known = rt.catalog.teams
+    for team in teams:
+        if team not in known:
+            raise Invalid({"teams": f"There is no team {quoted(team)}. {suggest(team, known)}"})
+    if role is Role.ADMIN and teams:
+        raise Invalid(
+            {"teams": "An admin belongs to every team. Leave teams out, or choose the editor role."}
+        )
+    if teams or role in (Role.ADMIN, Role.SENDER):
+        return teams
+    if len(known) > 1:
+        raise Invalid({"teams": f"Say which teams it belongs to: {', '.join(known)}."})
+    return tuple(known)
+
+
+def _issue(tx: Transaction, actor: Actor, token: Token) -> str | None:
+    secret = f"dagcue_{secrets.token_urlsafe(32)}"
+    if not tokens.add(tx, token, _hashed(secret)):
+        return None
+    audit.record(tx, actor, "token.created", token.name, after=_brief(token))
+    return secret
+
+
+def first_admin_token(rt: Runtime) -> str | None:
+    """Makes an admin token where there is no way to be an admin, and returns it to be shown once."""
+    if rt.settings.admin_token:
+        return None
+    with rt.db.write() as tx:
+        names = chain([ADMIN.name], (f"{ADMIN.name}-{number}" for number in count(2)))
+        # Asked anew for each name, since whoever took the last may be a replica that is starting too.
+        while not tokens.has_admin(tx):
+            token = Token(next(names), Role.ADMIN, (), (), None, _ITSELF.name, tx.now)
+            if secret := _issue(tx, _ITSELF, token):
+                return secret
+    return None
+
+
+def revoke_token(rt: Runtime, actor: Actor, name: str) -> None:
+    with rt.db.write() as tx:
+        if (token := tokens.remove(tx, name)) is None:
+            raise NotFound(f"There is no token named {quoted(name)}.")
+        audit.record(tx, actor, "token.revoked", name, before=_brief(token))
+    time.sleep(_TRUSTED_SECONDS)
+
+
+def list_tokens(rt: Runtime, paging: Paging) -> Page[Token]:
+    with rt.db.read() as tx:
+        return tokens.listing(tx, paging)
+
+
+def _brief(token: Token) -> dict[str, Any]:
+    expires_at = token.expires_at and format_instant(token.expires_at)
+    return {"role": token.role, "teams": token.teams, "events": token.events, "expires_at": expires_at}

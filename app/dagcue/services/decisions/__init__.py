@@ -1,0 +1,1 @@
+"""Opening and checking decisions. Every write of one goes through `transitions`."""

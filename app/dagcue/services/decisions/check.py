@@ -1,0 +1,195 @@
+"""Checks waiting decisions.
+
+A check that dagcue's own database can answer is made under the decision's lock, in one transaction. One
+that needs a source takes a lease, reads with no transaction open, and commits only on its own revision.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import partial
+from queue import SimpleQueue
+from typing import Any
+
+import structlog
+
+from dagcue.core.conditions.evidence import flattened
+from dagcue.core.decisions.decide import LONGEST_BACKOFF, Needs, decide
+from dagcue.core.decisions.decision import Decision
+from dagcue.core.decisions.evaluate import Case
+from dagcue.core.rules.stored import StoredRule
+from dagcue.core.rules.validation import min_every
+from dagcue.core.states import Reason, State
+from dagcue.gateways.readers import REMOTE
+from dagcue.services.alerts.on_change import Known
+from dagcue.services.decisions.leases import Leases
+from dagcue.services.decisions.local_reads import answer_locally
+from dagcue.services.decisions.transitions import save
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import decisions, rules
+from dagcue.store.database import Transaction
+from dagcue.store.wakeups import Topic
+
+log = structlog.get_logger()
+
+BATCH = 200
+
+
+@dataclass(eq=False)
+class Check:
+    case: Case
+    answers: dict[Hashable, Any] = field(default_factory=dict)
+    # The outcome, or the reads of the outside that it is waiting for.
+    result: Decision | Needs | None = None
+    reading: dict[Hashable, Future[Any]] = field(default_factory=dict)
+    # Pops once for each answer. The one that empties it hands the check back.
+    unanswered: list[int] = field(default_factory=list)
+
+
+def case_of(rt: Runtime, decision: Decision, stored: StoredRule, now: datetime) -> Case:
+    rule = stored.rule
+    paused = timedelta(seconds=stored.paused_by(now) - decision.paused_before)
+    expires_at = decision.opened_at + rule.timeout + paused
+    refusal = next((message for _, message in rule.objections(rt.catalog, stored.team)), None)
+    return Case(
+        decision, rule, stored.version, expires_at, now >= expires_at, bool(stored.paused_at), refusal
+    )
+
+
+def advance(rt: Runtime, tx: Transaction, checks: Sequence[Check]) -> None:
+    """Takes each check as far as it can go without the outside."""
+    while checks:
+        local: dict[Check, list[Hashable]] = {}
+        for check in checks:
+            check.result = _decide(check, tx.now)
+            reads = check.result.reads if isinstance(check.result, Needs) else ()
+            if wanted := [read for read in reads if not isinstance(read, REMOTE)]:
+                local[check] = wanted
+        answers = answer_locally(tx, rt.catalog, {read for reads in local.values() for read in reads})
+        for check, wanted in local.items():
+            check.answers.update({read: answers[read] for read in wanted})
+        checks = list(local)
+
+
+def _decide(check: Check, now: datetime) -> Decision | Needs:
+    try:
+        return decide(check.case, check.answers, now)
+    except Exception:
+        return _postponed(check.case.decision, now)
+
+
+def _postponed(decision: Decision, now: datetime) -> Decision:
+    """For a fault of dagcue's own, which must not keep the rest of the batch from their turn."""
+    log.exception("check_failed", decision=decision.id, rule=decision.rule)
+    message = "dagcue could not check this decision; its log says why."
+    return decision.moved(State.WAITING, Reason.CONDITION_UNKNOWN, message, now, due_at=now + LONGEST_BACKOFF)
+
+
+class Checker:
+    def __init__(self, rt: Runtime, leases: Leases) -> None:
+        self._rt, self._leases = rt, leases
+        self._answered: SimpleQueue[Check] = SimpleQueue()
+        self._reading: set[Check] = set()
+
+    @property
+    def in_flight(self) -> int:
+        return len(self._reading)
+
+    def step(self) -> bool:
+        """Whether there may be more to do at once."""
+        answered = [self._answered.get() for _ in range(min(self._answered.qsize(), BATCH))]
+        self._reading.difference_update(answered)
+        if answered:
+            self._resume(answered)
+        with self._rt.db.write() as tx:
+            due = decisions.claim_waiting(tx, BATCH)
+            stored = rules.named(tx, (decision.rule for decision in due))
+            save(self._rt, tx, self.check(tx, due, stored), Known(stored))
+        return len(due) == BATCH or not self._answered.empty()
+
+    def check(
+        self, tx: Transaction, due: Sequence[Decision], stored: Mapping[str, StoredRule]
+    ) -> list[tuple[Decision, Decision]]:
+        """Takes locked decisions, and returns for the caller to save those that need no source."""
+        begun = [self._begin(decision, stored[decision.rule], tx.now) for decision in due]
+        checks = [each for each in begun if isinstance(each, Check)]
+        advance(self._rt, tx, checks)
+        for check in checks:
+            self._spare_the_source(check, tx.now)
+        pairs = zip(due, begun, strict=True)
+        put_off = [(before, after) for before, after in pairs if isinstance(after, Decision)]
+        return put_off + self._outcomes(tx, checks)
+
+    def _begin(self, decision: Decision, stored: StoredRule, now: datetime) -> Check | Decision:
+        if stored.index_after is not None:
+            # Stored events are still being matched to the rule. The end of that makes this due again.
+            return replace(decision, due_at=None)
+        try:
+            return Check(case_of(self._rt, decision, stored, now))
+        except Exception:
+            return _postponed(decision, now)
+
+    def _spare_the_source(self, check: Check, now: datetime) -> None:
+        """Events and edits prompt checks too, and `min_every` holds for those as it does for polls."""
+        if isinstance(check.result, Needs) and (gap := min_every(check.case.rule, self._rt.catalog)):
+            decision, polled = check.case.decision, check.case.rule.polled
+            reads = (seen.checked_at for seen in flattened(decision.evidence) if seen.name in polled)
+            if (last := max(filter(None, reads), default=None)) and now < last + gap:
+                check.result = replace(decision, due_at=last + gap)
+
+    def _resume(self, answered: list[Check]) -> None:
+        for check in answered:
+            self._leases.release(check.case.decision)
+        with self._rt.db.write() as tx:
+            current = decisions.lock_again(tx, (check.case.decision for check in answered))
+            checks = []
+            for check in answered:
+                if (decision := current.get(check.case.decision.id)) and self._stands(tx, check, decision):
+                    del current[decision.id]
+                    check.case = replace(check.case, decision=decision)
+                    check.answers.update({read: future.result() for read, future in check.reading.items()})
+                    checks.append(check)
+            advance(self._rt, tx, checks)
+            save(self._rt, tx, self._outcomes(tx, checks))
+
+    def _stands(self, tx: Transaction, check: Check, current: Decision) -> bool:
+        case = check.case
+        if current.revision == case.decision.revision:
+            return True
+        if not case.timed_out or current.state is not State.WAITING:
+            return False
+        # Events that come faster than a source answers void every check, and would void the time-out too.
+        # So the last look stands unless the rule has changed, and takes those events in by asking again.
+        check.answers = {read: answer for read, answer in check.answers.items() if isinstance(read, REMOTE)}
+        stored = rules.named(tx, [current.rule])[current.rule]
+        fresh = case_of(self._rt, current, stored, tx.now)
+        return fresh.version == case.version and fresh.timed_out and not fresh.paused
+
+    def _outcomes(self, tx: Transaction, checks: Sequence[Check]) -> list[tuple[Decision, Decision]]:
+        """Those that have none yet are leased, and their sources are read once this commits."""
+        if reading := [check for check in checks if isinstance(check.result, Needs)]:
+            until = tx.now + self._rt.settings.lease
+            leases = [(check.case.decision, check.case.decision.but(due_at=until)) for check in reading]
+            for check, leased in zip(reading, save(self._rt, tx, leases), strict=True):
+                check.case = replace(check.case, decision=leased)
+            tx.afterwards.append(partial(self._read, reading))
+        return [(check.case.decision, check.result) for check in checks if isinstance(check.result, Decision)]
+
+    def _read(self, checks: Sequence[Check]) -> None:
+        wanted = {check: check.result.reads for check in checks if isinstance(check.result, Needs)}
+        futures = self._rt.readers.submit(
+            (read, check.case.rule.name) for check, reads in wanted.items() for read in reads
+        )
+        self._reading.update(wanted)
+        for check, reads in wanted.items():
+            self._leases.hold(check.case.decision)
+            check.reading = {read: futures[read] for read in reads}
+            check.unanswered = list(range(len(reads)))
+            for read in reads:
+                futures[read].add_done_callback(partial(self._heard, check))
+
+    def _heard(self, check: Check, _: Future[Any]) -> None:
+        if check.unanswered.pop() == 0:
+            self._answered.put(check)
+            self._rt.db.bell.ring(Topic.CHECK)

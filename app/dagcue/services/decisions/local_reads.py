@@ -1,0 +1,59 @@
+"""Answers the reads that dagcue's own database can, for many decisions at a time."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable
+from dataclasses import replace
+from typing import Any
+
+from dagcue.core.access import Catalog
+from dagcue.core.conditions.event import Matches
+from dagcue.core.conditions.reads import Unreadable
+from dagcue.core.conditions.rule import Progress, RuleProgress
+from dagcue.core.decisions.evaluate import EarlierValues, LastSuccess
+from dagcue.core.time.partition import PartitionError
+from dagcue.services.decisions.pending_reruns import Cascades
+from dagcue.store import earlier_decisions, matches, rules
+from dagcue.store.database import Transaction
+
+
+def answer_locally(tx: Transaction, catalog: Catalog, reads: Collection[Hashable]) -> dict[Hashable, Any]:
+    answers: dict[Any, Any] = {}
+    answers |= matches.tallies(tx, [read for read in reads if isinstance(read, Matches)])
+    answers |= _progress(tx, catalog, [read for read in reads if isinstance(read, RuleProgress)])
+    for read in reads:
+        if isinstance(read, EarlierValues):
+            answers[read] = earlier_decisions.earlier_values(tx, read)
+        elif isinstance(read, LastSuccess):
+            answers[read] = earlier_decisions.last_success(tx, read.rule)
+    return answers
+
+
+def _progress(tx: Transaction, catalog: Catalog, reads: list[RuleProgress]) -> dict[RuleProgress, Any]:
+    upstreams = rules.named(tx, (read.rule for read in reads))
+    answers: dict[RuleProgress, Any] = {}
+    asked: dict[RuleProgress, tuple[tuple[str, ...], bool]] = {}
+    keys: dict[str, set[str]] = defaultdict(set)
+    for read in reads:
+        upstream = upstreams.get(read.rule)
+        if (
+            not upstream
+            or upstream.deleted_at
+            or not catalog.may_wait_on(read.team, read.rule, upstream.team)
+        ):
+            answers[read] = Unreadable(f"there is no rule {read.rule} that team {read.team} may wait on")
+            continue
+        try:
+            asked[read] = read.keys(upstream.rule.timeline)
+        except PartitionError as error:
+            answers[read] = Unreadable(str(error))
+        else:
+            keys[read.rule].update(asked[read][0])
+    attempts = {rule: earlier_decisions.attempts(tx, rule, wanted) for rule, wanted in keys.items()}
+    cascades = Cascades(tx)
+    for read, (wanted, roll_up) in asked.items():
+        found = {key: attempts[read.rule].get(key) for key in wanted}
+        for key, attempt in found.items() if read.look_ahead else ():
+            if attempt and attempt.succeeded and cascades.will_rerun(upstreams[read.rule], key):
+                found[key] = replace(attempt, rerun_pending=True)
+        answers[read] = Progress(found, roll_up)
+    return answers

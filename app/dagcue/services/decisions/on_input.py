@@ -1,0 +1,91 @@
+"""What news of an input does to a partition's decision: it opens it, wakes it, or corrects it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from dagcue.core.conditions.evidence import flattened
+from dagcue.core.decisions.decision import Decision
+from dagcue.core.decisions.opening import Opening, corrected
+from dagcue.core.rules.stored import StoredRule
+from dagcue.core.states import Opener, State
+from dagcue.core.time.instant import MOMENT
+from dagcue.core.time.partition import Partition
+from dagcue.services.alerts.on_change import Known
+from dagcue.services.decisions.transitions import open_all, save
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import decisions, rules
+from dagcue.store.database import Transaction
+from dagcue.store.wakeups import Topic
+
+
+@dataclass(frozen=True)
+class News:
+    rule: str
+    partition: Partition
+    # In words: "the event orders.loaded 17".
+    what: str
+    at: datetime
+    by: Opener
+    opens: bool
+    # False for news that only calls for another look, such as an upstream failure.
+    counts: bool = True
+    # For an upstream success, which a check may have read before the news of it comes.
+    token: str | None = None
+
+
+@dataclass(frozen=True)
+class Due:
+    """The waiting decisions that are now due, and their rules. All are locked."""
+
+    opened: list[Decision]
+    prompted: list[int]
+    rules: dict[str, StoredRule]
+
+
+def feed(rt: Runtime, tx: Transaction, news: Sequence[News]) -> Due:
+    """The caller holds the routing lock."""
+    grouped: dict[tuple[str, str], list[News]] = defaultdict(list)
+    for item in news:
+        grouped[item.rule, item.partition.key].append(item)
+    stored = rules.named(tx, (item.rule for item in news), lock=True)
+    latest = decisions.lock_latest(tx, grouped)
+    prompted = [row_id for row_id, state in latest.values() if state is State.WAITING]
+    decisions.prompt(tx, prompted)
+    decided = decisions.by_id(tx, (row_id for row_id, state in latest.values() if state is not State.WAITING))
+    changes = []
+    late_inputs: dict[int, str] = {}
+    new: list[Decision] = []
+    for key, items in grouped.items():
+        rule = stored[key[0]]
+        if key not in latest:
+            new += _opened(rule, items, tx.now, len(new))
+        elif (before := decided.get(latest[key][0])) is None:
+            tx.wake(Topic.CHECK)
+        elif late := _first_unseen(before, items):
+            after = corrected(before, rule.rule, late.what, tx.now)
+            if after is before:
+                continue
+            late_inputs[before.id] = late.what
+            if after.ended and after.sequel is Opener.CORRECTION:
+                # At once, so that a rule further down which hears of the same correction waits for this one.
+                after, following = Opening.of(rule, tx.now).sequel(after)
+                new.append(following)
+            changes.append((before, after))
+    save(rt, tx, changes, Known(stored, late_inputs))
+    return Due(open_all(rt, tx, new, Known(stored)), prompted, stored)
+
+
+def _opened(rule: StoredRule, items: Sequence[News], now: datetime, place: int) -> list[Decision]:
+    for item in items:
+        if item.opens and item.counts and item.at >= rule.created_at:
+            decision = Opening.of(rule, now).first(item.partition, item.by, f"Opened by {item.what}.")
+            # Keys that open together keep the order in which they came.
+            return [decision if item.partition.start else replace(decision, sequence_at=now + place * MOMENT)]
+    return []
+
+
+def _first_unseen(decision: Decision, items: Sequence[News]) -> News | None:
+    seen = {token for evidence in flattened(decision.evidence) for token in evidence.seen}
+    return next((item for item in items if item.counts and item.token not in seen), None)

@@ -1,0 +1,25 @@
+"""From `ready` on, a decision keeps the version of its rule that it was decided by."""
+
+from collections.abc import Iterable, Mapping
+
+from dagcue.core.decisions.decision import Decision
+from dagcue.core.rules.rule import Rule
+from dagcue.core.rules.schema import stored_rule
+from dagcue.core.rules.stored import StoredRule
+from dagcue.store import rules
+from dagcue.store.database import Transaction
+
+
+def rules_as_decided(
+    tx: Transaction, decided: Iterable[Decision], stored: Mapping[str, StoredRule]
+) -> dict[int, Rule]:
+    """By decision id."""
+    found: dict[tuple[str, int], Rule] = {}
+    by_decision = {}
+    for decision in decided:
+        key, current = (decision.rule, decision.rule_version), stored[decision.rule]
+        if key not in found:
+            old = None if decision.rule_version == current.version else rules.version(tx, *key)
+            found[key] = stored_rule(old.document, old.calendar) if old else current.rule
+        by_decision[decision.id] = found[key]
+    return by_decision

@@ -1,0 +1,108 @@
+"""Matches events to rules: new events to all rules, and stored events to a new or changed rule."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+
+import structlog
+
+from dagcue.core.access import covered
+from dagcue.core.event import Event
+from dagcue.core.rules.matching import Match, Miss, event_globs, match_event, stems
+from dagcue.core.rules.stored import StoredRule
+from dagcue.core.states import Opener
+from dagcue.services.decisions.on_input import Due, News, feed
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import decisions, events, matches, rules
+from dagcue.store.database import Lock, Transaction
+from dagcue.store.wakeups import Topic
+
+log = structlog.get_logger()
+
+BATCH = 500
+# Events received this long before a rule was saved still count for it.
+LOOK_BACK = timedelta(days=30)
+MAX_MISSES = 20
+# One event may feed thousands of rules. A batch ends early at this many, to keep its transaction short.
+_MAX_MATCHES = 2000
+
+
+def route_events(rt: Runtime, onward: Callable[[Transaction, Due], bool] | None = None) -> bool:
+    """Whether there may be more to route at once.
+
+    With no event left unrouted, `onward` may check what came due in the same transaction, and says if it did.
+    """
+    with rt.db.write(Lock.ROUTING, shared=True) as tx:
+        batch, caught_up = events.take_unrouted(tx, BATCH)
+        if not batch:
+            return False
+        found, left = _match_all(rt, tx, batch)
+        events.put_back(tx, [event.serial for event in left])
+        matches.add(tx, found)
+        due = feed(rt, tx, [_news(*each) for each in found])
+        if not (onward and caught_up and not left and onward(tx, due)):
+            tx.wake(Topic.CHECK)
+    return len(batch) == BATCH or bool(left)
+
+
+def _match_all(
+    rt: Runtime, tx: Transaction, batch: list[Event]
+) -> tuple[list[tuple[str, Event, Match]], list[Event]]:
+    """Each match with its rule's name, and the events that are left for the next batch."""
+    topics = {kind: stems(kind) for kind in {event.type for event in batch}}
+    listening = rules.subscribers(tx, "event", (topic for each in topics.values() for topic in each))
+    found: list[tuple[str, Event, Match]] = []
+    misses: dict[int, list[list[str]]] = defaultdict(list)
+    left = deque(batch)
+    while left and len(found) < _MAX_MATCHES:
+        event = left.popleft()
+        named = {rule.name: rule for topic in topics[event.type] for rule in listening.get(topic, ())}
+        for rule in named.values():
+            for result in matched(rt, rule, event):
+                if isinstance(result, Match):
+                    found.append((rule.name, event, result))
+                elif len(misses[event.serial]) < MAX_MISSES:
+                    misses[event.serial].append([rule.name, rule.team, result.why])
+    events.note_misses(tx, misses)
+    return found, list(left)
+
+
+def matched(rt: Runtime, stored: StoredRule, event: Event) -> Iterator[Match | Miss]:
+    if not covered(event.type, rt.catalog.team(stored.team).events):
+        return
+    try:
+        yield from match_event(stored.rule, event)
+    except Exception:
+        log.exception("match_failed", rule=stored.name, serial=event.serial)
+        yield Miss("dagcue could not match it; its log says why")
+
+
+def _news(rule: str, event: Event, match: Match) -> News:
+    what = f"the event {event.type} {event.id}"
+    return News(rule, match.feeds, what, event.received_at, Opener.EVENT, match.opens)
+
+
+def index_stored_events(rt: Runtime) -> bool:
+    with rt.db.write() as tx:
+        stored = rules.claim_indexing(tx)
+        if stored:
+            index_batch(rt, tx, stored)
+    return stored is not None
+
+
+def index_batch(rt: Runtime, tx: Transaction, stored: StoredRule) -> StoredRule:
+    """Takes events that were routed before the rule was as it is now. They count, but they open nothing.
+
+    The caller holds the rule's lock.
+    """
+    assert stored.index_after is not None
+    since, globs = tx.now - LOOK_BACK, event_globs(stored.rule)
+    batch = events.of_types(tx, globs, since, stored.index_after, BATCH, routed=True)
+    results = ((event, result) for event in batch for result in matched(rt, stored, event))
+    matches.add(tx, [(stored.name, event, result) for event, result in results if isinstance(result, Match)])
+    if len(batch) == BATCH:
+        tx.wake(Topic.OPEN)
+        return rules.update(tx, stored.name, index_after=batch[-1].serial)
+    decisions.touch(tx, stored.name)
+    tx.wake(Topic.CHECK)
+    return rules.update(tx, stored.name, index_after=None)

@@ -1,0 +1,104 @@
+"""Carries the outcomes of upstream rules and DAGs to the rules that wait on them."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import structlog
+
+from dagcue.core.conditions.dag import Dag, UpstreamRun
+from dagcue.core.conditions.rule import UpstreamRule
+from dagcue.core.rules.matching import can_open, dag_topic, fed_by_rule
+from dagcue.core.rules.stored import StoredRule
+from dagcue.core.states import Opener
+from dagcue.core.time.partition import PartitionError
+from dagcue.services.decisions.on_input import News, feed
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import rules, signals
+from dagcue.store.database import Lock
+from dagcue.store.signals import Signal
+
+log = structlog.get_logger()
+
+BATCH = 200
+
+
+def run_signal(topic: str, run: UpstreamRun, now: datetime) -> Signal:
+    times = {"logical_date": run.logical_date, "ran_at": run.ran_at, "ended_at": run.ended_at}
+    facts = {"run_id": run.run_id, "state": run.state} | {
+        name: at and at.isoformat() for name, at in times.items()
+    }
+    return Signal("dag", topic, min(run.ended_at or now, now), facts, run.token)
+
+
+def _signalled_run(signal: Signal) -> UpstreamRun:
+    facts = dict(signal.facts)
+    for name in ("logical_date", "ran_at", "ended_at"):
+        facts[name] = facts[name] and datetime.fromisoformat(facts[name])
+    return UpstreamRun(**facts)
+
+
+def route_signals(rt: Runtime) -> bool:
+    with rt.db.write() as tx:
+        batch = signals.take(tx, BATCH)
+        if not batch:
+            return False
+        tx.lock(Lock.ROUTING, shared=True)
+        listening = {
+            kind: rules.subscribers(tx, kind, (signal.topic for signal in batch if signal.kind == kind))
+            for kind in ("rule", "dag")
+        }
+        upstreams = rules.named(tx, listening["rule"])
+        news: list[News] = []
+        for signal in batch:
+            for stored in listening[signal.kind].get(signal.topic, ()):
+                try:
+                    if signal.kind == "dag":
+                        news += _from_dag(rt, stored, signal)
+                    else:
+                        news += _from_rule(rt, stored, upstreams[signal.topic], signal)
+                except PartitionError:
+                    # The outcome is for a time that is no partition of this rule.
+                    continue
+                except Exception:
+                    log.exception("signal_failed", rule=stored.name, upstream=signal.topic)
+        feed(rt, tx, news)
+    return len(batch) == BATCH
+
+
+def _from_rule(rt: Runtime, stored: StoredRule, upstream: StoredRule, signal: Signal) -> Iterator[News]:
+    if not rt.catalog.may_wait_on(stored.team, upstream.name, upstream.team):
+        return
+    rule, theirs, token = stored.rule, upstream.rule.timeline, signal.facts["success"]
+    partition = theirs.parse(signal.facts["partition"])
+    what = f"the success of rule {upstream.name} for {partition.key}"
+    for condition in rule.named.values():
+        if isinstance(condition, UpstreamRule) and condition.rule == upstream.name:
+            fed, single = fed_by_rule(rule.timeline, condition, theirs, partition)
+            opens = single and can_open(rule, condition)
+            for each in fed:
+                yield News(rule.name, each, what, signal.at, Opener.UPSTREAM, opens, bool(token), token)
+
+
+def _from_dag(rt: Runtime, stored: StoredRule, signal: Signal) -> Iterator[News]:
+    rule, run = stored.rule, _signalled_run(signal)
+    for condition in rule.named.values():
+        if (
+            not isinstance(condition, Dag)
+            or dag_topic(condition.airflow, condition.dag, condition.task) != signal.topic
+        ):
+            continue
+        if any(rt.catalog.objection(stored.team, use) for use in condition.uses()):
+            continue
+        partition = rule.timeline.shift(condition.partition_of(run, rule.timeline), -condition.shift)
+        what = f"the run {run.run_id} of {condition.dag}"
+        counts = run.state in condition.states
+        yield News(
+            rule.name,
+            partition,
+            what,
+            signal.at,
+            Opener.UPSTREAM,
+            can_open(rule, condition),
+            counts,
+            run.token,
+        )

@@ -1,0 +1,1 @@
+"""Running the service: start-up, health, holds, retention and metrics."""

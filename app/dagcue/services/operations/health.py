@@ -1,0 +1,179 @@
+"""Tries each configured connection and says what is wrong with it. Nothing is written or sent."""
+
+import threading
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import sqlalchemy as sa
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from dagcue.config.channels import ChannelSettings
+from dagcue.config.load import ConfigError
+from dagcue.config.settings import Settings
+from dagcue.core.access import Actor, covered
+from dagcue.core.airflow import Unavailable
+from dagcue.core.errors import OutOfReach
+from dagcue.core.time.instant import format_instant
+from dagcue.gateways.airflow.client import Airflow
+from dagcue.gateways.channels import Channel
+from dagcue.gateways.sources.registry import Source, open_source
+from dagcue.services.auth.tokens import ADMIN
+from dagcue.services.operations.startup import open_database
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import airflows
+from dagcue.store.database import Database
+from dagcue.store.migrate import alembic_config
+
+PATIENCE_SECONDS = 10.0
+# Without these no run starts. Airflow's other parts may be absent by design.
+_VITAL = ("metadatabase", "scheduler")
+
+Finding = tuple[bool | None, str]
+# By kind and name.
+_Probes = Mapping[tuple[str, str], Callable[[], Finding]]
+
+
+@dataclass(frozen=True)
+class Connection:
+    # database, airflow, source or channel.
+    kind: str
+    name: str
+    # None where it is neither working nor broken: not tried, not set up yet, or on hold.
+    ok: bool | None
+    detail: str
+
+
+def check_connections(rt: Runtime, actor: Actor, patience: float = PATIENCE_SECONDS) -> list[Connection]:
+    """The database, then what the actor's teams may use. All are tried at once, for `patience` seconds."""
+    clients = {name: link.client for name, link in rt.links.items()}
+    outside = _outside(rt.settings, actor, rt.db, clients, rt.readers.sources)
+    return _try_all({("database", "dagcue"): partial(_database, rt.db, actor), **outside}, patience)
+
+
+def check_configured(settings: Settings, patience: float = PATIENCE_SECONDS) -> list[Connection]:
+    """As `check_connections` for an admin, but with no service: it makes no database and migrates none."""
+    with ExitStack() as stack:
+        db, verdict = _existing_database(settings)
+        if db:
+            stack.callback(db.close)
+        clients = {name: stack.enter_context(closing(Airflow(it))) for name, it in settings.airflow.items()}
+        sources = {
+            name: stack.enter_context(closing(open_source(it))) for name, it in settings.sources.items()
+        }
+        own = partial(_database, db, ADMIN) if db else lambda: verdict
+        outside = _outside(settings, ADMIN, db, clients, sources)
+        return _try_all({("database", "dagcue"): own, **outside}, patience)
+
+
+def _existing_database(settings: Settings) -> tuple[Database | None, Finding]:
+    """Or, with no database to try, the finding. Connecting to a SQLite file would create it."""
+    if settings.database.startswith("sqlite:"):
+        file = Path(sa.make_url(settings.database).database or "")
+        if not file.exists():
+            return None, (None, f"SQLite; `dagcue serve` will create {file}")
+    try:
+        return open_database(settings), (None, "")
+    except ConfigError as error:
+        return None, (False, str(error).removeprefix("database: "))
+
+
+def _outside(
+    settings: Settings,
+    actor: Actor,
+    db: Database | None,
+    clients: Mapping[str, Airflow],
+    sources: Mapping[str, Source],
+) -> _Probes:
+    catalog, channels = settings.catalog, settings.channels
+
+    def granted(names: Collection[str], setting: str) -> Iterable[str]:
+        globs = [glob for team in actor.teams for glob in getattr(catalog.team(team), setting)]
+        return (name for name in names if actor.is_admin or covered(name, globs))
+
+    return {
+        **{("airflow", name): partial(_airflow, clients[name], db) for name in granted(clients, "airflow")},
+        **{("source", name): partial(_source, sources[name]) for name in granted(sources, "sources")},
+        **{("channel", name): partial(_channel, channels[name]) for name in granted(channels, "channels")},
+    }
+
+
+def _try_all(probes: _Probes, patience: float) -> list[Connection]:
+    found: dict[tuple[str, str], Finding] = {}
+
+    def probe(key: tuple[str, str]) -> None:
+        found[key] = probes[key]()
+
+    # Daemons, so that a hung driver keeps neither the caller nor the process waiting.
+    threads = [threading.Thread(target=probe, args=(key,), name="probe", daemon=True) for key in probes]
+    for thread in threads:
+        thread.start()
+    deadline = time.monotonic() + patience
+    for thread in threads:
+        thread.join(max(0, deadline - time.monotonic()))
+    return [Connection(*key, *found.get(key, (False, f"No answer within {patience:g}s"))) for key in probes]
+
+
+def _database(db: Database, actor: Actor) -> Finding:
+    try:
+        with db.read() as tx:
+            current = MigrationContext.configure(tx.connection).get_current_revision()
+            version = ".".join(map(str, tx.connection.dialect.server_version_info or ()))
+    except OutOfReach as error:
+        # The driver's words name the host and the account.
+        return False, (actor.is_admin and error.cause) or str(error)
+    except sa.exc.DatabaseError:
+        return False, "It answers, but not as a database that dagcue can read"
+    product = f"{'SQLite' if db.is_sqlite else 'PostgreSQL'} {version}"
+    scripts = ScriptDirectory.from_config(alembic_config())
+    if current == scripts.get_current_head():
+        return True, product
+    if current is None or current in {script.revision for script in scripts.walk_revisions()}:
+        return None, f"{product}; `dagcue serve` will {'upgrade' if current else 'create'} its tables"
+    return False, f"{product}; a newer dagcue wrote its schema ({current}). Upgrade this dagcue"
+
+
+def _airflow(client: Airflow, db: Database | None) -> Finding:
+    version = client.version()
+    if isinstance(version, Unavailable):
+        return False, version.cause
+    # Version and health need no credentials, so only a call like this one proves the sign-in.
+    listed = client.get("dags", {"limit": 1})
+    health = listed if isinstance(listed, Unavailable) else client.health()
+    if isinstance(health, Unavailable):
+        return False, health.cause
+    if ailing := [part for part in _VITAL if health.get(part) != "healthy"]:
+        return False, f"Airflow {version}; signed in, but it calls its {' and '.join(ailing)} unhealthy"
+    if hold := db and _hold(db, client.settings.name):
+        return None, f"Airflow {version}; launches wait, as {hold}"
+    others = [part for part, status in health.items() if status == "unhealthy"]
+    state = f"it calls its {' and '.join(others)} unhealthy" if others else "healthy"
+    return True, f"Airflow {version}; signed in; {state}"
+
+
+def _hold(db: Database, name: str) -> str | None:
+    try:
+        with db.read() as tx:
+            shared = airflows.shared(tx, name)
+    except (OutOfReach, sa.exc.SQLAlchemyError):
+        # The database is down or not set up yet, which its own line says.
+        return None
+    since = shared.held_at and format_instant(shared.held_at.replace(microsecond=0))
+    return f"{shared.held_by} put it on hold at {since}" if shared.held else None
+
+
+def _source(source: Source) -> Finding:
+    trouble = source.probe()
+    return (False, trouble.cause) if trouble else (True, f"{source.settings.type}; connected")
+
+
+def _channel(settings: ChannelSettings) -> Finding:
+    try:
+        Channel(settings)
+    except ValueError as error:
+        return False, str(error)
+    return None, f"{'webhook' if settings.webhook else 'Apprise'}; well formed, and nothing was sent"

@@ -1,0 +1,38 @@
+"""What an operator asks of the service as a whole: holds on an Airflow, the audit log, readiness."""
+
+import sqlalchemy as sa
+
+from dagcue.core.access import Actor
+from dagcue.core.decisions.admission import held_gate
+from dagcue.core.errors import NotFound, quoted, suggest
+from dagcue.core.listing import Page, Paging
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import airflows, audit, launches
+from dagcue.store.airflows import Shared
+from dagcue.store.audit import Record
+from dagcue.store.database import Lock
+from dagcue.store.wakeups import Topic
+
+
+def set_held(rt: Runtime, actor: Actor, name: str, held: bool) -> Shared:
+    if name not in rt.links:
+        raise NotFound(f"There is no Airflow {quoted(name)}. {suggest(name, rt.links)}")
+    with rt.db.write(Lock.SLOTS) as tx:
+        if held != airflows.shared(tx, name).held:
+            airflows.update(tx, name, held_by=actor.name if held else None, held_at=tx.now if held else None)
+            action = f"airflow.{'held' if held else 'released'}"
+            audit.record(tx, actor, action, name, before={"held": not held}, after={"held": held})
+            launches.wake_first(tx, [held_gate(name)])
+            tx.wake(Topic.LAUNCH)
+        return airflows.shared(tx, name)
+
+
+def list_audit(rt: Runtime, actor: Actor, equal: dict[str, str], paging: Paging) -> Page[Record]:
+    with rt.db.read() as tx:
+        return audit.listing(tx, equal, actor.scope, paging)
+
+
+def check_ready(rt: Runtime) -> None:
+    """Only the database counts: with Airflow or a source down, events and rules must still be taken."""
+    with rt.db.read() as tx:
+        tx.execute(sa.select(airflows.airflows.c.name).limit(1)).all()

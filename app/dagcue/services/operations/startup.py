@@ -1,0 +1,78 @@
+"""Builds the runtime, and makes the database fit for it."""
+
+import structlog
+from sqlalchemy.exc import DBAPIError
+
+from dagcue.config.channels import ChannelSettings
+from dagcue.config.load import ConfigError
+from dagcue.config.settings import Settings
+from dagcue.core.errors import OutOfReach
+from dagcue.core.time.instant import Clock
+from dagcue.gateways.airflow.client import Airflow
+from dagcue.gateways.airflow.connection import Link
+from dagcue.gateways.channels import Channel
+from dagcue.gateways.readers import Readers
+from dagcue.gateways.sources.registry import check_settings, open_source
+from dagcue.services.runs.follow import CLOCK_MARGIN
+from dagcue.services.runtime.meter import Meter
+from dagcue.services.runtime.rate_limit import Throttle
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import airflows, outbox, rules
+from dagcue.store.database import Database
+from dagcue.store.migrate import NewerSchema, migrate
+
+log = structlog.get_logger()
+
+
+def build_runtime(settings: Settings, clock: Clock | None = None) -> Runtime:
+    """Connects to nothing."""
+    for name, source in settings.sources.items():
+        if problem := check_settings(source):
+            raise ConfigError(f"sources.{name}.url: {problem}")
+    channels = {name: _open_channel(each) for name, each in settings.channels.items()}
+    db = open_database(settings, clock)
+    meter = Meter(db)
+    links = {
+        name: Link(Airflow(each, timing=meter.airflow_call), each, db.now)
+        for name, each in settings.airflow.items()
+    }
+    sources = {name: (open_source(each), each) for name, each in settings.sources.items()}
+    readers = Readers(sources, links, db.now, meter.source_call)
+    return Runtime(settings, db, links, readers, meter, Throttle(settings.limits, db.now), channels)
+
+
+def _open_channel(settings: ChannelSettings) -> Channel:
+    try:
+        return Channel(settings)
+    except ValueError as error:
+        raise ConfigError(f"channels.{settings.name}.url: {error}") from None
+
+
+def open_database(settings: Settings, clock: Clock | None = None) -> Database:
+    try:
+        return Database(settings, clock)
+    except ModuleNotFoundError:
+        raise ConfigError("database: PostgreSQL needs its driver. Install dagcue[postgres].") from None
+    except OSError as error:
+        raise ConfigError(f"database: {error.filename}: {error.strerror}") from None
+    except ValueError:
+        raise ConfigError(
+            "database: The URL is malformed. Percent-encode any @ or / in a password."
+        ) from None
+
+
+def prepare(rt: Runtime) -> None:
+    try:
+        migrate(rt.db)
+        with rt.db.write() as tx:
+            airflows.register(tx, rt.links, tx.now - CLOCK_MARGIN)
+            outbox.register(tx, rt.channels)
+            for team, count in rules.outside(tx, list(rt.catalog.teams)).items():
+                log.warning("team_not_configured", team=team, rules_that_cannot_launch=count)
+    except NewerSchema as error:
+        raise ConfigError(f"database: {error}") from None
+    except OutOfReach as error:
+        raise ConfigError(f"database: {error.cause or error}") from None
+    except DBAPIError as error:
+        # Such as a role that may not create tables, or a file that is not a database.
+        raise ConfigError(f"database: {str(error.orig).splitlines()[0]}") from None

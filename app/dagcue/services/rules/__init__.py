@@ -1,0 +1,1 @@
+"""Validating, saving and reading rules and calendars."""

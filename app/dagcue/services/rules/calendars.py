@@ -1,0 +1,71 @@
+"""Stored calendars. A change reaches every rule that names the calendar, in the same transaction."""
+
+from dataclasses import replace
+from typing import Any
+
+from dagcue.core.access import Actor
+from dagcue.core.documents.read import compact
+from dagcue.core.errors import Conflict, Invalid, NotFound, quoted
+from dagcue.core.listing import Page, Paging
+from dagcue.core.rules.calendar_schema import calendar_document, parse_calendar, stored_calendar
+from dagcue.core.text import listed
+from dagcue.core.time.calendar import Calendar, builtin_calendar
+from dagcue.core.time.validation import find_problems
+from dagcue.services.rules.edit import editing, next_tick, wake_decisions
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import audit, calendars, rules
+from dagcue.store.database import Transaction
+
+
+def get_calendar(rt: Runtime, name: str) -> Calendar:
+    with rt.db.read() as tx:
+        text = calendars.get(tx, name.lower())
+    if calendar := stored_calendar(text) if text else builtin_calendar(name):
+        return calendar
+    raise NotFound(f"There is no calendar {quoted(name)}.")
+
+
+def list_calendars(rt: Runtime, paging: Paging) -> Page[Calendar]:
+    with rt.db.read() as tx:
+        page = calendars.listing(tx, paging)
+    return Page(list(map(stored_calendar, page.items)), page.next)
+
+
+def put_calendar(rt: Runtime, actor: Actor, name: str, document: Any) -> tuple[Calendar, bool]:
+    """And whether it is new. One stored as `cn` stands in for the built-in `CN`."""
+    if isinstance(document, dict):
+        document = {key: value for key, value in document.items() if key != "warnings"} | {
+            "name": name.lower()
+        }
+    calendar = parse_calendar(document)
+    with editing(rt) as tx:
+        old, text = calendars.get(tx, calendar.name), compact(calendar_document(calendar))
+        if text != old:
+            calendars.put(tx, calendar.name, text)
+            _reschedule(tx, calendar.name, text)
+            before = calendar_document(stored_calendar(old)) if old else None
+            audit.record(
+                tx, actor, "calendar.saved", calendar.name, before=before, after=calendar_document(calendar)
+            )
+    return calendar, old is None
+
+
+def delete_calendar(rt: Runtime, actor: Actor, name: str) -> None:
+    name = name.lower()
+    with editing(rt) as tx:
+        if (old := calendars.get(tx, name)) is None:
+            raise NotFound(f"There is no stored calendar {quoted(name)}.")
+        if builtin_calendar(name) is None and (using := rules.on_calendar(tx, name)):
+            raise Conflict(f"These rules use it: {listed(each.name for each in using)}. Change them first.")
+        calendars.remove(tx, name)
+        _reschedule(tx, name, None)
+        audit.record(tx, actor, "calendar.deleted", name, before=calendar_document(stored_calendar(old)))
+
+
+def _reschedule(tx: Transaction, name: str, text: str | None) -> None:
+    for stored in rules.on_calendar(tx, name):
+        timeline = replace(stored, calendar=text).rule.timeline
+        for problem in find_problems(timeline, tx.now).values():
+            raise Invalid({"_schema": f"This would break the rule {stored.name}. {problem}"})
+        rules.update(tx, stored.name, calendar=text, next_tick_at=next_tick(timeline, stored, tx.now))
+        wake_decisions(tx, stored)

@@ -1,0 +1,297 @@
+"""Changing rules. Every change takes the routing lock, so it falls wholly between two batches of events."""
+
+import json
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from dagcue.core.access import Actor
+from dagcue.core.decisions.opening import withdrawn
+from dagcue.core.documents.read import compact, merge_patch
+from dagcue.core.errors import (
+    Conflict,
+    Forbidden,
+    Invalid,
+    NameTaken,
+    NotFound,
+    OutOfReach,
+    Stale,
+    quoted,
+    suggest,
+)
+from dagcue.core.rules.matching import matchers, subscriptions
+from dagcue.core.rules.rule import Rule
+from dagcue.core.rules.schema import calendar_name
+from dagcue.core.rules.stored import StoredRule
+from dagcue.core.states import Reason
+from dagcue.core.time.instant import MOMENT
+from dagcue.core.time.timeline import Timeline
+from dagcue.services.alerts.deadline_watches import set_watches, wake_watches
+from dagcue.services.alerts.deadlines import follow_edit
+from dagcue.services.alerts.tasks import task_subscriptions
+from dagcue.services.decisions.transitions import save
+from dagcue.services.events.route import LOOK_BACK, index_batch
+from dagcue.services.rules.validate import Draft, check_upstreams, draft, still_stand
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import airflows, alerts, audit, decisions, events, rules
+from dagcue.store.database import Lock, Transaction
+from dagcue.store.wakeups import Topic
+
+# The versions that the caller has seen: None to take any, and an empty collection for "it must exist".
+Expected = Collection[int] | None
+
+
+@dataclass(frozen=True)
+class Saved:
+    stored: StoredRule
+    # created, updated, unchanged or deleted.
+    action: str
+    before: dict[str, Any] | None = None
+
+
+def editing(rt: Runtime) -> AbstractContextManager[Transaction]:
+    return rt.db.write(Lock.ROUTING)
+
+
+def visible_rule(tx: Transaction, actor: Actor, name: str, *, lock: bool = False) -> StoredRule:
+    stored = rules.live(tx, name, lock=lock)
+    if stored is None or not actor.sees(stored.team):
+        raise NotFound(f"There is no rule {quoted(name)}.")
+    return stored
+
+
+@contextmanager
+def _drafted(
+    rt: Runtime, actor: Actor, compose: Callable[[Transaction], Any]
+) -> Iterator[tuple[Transaction, Draft]]:
+    """Checking an odd schedule can take a second, so that is done before the lock that events wait for."""
+    with rt.db.read() as tx:
+        early = compose(tx)
+        new = draft(rt, tx, actor, early)
+    with editing(rt) as tx:
+        document = compose(tx)
+        if not (_same(document, early) and still_stand(tx, [new])):
+            new = draft(rt, tx, actor, document)
+        check_upstreams(rt, tx, new.rule, {})
+        yield tx, new
+
+
+def create_rule(rt: Runtime, actor: Actor, document: Any) -> Saved:
+    with _drafted(rt, actor, lambda tx: document) as (tx, new):
+        if new.existing and not new.existing.deleted_at:
+            raise NameTaken(f"The name '{new.rule.name}' is taken. To replace a rule of your own, use PUT.")
+        return store_draft(rt, tx, actor, new)
+
+
+def put_rule(rt: Runtime, actor: Actor, name: str, document: Any, expected: Expected = None) -> Saved:
+    def replacement(tx: Transaction) -> Any:
+        if rules.live(tx, name):
+            _require(visible_rule(tx, actor, name), expected)
+        elif expected is not None:
+            raise Stale(f"The rule {quoted(name)} does not exist.")
+        return _named(name, document)
+
+    with _drafted(rt, actor, replacement) as (tx, new):
+        return store_draft(rt, tx, actor, new)
+
+
+def patch_rule(rt: Runtime, actor: Actor, name: str, patch: Any, expected: Expected = None) -> Saved:
+    return _edit(rt, actor, name, expected, lambda tx, stored: merge_patch(stored.fields, patch))
+
+
+def set_params(
+    rt: Runtime, actor: Actor, name: str, values: dict[str, Any], expected: Expected = None
+) -> Saved:
+    try:
+        return _edit(rt, actor, name, expected, lambda tx, stored: with_params(stored, values), "Set params.")
+    except Invalid as error:
+        # The caller sent only the names, so those are the fields that it knows.
+        errors = error.errors.items()
+        raise Invalid(
+            {key.removeprefix("params.").removesuffix(".value"): why for key, why in errors}
+        ) from None
+
+
+def with_params(stored: StoredRule, values: dict[str, Any]) -> Any:
+    known = stored.rule.params
+    if unknown := [name for name in values if name not in known]:
+        raise Invalid({name: f"The rule has no such param. {suggest(name, known)}" for name in unknown})
+    patch = {name: {"value": value} for name, value in values.items()}
+    return merge_patch(stored.fields, {"params": patch} if patch else {})
+
+
+def restore_version(rt: Runtime, actor: Actor, name: str, number: int, expected: Expected = None) -> Saved:
+    def old(tx: Transaction, stored: StoredRule) -> Any:
+        version = rules.version(tx, name, number)
+        if version is None or not actor.sees(json.loads(version.document)["team"]):
+            raise NotFound(f"The rule '{name}' has no version {number}.")
+        return json.loads(version.document) | {"team": stored.team}
+
+    return _edit(rt, actor, name, expected, old, f"Restored version {number}.")
+
+
+def _edit(
+    rt: Runtime,
+    actor: Actor,
+    name: str,
+    expected: Expected,
+    change: Callable[[Transaction, StoredRule], Any],
+    note: str | None = None,
+) -> Saved:
+    def changed(tx: Transaction) -> Any:
+        stored = visible_rule(tx, actor, name)
+        _require(stored, expected)
+        return _named(name, change(tx, stored))
+
+    with _drafted(rt, actor, changed) as (tx, new):
+        return store_draft(rt, tx, actor, new, note)
+
+
+def _named(name: str, document: Any) -> Any:
+    if not isinstance(document, dict):
+        return document
+    if document.get("name", name) != name:
+        raise Invalid({"name": f"Must be {quoted(name)}, as in the address. A rule cannot be renamed."})
+    return {"name": name} | document
+
+
+def _require(stored: StoredRule, expected: Expected) -> None:
+    if expected and stored.version not in expected:
+        raise Stale(f"Someone has changed the rule since you read it. It is now at version {stored.version}.")
+
+
+def store_draft(rt: Runtime, tx: Transaction, actor: Actor, new: Draft, note: str | None = None) -> Saved:
+    rule, old = new.rule, rules.named(tx, [new.rule.name], lock=True).get(new.rule.name)
+    live = old if old and not old.deleted_at else None
+    if old:
+        _may_replace(tx, actor, old, rule)
+    if live and _same(live.fields, new.document):
+        return Saved(live, "unchanged", live.fields)
+    values = {
+        "team": rule.team,
+        "version": old.version + 1 if old else 1,
+        "document": compact(new.document),
+        "calendar_name": calendar_name(new.document),
+        "calendar": new.calendar,
+        "next_tick_at": next_tick(rule.timeline, live, tx.now),
+    }
+    if matchers(rule) - (matchers(live.rule) if live else set()):
+        values["index_after"] = events.serial_before(tx, tx.now - LOOK_BACK)
+    if live is None:
+        values |= {"created_at": tx.now, "deleted_at": None, "paused_at": None}
+    stored = (
+        rules.update(tx, rule.name, **values)
+        if old
+        else rules.add(tx, name=rule.name, paused_seconds=0, **values)
+    )
+    action, before = ("updated", live.fields) if live else ("created", None)
+    rules.add_version(tx, stored, actor.name, note or f"{action.capitalize()}.")
+    record = partial(audit.record, tx, actor, subject=rule.name)
+    if live and live.team != rule.team:
+        # Each team sees that it moved, and only its own side of it.
+        record("rule.moved", team=live.team, before=before, after={"team": rule.team})
+        record("rule.moved", team=rule.team, before={"team": live.team}, after=new.document)
+    else:
+        record(f"rule.{action}", team=rule.team, before=before, after=new.document)
+    return Saved(_take_effect(rt, tx, old, stored), action, before)
+
+
+def _same(one: Any, other: Any) -> bool:
+    # Not ==, to which true and 1 are the same.
+    return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
+
+
+def _may_replace(tx: Transaction, actor: Actor, old: StoredRule, rule: Rule) -> None:
+    if not actor.sees(old.team) or (old.deleted_at and old.team != rule.team and not actor.is_admin):
+        raise Conflict(f"The name '{rule.name}' belongs to another team. Choose another, or ask an admin.")
+    if old.team != rule.team and not actor.is_admin:
+        raise Forbidden("Only an admin can move a rule to another team.")
+    was, now = old.rule.timeline, rule.timeline
+    for field, before, after in (
+        ("grain", was.grain, now.grain),
+        ("week_start", was.week_start, now.week_start),
+    ):
+        if before != after and decisions.exist_for(tx, rule.name):
+            message = f"This cannot change once '{rule.name}' has decisions. Save the rule under a new name."
+            raise Invalid({f"partition.{field}": message})
+
+
+def next_tick(timeline: Timeline, live: StoredRule | None, now: datetime) -> datetime | None:
+    """Ticks that were already owed, as after a pause, stay owed; no other tick in the past opens."""
+    after = min(now, live.next_tick_at - MOMENT) if live and live.next_tick_at else now
+    return next((tick.at for tick in timeline.ticks(after)), None)
+
+
+def _take_effect(rt: Runtime, tx: Transaction, old: StoredRule | None, stored: StoredRule) -> StoredRule:
+    rule = stored.rule
+    rules.subscribe(tx, rule.name, subscriptions(rule) | task_subscriptions(rule))
+    if old and old.team != stored.team:
+        decisions.move_to_team(tx, rule.name, stored.team)
+        alerts.move_to_team(tx, rule.name, stored.team)
+    if old:
+        wake_decisions(tx, stored)
+        follow_edit(rt, tx, old, stored)
+    set_watches(tx, old, stored)
+    if stored.index_after is not None:
+        stored = index_batch(rt, tx, stored)
+    if stored.next_tick_at:
+        tx.wake(Topic.OPEN, stored.next_tick_at)
+    for each in subscriptions(rule):
+        if each.kind == "dag":
+            tx.afterwards.append(partial(_follow_soon, rt, each.topic.partition("/")[0]))
+    return stored
+
+
+def _follow_soon(rt: Runtime, airflow: str) -> None:
+    # In a transaction of its own, so that an edit never holds a follower's row while it waits for decisions.
+    with suppress(OutOfReach), rt.db.write() as tx:
+        airflows.follow_by(tx, airflow, tx.now + rt.settings.airflow[airflow].poll)
+
+
+def wake_decisions(tx: Transaction, stored: StoredRule) -> None:
+    decisions.touch(tx, stored.name)
+    wake_watches(tx, stored)
+    for topic in (Topic.CHECK, Topic.LAUNCH, Topic.OPEN):
+        tx.wake(topic)
+
+
+def set_paused(rt: Runtime, actor: Actor, name: str, paused: bool) -> StoredRule:
+    with editing(rt) as tx:
+        stored = visible_rule(tx, actor, name, lock=True)
+        if paused == bool(stored.paused_at):
+            return stored
+        stored = rules.update(
+            tx, name, paused_at=tx.now if paused else None, paused_seconds=stored.paused_by(tx.now)
+        )
+        wake_decisions(tx, stored)
+        action, states = (
+            f"rule.{'paused' if paused else 'resumed'}",
+            ({"paused": not paused}, {"paused": paused}),
+        )
+        audit.record(tx, actor, action, name, team=stored.team, before=states[0], after=states[1])
+        return stored
+
+
+def delete_rule(rt: Runtime, actor: Actor, name: str, expected: Expected = None) -> None:
+    with editing(rt) as tx:
+        stored = visible_rule(tx, actor, name, lock=True)
+        _require(stored, expected)
+        remove(rt, tx, actor, stored)
+
+
+def remove(rt: Runtime, tx: Transaction, actor: Actor, stored: StoredRule) -> Saved:
+    """What has not been sent is cancelled. Runs that Airflow has are still followed."""
+    message, changes = f"The rule was deleted by {actor.name}.", []
+    gone = {"deleted_at": tx.now, "next_tick_at": None, "index_after": None, "paused_at": None}
+    deleted = rules.update(tx, stored.name, **gone)
+    rules.subscribe(tx, stored.name, ())
+    for before in decisions.pending(tx, rule=stored.name):
+        changes.append((before, withdrawn(before, Reason.RULE_DELETED, message, tx.now)))
+    save(rt, tx, changes)
+    follow_edit(rt, tx, stored, deleted)
+    set_watches(tx, stored, deleted)
+    audit.record(tx, actor, "rule.deleted", stored.name, team=stored.team, before=stored.fields)
+    return Saved(deleted, "deleted", stored.fields)

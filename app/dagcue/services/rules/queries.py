@@ -1,0 +1,90 @@
+"""Reading rules."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from dagcue.core.access import Actor
+from dagcue.core.listing import Page, Paging
+from dagcue.core.rules.alert_validation import alert_cautions
+from dagcue.core.rules.rule import Rule
+from dagcue.core.rules.stored import StoredRule
+from dagcue.core.rules.summary import summary
+from dagcue.core.rules.warnings import dag_cautions, own_cautions
+from dagcue.services.rules.edit import visible_rule
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import rules
+from dagcue.store.rules import Version
+
+# How long a reply waits for what Airflow says of a DAG.
+_PATIENCE_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class RuleView:
+    document: dict[str, Any]
+    version: int
+    paused: bool
+    summary: str
+    next_tick_at: datetime | None
+    warnings: list[str]
+
+
+def warnings(rt: Runtime, rule: Rule, *, ask_airflow: bool = True) -> list[str]:
+    """Without `ask_airflow`, only what it has said before is taken into account."""
+    objections = [message for _, message in rule.objections(rt.catalog, rule.team)]
+    found = [*objections, *own_cautions(rule, rt.db.now()), *alert_cautions(rule, rt.catalog)]
+    if not objections and (link := rt.links.get(rule.launch.airflow)):
+        names = list(dict.fromkeys(rule.dags.values()))
+        if ask_airflow:
+            found += dag_cautions(rule, link.describe(names, _PATIENCE_SECONDS))
+        else:
+            found += dag_cautions(rule, link.described(names))
+    return found
+
+
+def warnings_of_all(rt: Runtime, many: Sequence[Rule]) -> dict[str, list[str]]:
+    """By name. Each Airflow is waited for once, however many rules there are."""
+    dags: dict[str, set[str]] = defaultdict(set)
+    for rule in many:
+        dags[rule.launch.airflow].update(rule.dags.values())
+    said = {name: rt.links[name].describe(wanted, _PATIENCE_SECONDS) for name, wanted in dags.items()}
+    return {
+        rule.name: [
+            *own_cautions(rule, rt.db.now()),
+            *alert_cautions(rule, rt.catalog),
+            *dag_cautions(rule, {dag: said[rule.launch.airflow][dag] for dag in rule.dags.values()}),
+        ]
+        for rule in many
+    }
+
+
+def view(rt: Runtime, stored: StoredRule, *, ask_airflow: bool = True) -> RuleView:
+    rule, paused = stored.rule, stored.paused_at is not None
+    next_tick_at = None if paused else stored.next_tick_at
+    cautions = warnings(rt, rule, ask_airflow=ask_airflow)
+    return RuleView(stored.fields, stored.version, paused, summary(rule), next_tick_at, cautions)
+
+
+def get_rule(rt: Runtime, actor: Actor, name: str) -> RuleView:
+    with rt.db.read() as tx:
+        stored = visible_rule(tx, actor, name)
+    return view(rt, stored)
+
+
+def list_rules(rt: Runtime, actor: Actor, team: str | None, paging: Paging) -> Page[RuleView]:
+    teams = actor.scope if team is None else tuple(filter(actor.sees, [team]))
+    with rt.db.read() as tx:
+        page = rules.listing(tx, teams, paging)
+    return Page([view(rt, stored, ask_airflow=False) for stored in page.items], page.next)
+
+
+def list_versions(rt: Runtime, actor: Actor, name: str, paging: Paging) -> Page[Version]:
+    with rt.db.read() as tx:
+        visible_rule(tx, actor, name)
+        page = rules.versions_of(tx, name, paging)
+    # What it said while it was another team's stays theirs.
+    return replace(page, items=[each for each in page.items if actor.sees(json.loads(each.document)["team"])])

@@ -1,0 +1,85 @@
+"""From a document that someone sent to a rule that has passed every check."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from dagcue.core.access import DEFAULT, Actor, Catalog
+from dagcue.core.errors import Forbidden, Invalid, quoted, suggest
+from dagcue.core.rules.calendar_schema import stored_calendar
+from dagcue.core.rules.rule import Rule
+from dagcue.core.rules.schema import calendar_name, parse_rule, writable
+from dagcue.core.rules.stored import StoredRule
+from dagcue.core.rules.validation import catalog_problems, own_problems, refuse, upstream_problems
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import calendars, rules
+from dagcue.store.database import Transaction
+
+
+@dataclass(frozen=True)
+class Draft:
+    # As it would be stored: with its team, and without the read-only fields.
+    document: dict[str, Any]
+    rule: Rule
+    calendar: str | None
+    # The row under its name, deleted or not, whoever owns it.
+    existing: StoredRule | None
+
+
+def draft(rt: Runtime, tx: Transaction, actor: Actor, given: Any) -> Draft:
+    """Checked on its own and against the operator's file, but not yet against other rules."""
+    document = writable(given)
+    name = document.get("name")
+    existing = rules.named(tx, [name]).get(name) if isinstance(name, str) else None
+    if document.get("team") is None:
+        document["team"] = _default_team(rt.catalog, actor, existing)
+    calendar = calendars.get(tx, calendar_name(document))
+    rule = parse_rule(document, stored_calendar(calendar) if calendar else None)
+    if not actor.sees(rule.team):
+        raise Forbidden(f"'{actor.name}' is not in team {quoted(rule.team)}.")
+    if rule.team not in rt.catalog.teams:
+        advice = suggest(rule.team, rt.catalog.teams) if actor.is_admin else "An operator has removed it."
+        if given.get("team") is None:
+            advice = f"The saved rule belongs to it, so name another in `team`. {advice}"
+        raise Invalid({"team": f"There is no team {quoted(rule.team)}. {advice}"})
+    refuse([*own_problems(rule, tx.now), *catalog_problems(rule, rt.catalog)])
+    return Draft(document, rule, calendar, existing)
+
+
+def still_stand(tx: Transaction, drafts: Sequence[Draft]) -> bool:
+    """Whether the stored rules and calendars that they were checked with are as they were."""
+
+    def edition(stored: StoredRule | None) -> object:
+        return stored and (stored.version, stored.deleted_at)
+
+    stored = rules.named(tx, (each.rule.name for each in drafts))
+    used = {(calendar_name(each.document), each.calendar) for each in drafts}
+    same_rules = all(edition(stored.get(each.rule.name)) == edition(each.existing) for each in drafts)
+    return same_rules and all(calendars.get(tx, name) == text for name, text in used)
+
+
+def check_upstreams(rt: Runtime, tx: Transaction, rule: Rule, changing: Mapping[str, Rule | None]) -> None:
+    """`changing` holds the rules that are saved or deleted along with this one."""
+
+    def find(name: str) -> Rule | None:
+        if name in changing:
+            return changing[name]
+        stored = rules.live(tx, name)
+        return stored.rule if stored else None
+
+    refuse(upstream_problems(rule, find, rt.catalog))
+
+
+def checked(rt: Runtime, tx: Transaction, actor: Actor, given: Any) -> Draft:
+    found = draft(rt, tx, actor, given)
+    check_upstreams(rt, tx, found.rule, {})
+    return found
+
+
+def _default_team(catalog: Catalog, actor: Actor, existing: StoredRule | None) -> str:
+    if existing and not existing.deleted_at and actor.sees(existing.team):
+        return existing.team
+    teams = list(catalog.teams) if actor.is_admin else actor.teams
+    if len(teams) != 1:
+        raise Invalid({"team": f"Say which team owns the rule: {', '.join(teams) or DEFAULT}."})
+    return teams[0]

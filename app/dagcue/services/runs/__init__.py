@@ -1,0 +1,1 @@
+"""Launching ready decisions in Airflow, and following their runs to the end."""

@@ -1,0 +1,144 @@
+"""Takes ready decisions to one Airflow: it reserves under a lock, sends, and records what came of it."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from datetime import timedelta
+from functools import partial
+from queue import SimpleQueue
+
+import structlog
+
+from dagcue.core.airflow import Run
+from dagcue.core.decisions.decision import Decision
+from dagcue.core.decisions.launch_outcome import Send, Sent, after_send
+from dagcue.core.rules.stored import StoredRule
+from dagcue.core.states import Reason, State
+from dagcue.gateways.airflow.connection import HEALTH, Link
+from dagcue.services.alerts.on_change import Known
+from dagcue.services.decisions.leases import Leases
+from dagcue.services.decisions.transitions import save
+from dagcue.services.runs.admit import Reserver
+from dagcue.services.runs.send import deliver
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import airflows, decisions, launches, rules
+from dagcue.store.database import Lock, Transaction
+from dagcue.store.wakeups import Topic
+
+log = structlog.get_logger()
+
+# How many are told at a time why they are held, when nothing can be sent.
+_HELD_BATCH = 200
+_HEALTH_EVERY = timedelta(seconds=15)
+
+
+class Launcher:
+    def __init__(self, rt: Runtime, link: Link, leases: Leases) -> None:
+        self._rt, self._link, self._leases = rt, link, leases
+        self._name = link.settings.name
+        self._reserver = Reserver(rt, link, self._start)
+        self._done: SimpleQueue[tuple[Send, Sent | None]] = SimpleQueue()
+        # By id and revision. A set, as the router's thread starts sends too.
+        self._sending: set[tuple[int, int]] = set()
+
+    @property
+    def in_flight(self) -> int:
+        return len(self._sending)
+
+    def step(self) -> bool:
+        """Whether there may be more to do at once."""
+        self.record()
+        window = self._link.pressure.window
+        if self._link.pressure.trouble(self._rt.db.now()):
+            return self._claim(_HELD_BATCH)
+        # Not for every single place that comes free, so that a busy launcher shares its transactions.
+        return (
+            2 * self.in_flight <= window and self.in_flight < window and self._claim(window - self.in_flight)
+        )
+
+    def record(self) -> None:
+        done = [self._done.get() for _ in range(self._done.qsize())]
+        for send, _ in done:
+            self._sending.remove((send.decision.id, send.decision.revision))
+            self._leases.release(send.decision)
+        outcomes = {send.decision.id: (send, sent) for send, sent in done if sent}
+        if not outcomes:
+            return
+        with self._rt.db.write() as tx:
+            if not all(
+                isinstance(sent.outcome, Run) and sent.outcome.state == "queued"
+                for _, sent in outcomes.values()
+            ):
+                # A place may come free, and whoever is about to queue for it must be there to be woken.
+                tx.lock(Lock.SLOTS)
+            changes = []
+            for before in decisions.lock_again(tx, (send.decision for send, _ in outcomes.values())).values():
+                send, sent = outcomes[before.id]
+                # A run that was seen is a fact, whoever holds the lease by now.
+                if before.revision == send.decision.revision or (
+                    before.sending and isinstance(sent.outcome, Run)
+                ):
+                    changes.append((before, after_send(before, send, sent, tx.now)))
+            save(self._rt, tx, changes)
+            airflows.follow_by(tx, self._name, tx.now + self._link.settings.poll)
+        # Only now, or these calls would slow the POSTs that they stand beside.
+        self._link.renew({("dag", send.decision.dag or "") for send, _ in outcomes.values()}, tx.now)
+        self._link.renew([HEALTH], tx.now, _HEALTH_EVERY)
+
+    def take_over(
+        self, tx: Transaction, readied: Sequence[tuple[Decision, Decision]], stored: Mapping[str, StoredRule]
+    ) -> bool:
+        """Saves and admits decisions in the transaction that finds them ready, and says so.
+
+        Takes each as it is stored and as it now stands. Leaves them all alone if others may be ahead of them.
+        """
+        if self.in_flight + len(readied) > self._link.pressure.window or not tx.try_lock(Lock.SLOTS):
+            return False
+        rows = {before.id: before for before, _ in readied}
+        room = launches.room(tx, self._name, self._rt.links, self._rt.db.now(), rows)
+        if room.contested:
+            return False
+        saved, unknown = self._reserver.admit(tx, [after for _, after in readied], stored, room, rows)
+        self._link.renew(unknown, tx.now)
+        save(self._rt, tx, [pair for pair in readied if pair[0].id not in saved], Known(stored))
+        return True
+
+    def _claim(self, limit: int) -> bool:
+        with self._rt.db.write(Lock.SLOTS) as tx:
+            due = launches.claim_ready(tx, self._name, limit)
+            if not due:
+                return False
+            stored = rules.named(tx, (decision.rule for decision in due))
+            _, unknown = self._reserver.admit(
+                tx, due, stored, launches.room(tx, self._name, self._rt.links, tx.now), {}
+            )
+        self._link.learn(unknown)
+        return bool(unknown) or len(due) == limit
+
+    def _start(self, sends: Sequence[Send]) -> None:
+        for send in sends:
+            self._leases.hold(send.decision)
+            self._sending.add((send.decision.id, send.decision.revision))
+            still_ours = partial(self._leases.is_held, send.decision)
+            future = self._link.pool.submit(deliver, self._link, send, still_ours, self._rt.db.now)
+            future.add_done_callback(partial(self._finished, send))
+
+    def _finished(self, send: Send, future: Future[Sent | None]) -> None:
+        sent = None
+        if not future.cancelled():
+            try:
+                sent = future.result()
+            except Exception:
+                # The lease runs out, and the next worker looks for the run before it sends again.
+                log.exception("send_failed", decision=send.decision.id)
+        self._done.put((send, sent))
+        self._rt.db.bell.ring(Topic.LAUNCH)
+
+
+def fail_strays(rt: Runtime) -> None:
+    """No launcher would ever come for a decision whose Airflow has left the operator's file."""
+    with rt.db.write() as tx:
+        changes = []
+        for stray in launches.claim_strays(tx, list(rt.links)):
+            message = f"Airflow '{stray.airflow}' is no longer configured."
+            changes.append((stray, stray.moved(State.FAILED, Reason.NOT_ALLOWED, message, tx.now)))
+        save(rt, tx, changes)

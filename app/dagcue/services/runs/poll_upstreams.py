@@ -1,0 +1,69 @@
+"""Turns the upstream runs and tasks that have just ended in one Airflow into signals."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from dagcue.core.airflow import Absent, Run, Unavailable
+from dagcue.core.conditions.dag import UpstreamRun
+from dagcue.core.rules.matching import dag_topic
+from dagcue.gateways.airflow.connection import Link
+from dagcue.gateways.airflow.upstream_runs import UpstreamReader
+from dagcue.services.events.route_upstreams import run_signal
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import rules, signals
+from dagcue.store.database import Transaction
+from dagcue.store.wakeups import Topic
+
+_ENDED = ("success", "failed", "skipped", "upstream_failed")
+
+
+class Watcher:
+    def __init__(self, rt: Runtime, link: Link) -> None:
+        self._rt, self._client, self._name = rt, link.client, link.settings.name
+        self._reader = UpstreamReader(link)
+
+    def topics(self, tx: Transaction) -> list[str]:
+        """The DAGs and tasks of this Airflow that some rule waits on."""
+        return [topic for topic in rules.topics(tx, "dag") if topic.startswith(f"{self._name}/")]
+
+    def watch(self, topics: Collection[str], changed: Sequence[Run], since: datetime) -> bool:
+        """False if Airflow did not answer, so that the same span is read again."""
+        tasks: dict[str, set[str]] = defaultdict(set)
+        for _, dag, task in (topic.split("/") for topic in topics):
+            tasks[dag].add(task)
+        found: list[tuple[str, UpstreamRun]] = []
+        for dag, names in tasks.items():
+            ended = [run for run in changed if run.dag == dag and run.state in _ENDED and "" in names]
+            runs, of_tasks = self._reader.of_runs(ended), self._of_tasks(dag, names - {""}, since)
+            if isinstance(runs, Unavailable) or isinstance(of_tasks, Unavailable):
+                # One DAG that we may not read must not stop the clock for all the others.
+                if all(not isinstance(each, Unavailable) or each.denied for each in (runs, of_tasks)):
+                    continue
+                return False
+            found += [(dag_topic(self._name, dag, None), run) for run in runs] + of_tasks
+        if news := [(topic, run) for topic, run in found if run.state in _ENDED]:
+            with self._rt.db.write() as tx:
+                signals.add(tx, [run_signal(topic, run, tx.now) for topic, run in news])
+                tx.wake(Topic.OPEN)
+        return True
+
+    def _of_tasks(
+        self, dag: str, names: set[str], since: datetime
+    ) -> list[tuple[str, UpstreamRun]] | Unavailable:
+        changed = self._client.changed_tasks(dag, since) if names else []
+        if isinstance(changed, Absent | Unavailable):
+            return [] if isinstance(changed, Absent) else changed
+        found = []
+        for name in names:
+            runs = {
+                task.run_id: Run(dag, task.run_id, "", task.logical_date, task.run_after)
+                for task in changed
+                if task.task == name and task.state in _ENDED
+            }
+            # Read whole, since a mapped task has ended only when all its instances have.
+            seen = self._reader.of_task(list(runs.values()), name)
+            if isinstance(seen, Unavailable):
+                return seen
+            found += [(dag_topic(self._name, dag, name), run) for run in seen]
+        return found

@@ -1,0 +1,1 @@
+"""The dependencies that every use case shares within a process."""

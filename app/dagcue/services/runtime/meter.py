@@ -1,0 +1,115 @@
+"""Counters and histograms. A process keeps them in memory, and adds them to the database soon after.
+
+So any replica can give the totals of all, those that serve no HTTP and those that have died included.
+"""
+
+import threading
+from bisect import bisect_left
+from collections import defaultdict
+from dataclasses import dataclass
+
+import structlog
+from sqlalchemy.exc import SQLAlchemyError
+
+from dagcue.core.errors import OutOfReach
+from dagcue.store import metrics
+from dagcue.store.database import Database
+from dagcue.store.metrics import Key
+
+log = structlog.get_logger()
+
+FLUSH_SECONDS = 5
+SUM = "sum"
+
+_CALLS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+_DELAYS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600)
+_RUNS = (1, 5, 15, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 14400, 28800, 86400)
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    help: str
+    label: str | None = None
+    # A histogram's upper bounds. A counter has none.
+    bounds: tuple[float, ...] = ()
+
+
+CHANGES = Metric("dagcue_decision_changes_total", "Times that a decision entered each state.", "state")
+EVENT_TO_LAUNCH = Metric(
+    "dagcue_event_to_launch_seconds",
+    "From receiving the event that a decision last waited for, to Airflow having its run.",
+    bounds=_DELAYS,
+)
+READY_TO_LAUNCH = Metric(
+    "dagcue_ready_to_launch_seconds", "From being ready to Airflow having the run.", bounds=_DELAYS
+)
+SCHEDULE_LAG = Metric("dagcue_schedule_lag_seconds", "From a tick to its decision opening.", bounds=_DELAYS)
+RUN_DURATION = Metric("dagcue_run_duration_seconds", "From a run's start to its end.", "state", _RUNS)
+SOURCE_CALLS = Metric("dagcue_source_call_seconds", "Reads of a source.", "source", _CALLS)
+SOURCE_ERRORS = Metric("dagcue_source_errors_total", "Reads of a source that gave no value.", "source")
+AIRFLOW_CALLS = Metric("dagcue_airflow_call_seconds", "HTTP calls to an Airflow.", "airflow", _CALLS)
+AIRFLOW_ERRORS = Metric(
+    "dagcue_airflow_errors_total", "Calls to an Airflow that got no answer, or 401, 403, 429, 5xx.", "airflow"
+)
+PRUNED = Metric("dagcue_pruned_total", "Rows that retention has emptied or removed.", "kind")
+
+
+class Meter:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._lock, self._flushing = threading.Lock(), threading.Lock()
+        self._amounts: dict[Key, float] = defaultdict(float)
+        # Set only while there is something to add, so an idle process does nothing.
+        self._timer: threading.Timer | None = None
+        self._closed = False
+
+    def count(self, metric: Metric, label: str = "", amount: float = 1) -> None:
+        self._add({(metric.name, label, SUM): amount})
+
+    def time(self, metric: Metric, seconds: float, label: str = "") -> None:
+        # Two machines' clocks may put an end just before its start.
+        seconds = max(seconds, 0)
+        at = bisect_left(metric.bounds, seconds)
+        bound = str(metric.bounds[at]) if at < len(metric.bounds) else "inf"
+        self._add({(metric.name, label, SUM): seconds, (metric.name, label, bound): 1})
+
+    def source_call(self, source: str, seconds: float, failed: bool) -> None:
+        self.time(SOURCE_CALLS, seconds, source)
+        if failed:
+            self.count(SOURCE_ERRORS, source)
+
+    def airflow_call(self, airflow: str, seconds: float, failed: bool) -> None:
+        self.time(AIRFLOW_CALLS, seconds, airflow)
+        if failed:
+            self.count(AIRFLOW_ERRORS, airflow)
+
+    def flush(self) -> None:
+        """What the database does not take is kept for the next time."""
+        with self._flushing:
+            with self._lock:
+                amounts, self._amounts = self._amounts, defaultdict(float)
+                if self._timer:
+                    self._timer.cancel()
+                self._timer = None
+            if not amounts:
+                return
+            try:
+                with self._db.write() as tx:
+                    metrics.add(tx, amounts)
+            except (OutOfReach, SQLAlchemyError) as error:
+                log.debug("metrics_not_stored", cause=type(error).__name__)
+                self._add(amounts)
+
+    def close(self) -> None:
+        self._closed = True
+        self.flush()
+
+    def _add(self, amounts: dict[Key, float]) -> None:
+        with self._lock:
+            for key, amount in amounts.items():
+                self._amounts[key] += amount
+            if self._timer is None and not self._closed:
+                self._timer = threading.Timer(FLUSH_SECONDS, self.flush)
+                self._timer.name, self._timer.daemon = "meter", True
+                self._timer.start()

@@ -1,0 +1,41 @@
+"""The dependencies of every use case, built once for a process."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from dagcue.config.settings import Settings
+from dagcue.core.access import Catalog
+from dagcue.core.event import Incoming, Receipt
+from dagcue.gateways.airflow.connection import Link
+from dagcue.gateways.channels import Channel
+from dagcue.gateways.readers import Readers
+from dagcue.services.runtime.group_commit import Convoy
+from dagcue.services.runtime.meter import Meter
+from dagcue.services.runtime.rate_limit import Throttle
+from dagcue.store.database import Database
+from dagcue.store.tokens import Token
+
+
+@dataclass(frozen=True)
+class Runtime:
+    settings: Settings
+    db: Database
+    links: Mapping[str, Link]
+    readers: Readers
+    meter: Meter
+    throttle: Throttle
+    channels: Mapping[str, Channel]
+    # By hash, each with the monotonic time at which it must be looked up again.
+    recent_tokens: dict[str, tuple[float, Token]] = field(default_factory=dict)
+    arrivals: Convoy[Sequence[Incoming], list[Receipt]] = field(default_factory=Convoy)
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.settings.catalog
+
+    def close(self) -> None:
+        self.readers.close()
+        for link in self.links.values():
+            link.close()
+        self.meter.close()
+        self.db.close()

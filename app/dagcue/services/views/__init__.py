@@ -1,0 +1,1 @@
+"""Read-only queries that gather what a console page shows."""

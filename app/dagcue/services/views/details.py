@@ -1,0 +1,83 @@
+"""All that there is to say of one decision, or of one rule, gathered for a person to read."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from dagcue.core.access import Actor, covered
+from dagcue.core.decisions.decision import Decision
+from dagcue.core.event import Event
+from dagcue.core.listing import DecisionFilter, Paging
+from dagcue.core.rules.matching import dag_topic
+from dagcue.core.rules.rule import Rule
+from dagcue.core.rules.stored import StoredRule
+from dagcue.core.states import State
+from dagcue.services.actions.decisions import get_decision
+from dagcue.services.decisions.check import case_of
+from dagcue.services.decisions.rule_versions import rules_as_decided
+from dagcue.services.rules.edit import visible_rule
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.store import decisions, matches, rules, today
+
+MAX_EVENTS = 20
+MAX_PARTITIONS = 45
+MAX_DOWNSTREAM = 100
+
+
+@dataclass(frozen=True)
+class DecisionDossier:
+    decision: Decision
+    stored: StoredRule
+    # The version that judged it.
+    rule: Rule
+    attempts: list[Decision]
+    # Newest first.
+    events: list[Event]
+    more_events: bool
+    expires_at: datetime | None
+
+
+@dataclass(frozen=True)
+class RuleDossier:
+    stored: StoredRule
+    # The latest attempts of its newest partitions, oldest first.
+    recent: list[Decision]
+    # Of the rules that it waits on and that wait on it, those that the reader may see.
+    upstream: set[str]
+    downstream: list[str]
+
+
+def decision_dossier(rt: Runtime, actor: Actor, decision_id: int) -> DecisionDossier:
+    decision = get_decision(rt, actor, decision_id)
+    name, key = decision.rule, decision.partition.key
+    with rt.db.read() as tx:
+        stored = rules.named(tx, [name])[name]
+        rule = rules_as_decided(tx, [decision], {name: stored})[decision.id]
+        attempts = decisions.listing(tx, DecisionFilter(name, key), actor.scope, Paging(20)).items[::-1]
+        fed = matches.feeding(tx, name, key, MAX_EVENTS + 1)
+    granted = (
+        ["*"] if actor.is_admin else [glob for team in actor.teams for glob in rt.catalog.team(team).events]
+    )
+    events = [each for each in fed if covered(each.type, granted)]
+    counting = decision.state is State.WAITING and not stored.paused_at
+    expires_at = case_of(rt, decision, stored, tx.now).expires_at if counting else None
+    more = len(events) > MAX_EVENTS
+    return DecisionDossier(decision, stored, rule, attempts, events[:MAX_EVENTS], more, expires_at)
+
+
+def stored_rule(rt: Runtime, actor: Actor, name: str) -> StoredRule:
+    with rt.db.read() as tx:
+        return visible_rule(tx, actor, name)
+
+
+def rule_dossier(rt: Runtime, actor: Actor, name: str) -> RuleDossier:
+    with rt.db.read() as tx:
+        stored = visible_rule(tx, actor, name)
+        rule = stored.rule
+        above = rules.named(tx, (use.name for use in rule.uses if use.kind == "rule")).values()
+        topics = {dag_topic(rule.launch.airflow, dag, None) for dag in rule.dags.values()}
+        return RuleDossier(
+            stored,
+            today.recent(tx, name, MAX_PARTITIONS),
+            {each.name for each in above if actor.sees(each.team) and not each.deleted_at},
+            today.waiting_on(tx, name, topics, actor.scope, MAX_DOWNSTREAM),
+        )

@@ -1,0 +1,77 @@
+"""The decisions that a fault is holding, each with the time at which that becomes an alert."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from dagcue.core.decisions.decision import Decision
+from dagcue.store.columns import Instant, metadata, partial_index, required
+from dagcue.store.database import Transaction
+from dagcue.store.decision_rows import decisions
+from dagcue.store.decisions import fetch
+
+# A row is written under its decision's lock.
+blocks = sa.Table(
+    "blocks",
+    metadata,
+    sa.Column("decision", sa.BigInteger, primary_key=True, autoincrement=False),
+    required("rule", sa.Text),
+    # Since the first fault, whichever others have taken its place.
+    required("since", Instant),
+    sa.Column("due_at", Instant),
+    partial_index("blocks_due", "due_at", where="due_at IS NOT NULL"),
+    sa.Index("blocks_by_rule", "rule"),
+)
+c = blocks.c
+
+_DUE = (
+    sa.select(decisions)
+    .join(blocks, c.decision == decisions.c.id)
+    .where(c.due_at <= sa.bindparam("now"))
+    .order_by(c.due_at, c.decision)
+    .limit(sa.bindparam("limit"))
+    .with_for_update(of=decisions, skip_locked=True)
+)
+
+
+@dataclass(frozen=True)
+class Block:
+    decision: int
+    rule: str
+    since: datetime
+    due_at: datetime | None
+
+
+def begin(tx: Transaction, held: Collection[Decision], due_at: datetime) -> None:
+    """One that has a row already keeps it."""
+    rows = [vars(Block(each.id, each.rule, tx.now, due_at)) for each in held]
+    tx.execute(tx.insert(blocks).on_conflict_do_nothing(), rows)
+
+
+def look_at(tx: Transaction, times: dict[int, datetime | None]) -> None:
+    if times:
+        statement = blocks.update().where(c.decision == sa.bindparam("key"))
+        tx.execute(statement, [{"key": key, "due_at": at} for key, at in times.items()])
+
+
+def look_again(tx: Transaction, rules: Collection[str]) -> None:
+    """Makes due those of the rules' blocks whose time has passed. A locked one is being seen to."""
+    spent = (
+        sa.select(c.decision).where(c.rule.in_(rules), c.due_at.is_(None)).with_for_update(skip_locked=True)
+    )
+    tx.execute(blocks.update().where(c.decision.in_(spent)).values(due_at=tx.now))
+
+
+def end(tx: Transaction, ids: Collection[int]) -> None:
+    if ids:
+        tx.execute(blocks.delete().where(c.decision.in_(ids)))
+
+
+def claim_due(tx: Transaction, limit: int) -> list[tuple[Decision, Block]]:
+    held = fetch(tx, _DUE, now=tx.now, limit=limit)
+    # Read again under the locks, as another worker may just have seen to some.
+    query = sa.select(blocks).where(c.decision.in_([each.id for each in held]), c.due_at <= tx.now)
+    due = {row.decision: Block(*row) for row in tx.execute(query)} if held else {}
+    return [(each, due[each.id]) for each in held if each.id in due]

@@ -1,0 +1,52 @@
+"""What conditions ask of earlier decisions."""
+
+from collections.abc import Collection
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+import sqlalchemy as sa
+
+from dagcue.core.conditions.evidence import flattened, is_number
+from dagcue.core.conditions.rule import Attempt
+from dagcue.core.decisions.evaluate import EarlierValues
+from dagcue.core.states import Reason, State
+from dagcue.store.bulk import among
+from dagcue.store.database import Transaction
+from dagcue.store.decision_rows import decisions, json_evidence
+
+c = decisions.c
+
+
+def earlier_values(tx: Transaction, read: EarlierValues) -> list[Any]:
+    query = sa.select(c.sequence_at, c.evidence).where(c.rule == read.rule, c.sequence_at < read.before)
+    # A waiting or expired decision may have seen half a load.
+    judged = c.state.not_in((State.WAITING, State.EXPIRED, State.CANCELLED))
+    query = query.where(c.latest, judged, c.evidence.is_not(None)).order_by(c.sequence_at.desc())
+    values = (
+        seen.value
+        for at, stored in tx.execute(query.limit(read.reach))
+        if read.weekday in (None, at.astimezone(read.zone).weekday())
+        for seen in flattened(map(json_evidence, stored))
+        if seen.name == read.condition and is_number(seen.value)
+    )
+    return list(islice(values, read.count))
+
+
+def last_success(tx: Transaction, rule: str) -> tuple[datetime, str] | None:
+    """Of the latest partition that has succeeded."""
+    query = sa.select(c.run_ended_at, c.ended_at, c.partition).where(
+        c.rule == rule, c.state == State.SUCCEEDED
+    )
+    row = tx.execute(query.order_by(c.sequence_at.desc(), c.attempt.desc()).limit(1)).first()
+    return (row.run_ended_at or row.ended_at, row.partition) if row else None
+
+
+def attempts(tx: Transaction, rule: str, keys: Collection[str]) -> dict[str, Attempt]:
+    """The latest attempt of each of those partitions that has one."""
+    query = sa.select(c.partition, c.id, c.attempt, c.state, c.reason, c.ended_at, c.sequel)
+    rows = tx.execute(query.where(c.rule == rule, c.latest, among(c.partition, "keys")), {"keys": keys})
+    return {
+        key: Attempt(row_id, number, State(state), Reason(reason), ended_at, sequel is not None)
+        for key, row_id, number, state, reason, ended_at, sequel in rows
+    }

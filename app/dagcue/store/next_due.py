@@ -1,0 +1,61 @@
+"""When each kind of work is next due, in one statement that reads one index entry for each."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from dagcue.core.states import State
+from dagcue.store.airflows import followers
+from dagcue.store.backfills import backfills
+from dagcue.store.blocked_timers import blocks
+from dagcue.store.database import Transaction
+from dagcue.store.deadlines import deadlines, watches
+from dagcue.store.decision_rows import decisions
+from dagcue.store.events import OLDEST_UNROUTED
+from dagcue.store.outbox import NEXT_DUE
+from dagcue.store.rules import rules
+from dagcue.store.signals import signals
+from dagcue.store.wakeups import Topic
+
+
+def _first(column: sa.Column[Any], *where: sa.ColumnElement[bool]) -> sa.ScalarSelect[Any]:
+    return sa.select(column).where(column.is_not(None), *where).order_by(column).limit(1).scalar_subquery()
+
+
+def _any(column: sa.Column[Any], where: sa.ColumnElement[bool]) -> sa.ScalarSelect[Any]:
+    return sa.select(column).where(where).limit(1).scalar_subquery()
+
+
+_d = decisions.c
+_SOURCES = (
+    (Topic.ROUTE, OLDEST_UNROUTED),
+    (Topic.OPEN, _any(signals.c.at, signals.c.routed_at.is_(None))),
+    (Topic.OPEN, _any(rules.c.created_at, rules.c.index_after.is_not(None))),
+    (Topic.OPEN, _first(rules.c.next_tick_at, rules.c.paused_at.is_(None))),
+    (Topic.OPEN, _first(_d.due_at, _d.sequel.is_not(None), _d.ended_at.is_not(None))),
+    (Topic.OPEN, _first(backfills.c.due_at)),
+    (Topic.CHECK, _first(_d.due_at, _d.state == State.WAITING)),
+    (Topic.LAUNCH, _first(_d.due_at, _d.state == State.READY)),
+    (
+        Topic.FOLLOW,
+        _first(followers.c.due_at, followers.c.airflow.in_(sa.bindparam("airflows", expanding=True))),
+    ),
+    (Topic.ALERT, _first(blocks.c.due_at)),
+    (Topic.ALERT, _first(deadlines.c.due_at)),
+    (Topic.ALERT, _first(watches.c.due_at)),
+    (Topic.DELIVER, NEXT_DUE),
+)
+_AGENDA = sa.select(*(query for _, query in _SOURCES))
+
+
+def next_due(
+    tx: Transaction, airflows: Collection[str], channels: Collection[str] = ()
+) -> dict[Topic, datetime]:
+    names = {"airflows": list(airflows), "channels": list(channels)}
+    due: dict[Topic, datetime] = {}
+    for (topic, _), at in zip(_SOURCES, tx.execute(_AGENDA, names).one(), strict=True):
+        if at is not None:
+            due[topic] = min(at, due.get(topic, at))
+    return due

@@ -1,8 +1,0 @@
-import pytest
-
-from tests.access.company import FINANCE, SALES, Company
-
-
-@pytest.fixture
-def company(start, airflow, warehouse):
-    return Company(start, airflow, warehouse).restart(SALES, FINANCE)

@@ -1,0 +1,80 @@
+"""The examples of docs/events.md, and a way to deliver to their hooks."""
+
+import re
+from dataclasses import dataclass
+
+from dagcue.config.load import load_settings
+from dagcue.core.documents.read import read_yaml
+from tests.api.hooks.senders import NOW, SECRET
+from tests.support.paths import DOCS
+
+
+@dataclass(frozen=True)
+class Example:
+    table: str
+    rule: dict
+
+
+_PAGE = (DOCS / "events.md").read_text("utf-8")
+_RULES = dict(re.findall(r"^### (.+?)$.*?^```yaml\n(.*?)^```", _PAGE, re.DOTALL | re.MULTILINE))
+_TABLES = re.findall(r"^```toml\n(.*?)^```", _PAGE, re.DOTALL | re.MULTILINE)
+_STORES = re.findall(r"^\| `(\w+)` \| `(\w+\.\S+)` \|.*?(?:add `(and .*?)`.*)?$", _PAGE, re.MULTILINE)
+
+
+def _example(format, rule):
+    """With the page's own table for that hook, or one like its first."""
+    hook = rule["conditions"][0]["event"].partition(".")[0]
+    like_the_first = _TABLES[0].replace("hooks.dbt", f"hooks.{hook}").replace('"dbt"', f'"{format}"')
+    return Example(next((each for each in _TABLES if f"[hooks.{hook}]" in each), like_the_first), rule)
+
+
+def _examples():
+    for title, rule in _RULES.items():
+        if title != "Object stores":
+            yield title, _example(title, read_yaml(rule.encode()))
+    for format, event, more in _STORES:
+        rule = read_yaml(_RULES["Object stores"].encode()) | {"name": f"after-{format}"}
+        [upload] = rule["conditions"]
+        upload.update(event=event, where=f"{upload['where']} {more}")
+        yield format, _example(format, rule)
+
+
+EXAMPLES = dict(_examples())
+
+
+def environment(toml):
+    return dict.fromkeys(re.findall(r"\$\{(\w+)\}", toml), SECRET)
+
+
+def hooks_of(toml, folder):
+    (folder / "dagcue.toml").write_text(toml, "utf-8")
+    return load_settings(folder / "dagcue.toml", environment(toml)).hooks
+
+
+class Hooked:
+    def __init__(self, api):
+        self.api, self.stranger = api, api.using(None)
+
+    def path(self, format):
+        return next(
+            f"/v1/hooks/{each.name}" for each in self.api.settings.hooks.values() if each.format == format
+        )
+
+    def send(self, sent, secret=SECRET, now=NOW, path=None):
+        headers, query = sent.proved(secret, now)
+        return self.stranger.send(
+            "POST", path or self.path(sent.format), data=sent.raw, headers=headers, **query
+        )
+
+    def events(self):
+        """Oldest first, and by id within one delivery."""
+        return self.api.get("/v1/events", limit=1000)["items"][::-1]
+
+    def stored(self, sent):
+        """The one event that the delivery makes."""
+        [receipt] = self.send(sent).ok(200)["items"]
+        assert not receipt["duplicate"]
+        return self.events()[-1]
+
+    def duplicates(self, *deliveries):
+        return [each["duplicate"] for sent in deliveries for each in self.send(sent).ok(200)["items"]]

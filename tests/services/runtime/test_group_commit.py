@@ -1,0 +1,44 @@
+"""Requests that come together share a statement, and each still gets its own answer."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from dagcue.services.runtime.group_commit import Convoy
+from tests.support.waiting import eventually
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_those_who_come_during_a_trip_take_the_next_together(fails):
+    convoy, trips, go_on = Convoy(), [], threading.Event()
+
+    def travel(items):
+        trips.append(sorted(items))
+        go_on.wait(60)
+        if fails and len(items) > 1:
+            raise OSError("down")
+        return [10 * item for item in items]
+
+    with ThreadPoolExecutor(4) as threads:
+        first = threads.submit(convoy.take, 1, travel)
+        eventually(lambda: trips)
+        rest = [threads.submit(convoy.take, item, travel) for item in (2, 3, 4)]
+        eventually(lambda: convoy._boarding and len(convoy._boarding.items) == 3)
+        go_on.set()
+    assert (trips, first.result()) == ([[1], [2, 3, 4]], 10)
+    assert [str(each.exception() or each.result()) for each in rest] == (
+        ["down"] * 3 if fails else ["20", "30", "40"]
+    )
+
+
+def test_of_many_senders_of_one_event_exactly_one_is_told_that_it_is_new(dagcue):
+    def send(number):
+        items = dagcue.post("/v1/events", [{"type": "a", "id": "shared"}, {"type": "a", "id": number}])[
+            "items"
+        ]
+        assert items[1] == {"id": str(number), "duplicate": False}
+        return items[0]["duplicate"]
+
+    with ThreadPoolExecutor(8) as threads:
+        assert sorted(threads.map(send, range(40))) == [False] + [True] * 39

@@ -1,0 +1,153 @@
+"""The schema: that migrations give it, once, and that an older dagcue keeps off a newer one."""
+
+import json
+import subprocess
+import sys
+from contextlib import ExitStack, closing
+
+import pytest
+import sqlalchemy as sa
+from alembic import command
+
+from dagcue.config.load import load_settings
+from dagcue.store import migrate
+from dagcue.store.database import Database, Lock
+from dagcue.store.tables import metadata
+from sandbox.replica import Replica
+from tests.support.commands import refusal, run
+from tests.support.service import on_postgresql
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def db(database_url):
+    with closing(Database(load_settings(None, {"DAGCUE_DATABASE": database_url}))) as database:
+        yield database
+
+
+def described(tx):
+    """As the database itself tells it. Alembic's own comparison does not look at an index's WHERE."""
+    look = sa.inspect(tx.connection)
+    tables = {
+        name: (
+            {
+                each["name"]: (str(each["type"]), each["nullable"], each["default"])
+                for each in look.get_columns(name)
+            },
+            look.get_pk_constraint(name),
+            sorted(look.get_foreign_keys(name), key=str),
+            sorted(look.get_unique_constraints(name), key=str),
+            sorted(look.get_check_constraints(name), key=str),
+        )
+        for name in set(look.get_table_names()) - {"alembic_version"}
+    }
+    indexes = {
+        "sqlite": "SELECT sql FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL",
+        "postgresql": "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'",
+    }
+    if tx.dialect == "sqlite":
+        never_reused = "SELECT name FROM sqlite_master WHERE sql LIKE '%AUTOINCREMENT%'"
+        for name in tx.execute(sa.text(never_reused)).scalars():
+            tables[name] += ("autoincrement",)
+    return tables, set(tx.execute(sa.text(indexes[tx.dialect])).scalars())
+
+
+def test_migrations_give_the_declared_schema(db):
+    migrate.migrate(db)
+    with db.write() as tx:
+        tables, indexes = described(tx)
+        metadata.drop_all(tx.connection)
+        metadata.create_all(tx.connection)
+        assert (tables, indexes) == described(tx)
+    assert tables.keys() == metadata.tables.keys()
+    assert any("decisions_unpruned" in each and "history IS NOT NULL" in each for each in indexes)
+
+
+def test_facts_that_schema_0001_held_as_sentences_become_columns(db):
+    late = "Late input came after the 3d for corrections, and did nothing."
+    stored = {
+        "unchecked": ("Not checked yet.", "Opened by admin."),
+        "checked": ("a: no a event for checked yet", f"Opened by the event a {late}"),
+        "late": ("Not checked yet.", late),
+    }
+    with db.write() as tx:
+        command.upgrade(migrate.alembic_config(tx.connection), "0001")
+        rules, decisions = (
+            sa.Table(name, sa.MetaData(), autoload_with=tx.connection) for name in ("rules", "decisions")
+        )
+        tx.execute(rules.insert(), blank_row(rules, tx.now) | {"name": "r"})
+        for key, (message, note) in stored.items():
+            history = json.dumps([[tx.now.isoformat(), "waiting", note]], separators=(",", ":"))
+            own = {"rule": "r", "partition": key, "state": "waiting", "message": message, "history": history}
+            tx.execute(decisions.insert(), blank_row(decisions, tx.now) | own)
+    migrate.migrate(db)
+    query = "SELECT partition, checked_at IS NOT NULL, late_input_at IS NOT NULL FROM decisions"
+    with db.read() as tx:
+        found = {key: (bool(checked), bool(noted)) for key, checked, noted in tx.execute(sa.text(query))}
+    assert found == {"unchecked": (False, False), "checked": (True, False), "late": (False, True)}
+
+
+def blank_row(table, now):
+    required = [each for each in table.c if not each.nullable and not each.primary_key]
+    return {
+        each.name: now if each.name.endswith(("_at", "_since")) else each.type.python_type()
+        for each in required
+    }
+
+
+def test_a_migration_that_fails_leaves_nothing_behind(db, database_url):
+    last = metadata.sorted_tables[-1].name
+    with db.write() as tx:
+        tx.execute(sa.text(f"CREATE TABLE {last} (theirs INTEGER)"))
+    assert "already exists" in refusal(database_url, "db", "migrate")
+    with db.read() as tx:
+        assert sa.inspect(tx.connection).get_table_names() == [last]
+
+
+def test_the_command_says_what_it_did(database_url):
+    assert run(database_url, "db", "migrate").output == f"Created schema {migrate.head()}.\n"
+    assert run(database_url, "db", "migrate").output == f"The database has schema {migrate.head()} already.\n"
+
+
+def test_replicas_that_start_together_all_come_up_on_one_schema(db, database_url, tmp_path):
+    with ExitStack() as stack:
+        replicas = [Replica(tmp_path, env={"DAGCUE_DATABASE": database_url}) for _ in range(3)]
+        for replica in replicas:
+            stack.callback(replica.kill)
+            replica.start(wait=False)
+        eventually(lambda: all(replica.is_ready() for replica in replicas), 120)
+        assert [replica.request("GET", "/readyz")[0] for replica in replicas] == [200] * 3
+    with db.read() as tx:
+        assert tx.execute(sa.text("SELECT * FROM alembic_version")).all() == [(migrate.head(),)]
+
+
+@on_postgresql
+def test_of_processes_let_go_at_one_instant_only_one_migrates(db, database_url, tmp_path):
+    argv = [sys.executable, "-m", "dagcue", "db", "migrate"]
+    waiting = sa.text("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
+    with ExitStack() as stack:
+        with db.write() as tx:
+            tx.lock(Lock.MIGRATING)
+            options = {"env": {"DAGCUE_DATABASE": database_url}, "cwd": tmp_path, "stdout": subprocess.PIPE}
+            processes = [stack.enter_context(subprocess.Popen(argv, **options)) for _ in range(3)]
+            eventually(lambda: tx.execute(waiting).scalar() == 3, 120)
+        said = sorted(process.communicate()[0].split()[0] for process in processes)
+    assert said == [b"Created", b"The", b"The"]
+
+
+def test_an_older_dagcue_refuses_a_newer_schema_in_one_line(db, database_url, tmp_path):
+    migrate.migrate(db)
+    with db.write() as tx:
+        tx.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+    line = "dagcue: database: The database has schema 9999, which a newer dagcue wrote. Upgrade this dagcue."
+    assert refusal(database_url, "db", "migrate") == line
+    worker = subprocess.run(
+        [sys.executable, "-m", "dagcue", "worker"],
+        env={"DAGCUE_DATABASE": database_url},
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=False,
+    )
+    assert (worker.returncode, worker.stdout, worker.stderr) == (1, "", line + "\n")

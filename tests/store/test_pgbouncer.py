@@ -1,0 +1,112 @@
+"""dagcue behind a real PgBouncer in transaction mode."""
+
+import os
+import pwd
+import shutil
+import socket
+import tempfile
+import threading
+from contextlib import closing, suppress
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+
+from dagcue.config.settings import Settings
+from dagcue.store.database import Database
+from dagcue.store.wakeups import Topic
+from sandbox.tether import Tethered, free_port
+from tests.support.api import ADMIN_TOKEN
+from tests.support.scrapes import scraped
+from tests.support.service import NO_LIMITS, Dagcue, on_postgresql
+from tests.support.waiting import eventually
+
+pytestmark = on_postgresql
+
+# Few server connections, taken in turn, so that anything which leans on a session soon meets another.
+_CONFIG = """
+[databases]
+* = host=127.0.0.1 port={url.port}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_type = scram-sha-256
+auth_file = users
+pool_mode = transaction
+default_pool_size = 3
+server_round_robin = 1
+server_reset_query_always = {forgetful:d}
+"""
+
+
+@pytest.fixture
+def pooled(database_url, request):
+    """The same database through PgBouncer. With the parameter True, each transaction gets a clean session."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    if program is None:
+        pytest.skip("PgBouncer is not installed; on Debian: apt install pgbouncer")
+    url, port, nobody = sa.make_url(database_url), free_port(), pwd.getpwnam("nobody")
+    with tempfile.TemporaryDirectory(prefix="dagcue-pgbouncer-") as name:
+        home, forgetful = Path(name), getattr(request, "param", False)
+        home.chmod(0o711)
+        (home / "users").write_text(f'"{url.username}" "{url.password}"\n')
+        (home / "pgbouncer.ini").write_text(_CONFIG.format(url=url, port=port, forgetful=forgetful))
+        # It refuses to run as root.
+        user = (nobody.pw_uid, nobody.pw_gid) if os.geteuid() == 0 else None
+        server = Tethered([program, "pgbouncer.ini"], home / "pgbouncer.log", user=user, litter=home)
+
+        def listens():
+            server.check()
+            with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                return True
+
+        try:
+            eventually(listens, 30)
+            yield url.set(port=port).render_as_string(hide_password=False)
+        finally:
+            server.stop()
+
+
+@pytest.mark.parametrize("direct", [False, True])
+def test_two_replicas_migrate_launch_and_follow(pooled, database_url, fake_airflow, direct):
+    fake_airflow.add_dag("etl")
+    fake_airflow.auto_finish = True
+    settings = Settings(
+        pooled,
+        pgbouncer=True,
+        database_direct=database_url if direct else None,
+        admin_token=ADMIN_TOKEN,
+        airflow={"default": fake_airflow.settings(**NO_LIMITS, poll=timedelta(seconds=1))},
+    )
+    with closing(Dagcue(settings).run()) as first, closing(Dagcue(settings).run()) as second:
+        loaded = {"name": "loaded", "type": "event", "event": "loaded"}
+        first.save(partition={"grain": "key"}, conditions=[loaded])
+        second.save(
+            "next", partition={"grain": "key"}, conditions=[{"name": "r", "type": "rule", "rule": "r"}]
+        )
+        for number in range(20):
+            for replica in (first, second):
+                replica.emit("loaded", f"k{number}")
+        eventually(lambda: scraped(first)["decisions{succeeded}"] == 40, 60)
+    assert list(fake_airflow.created.values()) == [1] * 40
+
+
+def test_a_commit_through_the_pooler_wakes_a_worker_that_listens_directly(pooled, database_url):
+    settings = Settings(pooled, pgbouncer=True, database_direct=database_url)
+    heard, stop = threading.Event(), threading.Event()
+    with closing(Database(settings)) as api, closing(Database(settings)) as worker:
+        listener = threading.Thread(target=worker.bell.listen, args=(heard.set, stop))
+        listener.start()
+        try:
+            eventually(lambda: api.bell.ring(Topic.ROUTE) or heard.is_set())
+        finally:
+            stop.set()
+            listener.join()
+
+
+@pytest.mark.parametrize("pooled", [True], indirect=True)
+def test_a_frozen_replica_loses_its_locks_on_whichever_session_it_gets(pooled):
+    with closing(Database(Settings(pooled, pgbouncer=True))) as db, db.write() as tx:
+        assert tx.execute(sa.text("SHOW idle_in_transaction_session_timeout")).scalar() == "20s"

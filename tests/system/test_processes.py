@@ -1,0 +1,153 @@
+"""dagcue as operators start and stop it, in processes of its own."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+
+import pytest
+import urllib3
+
+from sandbox.replica import Client, Replica, airflow_table
+from sandbox.tether import Tethered, free_port
+from tests.support.paths import ROOT
+from tests.support.service import on_sqlite
+from tests.support.waiting import eventually
+
+RULE = {"conditions": [{"name": "a", "type": "event", "event": "a"}], "launch": {"dag": "etl"}}
+EVENT = {"type": "a", "partition": "2026-01-01"}
+
+
+@pytest.fixture
+def folder(tmp_path, database_url, fake_airflow):
+    fake_airflow.add_dag("etl")
+    settings = f'database = "{database_url}"\nlease = "2s"\n{airflow_table(fake_airflow.settings())}'
+    (tmp_path / "dagcue.toml").write_text(settings)
+    return tmp_path
+
+
+def state(client):
+    return next((each["state"] for each in client.api("GET", "/v1/decisions")["items"]), None)
+
+
+def run(folder, *arguments):
+    command = [sys.executable, "-m", "dagcue", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120, check=False)
+
+
+def test_the_first_start_shows_a_token_once_and_sigterm_stops_it_cleanly(tmp_path):
+    replica = Replica(tmp_path, token="")
+    with replica:
+        [replica.token] = re.findall(r"DAGCUE_TOKEN=(\S+)", replica.log.read_text())
+        assert [
+            replica.request("GET", path)[0] for path in ("/healthz", "/readyz", "/v1/rules", "/docs")
+        ] == [200] * 4
+        assert Client(replica.url, "wrong").request("GET", "/v1/rules")[0] == 401
+        assert replica.stop() == 0
+        replica.start().api("GET", "/v1/rules")
+    logged = replica.log.read_text()
+    assert logged.count(replica.token) == 1
+    entries = [json.loads(line) for line in logged.splitlines() if line.startswith("{")]
+    assert [entry["event"] for entry in entries] == ["serving", "stopped"] * 2
+    assert (tmp_path / ".dagcue" / "dagcue.db").is_file()
+
+
+@pytest.mark.parametrize(
+    ("command", "settings", "said"),
+    [
+        (
+            "worker",
+            "retension = '9d'",
+            "dagcue: dagcue.toml: retension: Unknown field. Did you mean 'retention'?",
+        ),
+        ("serve", "database = 'postgresql://u:hush-hush@127.0.0.1:{port}/x'", "Connection refused"),
+        ("serve", "database = 'sqlite:///dagcue.toml'", "not a database"),
+    ],
+)
+def test_a_wrong_setting_stops_start_up_with_one_line(tmp_path, command, settings, said):
+    (tmp_path / "dagcue.toml").write_text(settings.format(port=free_port()) + "\n" * 200)
+    ended = run(tmp_path, command, *["--port", "0"] * (command == "serve"))
+    assert (ended.returncode, len(ended.stderr.splitlines())) == (1, 1), ended.stderr
+    assert said in ended.stderr
+    assert "hush" not in ended.stderr
+
+
+def test_a_port_that_is_taken_is_one_line(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        ended = run(tmp_path, "serve", "--port", str(port))
+    assert (ended.returncode, ended.stderr) == (
+        1,
+        f"dagcue: cannot listen on 127.0.0.1:{port}: Address already in use\n",
+    )
+
+
+def test_wsgi_app_on_gunicorn_and_a_worker_beside_it_launch_a_run(folder, fake_airflow):
+    port = free_port()
+    gunicorn = [
+        sys.executable,
+        "-m",
+        "gunicorn",
+        "wsgi:app",
+        "--no-control-socket",
+        "--preload",
+        "--workers",
+        "2",
+    ]
+    where = ["--bind", f"127.0.0.1:{port}", "--chdir", str(folder), "--pythonpath", str(ROOT)]
+    server = Tethered(
+        [*gunicorn, *where], folder / "gunicorn.log", env=os.environ | {"DAGCUE_ADMIN_TOKEN": "t"}
+    )
+    client = Client(f"http://127.0.0.1:{port}", "t")
+
+    def answers():
+        try:
+            return client.request("GET", "/readyz")[0] == 200
+        except urllib3.exceptions.HTTPError:
+            return False
+
+    try:
+        eventually(answers, timeout=120)
+        client.api("PUT", "/v1/rules/r", RULE)
+        client.api("POST", "/v1/events", EVENT)
+        assert state(client) is None
+        with Replica(folder, ["worker"]) as worker:
+            eventually(lambda: state(client) == "launched", timeout=60)
+            assert worker.stop() == 0
+    finally:
+        server.stop()
+    assert list(fake_airflow.created.values()) == [1]
+
+
+@on_sqlite
+def test_sigterm_waits_for_a_post_under_way_and_stores_its_outcome(folder, fake_airflow):
+    hang = fake_airflow.inject("hang")
+    with Replica(folder) as replica:
+        replica.api("PUT", "/v1/rules/r", RULE)
+        replica.api("POST", "/v1/events", EVENT)
+        eventually(lambda: hang.hits, timeout=60)
+        replica.process.terminate()
+        with pytest.raises(subprocess.TimeoutExpired):
+            replica.process.wait(2)
+        hang.release()
+        assert replica.stop() == 0
+    with Replica(folder, ["serve", "--no-worker"]) as replica:
+        assert state(replica) == "launched"
+
+
+@pytest.mark.parametrize(
+    ("database_url", "fault"), [("sqlite", "hang_after"), ("postgresql", "hang")], indirect=["database_url"]
+)
+def test_a_kill_in_the_middle_of_a_post_loses_nothing_and_repeats_nothing(folder, fake_airflow, fault):
+    hang = fake_airflow.inject(fault)
+    with Replica(folder) as replica:
+        replica.api("PUT", "/v1/rules/r", RULE)
+        replica.api("POST", "/v1/events", EVENT)
+        eventually(lambda: hang.hits, timeout=60)
+        replica.kill()
+        replica.start()
+        eventually(lambda: state(replica) == "launched", timeout=60)
+    hang.release()
+    assert list(fake_airflow.created.values()) == [1]
