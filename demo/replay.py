@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from dagcue.config.settings import Settings
 from dagcue.services.operations.startup import build_runtime, prepare
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 from dagcue.worker.next_due import seconds_until_due
 from dagcue.worker.worker import Worker
 from sandbox.fake_airflow import FakeAirflow
@@ -49,7 +49,7 @@ class Replay:
                 return
             self.now = max(self.now, min([end, *self._stops(due)]))
 
-    def settle(self) -> dict[Topic, float]:
+    def settle(self) -> dict[Work, float]:
         """Works until nothing is due or in flight. Gives the seconds until each kind of work is."""
         deadline = time.monotonic() + _SETTLE_SECONDS
         while time.monotonic() < deadline:
@@ -60,11 +60,11 @@ class Replay:
                 return due
         raise TimeoutError(f"The worker did not come to rest at {self.now}.")
 
-    def _stops(self, due: dict[Topic, float]) -> list[datetime]:
+    def _stops(self, due: dict[Work, float]) -> list[datetime]:
         stops = [self._agenda[0][0]] if self._agenda else []
         for topic, seconds in due.items():
             wait = timedelta(seconds=seconds)
             # Runs change only when something on the agenda changes them.
-            if topic is not Topic.FOLLOW:
-                stops.append(self.now + (max(wait, _STRIDE) if topic is Topic.CHECK else wait))
+            if topic is not Work.FOLLOW:
+                stops.append(self.now + (max(wait, _STRIDE) if topic is Work.CHECK else wait))
         return stops

@@ -10,7 +10,7 @@ from dagcue.config.schema import SettingsSchema
 from dagcue.core.documents.read import read_yaml_documents
 from dagcue.core.rules.json_schema import new_spec
 from dagcue.core.rules.schema import parse_rule
-from dagcue.core.rules.validation import own_problems
+from dagcue.core.rules.validation import rule_errors
 from dagcue.core.states import Reason
 from tests.support.paths import ROOT
 
@@ -43,7 +43,7 @@ def test_every_whole_rule_in_the_manual_is_valid():
     rules = [each for each in documents if isinstance(each, dict) and {"name", "launch"} <= each.keys()]
     assert len(rules) > 10
     for document in rules:
-        assert list(own_problems(parse_rule(document), datetime(2027, 3, 1, tzinfo=UTC))) == [], document[
+        assert list(rule_errors(parse_rule(document), datetime(2027, 3, 1, tzinfo=UTC))) == [], document[
             "name"
         ]
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from dagcue.core.documents.read import read_json, read_yaml
 from dagcue.core.documents.write import write_yaml
-from dagcue.core.errors import Refusal
+from dagcue.core.errors import RequestError
 from tests.support.service import on_sqlite
 
 YAML = {"Content-Type": "application/yaml", "Accept": "application/yaml"}
@@ -110,7 +110,7 @@ PIECES = [
 def test_any_yaml_is_refused_or_read_as_plain_json(pieces):
     try:
         value = read_yaml("".join(pieces).encode())
-    except Refusal:
+    except RequestError:
         return
     assert json.loads(json.dumps(value, allow_nan=False)) == value
 
@@ -157,5 +157,5 @@ def test_a_file_as_windows_saves_it_is_the_same_rule_or_is_told_why_not(dagcue, 
     ],
 )
 def test_a_slip_of_copying_or_typing_is_named_with_its_line(read, text, line, cause):
-    with pytest.raises(Refusal, match=f"^line {line}: .*{cause}"):
+    with pytest.raises(RequestError, match=f"^line {line}: .*{cause}"):
         read(text.encode())

@@ -88,7 +88,7 @@ def cli(offline, dagcue, meanwhile, monkeypatch):
         return dagcue.app(environ, start_response)
 
     # Or loading Airflow's client could outlast the time that a save waits for it.
-    dagcue.rt.links["default"].client.warm()
+    dagcue.rt.airflows["default"].client.warm()
     with serving(app, threaded=False) as url:
         monkeypatch.setenv("DAGCUE_URL", url)
         monkeypatch.setenv("DAGCUE_TOKEN", ADMIN_TOKEN)

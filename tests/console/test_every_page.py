@@ -5,7 +5,7 @@ import re
 import pytest
 
 from dagcue.console.mount import ROUTES
-from dagcue.core.errors import OutOfReach
+from dagcue.core.errors import ServiceUnavailable
 from dagcue.services.auth import sessions
 from tests.console.pages import Page
 from tests.support.service import on_sqlite
@@ -113,7 +113,7 @@ def test_an_outage_and_a_fault_are_pages_too(console, monkeypatch, logged_errors
         return Page(console, console.client.get("/"))
 
     down, broken = (
-        answer_to(OutOfReach("The database is away.", "db-7 refused")),
+        answer_to(ServiceUnavailable("The database is away.", "db-7 refused")),
         answer_to(KeyError("inner")),
     )
     assert (down.status, "The database is away." in down.text, "db-7" in down.text) == (503, True, False)

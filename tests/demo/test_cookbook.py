@@ -35,7 +35,7 @@ def using(company, airflow, clock):
     settings = replace(company.settings, airflow={"default": airflow.settings(**NO_LIMITS)})
     with closing(Dagcue(settings, clock)) as dagcue:
         # Or loading Airflow's client could outlast the time that a save waits for it.
-        dagcue.rt.links["default"].client.warm()
+        dagcue.rt.airflows["default"].client.warm()
 
         def apply(*names):
             applied = dagcue.post("/v1/apply", {"rules": [DOCUMENTS[name] for name in names]})

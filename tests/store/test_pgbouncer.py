@@ -15,7 +15,7 @@ import sqlalchemy as sa
 
 from dagcue.config.settings import Settings
 from dagcue.store.database import Database
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 from sandbox.tether import Tethered, free_port
 from tests.support.api import ADMIN_TOKEN
 from tests.support.scrapes import scraped
@@ -97,10 +97,10 @@ def test_a_commit_through_the_pooler_wakes_a_worker_that_listens_directly(pooled
     settings = Settings(pooled, pgbouncer=True, database_direct=database_url)
     heard, stop = threading.Event(), threading.Event()
     with closing(Database(settings)) as api, closing(Database(settings)) as worker:
-        listener = threading.Thread(target=worker.bell.listen, args=(heard.set, stop))
+        listener = threading.Thread(target=worker.wakeups.listen, args=(heard.set, stop))
         listener.start()
         try:
-            eventually(lambda: api.bell.ring(Topic.ROUTE) or heard.is_set())
+            eventually(lambda: api.wakeups.send(Work.ROUTE) or heard.is_set())
         finally:
             stop.set()
             listener.join()

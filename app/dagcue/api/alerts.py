@@ -8,10 +8,10 @@ from dagcue.api import reply_fields
 from dagcue.api.routes import Call, Reply, Routes
 from dagcue.core import fields
 from dagcue.core.access import Role
-from dagcue.core.alerts.alert import Progress
+from dagcue.core.alerts.alert import DeliveryState
 from dagcue.core.errors import quoted
 from dagcue.core.listing import AlertFilter
-from dagcue.core.notify import Kind
+from dagcue.core.notify import AlertKind
 from dagcue.services.alerts import channels, queries
 from dagcue.services.runs import hints
 
@@ -21,7 +21,7 @@ routes = Routes("Alerts")
 class DeliverySchema(Schema):
     channel = reply_fields.string("The channel's name.")
     state = reply_fields.string(
-        "`refused`: the team has lost the channel. `abandoned`: a week of failures.", of=Progress
+        "`refused`: the team has lost the channel. `abandoned`: a week of failures.", of=DeliveryState
     )
     message = reply_fields.string(
         "What this channel is sent, where `notify` gives its own `message`.", null=True
@@ -36,7 +36,7 @@ class DeliverySchema(Schema):
 
 class AlertSchema(Schema):
     id = reply_fields.integer("The same in every delivery of it.")
-    kind = reply_fields.string("What happened.", of=Kind)
+    kind = reply_fields.string("What happened.", of=AlertKind)
     rule = reply_fields.string("Its rule.")
     team = reply_fields.string("Its rule's team.")
     partition = reply_fields.string("The key of the partition.")
@@ -47,11 +47,11 @@ class AlertSchema(Schema):
     deliveries = reply_fields.several("One for each channel; none where no channel is set.", DeliverySchema)
 
 
-def _kinds(text: str) -> list[Kind]:
+def _kinds(text: str) -> list[AlertKind]:
     words = [word.strip().lower() for word in text.split(",")]
-    if wrong := [word for word in words if word not in list(Kind)]:
-        raise ValueError(f"{quoted(wrong[0])} is not one of: {', '.join(Kind)}.")
-    return list(map(Kind, words))
+    if wrong := [word for word in words if word not in list(AlertKind)]:
+        raise ValueError(f"{quoted(wrong[0])} is not one of: {', '.join(AlertKind)}.")
+    return list(map(AlertKind, words))
 
 
 class AlertQuery(reply_fields.PageQuery):
@@ -80,7 +80,7 @@ def try_channel(call: Call, name: str) -> Any:
 
     It is sent once, at once, and is not stored. A channel that fails gives a 200 with `delivered: false`.
     """
-    return channels.test_channel(call.rt, call.actor, name)
+    return channels.send_test_message(call.rt, call.actor, name)
 
 
 class HintSchema(fields.Strict):

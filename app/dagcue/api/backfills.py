@@ -12,13 +12,13 @@ from dagcue.core import fields
 from dagcue.core.access import Role
 from dagcue.core.states import State
 from dagcue.services.actions import backfills
-from dagcue.services.actions.backfills import Order, Plan, Progress
-from dagcue.services.actions.schemas import RERUN, OrderSchema
+from dagcue.services.actions.backfills import BackfillPlan, BackfillProgress, BackfillRequest
+from dagcue.services.actions.schemas import RERUN, BackfillFieldsSchema
 
 routes = Routes("Backfills")
 
 
-class NewBackfillSchema(OrderSchema):
+class NewBackfillSchema(BackfillFieldsSchema):
     dry_run = fields.flag("List what it would open, and open nothing.")
 
 
@@ -41,7 +41,7 @@ class BackfillPlanSchema(_Range):
     items = reply_fields.several("Oldest first, without those that the schedule leaves out.", PlannedSchema)
 
     @pre_dump
-    def _spread(self, plan: Plan, **_: Any) -> dict[str, Any]:
+    def _spread(self, plan: BackfillPlan, **_: Any) -> dict[str, Any]:
         items = [
             {
                 "partition": partition.key,
@@ -65,7 +65,7 @@ class BackfillSchema(_Range):
     ended_at = reply_fields.instant("When it ended.", null=True)
 
     @pre_dump
-    def _spread(self, progress: Progress, **_: Any) -> dict[str, Any]:
+    def _spread(self, progress: BackfillProgress, **_: Any) -> dict[str, Any]:
         counts = {
             "total": len(progress.backfill.partitions),
             "done": progress.done,
@@ -90,8 +90,8 @@ def start_backfill(call: Call) -> Reply:
     It goes oldest first, behind live work, and honours the rule's calendar and conditions.
     """
     if call.body.pop("dry_run", False):
-        return Reply(backfills.plan_backfill(call.rt, call.actor, Order(**call.body)))
-    progress = backfills.start_backfill(call.rt, call.actor, Order(**call.body))
+        return Reply(backfills.plan_backfill(call.rt, call.actor, BackfillRequest(**call.body)))
+    progress = backfills.start_backfill(call.rt, call.actor, BackfillRequest(**call.body))
     return Reply(progress, 201, {"Location": f"{request.script_root}/v1/backfills/{progress.backfill.id}"})
 
 
@@ -104,13 +104,13 @@ def list_backfills(call: Call) -> Any:
 
 
 @routes.add("GET /v1/backfills/<id:id>", Role.VIEWER, {200: _BACKFILL})
-def get_backfill(call: Call, id: int) -> Progress:
+def get_backfill(call: Call, id: int) -> BackfillProgress:
     """Read a backfill's progress."""
     return backfills.get_backfill(call.rt, call.actor, id)
 
 
 @routes.add("POST /v1/backfills/<id:id>/cancel", Role.EDITOR, {200: _BACKFILL})
-def cancel_backfill(call: Call, id: int) -> Progress:
+def cancel_backfill(call: Call, id: int) -> BackfillProgress:
     """Cancel a backfill.
 
     What it has opened but not sent is cancelled. Runs in Airflow go on.

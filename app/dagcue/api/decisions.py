@@ -13,8 +13,8 @@ from dagcue.core.conditions.evidence import Verdict
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.errors import quoted
 from dagcue.core.listing import DecisionFilter
-from dagcue.core.rules.deadline import Standing
-from dagcue.core.states import Opener, Reason, State
+from dagcue.core.rules.deadline import TimerState
+from dagcue.core.states import OpenedBy, Reason, State
 from dagcue.services.actions import decisions
 from dagcue.services.alerts import queries
 
@@ -61,7 +61,7 @@ class TimerSchema(Schema):
     name = reply_fields.string("The deadline.")
     reach = reply_fields.string("What must have happened by then.", of=("launched", "succeeded"))
     at = reply_fields.instant("When it falls; null while it has no time.", null=True)
-    state = reply_fields.string("`late` was missed and then reached. `unset` has no time.", of=Standing)
+    state = reply_fields.string("`late` was missed and then reached. `unset` has no time.", of=TimerState)
     detail = reply_fields.string("Why it is unset or excused, or how its time was found.", null=True)
 
 
@@ -75,7 +75,7 @@ class DecisionSchema(Schema):
     state = reply_fields.string("Where it stands.", of=State)
     reason = reply_fields.one("Why.", ReasonSchema)
     opened_by = reply_fields.string(
-        "What opened it. `retry` is a person's; `retries` the rule's own.", of=Opener
+        "What opened it. `retry` is a person's; `retries` the rule's own.", of=OpenedBy
     )
     opened_at = reply_fields.instant("When it opened.")
     decided_at = reply_fields.instant("When it stopped waiting.", null=True)

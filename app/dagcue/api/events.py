@@ -18,10 +18,10 @@ from dagcue.core.errors import TooLarge
 from dagcue.core.event import Incoming
 from dagcue.core.hooks import cloudevents
 from dagcue.core.hooks.base import Delivery
-from dagcue.core.hooks.sanitize import MAX_EVENTS, at_most, shortened
+from dagcue.core.hooks.sanitize import MAX_EVENTS, limit_events, shortened
 from dagcue.core.states import State
 from dagcue.services.events import ingest
-from dagcue.services.events.ingest import Traced
+from dagcue.services.events.ingest import TracedEvent
 
 routes = Routes("Events")
 
@@ -65,7 +65,7 @@ class FedSchema(Schema):
     state = reply_fields.string("That decision's state.", null=True, of=State)
 
     @pre_dump
-    def _spread(self, it: ingest.Fed, **_: Any) -> dict[str, Any]:
+    def _spread(self, it: ingest.FedCondition, **_: Any) -> dict[str, Any]:
         return vars(it) | {
             "decision": it.decision and it.decision.id,
             "state": it.decision and it.decision.state,
@@ -90,7 +90,7 @@ class StoredEventSchema(Schema):
     why = reply_fields.string("Why it fed no decision; null if it fed one.", null=True)
 
     @pre_dump
-    def _spread(self, it: Traced, **_: Any) -> dict[str, Any]:
+    def _spread(self, it: TracedEvent, **_: Any) -> dict[str, Any]:
         return vars(it) | {"ignored": [{"rule": rule, "why": why} for rule, why in it.ignored]}
 
 
@@ -152,7 +152,7 @@ def _incoming() -> list[Incoming]:
 
 def _checked(sent: Iterable[Incoming]) -> list[Incoming]:
     """Holds CloudEvents to the terms of any other event, but for the id, which dagcue has made longer."""
-    found = at_most(sent)
+    found = limit_events(sent)
     plain = [
         {"type": each.type, "id": shortened(each.id or ""), "partition": each.partition, "data": each.data}
         for each in found

@@ -15,10 +15,10 @@ from dagcue.api.events import ReceiptsSchema, lower_case_headers
 from dagcue.api.routes import Call, Routes, ref
 from dagcue.config.hooks import HookSettings
 from dagcue.core.access import Role
-from dagcue.core.errors import OutOfReach, Refusal, TooMany
+from dagcue.core.errors import RateLimited, RequestError, ServiceUnavailable
 from dagcue.core.hooks.base import Request
 from dagcue.core.hooks.registry import FORMATS
-from dagcue.core.hooks.sanitize import hidden
+from dagcue.core.hooks.sanitize import hide_secrets
 from dagcue.services.events import hooks
 from dagcue.services.runtime.runtime import Runtime
 
@@ -71,7 +71,7 @@ def mount_receivers(app: Flask, rt: Runtime) -> None:
 
 
 def _by_name(rt: Runtime, name: str) -> Response:
-    hook, sent = hooks.named(rt, name), _request(rt)
+    hook, sent = hooks.get_hook(rt, name), _request(rt)
     greeting = hooks.greet(hook, sent)
     if greeting or request.method == "OPTIONS":
         return _reply({"items": []}, {"Allow": "POST, OPTIONS", **(greeting or {})})
@@ -80,7 +80,7 @@ def _by_name(rt: Runtime, name: str) -> Response:
 
 def _by_secret(rt: Runtime) -> Response:
     """OpenLineage's Python client drops the hook's name from a URL that does not end in a slash."""
-    return _receive(rt, hooks.of_format(rt, "openlineage"), _request(rt))
+    return _receive(rt, hooks.hooks_of_format(rt, "openlineage"), _request(rt))
 
 
 def _request(rt: Runtime) -> Request:
@@ -90,13 +90,13 @@ def _request(rt: Runtime) -> Request:
 
 def _receive(rt: Runtime, candidates: Sequence[HookSettings], sent: Request) -> Response:
     try:
-        hook = hooks.prove(rt, candidates, sent, request.remote_addr or "")
+        hook = hooks.authenticate_sender(rt, candidates, sent, request.remote_addr or "")
         received = hooks.receive(rt, hook, sent.headers, decoded_body())
-    except (TooMany, OutOfReach):
+    except (RateLimited, ServiceUnavailable):
         raise
-    except Refusal as error:
+    except RequestError as error:
         # Few senders show the reply to anyone.
-        why = hidden(str(error), [secret for each in candidates for secret in each.secrets])
+        why = hide_secrets(str(error), [secret for each in candidates for secret in each.secrets])
         log.warning("hook_refused", hook=",".join(each.name for each in candidates), why=why)
         raise
     return _reply(received.reply or _RECEIPTS.dump({"items": received.receipts}))

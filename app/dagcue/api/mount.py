@@ -29,7 +29,7 @@ from dagcue.api.reply_fields import MAX_ID
 from dagcue.api.routes import Call, Reply, Route
 from dagcue.core import fields
 from dagcue.core.access import Actor
-from dagcue.core.errors import NotFound, OutOfReach, Unauthenticated
+from dagcue.core.errors import NotFound, ServiceUnavailable, Unauthenticated
 from dagcue.services.auth.tokens import authenticate
 from dagcue.services.operations.holds import check_ready
 from dagcue.services.runtime.runtime import Runtime
@@ -84,7 +84,7 @@ def mount_api(app: Flask, rt: Runtime, is_working: Callable[[], bool]) -> None:
     def readyz() -> Response:
         check_ready(rt)
         if not is_working():
-            raise OutOfReach("This process's worker has stopped.")
+            raise ServiceUnavailable("This process's worker has stopped.")
         return write_body({"status": "ok"}, 200)
 
 
@@ -119,7 +119,7 @@ def _caller(rt: Runtime) -> Actor:
     try:
         actor = authenticate(rt, secret.strip())
     except Unauthenticated:
-        rt.throttle.failed_sign_in(request.remote_addr or "")
+        rt.rate_limiter.failed_sign_in(request.remote_addr or "")
         raise
-    rt.throttle.request("token", actor.name)
+    rt.rate_limiter.request("token", actor.name)
     return actor

@@ -16,18 +16,18 @@ from dagcue.core import errors
 
 log = structlog.get_logger()
 
-STATUSES: dict[type[errors.Refusal], int] = {
+STATUSES: dict[type[errors.RequestError], int] = {
     errors.Malformed: 400,
     errors.Unauthenticated: 401,
     errors.Forbidden: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,
     errors.NameTaken: 409,
-    errors.Stale: 412,
+    errors.StaleVersion: 412,
     errors.TooLarge: 413,
     errors.Unsupported: 415,
     errors.Invalid: 422,
-    errors.OutOfReach: 503,
+    errors.ServiceUnavailable: 503,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 415: {"Accept-Encoding": "gzip"}, 503: {"Retry-After": "5"}}
 _MOST_ERRORS = 100
@@ -54,12 +54,12 @@ def problem(status: int, detail: str, **extra: Any) -> Response:
 def as_problem(error: Exception) -> Response:
     if isinstance(error, errors.Invalid):
         return problem(422, str(error), errors=dict(list(error.errors.items())[:_MOST_ERRORS]))
-    if isinstance(error, errors.TooMany):
+    if isinstance(error, errors.RateLimited):
         reply = problem(429, str(error))
         reply.headers["Retry-After"] = str(error.retry_after)
         return reply
-    if isinstance(error, errors.Refusal):
-        if isinstance(error, errors.OutOfReach) and error.cause:
+    if isinstance(error, errors.RequestError):
+        if isinstance(error, errors.ServiceUnavailable) and error.cause:
             log.warning("database_unavailable", cause=error.cause)
         return problem(STATUSES[type(error)], str(error))
     if isinstance(error, RequestEntityTooLarge):

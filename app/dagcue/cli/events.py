@@ -63,7 +63,7 @@ def awaits_a_worker(client: Client) -> bool:
 
 def _data(given: str) -> Any:
     from dagcue.core.documents.read import read_json
-    from dagcue.core.errors import Refusal
+    from dagcue.core.errors import RequestError
 
     try:
         if not given.startswith("@"):
@@ -75,7 +75,7 @@ def _data(given: str) -> Any:
         return read_json(raw, unique_keys=True)
     except OSError as error:
         raise Failure(Exit.REFUSED, f"--data: {error.filename}: {error.strerror}") from None
-    except Refusal as error:
+    except RequestError as error:
         raise Failure(Exit.REFUSED, f"--data: {error}") from None
 
 

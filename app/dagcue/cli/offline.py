@@ -9,8 +9,8 @@ from dagcue.core.conditions.rule import UpstreamRule
 from dagcue.core.errors import Invalid, quoted
 from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.schema import calendar_name, parse_rule, writable
-from dagcue.core.rules.validation import own_problems, upstream_problems
-from dagcue.core.rules.warnings import own_cautions
+from dagcue.core.rules.validation import rule_errors, upstream_errors
+from dagcue.core.rules.warnings import rule_warnings
 from dagcue.core.time.calendar import Calendar, builtin_calendar
 from dagcue.core.time.partition import Grain
 
@@ -48,10 +48,10 @@ def _own(written: Written, rule: Rule, now: datetime) -> Iterator[Finding]:
         yield written.finding("schedule.calendar", message, "note")
     # Days off may be what keeps a schedule to one tick in a week or a month.
     thinned = unseen and rule.timeline.grain in (Grain.WEEK, Grain.MONTH, Grain.QUARTER, Grain.YEAR)
-    problems = list(own_problems(rule, now))
+    problems = list(rule_errors(rule, now))
     for path, message in problems:
         yield written.finding(path, message, "warning" if thinned and path == "partition.grain" else "error")
-    for caution in () if problems else own_cautions(rule, now):
+    for caution in () if problems else rule_warnings(rule, now):
         yield written.finding("", caution, "warning")
 
 
@@ -68,6 +68,6 @@ def _upstreams(
         if name not in named:
             message = f"Not checked: the rule '{name}' is not in these files, so it must be saved already."
             yield written.finding(path, message, "note")
-    for path, message in upstream_problems(rule, rules.get, Catalog({rule.team: EVERYTHING})):
+    for path, message in upstream_errors(rule, rules.get, Catalog({rule.team: EVERYTHING})):
         if path not in absent:
             yield written.finding(path, message)

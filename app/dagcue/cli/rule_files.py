@@ -12,7 +12,7 @@ from typing import Any
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from dagcue.core.documents.read import decode, read_json, read_yaml_documents, storable
-from dagcue.core.errors import Invalid, Malformed, Refusal, TooLarge, quoted
+from dagcue.core.errors import Invalid, Malformed, RequestError, TooLarge, quoted
 
 SUFFIXES = (".yaml", ".yml", ".json")
 STDIN = Path("-")
@@ -118,7 +118,7 @@ def _read_file(file: Path, reading: Reading) -> None:
         reading.add(shown, None, f"{error.strerror}.")
     except Malformed as error:
         reading.add(shown, error.line, error.cause[0].upper() + error.cause[1:])
-    except Refusal as error:
+    except RequestError as error:
         reading.add(shown, None, str(error))
     else:
         _take(documents, shown, reading)

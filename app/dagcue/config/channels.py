@@ -14,7 +14,7 @@ from marshmallow import ValidationError, validates_schema
 from dagcue.config.fields import secret
 from dagcue.core import fields
 from dagcue.core.access import Catalog, Use
-from dagcue.core.rules.message_scope import name_problems
+from dagcue.core.rules.message_scope import unknown_name_errors
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,8 @@ def notify_problems(catalog: Catalog) -> Iterator[tuple[str, str]]:
         for index, entry in enumerate(team.notify):
             path = f"teams.{team.name}.notify.{index}"
             for name in entry.channels:
-                if catalog.objection(team.name, Use(path, "channel", name)):
+                if catalog.grant_error(team.name, Use(path, "channel", name)):
                     advice = f"It needs a [channels.{name}], and that name in teams.{team.name}.channels."
                     yield f"{path}.channels", f"The team has no channel {name}. {advice}"
-            for problem in name_problems(entry.message):
+            for problem in unknown_name_errors(entry.message):
                 yield f"{path}.message", problem

@@ -13,9 +13,9 @@ from dagcue.config.hooks import HookSettings
 from dagcue.config.schema import SettingsSchema
 from dagcue.config.settings import AirflowSettings, Settings, SourceSettings
 from dagcue.core import fields
-from dagcue.core.access import DEFAULT, Team, covered
+from dagcue.core.access import DEFAULT, Team, matches_any
 from dagcue.core.documents.read import decode
-from dagcue.core.documents.syntax_hints import toml_slip
+from dagcue.core.documents.syntax_hints import toml_hint
 from dagcue.core.errors import Invalid, Malformed, suggest
 
 DEFAULT_FILE = Path("dagcue.toml")
@@ -70,7 +70,7 @@ def _read(path: Path) -> dict[str, Any]:
     except Malformed as error:
         raise ConfigError(f"{path}: {error}") from None
     except tomllib.TOMLDecodeError as error:
-        slip = toml_slip(text, str(error))
+        slip = toml_hint(text, str(error))
         raise ConfigError(f"{path}: {error}" + (f": {slip}" if slip else "")) from None
 
 
@@ -129,7 +129,7 @@ def _check_grants(settings: Settings, written: Mapping[str, Any]) -> None:
     for team, grants in written.items():
         for kind, names in known.items():
             for glob in grants.get(kind, ()):
-                if "*" not in glob and not any(covered(name, [glob]) for name in names):
+                if "*" not in glob and not any(matches_any(name, [glob]) for name in names):
                     message = f"There is no [{kind}.{glob}]. {suggest(glob, names)}"
                     raise Invalid({f"teams.{team}.{kind}": message})
 

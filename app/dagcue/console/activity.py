@@ -6,7 +6,7 @@ from dagcue.console.routes import Routes, Visit, given, paging, render
 from dagcue.console.yaml_text import differences
 from dagcue.core.access import Role
 from dagcue.core.listing import AlertFilter
-from dagcue.core.notify import Kind
+from dagcue.core.notify import AlertKind
 from dagcue.services.alerts import queries
 from dagcue.services.events import ingest
 from dagcue.services.operations import holds
@@ -25,11 +25,11 @@ def events_page(visit: Visit) -> Response:
 
 @routes.add("GET /alerts", Role.VIEWER)
 def alerts_page(visit: Visit) -> Response:
-    kinds = [kind for kind in Kind if kind == given("kind")]
+    kinds = [kind for kind in AlertKind if kind == given("kind")]
     wanted = AlertFilter(rule=given("rule") or None, kinds=kinds, team=given("team") or None)
     page = queries.list_alerts(visit.rt, visit.actor, wanted, paging())
     zones = today.zones(visit.rt, (each.rule for each in page.items))
-    return render("alerts", page=page, zones=zones, kinds=Kind, teams=teams_of(visit.rt, visit.actor))
+    return render("alerts", page=page, zones=zones, kinds=AlertKind, teams=teams_of(visit.rt, visit.actor))
 
 
 @routes.add("GET /audit", Role.VIEWER)

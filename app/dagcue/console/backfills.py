@@ -9,8 +9,8 @@ from dagcue.core.documents.read import digest
 from dagcue.core.errors import Invalid, NotFound
 from dagcue.core.listing import DecisionFilter
 from dagcue.services.actions import backfills, decisions
-from dagcue.services.actions.backfills import Order
-from dagcue.services.actions.schemas import OrderSchema
+from dagcue.services.actions.backfills import BackfillRequest
+from dagcue.services.actions.schemas import BackfillFieldsSchema
 from dagcue.services.views import today
 
 routes = Routes()
@@ -34,7 +34,7 @@ def start_backfill(visit: Visit) -> Response:
     """Starts only the order whose plan has been shown."""
     typed = {name: given(name) or None for name in ("rule", "from", "to", "rerun", "max_running")}
     try:
-        order = Order(**fields.load(OrderSchema(), typed))
+        order = BackfillRequest(**fields.load(BackfillFieldsSchema(), typed))
         if given("do") == "start" and given("shown") == digest(order):
             started = backfills.start_backfill(visit.rt, visit.actor, order).backfill
             return go(link("backfill_page", id=started.id), "The backfill has started.")

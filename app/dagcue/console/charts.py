@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from dagcue.core.conditions.approval import Approval
-from dagcue.core.conditions.evidence import Evidence, flattened, is_number, spoken, tidy
+from dagcue.core.conditions.evidence import Evidence, flatten, format_value, is_number, round_noise
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.rules.rule import Rule
 
@@ -43,7 +43,7 @@ class Chart:
 
 def charts_of(rule: Rule, decisions: Sequence[Decision]) -> list[Chart]:
     """`decisions` come oldest first. A condition that only ever says "once" or "not yet" has no chart."""
-    evidence = [{seen.name: seen for seen in flattened(each.evidence)} for each in decisions]
+    evidence = [{seen.name: seen for seen in flatten(each.evidence)} for each in decisions]
     charts = []
     for name, condition in rule.named.items():
         series = [each.get(name) for each in evidence]
@@ -94,5 +94,9 @@ def _levels(low: float, high: float) -> list[float]:
 def _short(value: float) -> str:
     if abs(value) >= 1e15 or 0 < abs(value) < 1e-4:
         return f"{value:.1e}"
-    scaled = (f"{spoken(tidy(value / size))}{suffix}" for size, suffix in _SUFFIXES if abs(value) >= size)
-    return next(scaled, spoken(tidy(value)))
+    scaled = (
+        f"{format_value(round_noise(value / size))}{suffix}"
+        for size, suffix in _SUFFIXES
+        if abs(value) >= size
+    )
+    return next(scaled, format_value(round_noise(value)))

@@ -10,7 +10,7 @@ from dagcue.core.states import State
 from dagcue.services.actions import decisions
 from dagcue.services.alerts import queries
 from dagcue.services.views import details, today
-from dagcue.services.views.details import DecisionDossier
+from dagcue.services.views.details import DecisionDetails
 from dagcue.services.views.form_options import teams_of
 
 routes = Routes()
@@ -36,7 +36,7 @@ def decisions_page(visit: Visit) -> Response:
 
 @routes.add("GET /decisions/<id:id>", Role.VIEWER)
 def decision_page(visit: Visit, id: int) -> Response:
-    dossier = details.decision_dossier(visit.rt, visit.actor, id)
+    dossier = details.decision_details(visit.rt, visit.actor, id)
     return render(
         "decision",
         it=dossier,
@@ -47,7 +47,7 @@ def decision_page(visit: Visit, id: int) -> Response:
     )
 
 
-def _offered(actor: Actor, dossier: DecisionDossier) -> set[str]:
+def _offered(actor: Actor, dossier: DecisionDetails) -> set[str]:
     """Only which buttons to show. The services judge each request for themselves."""
     it, stored = dossier.decision, dossier.stored
     edits, current = actor.can(Role.EDITOR), it.latest and not stored.deleted_at
@@ -58,7 +58,7 @@ def _offered(actor: Actor, dossier: DecisionDossier) -> set[str]:
         "approve": actor.can(Role.ANALYST) and waiting and asked,
         "retry": edits and current and it.ended,
         "force": edits and current and (waiting or (it.ended and not it.run_state)),
-        "cancel": edits and (not it.ended or bool(it.sequel)),
+        "cancel": edits and (not it.ended or bool(it.next_attempt_by)),
     }
     return {verb for verb, offered in possible.items() if offered}
 

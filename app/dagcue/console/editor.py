@@ -17,7 +17,16 @@ from dagcue.console.rules import saved_notice
 from dagcue.console.yaml_text import as_yaml, differences
 from dagcue.core.access import DEFAULT, Role
 from dagcue.core.documents.read import compact, read_json, read_yaml
-from dagcue.core.errors import Conflict, Forbidden, Invalid, Malformed, NameTaken, NotFound, Stale, TooLarge
+from dagcue.core.errors import (
+    Conflict,
+    Forbidden,
+    Invalid,
+    Malformed,
+    NameTaken,
+    NotFound,
+    StaleVersion,
+    TooLarge,
+)
 from dagcue.core.listing import Paging
 from dagcue.core.rules.schema import writable
 from dagcue.services.actions import dry_run, edit_preview
@@ -118,7 +127,7 @@ def _act(visit: Visit, draft: Draft) -> Response:
     try:
         if not draft.errors:
             return _carry_out(visit, draft, order)
-    except Stale:
+    except StaleVersion:
         return _overtaken(visit, draft)
     except NameTaken:
         # The service's own message advises a PUT, which means nothing in a form.
@@ -145,7 +154,7 @@ def _carry_out(visit: Visit, draft: Draft, order: str) -> Response:
             return _page(visit, draft, tried=dry_run.dry_run(rt, actor, document, given("partition") or None))
         case "effect" if name:
             stored = details.stored_rule(rt, actor, name)
-            shown = effect_context(stored, edit_preview.effect_of(rt, actor, name, document))
+            shown = effect_context(stored, edit_preview.preview_edit(rt, actor, name, document))
             return _page(visit, draft, changes=differences(stored.fields, document), **shown)
         case "yaml" if draft.yaml is None:
             draft.yaml = as_yaml(document)
@@ -201,7 +210,7 @@ def _page(visit: Visit, draft: Draft, status: int = 200, **context: Any) -> Resp
         status,
         document=compact(draft.document),
         form=form,
-        layout=Layout(form_options.choices_for(rt, visit.actor, draft.team), beside, draft.typed),
+        layout=Layout(form_options.options_for(rt, visit.actor, draft.team), beside, draft.typed),
         refused=refused,
         condition_types=CONDITION_TYPES,
         zones=_zones(),

@@ -9,11 +9,11 @@ from typing import Any, Protocol
 from flask import g
 from markupsafe import Markup
 
-from dagcue.core.conditions.evidence import Verdict, spoken
+from dagcue.core.conditions.evidence import Verdict, format_value
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.rules.summary import describe, summary
 from dagcue.core.states import FAULTS, Reason, State
-from dagcue.core.text import counted
+from dagcue.core.text import pluralise
 from dagcue.core.time.instant import format_instant
 from dagcue.core.time.summary import summarise
 
@@ -129,8 +129,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
         roughly,
         pretty,
         sentence,
-        spoken,
-        counted,
+        format_value,
+        pluralise,
         describe,
         summary,
         summarise,

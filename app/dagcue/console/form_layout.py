@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from dagcue.console.rule_form import Node
-from dagcue.services.views.form_options import Choices
+from dagcue.services.views.form_options import FormOptions
 
 CONDITION_TYPES = {
     "event": "An event",
@@ -64,7 +64,7 @@ _SOURCE_TYPES = {"file": "files", "http": "http"}
 
 @dataclass(frozen=True)
 class Layout:
-    choices: Choices
+    choices: FormOptions
     errors: Mapping[str, list[str]]
     # Text that could not be read into the document, to be shown again as it was typed.
     typed: Mapping[str, str]

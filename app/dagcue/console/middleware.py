@@ -40,11 +40,11 @@ _STATUSES: dict[type[Exception], int] = {
     errors.NotFound: 404,
     errors.Conflict: 409,
     errors.NameTaken: 409,
-    errors.Stale: 409,
+    errors.StaleVersion: 409,
     errors.TooLarge: 413,
     errors.Invalid: 422,
-    errors.TooMany: 429,
-    errors.OutOfReach: 503,
+    errors.RateLimited: 429,
+    errors.ServiceUnavailable: 503,
 }
 _TITLES = {
     401: "You are not signed in",
@@ -77,7 +77,7 @@ def _answer(rt: Runtime, route: Route, names: dict[str, Any]) -> Response:
     storable(request.args.to_dict(flat=False) | {"form": request.form.to_dict(flat=False)})
     if route.role is None:
         return route.handler(rt, **names)
-    rt.throttle.request("token", g.person.actor.name)
+    rt.rate_limiter.request("token", g.person.actor.name)
     g.person.actor.require(route.role)
     return route.handler(Visit(rt, g.person.actor), **names)
 
@@ -132,14 +132,14 @@ def finished(response: Response) -> Response:
     return response
 
 
-def status_of(refusal: errors.Refusal) -> int:
+def status_of(refusal: errors.RequestError) -> int:
     return _STATUSES.get(type(refusal), 400)
 
 
 def error_page(error: Exception) -> Response:
-    if isinstance(error, errors.Refusal):
+    if isinstance(error, errors.RequestError):
         status, message = status_of(error), str(error)
-        if isinstance(error, errors.OutOfReach) and error.cause:
+        if isinstance(error, errors.ServiceUnavailable) and error.cause:
             log.warning("database_unavailable", cause=error.cause)
     elif isinstance(error, HTTPException):
         status, message = error.code or 500, error.description or ""
@@ -147,6 +147,6 @@ def error_page(error: Exception) -> Response:
         log.error("request_failed", method=request.method, path=request.path, exc_info=error)
         status, message = 500, "dagcue failed on this page; its log says why."
     response = render("error", status, title=_TITLES.get(status, HTTPStatus(status).phrase), message=message)
-    if isinstance(error, errors.TooMany):
+    if isinstance(error, errors.RateLimited):
         response.headers["Retry-After"] = str(error.retry_after)
     return response

@@ -24,7 +24,7 @@ from dagcue.console import (
 )
 from dagcue.console.routes import here, link
 from dagcue.core.access import Role
-from dagcue.core.errors import OutOfReach
+from dagcue.core.errors import ServiceUnavailable
 from dagcue.services.runtime.runtime import Runtime
 
 ROUTES = [
@@ -70,7 +70,7 @@ def _no_such_page(rt: Runtime) -> Response | None:
     if "text/html" not in request.accept_mimetypes.values() or request.path.startswith("/v1/"):
         return None
     g.rt = rt
-    with suppress(OutOfReach):
+    with suppress(ServiceUnavailable):
         middleware.identify(rt)
     return middleware.finished(middleware.error_page(error))
 

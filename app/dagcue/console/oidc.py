@@ -10,7 +10,7 @@ from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.flask_client import FlaskIntegration, FlaskOAuth2App
 
 from dagcue.config.console import OidcSettings
-from dagcue.core.errors import Forbidden, OutOfReach, Unauthenticated, quoted
+from dagcue.core.errors import Forbidden, ServiceUnavailable, Unauthenticated, quoted
 
 log = structlog.get_logger()
 
@@ -37,7 +37,9 @@ def _provider(settings: OidcSettings) -> Iterator[Any]:
         raise Unauthenticated(f"The provider's answer was not accepted: {quoted(str(error))}.") from None
     except (requests.RequestException, RuntimeError, ValueError, KeyError) as error:
         log.warning("provider_unavailable", cause=repr(error))
-        raise OutOfReach("The sign-in provider gave no usable answer; dagcue's log says why.") from None
+        raise ServiceUnavailable(
+            "The sign-in provider gave no usable answer; dagcue's log says why."
+        ) from None
 
 
 def authorization_url(settings: OidcSettings, callback: str, flow: Mapping[str, str]) -> str:

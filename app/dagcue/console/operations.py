@@ -4,7 +4,7 @@ from flask import Response
 
 from dagcue.console.routes import Routes, Visit, go, link, own_address, render
 from dagcue.core.access import Role
-from dagcue.core.errors import OutOfReach
+from dagcue.core.errors import ServiceUnavailable
 from dagcue.services.alerts import channels
 from dagcue.services.events import hooks
 from dagcue.services.operations import health, holds
@@ -38,7 +38,7 @@ def release_airflow(visit: Visit, name: str) -> Response:
 
 @routes.add("POST /channels/<name>/test", Role.EDITOR)
 def try_channel(visit: Visit, name: str) -> Response:
-    trial = channels.test_channel(visit.rt, visit.actor, name)
+    trial = channels.send_test_message(visit.rt, visit.actor, name)
     if not trial.delivered:
-        raise OutOfReach(f"{name} did not take the message: {trial.error}")
+        raise ServiceUnavailable(f"{name} did not take the message: {trial.error}")
     return go(link("connections_page"), f"{name} took a trial message.")

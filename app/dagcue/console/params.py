@@ -11,12 +11,12 @@ from dagcue.console.routes import Routes, Visit, given, number, render
 from dagcue.console.rules import saved_notice
 from dagcue.core.access import Role
 from dagcue.core.documents.read import digest
-from dagcue.core.errors import Invalid, Stale
+from dagcue.core.errors import Invalid, StaleVersion
 from dagcue.core.fields import parse_number
 from dagcue.core.listing import Paging
 from dagcue.core.rules.stored import StoredRule
 from dagcue.services.actions import dry_run, edit_preview
-from dagcue.services.actions.edit_preview import Effect
+from dagcue.services.actions.edit_preview import EditPreview
 from dagcue.services.rules import edit, queries
 from dagcue.services.views import details
 
@@ -42,7 +42,7 @@ def set_params(visit: Visit, name: str) -> Response:
         if given("do") == "save" and request.form.get("shown") == digest(values):
             return saved_notice(edit.set_params(visit.rt, visit.actor, name, values, {version}))
         return _review(visit, stored, typed, values, version)
-    except Stale:
+    except StaleVersion:
         return _review(visit, details.stored_rule(visit.rt, visit.actor, name), typed, values, version)
     except Invalid as error:
         errors = {_param(field): messages for field, messages in error.errors.items()}
@@ -72,12 +72,12 @@ def _review(
     summary = dry_run.preview(rt, actor, document, None, 0).summary
     overtaken = stored.version != version
     newer = queries.list_versions(rt, actor, stored.name, Paging(1)).items[0] if overtaken else None
-    shown = effect_context(stored, edit_preview.effect_of(rt, actor, stored.name, document))
+    shown = effect_context(stored, edit_preview.preview_edit(rt, actor, stored.name, document))
     context = {"typed": typed, "errors": {}, "values": values, "shown": digest(values), "summary": summary}
     return render("params", 409 if overtaken else 200, stored=stored, newer=newer, **context, **shown)
 
 
-def effect_context(stored: StoredRule, effect: Effect) -> dict[str, Any]:
+def effect_context(stored: StoredRule, effect: EditPreview) -> dict[str, Any]:
     """The charts show the recorded values against the proposed bounds, and lead to the real decisions."""
     replayed = [replace(each.decision, id=each.actual.id) for each in effect.past or () if each.actual]
     return {"effect": effect, "charts": charts_of(stored.rule, replayed)}

@@ -15,7 +15,7 @@ from marshmallow import fields as ma
 from dagcue.console.yaml_text import as_yaml
 from dagcue.core.conditions.registry import CONDITION_SCHEMAS, ConditionField
 from dagcue.core.documents.read import read_yaml
-from dagcue.core.errors import Invalid, Refusal
+from dagcue.core.errors import Invalid, RequestError
 from dagcue.core.fields import Named, Parsed, parse_number
 from dagcue.core.rules.schema import RuleSchema
 
@@ -128,7 +128,7 @@ def apply_inputs(document: dict[str, Any], form: Mapping[str, str]) -> dict[str,
         if node.is_input and typed is not None and _plain(typed) != _plain(node.text):
             try:
                 _put(document, node.path, _value(node.kind, _plain(typed)))
-            except Refusal as refusal:
+            except RequestError as refusal:
                 errors[node.name] = [str(refusal)]
     return errors
 

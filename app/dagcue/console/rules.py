@@ -38,7 +38,7 @@ def rules_page(visit: Visit) -> Response:
 
 @routes.add("GET /rules/<name>", Role.VIEWER)
 def rule_page(visit: Visit, name: str) -> Response:
-    dossier = details.rule_dossier(visit.rt, visit.actor, name)
+    dossier = details.rule_details(visit.rt, visit.actor, name)
     stored, rule = dossier.stored, dossier.stored.rule
     return render(
         "rule",

@@ -11,7 +11,7 @@ from dagcue.config.console import OidcSettings
 from dagcue.console.middleware import SESSION, status_of
 from dagcue.console.routes import Routes, Visit, given, go, link, own_address, prefix, render, set_cookie
 from dagcue.core.access import Role
-from dagcue.core.errors import Forbidden, NotFound, OutOfReach, Refusal, Unauthenticated, quoted
+from dagcue.core.errors import Forbidden, NotFound, RequestError, ServiceUnavailable, Unauthenticated, quoted
 from dagcue.services.auth import sessions
 from dagcue.services.runtime.runtime import Runtime
 
@@ -28,7 +28,7 @@ def _destination(wanted: str) -> str:
     return wanted if _OWN_PATH.fullmatch(wanted) else "/"
 
 
-def _form(rt: Runtime, refusal: Refusal | None = None) -> Response:
+def _form(rt: Runtime, refusal: RequestError | None = None) -> Response:
     return render(
         "sign_in",
         status_of(refusal) if refusal else 200,
@@ -58,7 +58,7 @@ def sign_in(rt: Runtime) -> Response:
     try:
         return _signed_in(rt, sessions.sign_in_with_token(rt, given("token")), given("next"))
     except Unauthenticated as refusal:
-        rt.throttle.failed_sign_in(request.remote_addr or "")
+        rt.rate_limiter.failed_sign_in(request.remote_addr or "")
         return _form(rt, refusal)
     except Forbidden as refusal:
         return _form(rt, refusal)
@@ -96,7 +96,7 @@ def begin_oidc(rt: Runtime) -> Response:
     flow = {name: secrets.token_urlsafe(32) for name in ("state", "nonce", "code_verifier")}
     try:
         response = go(oidc.authorization_url(settings, _callback(), flow))
-    except OutOfReach as refusal:
+    except ServiceUnavailable as refusal:
         return _form(rt, refusal)
     set_cookie(response, FLOW, urlencode(flow | {"next": _destination(given("next"))}), _FLOW_SECONDS)
     return response
@@ -114,9 +114,9 @@ def finish_oidc(rt: Runtime) -> Response:
         response = _signed_in(
             rt, sessions.sign_in_with_groups(rt, settings.issuer, name, groups), flow["next"]
         )
-    except (Unauthenticated, Forbidden, OutOfReach) as refusal:
+    except (Unauthenticated, Forbidden, ServiceUnavailable) as refusal:
         if isinstance(refusal, Unauthenticated):
-            rt.throttle.failed_sign_in(request.remote_addr or "")
+            rt.rate_limiter.failed_sign_in(request.remote_addr or "")
         response = _form(rt, refusal)
     set_cookie(response, FLOW, "", 0)
     return response

@@ -7,13 +7,13 @@ from flask import Response
 
 from dagcue.console.routes import PAGE_SIZE, Routes, Visit, given, paging, render
 from dagcue.core.access import Role
-from dagcue.core.decisions.decision import Mark
+from dagcue.core.decisions.decision import DecisionBrief
 from dagcue.core.errors import NotFound
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.time.partition import Grain
 from dagcue.services.views import today as overview
 from dagcue.services.views.form_options import teams_of
-from dagcue.services.views.today import Found, Need, Search
+from dagcue.services.views.today import Need, RuleSearchResult, Search
 
 routes = Routes()
 
@@ -24,8 +24,8 @@ _OF_EACH_NEED = 3
 @dataclass(frozen=True)
 class Row:
     stored: StoredRule
-    cells: list[Mark | None]
-    newest: Mark | None
+    cells: list[DecisionBrief | None]
+    newest: DecisionBrief | None
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Grid:
     others: list[Row]
 
 
-def grid_of(found: Found, today: date) -> Grid:
+def grid_of(found: RuleSearchResult, today: date) -> Grid:
     daily = {each.name for each in found.page.items if each.rule.timeline.grain is Grain.DAY}
     # East of Greenwich it may be tomorrow already.
     tomorrow = today + timedelta(days=1)
@@ -72,5 +72,5 @@ def today_page(visit: Visit) -> Response:
 def attention_page(visit: Visit, need: str) -> Response:
     if need not in list(Need):
         raise NotFound(f"Choose from: {', '.join(Need)}.")
-    pile = overview.needing(visit.rt, visit.actor, Need(need), given("team") or None, paging())
+    pile = overview.needing_attention(visit.rt, visit.actor, Need(need), given("team") or None, paging())
     return render("attention", need=need, pile=pile)

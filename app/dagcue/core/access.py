@@ -13,7 +13,7 @@ from dagcue.core.notify import Notify
 DEFAULT = "default"
 
 
-def covered(name: str, globs: Iterable[str]) -> bool:
+def matches_any(name: str, globs: Iterable[str]) -> bool:
     """`*` and `?` are the only wildcards, as in the database's queries. A bracket stands for itself."""
     return any(fnmatchcase(name, glob.replace("[", "[[]")) for glob in globs)
 
@@ -62,7 +62,7 @@ class Catalog:
         """A team that has left the operator's file keeps its rules and is granted nothing."""
         return self.teams.get(name) or Team(name, airflow=())
 
-    def objection(self, team_name: str, use: Use) -> str | None:
+    def grant_error(self, team_name: str, use: Use) -> str | None:
         """Why the team may not have this use. An upstream rule is judged by `may_wait_on`."""
         team = self.team(team_name)
         match use.kind:
@@ -84,11 +84,11 @@ class Catalog:
         return None if actual == use.kind else f"'{use.name}' is of type {actual}; this needs {use.kind}."
 
     def may_wait_on(self, team: str, upstream: str, upstream_team: str) -> bool:
-        return team == upstream_team or covered(upstream, self.team(team).upstreams)
+        return team == upstream_team or matches_any(upstream, self.team(team).upstreams)
 
 
 def _ungranted(team: Team, act: str, name: str, setting: str, globs: tuple[str, ...]) -> str | None:
-    if covered(name, globs):
+    if matches_any(name, globs):
         return None
     return (
         f"Team {team.name} may not {act} {quoted(name)}. It has: {', '.join(globs) or 'none'}. "
@@ -98,9 +98,9 @@ def _ungranted(team: Team, act: str, name: str, setting: str, globs: tuple[str, 
 
 def _unlisted(team: Team, noun: str, name: str, known: Iterable[str], globs: tuple[str, ...]) -> str | None:
     # One message for both causes, so that a team does not learn what others have.
-    if name in known and covered(name, globs):
+    if name in known and matches_any(name, globs):
         return None
-    granted = [each for each in known if covered(each, globs)]
+    granted = [each for each in known if matches_any(each, globs)]
     advice = suggest(name, granted) if granted else "An operator can add one in dagcue.toml."
     return f"Team {team.name} has no {noun} named {quoted(name)}. {advice}"
 
@@ -145,4 +145,4 @@ class Actor:
         return self.is_admin or team in self.teams
 
     def may_send(self, event_type: str) -> bool:
-        return self.is_admin or covered(event_type, self.events)
+        return self.is_admin or matches_any(event_type, self.events)

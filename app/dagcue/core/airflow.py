@@ -41,7 +41,7 @@ class Dag:
     dag: str
     paused: bool
     # Why it cannot run, as a phrase to follow its name: "has an import error".
-    problem: str | None
+    error: str | None
     # None for `schedule=None`.
     schedule: str | None
     max_active_runs: int | None

@@ -5,11 +5,11 @@ from difflib import get_close_matches
 from typing import Any
 
 
-class Refusal(Exception):
+class RequestError(Exception):
     """A request that dagcue will not carry out. Its text is safe to show to the caller."""
 
 
-class Invalid(Refusal):
+class Invalid(RequestError):
     """Wrong input, with messages by dotted field path, such as `conditions.1.min`."""
 
     def __init__(self, errors: Mapping[Any, Any]) -> None:
@@ -19,7 +19,7 @@ class Invalid(Refusal):
         super().__init__(f"{field}: {messages[0]}" + (f" (and {others} more)" if others else ""))
 
 
-class Malformed(Refusal):
+class Malformed(RequestError):
     """Text that is not the JSON or YAML it should be."""
 
     def __init__(self, message: str, line: int | None = None) -> None:
@@ -28,19 +28,19 @@ class Malformed(Refusal):
         self.line = line
 
 
-class Unauthenticated(Refusal):
+class Unauthenticated(RequestError):
     pass
 
 
-class Forbidden(Refusal):
+class Forbidden(RequestError):
     pass
 
 
-class NotFound(Refusal):
+class NotFound(RequestError):
     pass
 
 
-class Conflict(Refusal):
+class Conflict(RequestError):
     pass
 
 
@@ -48,25 +48,25 @@ class NameTaken(Conflict):
     """The caller tried to create a rule under a name that a live rule has."""
 
 
-class Stale(Refusal):
+class StaleVersion(RequestError):
     """The caller edited a version that is no longer the current one."""
 
 
-class TooLarge(Refusal):
+class TooLarge(RequestError):
     pass
 
 
-class Unsupported(Refusal):
+class Unsupported(RequestError):
     """A body packed in a way that dagcue cannot undo."""
 
 
-class TooMany(Refusal):
+class RateLimited(RequestError):
     def __init__(self, message: str, retry_after: int) -> None:
         super().__init__(message)
         self.retry_after = retry_after
 
 
-class OutOfReach(Refusal):
+class ServiceUnavailable(RequestError):
     """The database or an Airflow did not answer. The same request may work later."""
 
     def __init__(self, message: str, cause: str | None = None) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from dagcue.core.notify import Kind
+from dagcue.core.notify import AlertKind
 from dagcue.core.states import State
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ class DecisionFilter:
 @dataclass(frozen=True)
 class AlertFilter:
     rule: str | None = None
-    kinds: Collection[Kind] = ()
+    kinds: Collection[AlertKind] = ()
     decision: int | None = None
     team: str | None = None
     partition: str | None = None

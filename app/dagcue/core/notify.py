@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from dagcue.core.expressions.template import Template
 
 
-class Kind(StrEnum):
+class AlertKind(StrEnum):
     LAUNCHED = "launched"
     SUCCEEDED = "succeeded"
     FAILED = "failed"
@@ -27,23 +27,25 @@ class Kind(StrEnum):
     TASK_SKIPPED = "task_skipped"
 
 
-TASK_KINDS = frozenset(kind for kind in Kind if kind.startswith("task_"))
+TASK_KINDS = frozenset(kind for kind in AlertKind if kind.startswith("task_"))
 
 
 # Stored whether or not anyone has asked for them.
-NEED_A_PERSON = frozenset(Kind) - TASK_KINDS - {Kind.LAUNCHED, Kind.SUCCEEDED, Kind.SKIPPED}
+NEED_A_PERSON = (
+    frozenset(AlertKind) - TASK_KINDS - {AlertKind.LAUNCHED, AlertKind.SUCCEEDED, AlertKind.SKIPPED}
+)
 
 
 @dataclass(frozen=True)
 class Notify:
     channels: tuple[str, ...]
-    kinds: frozenset[Kind] = NEED_A_PERSON
+    kinds: frozenset[AlertKind] = NEED_A_PERSON
     tasks: tuple[str, ...] = ("*",)
     message: Template | None = None
 
-    def wants(self, kind: Kind, task: str | None) -> bool:
+    def wants(self, kind: AlertKind, task: str | None) -> bool:
         return kind in self.kinds and (task is None or any(fnmatchcase(task, glob) for glob in self.tasks))
 
 
-def asked_kinds(entries: Iterable[Notify]) -> frozenset[Kind]:
+def requested_kinds(entries: Iterable[Notify]) -> frozenset[AlertKind]:
     return frozenset(kind for entry in entries for kind in entry.kinds)

@@ -59,7 +59,7 @@ class Reason(StrEnum):
 FAULTS = (Reason.CONDITION_UNKNOWN, Reason.DAG_PAUSED, Reason.DAG_UNAVAILABLE, Reason.AIRFLOW_UNAVAILABLE)
 
 
-class Opener(StrEnum):
+class OpenedBy(StrEnum):
     SCHEDULE = "schedule"
     EVENT = "event"
     UPSTREAM = "upstream"

@@ -14,7 +14,7 @@ from typing import Any
 
 from dagcue import __version__
 from dagcue.config.channels import ChannelSettings
-from dagcue.core.alerts.messages import Post
+from dagcue.core.alerts.messages import AlertText
 from dagcue.core.documents.read import compact
 from dagcue.core.time.duration import format_duration
 
@@ -52,7 +52,7 @@ class Channel:
         body = compact(alert)
         return self._in_time(lambda: self._post(message_id, body))
 
-    def send_text(self, post: Post) -> Failure | None:
+    def send_text(self, post: AlertText) -> Failure | None:
         return self._in_time(lambda: self._notify(post))
 
     def _in_time(self, send: Callable[[], Failure | None]) -> Failure | None:
@@ -122,7 +122,7 @@ class Channel:
         service.socket_connect_timeout = service.socket_read_timeout = self._seconds + 1
         return service
 
-    def _notify(self, post: Post) -> Failure | None:
+    def _notify(self, post: AlertText) -> Failure | None:
         import apprise
 
         service = self._service()

@@ -42,7 +42,7 @@ class Reader:
     key: Callable[[Any], Hashable] = lambda read: read
 
 
-class Lane:
+class ReadQueue:
     def __init__(self, reader: Reader, clock: Clock) -> None:
         self._reader, self._clock = reader, clock
         self._lock = threading.RLock()

@@ -11,9 +11,9 @@ from dagcue.config.settings import SourceSettings
 from dagcue.core.conditions.dag import UpstreamRuns
 from dagcue.core.conditions.reads import CountRows, Fetch, ListFiles, RunQuery, Unreadable
 from dagcue.core.time.instant import Clock
-from dagcue.gateways.airflow.connection import Link
+from dagcue.gateways.airflow.connection import AirflowConnection
 from dagcue.gateways.airflow.upstream_runs import UpstreamReader
-from dagcue.gateways.read_queue import Lane, Reader
+from dagcue.gateways.read_queue import Reader, ReadQueue
 from dagcue.gateways.sources.registry import Read, Source
 
 REMOTE = (CountRows, RunQuery, ListFiles, Fetch, UpstreamRuns)
@@ -25,24 +25,26 @@ class Readers:
     def __init__(
         self,
         sources: Mapping[str, tuple[Source, SourceSettings]],
-        links: Mapping[str, Link],
+        connections: Mapping[str, AirflowConnection],
         clock: Clock,
         timing: Timing,
     ) -> None:
         self.sources = {name: source for name, (source, _) in sources.items()}
         self._lanes = {
-            ("source", name): Lane(
+            ("source", name): ReadQueue(
                 Reader(name, partial(_each, source, timing), own.max_concurrent, own.timeout), clock
             )
             for name, (source, own) in sources.items()
         }
-        for name, link in links.items():
+        for name, airflow in connections.items():
             # Half of the Airflow's calls at most, so that waiting never crowds out launching.
-            threads = max(1, link.settings.max_concurrent // 2)
+            threads = max(1, airflow.settings.max_concurrent // 2)
             # A read of runs takes several calls.
-            patience = 3 * link.settings.timeout
-            reader = Reader(f"Airflow '{name}'", UpstreamReader(link).read, threads, patience, _dag_and_task)
-            self._lanes["airflow", name] = Lane(reader, clock)
+            patience = 3 * airflow.settings.timeout
+            reader = Reader(
+                f"Airflow '{name}'", UpstreamReader(airflow).read, threads, patience, _dag_and_task
+            )
+            self._lanes["airflow", name] = ReadQueue(reader, clock)
 
     def submit(self, reads: Iterable[tuple[Any, str]]) -> dict[Hashable, Future[Any]]:
         """Takes each read with the rule that wants it. Every future gets an answer, never an exception."""

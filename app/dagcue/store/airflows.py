@@ -36,7 +36,7 @@ followers = sa.Table(
 
 
 @dataclass(frozen=True)
-class Shared:
+class AirflowState:
     name: str
     held_by: str | None
     held_at: datetime | None
@@ -49,7 +49,7 @@ class Shared:
 
 
 @dataclass(frozen=True)
-class Following:
+class FollowerLease:
     airflow: str
     due_at: datetime
     leased_until: datetime | None
@@ -69,14 +69,14 @@ _SOONER = (
 
 def register(tx: Transaction, names: Iterable[str], read_until: datetime) -> None:
     for name in sorted(names):
-        shared = Shared(name, None, None, tx.now, [])
+        shared = AirflowState(name, None, None, tx.now, [])
         tx.execute(tx.insert(airflows).on_conflict_do_nothing(), vars(shared))
-        following = Following(name, tx.now, None, 0, read_until, tx.now)
+        following = FollowerLease(name, tx.now, None, 0, read_until, tx.now)
         tx.execute(tx.insert(followers).on_conflict_do_nothing(), vars(following))
 
 
-def shared(tx: Transaction, name: str) -> Shared:
-    return Shared(*tx.execute(_ONE, {"name": name}).one())
+def get_state(tx: Transaction, name: str) -> AirflowState:
+    return AirflowState(*tx.execute(_ONE, {"name": name}).one())
 
 
 def update(tx: Transaction, name: str, **values: Any) -> None:
@@ -87,21 +87,21 @@ def follow_by(tx: Transaction, name: str, at: datetime) -> None:
     tx.execute(_SOONER, {"key": name, "at": at})
 
 
-def claim_following(tx: Transaction, name: str, until: datetime) -> Following | None:
+def claim_following(tx: Transaction, name: str, until: datetime) -> FollowerLease | None:
     c = followers.c
     free = c.leased_until.is_(None) | (c.leased_until <= tx.now)
     claim = followers.update().where(c.airflow == name, c.due_at <= tx.now, free)
     claim = claim.values(leased_until=until, revision=c.revision + 1)
     row = tx.execute(claim.returning(followers)).first()
-    return Following(*row) if row else None
+    return FollowerLease(*row) if row else None
 
 
-def update_following(tx: Transaction, claim: Following, **values: Any) -> None:
+def update_following(tx: Transaction, claim: FollowerLease, **values: Any) -> None:
     held = (followers.c.airflow == claim.airflow, followers.c.revision == claim.revision)
     tx.execute(followers.update().where(*held).values(values))
 
 
-def renew_following(tx: Transaction, claim: Following, until: datetime) -> None:
+def renew_following(tx: Transaction, claim: FollowerLease, until: datetime) -> None:
     c = followers.c
     held = (c.airflow == claim.airflow, c.revision == claim.revision, c.leased_until.is_not(None))
     tx.execute(followers.update().where(*held).values(leased_until=until))

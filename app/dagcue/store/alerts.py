@@ -8,12 +8,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from dagcue.core.listing import AlertFilter, Page, Paging
-from dagcue.core.notify import Kind
+from dagcue.core.notify import AlertKind
 from dagcue.store import deadlines, outbox
 from dagcue.store.columns import Instant, Serial, metadata, partial_index, required
 from dagcue.store.database import Transaction
 from dagcue.store.outbox import Delivery, deliveries
-from dagcue.store.paging import page, within
+from dagcue.store.paging import page, within_teams
 
 alerts = sa.Table(
     "alerts",
@@ -28,7 +28,7 @@ alerts = sa.Table(
     required("at", Instant),
     required("cause", sa.Text),
     # Set for as long as `recovered` may still follow.
-    sa.Column("trouble", sa.Text),
+    sa.Column("trouble", sa.Text, key="incident"),
     # Once per cause, however many workers see it.
     sa.UniqueConstraint("rule", "kind", "cause"),
     partial_index("alerts_troubles", "rule", "partition", where="trouble IS NOT NULL"),
@@ -47,7 +47,7 @@ c = alerts.c
 @dataclass(frozen=True)
 class Alert:
     id: int
-    kind: Kind
+    kind: AlertKind
     team: str
     rule: str
     partition: str
@@ -55,14 +55,14 @@ class Alert:
     message: str
     at: datetime
     cause: str
-    trouble: str | None
+    incident: str | None
     deliveries: tuple[Delivery, ...] = ()
     # Not stored, since the address of the console may change.
     url: str = ""
 
 
 def _alert(row: Any) -> Alert:
-    return Alert(row.id, Kind(row.kind), *row[2:])
+    return Alert(row.id, AlertKind(row.kind), *row[2:])
 
 
 def add(tx: Transaction, rows: Sequence[dict[str, Any]]) -> dict[tuple[str, str, str], int]:
@@ -79,33 +79,35 @@ def listing(
     tx: Transaction, wanted: AlertFilter, teams: tuple[str, ...] | None, paging: Paging
 ) -> Page[Alert]:
     equal = {name: value for name, value in vars(wanted).items() if name != "kinds" and value is not None}
-    query = within(sa.select(alerts), c.team, teams).where(*(c[name] == it for name, it in equal.items()))
+    query = within_teams(sa.select(alerts), c.team, teams).where(
+        *(c[name] == it for name, it in equal.items())
+    )
     found = page(tx, query.where(c.kind.in_(wanted.kinds)) if wanted.kinds else query, c.id, paging, _alert)
     sent = outbox.of_alerts(tx, [each.id for each in found.items])
     return Page([replace(each, deliveries=tuple(sent[each.id])) for each in found.items], found.next)
 
 
-def troubles(tx: Transaction, partitions: Collection[tuple[str, str]]) -> list[Alert]:
+def open_incidents(tx: Transaction, partitions: Collection[tuple[str, str]]) -> list[Alert]:
     """The alerts of those (rule, partition key) that `recovered` has not followed yet, oldest first."""
     rules, keys = {rule for rule, _ in partitions}, {key for _, key in partitions}
-    query = sa.select(alerts).where(c.rule.in_(rules), c.partition.in_(keys), c.trouble.is_not(None))
+    query = sa.select(alerts).where(c.rule.in_(rules), c.partition.in_(keys), c.incident.is_not(None))
     return [
         _alert(row) for row in tx.execute(query.order_by(c.id)) if (row.rule, row.partition) in partitions
     ]
 
 
-def standing_troubles(tx: Transaction, rules: Iterable[str], names: Iterable[str]) -> set[tuple[str, str]]:
-    """Which of those rules have which of those troubles, in any partition."""
-    query = sa.select(c.rule, c.trouble).where(c.rule.in_(set(rules)), c.trouble.is_not(None))
-    return {(rule, name) for rule, name in tx.execute(query.where(c.trouble.in_(set(names))))}
+def open_incident_names(tx: Transaction, rules: Iterable[str], names: Iterable[str]) -> set[tuple[str, str]]:
+    """Which of those rules have which of those incidents, in any partition."""
+    query = sa.select(c.rule, c.incident).where(c.rule.in_(set(rules)), c.incident.is_not(None))
+    return {(rule, name) for rule, name in tx.execute(query.where(c.incident.in_(set(names))))}
 
 
-def end_troubles(tx: Transaction, ids: Collection[int]) -> None:
-    tx.execute(alerts.update().where(c.id.in_(ids)).values(trouble=None))
+def close_incidents(tx: Transaction, ids: Collection[int]) -> None:
+    tx.execute(alerts.update().where(c.id.in_(ids)).values(incident=None))
 
 
-def forget_troubles(tx: Transaction, rule: str, names: Collection[str]) -> None:
-    tx.execute(alerts.update().where(c.rule == rule, c.trouble.in_(names)).values(trouble=None))
+def forget_incidents(tx: Transaction, rule: str, names: Collection[str]) -> None:
+    tx.execute(alerts.update().where(c.rule == rule, c.incident.in_(names)).values(incident=None))
 
 
 def move_to_team(tx: Transaction, rule: str, team: str) -> None:
@@ -122,7 +124,7 @@ def prune(tx: Transaction, before: datetime, limit: int) -> int:
     """Removes up to `limit` old alerts with nothing left to deliver, and spent deadlines. Says how many."""
     owed = sa.exists().where(deliveries.c.alert == c.id, deliveries.c.due_at.is_not(None))
     # Its `recovered` is still to come, and its cause must not be told again.
-    live = c.trouble.is_not(None) & deadlines.still_open(c.rule, c.partition)
+    live = c.incident.is_not(None) & deadlines.still_open(c.rule, c.partition)
     query = sa.select(c.id).where(c.at < before, ~owed, ~live).order_by(c.at).limit(limit)
     if old := list(tx.execute(query).scalars()):
         tx.execute(deliveries.delete().where(deliveries.c.alert.in_(old)))

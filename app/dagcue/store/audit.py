@@ -10,7 +10,7 @@ from dagcue.core.access import Actor
 from dagcue.core.listing import Page, Paging
 from dagcue.store.columns import Instant, Json, Serial, metadata, required
 from dagcue.store.database import Transaction
-from dagcue.store.paging import page, within
+from dagcue.store.paging import page, within_teams
 
 audit = sa.Table(
     "audit",
@@ -59,7 +59,7 @@ def record(
 def listing(
     tx: Transaction, equal: dict[str, str], teams: tuple[str, ...] | None, paging: Paging
 ) -> Page[Record]:
-    query = within(sa.select(audit), c.team, teams).where(
+    query = within_teams(sa.select(audit), c.team, teams).where(
         *(c[name] == value for name, value in equal.items())
     )
     return page(tx, query, c.id, paging, lambda row: Record(*row))

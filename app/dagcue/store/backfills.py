@@ -13,7 +13,7 @@ from dagcue.core.states import Reason, State
 from dagcue.store.columns import Instant, Json, Serial, metadata, partial_index, required
 from dagcue.store.database import Transaction
 from dagcue.store.decision_rows import decisions
-from dagcue.store.paging import page, within
+from dagcue.store.paging import page, within_teams
 from dagcue.store.rules import rules
 
 backfills = sa.Table(
@@ -75,7 +75,7 @@ def update(tx: Transaction, backfill_id: int, **values: Any) -> Backfill:
 def listing(
     tx: Transaction, rule: str | None, teams: tuple[str, ...] | None, paging: Paging
 ) -> Page[Backfill]:
-    query = within(sa.select(backfills).join(rules, rules.c.name == c.rule), rules.c.team, teams)
+    query = within_teams(sa.select(backfills).join(rules, rules.c.name == c.rule), rules.c.team, teams)
     query = query.where(c.rule == rule) if rule else query
     return page(tx, query, c.id, paging, lambda row: Backfill(*row))
 
@@ -99,13 +99,13 @@ def states(tx: Transaction, backfill_id: int) -> Counter[str]:
     return Counter({row.state: row[1] for row in tx.execute(query)})
 
 
-def load(tx: Transaction, backfill_id: int) -> tuple[int, int]:
+def count_open(tx: Transaction, backfill_id: int) -> tuple[int, int]:
     """How many of its decisions are under way, and how many more merely wait for their input."""
     own = decisions.c
     # One that has been checked and found wanting must not keep the partitions after it from their turn.
     checked = own.checked_at.is_not(None) & (own.reason == Reason.CONDITION_UNMET)
     idle = (own.state == State.WAITING) & checked
-    unended = own.ended_at.is_(None) | own.sequel.is_not(None)
+    unended = own.ended_at.is_(None) | own.next_attempt_by.is_not(None)
     query = sa.select(sa.func.count().filter(~idle), sa.func.count().filter(idle))
     busy, waiting = tx.execute(query.where(own.backfill_id == backfill_id, unended)).one()
     return busy, waiting

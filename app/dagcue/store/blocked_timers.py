@@ -50,13 +50,13 @@ def begin(tx: Transaction, held: Collection[Decision], due_at: datetime) -> None
     tx.execute(tx.insert(blocks).on_conflict_do_nothing(), rows)
 
 
-def look_at(tx: Transaction, times: dict[int, datetime | None]) -> None:
+def reschedule(tx: Transaction, times: dict[int, datetime | None]) -> None:
     if times:
         statement = blocks.update().where(c.decision == sa.bindparam("key"))
         tx.execute(statement, [{"key": key, "due_at": at} for key, at in times.items()])
 
 
-def look_again(tx: Transaction, rules: Collection[str]) -> None:
+def rearm(tx: Transaction, rules: Collection[str]) -> None:
     """Makes due those of the rules' blocks whose time has passed. A locked one is being seen to."""
     spent = (
         sa.select(c.decision).where(c.rule.in_(rules), c.due_at.is_(None)).with_for_update(skip_locked=True)

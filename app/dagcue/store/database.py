@@ -15,9 +15,9 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from dagcue.config.settings import Settings
-from dagcue.core.errors import OutOfReach
+from dagcue.core.errors import ServiceUnavailable
 from dagcue.core.time.instant import Clock
-from dagcue.store.wakeups import Bell, Topic
+from dagcue.store.wakeups import Wakeups, Work
 
 Query = sa.Select[*tuple[Any, ...]]
 
@@ -50,7 +50,7 @@ class Transaction:
         self.connection = connection
         self.dialect = connection.dialect.name
         self.now = now
-        self.wakes: dict[Topic, datetime] = {}
+        self.wakes: dict[Work, datetime] = {}
         self.afterwards: list[Callable[[], object]] = []
 
     def execute(
@@ -72,7 +72,7 @@ class Transaction:
         statement = f"SELECT pg_try_advisory_xact_lock({lock.value})"
         return self.dialect == "sqlite" or bool(self.connection.exec_driver_sql(statement).scalar())
 
-    def wake(self, topic: Topic, at: datetime | None = None) -> None:
+    def wake(self, topic: Work, at: datetime | None = None) -> None:
         """Once this commits, the workers have something to do at that time."""
         at = at or self.now
         self.wakes[topic] = min(at, self.wakes.get(topic, at))
@@ -83,7 +83,7 @@ class Database:
         url = sa.make_url(settings.database)
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self.engine = _sqlite(url) if self.is_sqlite else _postgresql(url, settings.pgbouncer)
-        self.bell = Bell(self.engine, settings)
+        self.wakeups = Wakeups(self.engine, settings)
         # Behind a pooler, each transaction may get another session.
         pooled = f"BEGIN; SET LOCAL {_IDLE_LIMIT}" if settings.pgbouncer else "BEGIN"
         self._begin = "BEGIN IMMEDIATE" if self.is_sqlite else pooled
@@ -123,7 +123,7 @@ class Database:
 
     def _committed(self, tx: Transaction) -> None:
         for topic, at in tx.wakes.items():
-            self.bell.ring(topic, (at - self.now()).total_seconds())
+            self.wakeups.send(topic, (at - self.now()).total_seconds())
         for action in tx.afterwards:
             action()
 
@@ -135,7 +135,7 @@ class Database:
                     self._check_clock(connection)
                 yield connection
         except sa.exc.TimeoutError:
-            raise OutOfReach("dagcue's database has no free connection.") from None
+            raise ServiceUnavailable("dagcue's database has no free connection.") from None
         except sa.exc.DBAPIError as error:
             if not (
                 isinstance(error, sa.exc.OperationalError)
@@ -144,7 +144,7 @@ class Database:
             ):
                 raise
             cause = " ".join(str(error.orig).split())[:300]
-            raise OutOfReach("dagcue's database cannot be used just now.", cause) from error
+            raise ServiceUnavailable("dagcue's database cannot be used just now.", cause) from error
 
     def _check_clock(self, connection: sa.Connection) -> None:
         before = datetime.now(UTC)
@@ -156,7 +156,7 @@ class Database:
         self._next_clock_check = time.monotonic() + _CLOCK_CHECK_SECONDS
 
     def close(self) -> None:
-        self.bell.close()
+        self.wakeups.close()
         self.engine.dispose()
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.rules.deadline import Origin, Standing, Timer
+from dagcue.core.rules.deadline import Origin, Timer, TimerState
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import OPEN, Reason
 from dagcue.store.airflows import followers
@@ -76,7 +76,9 @@ def timers(tx: Transaction, partitions: Collection[Key]) -> list[Timer]:
     names, keys = {rule for rule, _ in partitions}, {key for _, key in partitions}
     query = sa.select(*_COLUMNS).where(c.rule.in_(names), c.partition.in_(keys))
     rows = (row._asdict() for row in tx.execute(query) if (row.rule, row.partition) in partitions)
-    return [Timer(origin=Origin(row.pop("origin")), state=Standing(row.pop("state")), **row) for row in rows]
+    return [
+        Timer(origin=Origin(row.pop("origin")), state=TimerState(row.pop("state")), **row) for row in rows
+    ]
 
 
 def _upsert(tx: Transaction, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from dagcue.core.conditions.evidence import Evidence, Verdict
-from dagcue.core.decisions.decision import Decision, Entry
-from dagcue.core.states import Opener, Reason, State
+from dagcue.core.decisions.decision import Decision, HistoryEntry
+from dagcue.core.states import OpenedBy, Reason, State
 from dagcue.core.time.partition import Partition
 from dagcue.store.columns import Instant, Json, Serial, metadata, partial_index, required
 
@@ -49,7 +49,7 @@ decisions = sa.Table(
     sa.Column("approved_by", Json),
     required("forced", sa.Boolean),
     required("paused_before", sa.Float),
-    sa.Column("cued_at", Instant),
+    sa.Column("cued_at", Instant, key="triggered_at"),
     sa.Column("airflow", sa.Text),
     sa.Column("dag", sa.Text),
     sa.Column("run_id", sa.Text),
@@ -67,7 +67,7 @@ decisions = sa.Table(
     sa.Column("run_ended_at", Instant),
     sa.Column("run_read_at", Instant),
     sa.Column("cancelled_by", sa.Text),
-    sa.Column("sequel", sa.Text),
+    sa.Column("sequel", sa.Text, key="next_attempt_by"),
     required("retries_used", sa.Integer),
     sa.Column("first_decided_at", Instant),
     sa.Column("corrected_at", Instant),
@@ -156,9 +156,11 @@ def row_decision(row: Any) -> Decision:
         partition=Partition(values["partition"], values.pop("starts_at"), values.pop("ends_at")),
         state=_STATES[values["state"]],
         reason=Reason(values["reason"]),
-        opened_by=Opener(values["opened_by"]),
-        sequel=values["sequel"] and Opener(values["sequel"]),
-        history=tuple(Entry(datetime.fromisoformat(at), _STATES[state], text) for at, state, text in history),
+        opened_by=OpenedBy(values["opened_by"]),
+        next_attempt_by=values["next_attempt_by"] and OpenedBy(values["next_attempt_by"]),
+        history=tuple(
+            HistoryEntry(datetime.fromisoformat(at), _STATES[state], text) for at, state, text in history
+        ),
         evidence=tuple(map(json_evidence, values["evidence"] or ())),
         missing=tuple(values["missing"] or ()),
         approved_by=tuple(values["approved_by"] or ()),

@@ -14,7 +14,7 @@ from dagcue.store.bulk import among, insert_all, update_all
 from dagcue.store.database import Query, Transaction
 from dagcue.store.decision_rows import changed_columns, decisions, row_decision
 from dagcue.store.events import OLDEST_UNROUTED
-from dagcue.store.paging import page, within
+from dagcue.store.paging import page, within_teams
 
 c = decisions.c
 Key = tuple[str, str]
@@ -127,7 +127,7 @@ def exist_for(tx: Transaction, rule: str) -> bool:
 def listing(
     tx: Transaction, wanted: DecisionFilter, teams: tuple[str, ...] | None, paging: Paging
 ) -> Page[Decision]:
-    query = within(sa.select(decisions), c.team, teams)
+    query = within_teams(sa.select(decisions), c.team, teams)
     equal = (c.rule, wanted.rule), (c.partition, wanted.partition), (c.team, wanted.team)
     query = query.where(*(column == value for column, value in equal if value is not None))
     if wanted.backfill is not None:
@@ -141,16 +141,18 @@ def claim_waiting(tx: Transaction, limit: int) -> list[Decision]:
     return fetch(tx, _DUE, now=tx.now, limit=limit)
 
 
-def with_sequel_due(tx: Transaction, limit: int) -> list[tuple[int, str]]:
+def with_next_attempt_due(tx: Transaction, limit: int) -> list[tuple[int, str]]:
     """Ids and rules. Not locked, because their rules must be locked first."""
-    query = sa.select(c.id, c.rule).where(c.sequel.is_not(None), c.due_at <= tx.now, c.ended_at.is_not(None))
+    query = sa.select(c.id, c.rule).where(
+        c.next_attempt_by.is_not(None), c.due_at <= tx.now, c.ended_at.is_not(None)
+    )
     return [(row.id, row.rule) for row in tx.execute(query.limit(limit))]
 
 
 def pending(tx: Transaction, *, rule: str | None = None, backfill: int | None = None) -> list[Decision]:
     """Locks those that have not launched, or that owe another attempt."""
     owner = c.rule == rule if backfill is None else c.backfill_id == backfill
-    unlaunched = c.state.in_((State.WAITING, State.READY)) | c.sequel.is_not(None)
+    unlaunched = c.state.in_((State.WAITING, State.READY)) | c.next_attempt_by.is_not(None)
     return fetch(tx, locking(sa.select(decisions).where(owner, unlaunched)))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dagcue.core.conditions.evidence import flattened, is_number
+from dagcue.core.conditions.evidence import flatten, is_number
 from dagcue.core.conditions.rule import Attempt
 from dagcue.core.decisions.evaluate import EarlierValues
 from dagcue.core.states import Reason, State
@@ -27,7 +27,7 @@ def earlier_values(tx: Transaction, read: EarlierValues) -> list[Any]:
         seen.value
         for at, stored in tx.execute(query.limit(read.reach))
         if read.weekday in (None, at.astimezone(read.zone).weekday())
-        for seen in flattened(map(json_evidence, stored))
+        for seen in flatten(map(json_evidence, stored))
         if seen.name == read.condition and is_number(seen.value)
     )
     return list(islice(values, read.count))
@@ -44,9 +44,9 @@ def last_success(tx: Transaction, rule: str) -> tuple[datetime, str] | None:
 
 def attempts(tx: Transaction, rule: str, keys: Collection[str]) -> dict[str, Attempt]:
     """The latest attempt of each of those partitions that has one."""
-    query = sa.select(c.partition, c.id, c.attempt, c.state, c.reason, c.ended_at, c.sequel)
+    query = sa.select(c.partition, c.id, c.attempt, c.state, c.reason, c.ended_at, c.next_attempt_by)
     rows = tx.execute(query.where(c.rule == rule, c.latest, among(c.partition, "keys")), {"keys": keys})
     return {
-        key: Attempt(row_id, number, State(state), Reason(reason), ended_at, sequel is not None)
-        for key, row_id, number, state, reason, ended_at, sequel in rows
+        key: Attempt(row_id, number, State(state), Reason(reason), ended_at, next_attempt_by is not None)
+        for key, row_id, number, state, reason, ended_at, next_attempt_by in rows
     }

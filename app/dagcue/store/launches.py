@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from dagcue.core.decisions.admission import slot_gates
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.states import State
-from dagcue.store.airflows import Shared, airflows
+from dagcue.store.airflows import AirflowState, airflows
 from dagcue.store.bulk import among
 from dagcue.store.database import Query, Transaction
 from dagcue.store.decision_rows import UNSETTLED, decisions
@@ -49,8 +49,8 @@ _OFFSETS = sa.select(c.dag, c.logical_date, c.logical_offset).where(
 
 
 @dataclass(frozen=True)
-class Room:
-    shared: Shared
+class Capacity:
+    shared: AirflowState
     # The places taken at each counted gate.
     usage: Counter[str]
     # Whether any other decision is due, to be checked or to be launched.
@@ -92,9 +92,9 @@ def claim_strays(tx: Transaction, configured: Collection[str]) -> list[Decision]
     return fetch(tx, query.limit(1000).with_for_update(skip_locked=True))
 
 
-def room(
+def capacity(
     tx: Transaction, name: str, configured: Collection[str], now: datetime, ids: Collection[int] = ()
-) -> Room:
+) -> Capacity:
     """The caller holds the slots lock, has read `now` since, and has the decisions `ids` in hand."""
     rows = tx.execute(_ROOM, {"airflow": name, "now": now + _SKEW, "began": tx.now, "own": ids}).all()
     own = len(airflows.c)
@@ -102,7 +102,7 @@ def room(
     for slot, rule, team, airflow, dag, backfill, count in (row[own + 1 :] for row in rows):
         if airflow in configured:
             taken.update(dict.fromkeys(slot_gates(slot, rule, team, airflow, dag, backfill), count))
-    return Room(Shared(*rows[0][:own]), taken, rows[0][own])
+    return Capacity(AirflowState(*rows[0][:own]), taken, rows[0][own])
 
 
 def first_unsettled(tx: Transaction, rule: str) -> tuple[datetime, str, State] | None:

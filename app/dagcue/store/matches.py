@@ -19,7 +19,7 @@ matches = sa.Table(
     "matches",
     metadata,
     # The key is what makes an event count once.
-    sa.Column("slot", sa.Text, primary_key=True),
+    sa.Column("slot", sa.Text, key="match_key", primary_key=True),
     sa.Column("event", sa.BigInteger, primary_key=True),
     required("rule", sa.Text),
     required("condition", sa.Text),
@@ -28,24 +28,26 @@ matches = sa.Table(
     required("received_at", Instant),
     sa.Column("value", Json),
     sa.Column("number", sa.Double),
-    sa.Column("problem", sa.Text),
+    sa.Column("problem", sa.Text, key="error"),
     sa.Index("matches_by_event", "event"),
     sa.Index("matches_by_decision", "rule", "feeds"),
 )
 c = matches.c
 
-_IN_SLOTS = among(c.slot, "slots")
-_KEPT = (c.slot, sa.func.count(), sa.func.sum(c.number), sa.null(), sa.func.max(c.received_at))
+_IN_KEYS = among(c.match_key, "match_keys")
+_KEPT = (c.match_key, sa.func.count(), sa.func.sum(c.number), sa.null(), sa.func.max(c.received_at))
 # One statement, so that retention cannot move events from one part to the other between two. Only the rows of
 # the first part have a time.
 _TOTALS: sa.Executable = sa.union_all(
-    sa.select(pruned_matches, sa.null().label("problem")).where(among(pruned_matches.c.slot, "slots")),
-    sa.select(*_KEPT, sa.func.max(c.problem)).where(_IN_SLOTS).group_by(c.slot),
+    sa.select(pruned_matches, sa.null().label("error")).where(
+        among(pruned_matches.c.match_key, "match_keys")
+    ),
+    sa.select(*_KEPT, sa.func.max(c.error)).where(_IN_KEYS).group_by(c.match_key),
 )
-_AGE = sa.func.row_number().over(partition_by=c.slot, order_by=(c.time.desc(), c.received_at.desc()))
-_RANKED = sa.select(c.slot, c.event, c.value, c.problem, _AGE.label("age")).where(_IN_SLOTS).subquery()
+_AGE = sa.func.row_number().over(partition_by=c.match_key, order_by=(c.time.desc(), c.received_at.desc()))
+_RANKED = sa.select(c.match_key, c.event, c.value, c.error, _AGE.label("age")).where(_IN_KEYS).subquery()
 _NEWEST = (
-    sa.select(_RANKED.c.slot, _RANKED.c.value, _RANKED.c.problem, *EVENT_COLUMNS)
+    sa.select(_RANKED.c.match_key, _RANKED.c.value, _RANKED.c.error, *EVENT_COLUMNS)
     .join(events, events.c.serial == _RANKED.c.event)
     .where(_RANKED.c.age <= sa.bindparam("count"))
     .order_by(_RANKED.c.age.desc())
@@ -56,7 +58,7 @@ def add(tx: Transaction, found: Sequence[tuple[str, Event, Match]]) -> None:
     """Each with its rule's name."""
     rows = [
         {
-            "slot": match.slot,
+            "match_key": match.match_key,
             "event": event.serial,
             "rule": rule,
             "condition": match.condition,
@@ -65,7 +67,7 @@ def add(tx: Transaction, found: Sequence[tuple[str, Event, Match]]) -> None:
             "received_at": event.received_at,
             "value": match.value,
             "number": match.number,
-            "problem": match.problem,
+            "error": match.error,
         }
         for rule, event, match in found
     ]
@@ -75,22 +77,22 @@ def add(tx: Transaction, found: Sequence[tuple[str, Event, Match]]) -> None:
 def tallies(tx: Transaction, reads: Collection[Matches]) -> dict[Matches, Tally]:
     if not reads:
         return {}
-    rows = tx.execute(_TOTALS, {"slots": {read.slot for read in reads}}).all()
+    rows = tx.execute(_TOTALS, {"match_keys": {read.match_key for read in reads}}).all()
     totals = {
-        slot: Tally(count, total or 0, any_problem=problem, received_at=at)
-        for slot, count, total, time, at, problem in rows
+        match_key: Tally(count, total or 0, any_error=error, received_at=at)
+        for match_key, count, total, time, at, error in rows
         if time is None
     }
-    found = {read: totals.get(read.slot, Tally()) for read in reads}
-    for count in {read.events for read in reads if read.events and read.slot in totals}:
-        wanted = [read.slot for read in reads if read.events == count and read.slot in totals]
+    found = {read: totals.get(read.match_key, Tally()) for read in reads}
+    for count in {read.events for read in reads if read.events and read.match_key in totals}:
+        wanted = [read.match_key for read in reads if read.events == count and read.match_key in totals]
         newest: dict[str, list[Event]] = defaultdict(list)
-        for slot, value, problem, *event in tx.execute(_NEWEST, {"slots": wanted, "count": count}):
-            newest[slot].append(Event(*event))
-            found[Matches(slot, count)] = replace(totals[slot], value=value, problem=problem)
-        for slot, listed in newest.items():
-            found[Matches(slot, count)] = replace(found[Matches(slot, count)], events=tuple(listed))
-    return with_removed(found, {row.slot: row for row in rows if row.time})
+        for match_key, value, error, *event in tx.execute(_NEWEST, {"match_keys": wanted, "count": count}):
+            newest[match_key].append(Event(*event))
+            found[Matches(match_key, count)] = replace(totals[match_key], value=value, error=error)
+        for match_key, listed in newest.items():
+            found[Matches(match_key, count)] = replace(found[Matches(match_key, count)], events=tuple(listed))
+    return with_removed(found, {row.match_key: row for row in rows if row.time})
 
 
 def fed(tx: Transaction, serials: Collection[int]) -> dict[int, list[tuple[str, str, str]]]:

@@ -17,7 +17,7 @@ from dagcue.store.events import OLDEST_UNROUTED
 from dagcue.store.outbox import NEXT_DUE
 from dagcue.store.rules import rules
 from dagcue.store.signals import signals
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 
 
 def _first(column: sa.Column[Any], *where: sa.ColumnElement[bool]) -> sa.ScalarSelect[Any]:
@@ -30,31 +30,31 @@ def _any(column: sa.Column[Any], where: sa.ColumnElement[bool]) -> sa.ScalarSele
 
 _d = decisions.c
 _SOURCES = (
-    (Topic.ROUTE, OLDEST_UNROUTED),
-    (Topic.OPEN, _any(signals.c.at, signals.c.routed_at.is_(None))),
-    (Topic.OPEN, _any(rules.c.created_at, rules.c.index_after.is_not(None))),
-    (Topic.OPEN, _first(rules.c.next_tick_at, rules.c.paused_at.is_(None))),
-    (Topic.OPEN, _first(_d.due_at, _d.sequel.is_not(None), _d.ended_at.is_not(None))),
-    (Topic.OPEN, _first(backfills.c.due_at)),
-    (Topic.CHECK, _first(_d.due_at, _d.state == State.WAITING)),
-    (Topic.LAUNCH, _first(_d.due_at, _d.state == State.READY)),
+    (Work.ROUTE, OLDEST_UNROUTED),
+    (Work.OPEN, _any(signals.c.at, signals.c.routed_at.is_(None))),
+    (Work.OPEN, _any(rules.c.created_at, rules.c.index_after.is_not(None))),
+    (Work.OPEN, _first(rules.c.next_tick_at, rules.c.paused_at.is_(None))),
+    (Work.OPEN, _first(_d.due_at, _d.next_attempt_by.is_not(None), _d.ended_at.is_not(None))),
+    (Work.OPEN, _first(backfills.c.due_at)),
+    (Work.CHECK, _first(_d.due_at, _d.state == State.WAITING)),
+    (Work.LAUNCH, _first(_d.due_at, _d.state == State.READY)),
     (
-        Topic.FOLLOW,
+        Work.FOLLOW,
         _first(followers.c.due_at, followers.c.airflow.in_(sa.bindparam("airflows", expanding=True))),
     ),
-    (Topic.ALERT, _first(blocks.c.due_at)),
-    (Topic.ALERT, _first(deadlines.c.due_at)),
-    (Topic.ALERT, _first(watches.c.due_at)),
-    (Topic.DELIVER, NEXT_DUE),
+    (Work.ALERT, _first(blocks.c.due_at)),
+    (Work.ALERT, _first(deadlines.c.due_at)),
+    (Work.ALERT, _first(watches.c.due_at)),
+    (Work.DELIVER, NEXT_DUE),
 )
 _AGENDA = sa.select(*(query for _, query in _SOURCES))
 
 
 def next_due(
     tx: Transaction, airflows: Collection[str], channels: Collection[str] = ()
-) -> dict[Topic, datetime]:
+) -> dict[Work, datetime]:
     names = {"airflows": list(airflows), "channels": list(channels)}
-    due: dict[Topic, datetime] = {}
+    due: dict[Work, datetime] = {}
     for (topic, _), at in zip(_SOURCES, tx.execute(_AGENDA, names).one(), strict=True):
         if at is not None:
             due[topic] = min(at, due.get(topic, at))

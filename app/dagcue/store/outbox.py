@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dagcue.core.alerts.alert import Progress
+from dagcue.core.alerts.alert import DeliveryState
 from dagcue.store.columns import Instant, metadata, partial_index, required
 from dagcue.store.database import Transaction
 
@@ -50,7 +50,7 @@ d, ch = deliveries.c, channels.c
 class Delivery:
     alert: int
     channel: str
-    state: Progress = Progress.PENDING
+    state: DeliveryState = DeliveryState.PENDING
     message: str | None = None
     attempts: int = 0
     last_error: str | None = None
@@ -59,7 +59,7 @@ class Delivery:
 
 
 @dataclass(frozen=True)
-class Turn:
+class ChannelLease:
     """A channel's row, as the worker that claimed it saw it."""
 
     name: str
@@ -95,12 +95,14 @@ _SET = deliveries.update().where(
 
 
 def _delivery(row: Any) -> Delivery:
-    return Delivery(row.alert, row.channel, Progress(row.state), *row[3 : len(d)])
+    return Delivery(row.alert, row.channel, DeliveryState(row.state), *row[3 : len(d)])
 
 
 def register(tx: Transaction, names: Iterable[str]) -> None:
     for name in sorted(names):
-        tx.execute(tx.insert(channels).on_conflict_do_nothing(), vars(Turn(name, tx.now, 0, 0, None, tx.now)))
+        tx.execute(
+            tx.insert(channels).on_conflict_do_nothing(), vars(ChannelLease(name, tx.now, 0, 0, None, tx.now))
+        )
 
 
 def add(tx: Transaction, new: Sequence[Delivery]) -> None:
@@ -125,19 +127,19 @@ def ready(tx: Transaction, names: Collection[str]) -> list[str]:
     return list(tx.execute(_READY, {"channels": list(names), "now": tx.now}).scalars())
 
 
-def claim(tx: Transaction, name: str, until: datetime) -> Turn | None:
+def claim(tx: Transaction, name: str, until: datetime) -> ChannelLease | None:
     statement = channels.update().where(ch.name == name, ch.free_at <= tx.now)
     row = tx.execute(statement.values(free_at=until, revision=ch.revision + 1).returning(channels)).first()
-    return Turn(*row) if row else None
+    return ChannelLease(*row) if row else None
 
 
-def renew(tx: Transaction, turn: Turn, until: datetime) -> None:
+def renew(tx: Transaction, turn: ChannelLease, until: datetime) -> None:
     tx.execute(
         channels.update().where(ch.name == turn.name, ch.revision == turn.revision).values(free_at=until)
     )
 
 
-def release(tx: Transaction, turn: Turn) -> None:
+def release(tx: Transaction, turn: ChannelLease) -> None:
     """Stores `turn`, unless its lease ran out and another worker has the channel."""
     held = channels.update().where(ch.name == turn.name, ch.revision == turn.revision)
     tx.execute(held.values(vars(replace(turn, revision=turn.revision + 1))))
@@ -160,4 +162,4 @@ def update(tx: Transaction, changed: Sequence[Delivery]) -> None:
 def abandon_strays(tx: Transaction, names: Collection[str], before: datetime, why: str) -> None:
     """Gives up on what has been due since before then to a channel that is not among `names`."""
     strays = deliveries.update().where(d.channel.not_in(names), d.due_at < before)
-    tx.execute(strays.values(state=Progress.ABANDONED, due_at=None, last_error=why))
+    tx.execute(strays.values(state=DeliveryState.ABANDONED, due_at=None, last_error=why))

@@ -19,6 +19,6 @@ def page(
     return Page(list(map(build, shown)), str(shown[-1]._mapping[key]) if len(rows) > paging.limit else None)
 
 
-def within(query: Query, team: sa.Column[str], teams: tuple[str, ...] | None) -> Query:
+def within_teams(query: Query, team: sa.Column[str], teams: tuple[str, ...] | None) -> Query:
     """Only those teams' rows; None stands for every team."""
     return query if teams is None else query.where(team.in_(teams))

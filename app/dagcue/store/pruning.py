@@ -99,7 +99,7 @@ def empty_events(tx: Transaction, serials: Sequence[int]) -> None:
     """The caller holds the locks of the rules that they fed."""
     c = matches.c
     removal = matches.delete().where(c.event.in_(serials))
-    absorb(tx, tx.execute(removal.returning(c.slot, c.number, c.problem, c.time, c.received_at)).all())
+    absorb(tx, tx.execute(removal.returning(c.match_key, c.number, c.error, c.time, c.received_at)).all())
     emptied = {"data": None, "misses": None, "pruned_at": tx.now}
     tx.execute(events.update().where(events.c.serial.in_(serials)).values(emptied))
 

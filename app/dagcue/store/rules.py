@@ -14,7 +14,7 @@ from dagcue.core.rules.stored import StoredRule
 from dagcue.store.bulk import among
 from dagcue.store.columns import Instant, Serial, metadata, partial_index, required
 from dagcue.store.database import Transaction
-from dagcue.store.paging import page, within
+from dagcue.store.paging import page, within_teams
 
 # A row is never removed: its decisions are what keeps a re-created rule from launching a partition again.
 # Its lock is the one under which its decisions are opened and fed.
@@ -102,7 +102,7 @@ def live(tx: Transaction, name: str, *, lock: bool = False) -> StoredRule | None
 
 
 def listing(tx: Transaction, teams: tuple[str, ...] | None, paging: Paging) -> Page[StoredRule]:
-    query = within(sa.select(rules).where(rules.c.deleted_at.is_(None)), rules.c.team, teams)
+    query = within_teams(sa.select(rules).where(rules.c.deleted_at.is_(None)), rules.c.team, teams)
     return page(tx, query, rules.c.id, paging, lambda row: StoredRule(*row))
 
 
@@ -177,7 +177,7 @@ def topics(tx: Transaction, kind: str) -> list[str]:
     return list(tx.execute(query).scalars())
 
 
-def outside(tx: Transaction, teams: Collection[str]) -> dict[str, int]:
+def count_outside_teams(tx: Transaction, teams: Collection[str]) -> dict[str, int]:
     """How many rules each other team has."""
     query = sa.select(rules.c.team, sa.func.count()).where(rules.c.deleted_at.is_(None))
     rows = tx.execute(query.where(rules.c.team.not_in(teams)).group_by(rules.c.team))

@@ -20,9 +20,9 @@ signals = sa.Table(
     required("at", Instant),
     required("facts", Json),
     # For what Airflow may list again. Such a signal stays for a while after it is routed.
-    sa.Column("token", sa.Text),
+    sa.Column("token", sa.Text, key="outcome_id"),
     sa.Column("routed_at", Instant),
-    sa.UniqueConstraint("topic", "token"),
+    sa.UniqueConstraint("topic", "outcome_id"),
     partial_index("signals_unrouted", "id", where="routed_at IS NULL"),
 )
 c = signals.c
@@ -34,7 +34,7 @@ class Signal:
     topic: str
     at: datetime
     facts: dict[str, Any]
-    token: str | None = None
+    outcome_id: str | None = None
 
 
 def add(tx: Transaction, new: Sequence[Signal]) -> None:
@@ -42,7 +42,7 @@ def add(tx: Transaction, new: Sequence[Signal]) -> None:
 
 
 _UNROUTED = (
-    sa.select(c.id, c.kind, c.topic, c.at, c.facts, c.token)
+    sa.select(c.id, c.kind, c.topic, c.at, c.facts, c.outcome_id)
     .where(c.routed_at.is_(None))
     .order_by(c.id)
     .limit(sa.bindparam("limit"))
@@ -53,8 +53,8 @@ _UNROUTED = (
 def take(tx: Transaction, limit: int) -> list[Signal]:
     """Claims some, and marks them routed for when this transaction commits."""
     rows = tx.execute(_UNROUTED, {"limit": limit}).all()
-    if done := [row.id for row in rows if row.token is None]:
+    if done := [row.id for row in rows if row.outcome_id is None]:
         tx.execute(signals.delete().where(among(c.id, "ids")), {"ids": done})
-    if kept := [row.id for row in rows if row.token is not None]:
+    if kept := [row.id for row in rows if row.outcome_id is not None]:
         tx.execute(signals.update().where(c.id.in_(kept)).values(routed_at=tx.now))
     return [Signal(*row[1:]) for row in rows]

@@ -21,7 +21,7 @@ _FILE_POLL_SECONDS = 0.02
 _RECONNECT_SECONDS = 2
 
 
-class Topic(StrEnum):
+class Work(StrEnum):
     ROUTE = "route"
     OPEN = "open"
     CHECK = "check"
@@ -31,18 +31,18 @@ class Topic(StrEnum):
     DELIVER = "deliver"
 
 
-class Bell:
+class Wakeups:
     def __init__(self, engine: sa.Engine, settings: Settings) -> None:
         self._engine = engine
         self._file = Path(f"{engine.url.database}-bell") if engine.dialect.name == "sqlite" else None
         # A pooler in transaction mode cannot carry a LISTEN.
         self._listen_url = settings.database_direct or (None if settings.pgbouncer else settings.database)
-        self._worker: Callable[[Topic, float], None] | None = None
+        self._worker: Callable[[Work, float], None] | None = None
         self._pending = threading.Event()
         self._closed = threading.Event()
         self._unstarted = threading.Lock()
 
-    def ring(self, topic: Topic, in_seconds: float = 0) -> None:
+    def send(self, topic: Work, in_seconds: float = 0) -> None:
         if self._worker:
             self._worker(topic, in_seconds)
         elif in_seconds <= 0:
@@ -51,7 +51,7 @@ class Bell:
                 threading.Thread(target=self._tell_others, name="bell", daemon=True).start()
             self._pending.set()
 
-    def attach(self, worker: Callable[[Topic, float], None] | None) -> None:
+    def attach(self, worker: Callable[[Work, float], None] | None) -> None:
         """This process's own worker, which then gets its rings in place of the other processes."""
         self._worker = worker
 

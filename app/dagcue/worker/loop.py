@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import structlog
 
-from dagcue.core.errors import OutOfReach
+from dagcue.core.errors import ServiceUnavailable
 
 log = structlog.get_logger()
 
@@ -20,7 +20,7 @@ def guarded(name: str, action: Callable[[], object]) -> object | None:
     """What the action returned, or None if it failed. The work is stored, and will be found again."""
     try:
         return action() or False
-    except OutOfReach as error:
+    except ServiceUnavailable as error:
         log.warning("database_unavailable", task=name, cause=error.cause or str(error))
     except Exception:
         log.exception("task_failed", task=name)

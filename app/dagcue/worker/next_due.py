@@ -2,11 +2,11 @@
 
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import next_due
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 
 
-def seconds_until_due(rt: Runtime) -> dict[Topic, float]:
+def seconds_until_due(rt: Runtime) -> dict[Work, float]:
     with rt.db.read() as tx:
-        due = next_due.next_due(tx, list(rt.links), list(rt.channels))
+        due = next_due.next_due(tx, list(rt.airflows), list(rt.channels))
     now = rt.db.now()
     return {topic: (at - now).total_seconds() for topic, at in due.items()}

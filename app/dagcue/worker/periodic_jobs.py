@@ -5,17 +5,17 @@ from collections.abc import Callable
 from functools import partial
 
 from dagcue.services.operations.retention import prune, remove_expired
-from dagcue.services.runs.launch import fail_strays
-from dagcue.services.runtime.metrics import BEAT_EVERY, heartbeat, renew_census
+from dagcue.services.runs.launch import fail_unconfigured
+from dagcue.services.runtime.metrics import BEAT_EVERY, heartbeat, refresh_gauge_counts
 from dagcue.services.runtime.runtime import Runtime
 
 
-def chores(rt: Runtime) -> list[tuple[float, Callable[[], object]]]:
+def periodic_jobs(rt: Runtime) -> list[tuple[float, Callable[[], object]]]:
     """Each with the seconds between its runs. The first run is at start-up."""
     return [
         (BEAT_EVERY.total_seconds(), partial(heartbeat, rt, uuid.uuid4().hex)),
-        (60, partial(fail_strays, rt)),
-        (60, partial(renew_census, rt)),
+        (60, partial(fail_unconfigured, rt)),
+        (60, partial(refresh_gauge_counts, rt)),
         (15, partial(prune, rt)),
         (600, partial(remove_expired, rt)),
     ]

@@ -16,20 +16,20 @@ from dagcue.services.actions.backfills import feed_backfills
 from dagcue.services.alerts.blocked import alert_blocked
 from dagcue.services.alerts.deadline_watches import watch_deadlines
 from dagcue.services.alerts.deadlines import fire_deadlines
-from dagcue.services.alerts.deliver import Courier, abandon_strays
+from dagcue.services.alerts.deliver import AlertSender, abandon_unconfigured_channels
 from dagcue.services.decisions.check import Checker
 from dagcue.services.decisions.leases import Leases
-from dagcue.services.decisions.open_scheduled import open_sequels, open_ticks
+from dagcue.services.decisions.open_scheduled import open_next_attempts, open_ticks
 from dagcue.services.events.route import index_stored_events
 from dagcue.services.events.route_upstreams import route_signals
 from dagcue.services.runs.express import Express
 from dagcue.services.runs.follow import Follower
 from dagcue.services.runs.launch import Launcher
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 from dagcue.worker.loop import Loop, Step, guarded
 from dagcue.worker.next_due import seconds_until_due
-from dagcue.worker.periodic_jobs import chores
+from dagcue.worker.periodic_jobs import periodic_jobs
 
 # How often the agenda is read. It finds what other processes left, and what lies further off than this.
 SWEEP_SECONDS = 1
@@ -45,25 +45,25 @@ class Worker:
         self._stopping = threading.Event()
         self._leases = Leases(rt)
         self._checker = Checker(rt, self._leases)
-        self._launchers = {name: Launcher(rt, link, self._leases) for name, link in rt.links.items()}
-        self._followers = [Follower(rt, link) for link in rt.links.values()]
-        self._courier = Courier(rt)
-        opening = (open_ticks, route_signals, open_sequels, feed_backfills, index_stored_events)
+        self._launchers = {name: Launcher(rt, airflow, self._leases) for name, airflow in rt.airflows.items()}
+        self._followers = [Follower(rt, airflow) for airflow in rt.airflows.values()]
+        self._alert_sender = AlertSender(rt)
+        opening = (open_ticks, route_signals, open_next_attempts, feed_backfills, index_stored_events)
         # A loop each, so that a slow Airflow or a long tick holds up nothing else.
-        steps: dict[Topic, list[list[Step]]] = {
-            Topic.ROUTE: [[Express(rt, self._checker, self._launchers).step]],
-            Topic.OPEN: [[partial(step, rt) for step in opening]],
-            Topic.CHECK: [[self._checker.step]],
-            Topic.LAUNCH: [[launcher.step] for launcher in self._launchers.values()],
-            Topic.FOLLOW: [[follower.step] for follower in self._followers],
-            Topic.ALERT: [[partial(step, rt) for step in (fire_deadlines, watch_deadlines, alert_blocked)]],
-            Topic.DELIVER: [[self._courier.step]],
+        steps: dict[Work, list[list[Step]]] = {
+            Work.ROUTE: [[Express(rt, self._checker, self._launchers).step]],
+            Work.OPEN: [[partial(step, rt) for step in opening]],
+            Work.CHECK: [[self._checker.step]],
+            Work.LAUNCH: [[launcher.step] for launcher in self._launchers.values()],
+            Work.FOLLOW: [[follower.step] for follower in self._followers],
+            Work.ALERT: [[partial(step, rt) for step in (fire_deadlines, watch_deadlines, alert_blocked)]],
+            Work.DELIVER: [[self._alert_sender.step]],
         }
         self._loops = {
-            topic: [Loop(topic, each, self._stopping, topic is Topic.ROUTE) for each in steps[topic]]
-            for topic in steps
+            work: [Loop(work, each, self._stopping, work is Work.ROUTE) for each in steps[work]]
+            for work in steps
         }
-        self._alarms: dict[Topic, float] = {}
+        self._alarms: dict[Work, float] = {}
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
             executors={"default": ThreadPoolExecutor(4)},
@@ -78,7 +78,9 @@ class Worker:
     @property
     def in_flight(self) -> int:
         """Reads and sends whose outcome is not stored yet."""
-        sends = self._courier.in_flight + sum(launcher.in_flight for launcher in self._launchers.values())
+        sends = self._alert_sender.in_flight + sum(
+            launcher.in_flight for launcher in self._launchers.values()
+        )
         return self._checker.in_flight + sends
 
     @property
@@ -87,19 +89,19 @@ class Worker:
 
     def start(self) -> None:
         rt = self._rt
-        rt.db.bell.attach(self._ring)
+        rt.db.wakeups.attach(self._wake)
         self._every(SWEEP_SECONDS, self._sweep)
         self._every(rt.settings.lease.total_seconds() / 6, self._renew)
-        self._every(3600, partial(abandon_strays, rt))
-        for seconds, chore in chores(rt):
+        self._every(3600, partial(abandon_unconfigured_channels, rt))
+        for seconds, chore in periodic_jobs(rt):
             self._every(seconds, chore)
         self._scheduler.start()
         heard = partial(guarded, "sweep", self._sweep)
         threading.Thread(
-            target=rt.db.bell.listen, args=(heard, self._stopping), name="listen", daemon=True
+            target=rt.db.wakeups.listen, args=(heard, self._stopping), name="listen", daemon=True
         ).start()
-        for link in rt.links.values():
-            link.pool.submit(link.client.warm)
+        for airflow in rt.airflows.values():
+            airflow.pool.submit(airflow.client.warm)
         for loop in self._each_loop():
             loop.start()
             loop.wake()
@@ -107,9 +109,9 @@ class Worker:
     def stop(self) -> None:
         """Claims nothing more, stores the outcome of the POSTs under way, and hands the rest back."""
         deadline = time.monotonic() + STOP_SECONDS
-        self._rt.db.bell.attach(None)
+        self._rt.db.wakeups.attach(None)
         self._stopping.set()
-        self._courier.wind_down()
+        self._alert_sender.wind_down()
         self._scheduler.shutdown(wait=False)
         for loop in self._each_loop():
             loop.wake()
@@ -123,7 +125,7 @@ class Worker:
             ):
                 time.sleep(0.02)
         guarded("stop", self._leases.give_up)
-        guarded("stop", partial(self._courier.stop, min(deadline - time.monotonic(), _DELIVERY_SECONDS)))
+        guarded("stop", partial(self._alert_sender.stop, min(deadline - time.monotonic(), _DELIVERY_SECONDS)))
 
     def _each_loop(self) -> list[Loop]:
         return [loop for loops in self._loops.values() for loop in loops]
@@ -134,29 +136,29 @@ class Worker:
             guarded, "interval", (name, action), seconds=seconds, next_run_time=datetime.now(UTC)
         )
 
-    def _ring(self, topic: Topic, in_seconds: float = 0) -> None:
+    def _wake(self, work: Work, in_seconds: float = 0) -> None:
         if in_seconds <= 0:
-            for loop in self._loops[topic]:
+            for loop in self._loops[work]:
                 loop.wake()
         elif in_seconds <= SWEEP_SECONDS and not self._stopping.is_set():
             now = time.monotonic()
-            if not now < self._alarms.get(topic, 0) <= now + in_seconds + 0.001:
-                self._alarms[topic] = now + in_seconds
+            if not now < self._alarms.get(work, 0) <= now + in_seconds + 0.001:
+                self._alarms[work] = now + in_seconds
                 at = datetime.now(UTC) + timedelta(seconds=in_seconds)
-                self._scheduler.add_job(self._alarm, "date", (topic,), run_date=at)
+                self._scheduler.add_job(self._alarm, "date", (work,), run_date=at)
 
-    def _alarm(self, topic: Topic) -> None:
-        self._ring(topic)
-        # A later time for this topic may have been passed over while this alarm was set.
+    def _alarm(self, work: Work) -> None:
+        self._wake(work)
+        # A later time for this work may have been passed over while this alarm was set.
         guarded("sweep", self._sweep)
 
     def _sweep(self) -> None:
-        for topic, seconds in seconds_until_due(self._rt).items():
-            self._ring(topic, seconds)
+        for work, seconds in seconds_until_due(self._rt).items():
+            self._wake(work, seconds)
 
     def _renew(self) -> None:
         self._rt.readers.expire()
         self._leases.renew()
-        self._courier.renew()
+        self._alert_sender.renew()
         for follower in self._followers:
             follower.renew()

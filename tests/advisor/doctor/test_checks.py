@@ -185,7 +185,7 @@ def test_another_file_is_not_taken_for_a_report(raw):
         ({}, Dag("etl"), []),
         ({}, Unread("gone", absent=True), [("rule_dag_missing", "error")]),
         ({}, Unread("denied"), [("not_checked", "unchecked")]),
-        ({}, Dag("etl", problem="has an import error"), [("rule_dag_broken", "error")]),
+        ({}, Dag("etl", error="has an import error"), [("rule_dag_broken", "error")]),
         ({}, Dag("etl", paused=True), [("rule_dag_paused", "warning")]),
         ({"paused": True}, Dag("etl", paused=True), [("rule_dag_paused", "advice")]),
         ({}, Dag("etl", schedule="@daily"), [("rule_dag_scheduled", "warning")]),

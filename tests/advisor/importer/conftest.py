@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from dagcue.cli.main import main
 from dagcue.core.documents.read import read_yaml
 from dagcue.core.rules.schema import parse_rule
-from dagcue.core.rules.validation import own_problems
+from dagcue.core.rules.validation import rule_errors
 
 HEAD = """\
 from datetime import datetime, timedelta, timezone
@@ -80,7 +80,7 @@ class Importer:
             assert document == draft["rule"]
             rule = parse_rule(document)
             assert rule.shadow
-            assert not list(own_problems(rule, datetime.now(UTC)))
+            assert not list(rule_errors(rule, datetime.now(UTC)))
         rules = [draft["rule"] for draft in reply["drafts"]]
         return Imported(result.exit_code, reply["findings"], rules, reply["sources"])
 

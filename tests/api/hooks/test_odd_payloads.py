@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dagcue.core.documents.read import storable
 from dagcue.core.event import Incoming
-from dagcue.core.hooks.sanitize import fitted, joined, shortened
+from dagcue.core.hooks.sanitize import fit_to_limits, joined, shortened
 from tests.api.hooks import senders
 from tests.api.hooks.senders import SAMPLES, Sent
 from tests.support.service import on_sqlite
@@ -125,7 +125,7 @@ def test_a_rule_can_name_a_type_that_was_made_to_fit(hooked):
 def test_names_that_differ_still_differ_once_they_fit(stem, endings):
     names = {stem + each for each in endings}
     names |= {shortened(each) for each in names}
-    events = [fitted(Incoming(each, each), "hook", ()) for each in names]
+    events = [fit_to_limits(Incoming(each, each), "hook", ()) for each in names]
     assert len({each.type for each in events}) == len({each.id for each in events}) == len(names)
     assert max(len(text) for each in events for text in (each.type, each.id)) <= 200
     pairs = {(each[:cut], each[cut:]) for each in names for cut in range(len(each))}

@@ -12,7 +12,7 @@ from dagcue.core.time.instant import MOMENT, parse_instant
 from dagcue.core.time.partition import PartitionError
 from dagcue.core.time.schedule import ScheduleError
 from dagcue.core.time.summary import summarise
-from dagcue.core.time.validation import find_problems
+from dagcue.core.time.validation import timeline_errors
 from tests.core.time.timelines import NEW_YORK, timeline
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150)
@@ -49,7 +49,7 @@ def scenes(draw):
     calendar = {"calendar": draw(st.sampled_from(["weekdays", "CN"])), "on_holiday": on_holiday}
     offset, week_start = draw(st.integers(-2, 1)), draw(st.integers(0, 6))
     line = timeline(cron, grain, zone, offset, week_start, **(calendar if on_holiday else {}))
-    assume(not find_problems(line, instant))
+    assume(not timeline_errors(line, instant))
     # Working Saturdays run out where the calendar's data ends.
     assume(len(list(islice(line.firings.after(instant), 20))) == 20)
     return line, instant

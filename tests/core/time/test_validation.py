@@ -2,7 +2,7 @@ import pytest
 
 from dagcue.core.time.instant import parse_instant
 from dagcue.core.time.summary import summarise
-from dagcue.core.time.validation import find_problems
+from dagcue.core.time.validation import timeline_errors
 from tests.core.time.timelines import NEW_YORK, timeline
 
 NOW = parse_instant("2027-01-01T12:00Z")
@@ -26,7 +26,7 @@ NOW = parse_instant("2027-01-01T12:00Z")
     ],
 )
 def test_a_sound_timeline_has_no_problems(line):
-    assert find_problems(line, NOW) == {}
+    assert timeline_errors(line, NOW) == {}
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_a_sound_timeline_has_no_problems(line):
     ],
 )
 def test_a_problem_names_its_field_and_the_fix(line, field, advice):
-    problems = find_problems(line, NOW)
+    problems = timeline_errors(line, NOW)
     assert list(problems) == [field]
     assert advice in problems[field]
 

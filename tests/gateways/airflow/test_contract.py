@@ -88,7 +88,7 @@ def test_version_and_health_are_read(stage):
 
 def test_a_dag_is_described(stage):
     live, paused = stage.gateway.dag(stage.live), stage.gateway.dag(stage.paused)
-    assert (live.dag, live.paused, live.problem, live.schedule) == (stage.live, False, None, None)
+    assert (live.dag, live.paused, live.error, live.schedule) == (stage.live, False, None, None)
     assert (live.start_date, live.max_active_runs, live.params) == (START, 16, {"n": N})
     assert (paused.paused, paused.max_active_runs, paused.params) == (True, 3, {})
 
@@ -322,11 +322,11 @@ def test_a_dag_that_breaks_refuses_even_a_repeat_and_keeps_its_runs(stage):
     dag = stage.add_dag("breaks", paused=True)
     run = stage.launch(dag)
     stage.server.break_dag(dag)
-    assert stage.gateway.dag(dag).problem == "has an import error"
+    assert stage.gateway.dag(dag).error == "has an import error"
     assert isinstance(stage.gateway.trigger(stage.request(dag, run_id=run.run_id)), Broken)
     assert stage.gateway.run(dag, run.run_id) == run
     stage.server.add_dag(dag, paused=True)
-    assert stage.gateway.dag(dag).problem is None
+    assert stage.gateway.dag(dag).error is None
     assert stage.launch(dag).state == "queued"
 
 
@@ -335,7 +335,7 @@ def test_a_dag_whose_file_goes_refuses_even_a_repeat_and_keeps_its_runs(stage):
     run = stage.launch(dag)
     stage.server.remove_dag(dag)
     listed = {each.dag: each for each in stage.gateway.dags()}
-    assert stage.gateway.dag(dag).problem == listed[dag].problem == "is no longer in Airflow's DAG folder"
+    assert stage.gateway.dag(dag).error == listed[dag].error == "is no longer in Airflow's DAG folder"
     assert isinstance(stage.gateway.trigger(stage.request(dag, run_id=run.run_id)), Absent)
     assert stage.gateway.run(dag, run.run_id) == run
 

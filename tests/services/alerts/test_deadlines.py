@@ -6,7 +6,7 @@ import pytest
 
 from dagcue.core.time.date_parsing import FIRST_YEAR, LAST_YEAR
 from dagcue.store import alerts as stored_alerts
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 from dagcue.worker.next_due import seconds_until_due
 from tests.services.alerts.receivers import DAY, LOADED, ROWS, alerts, finish, kinds, run_id
 from tests.support.service import on_sqlite
@@ -143,7 +143,7 @@ def test_an_edit_adds_moves_and_removes_the_deadline_of_a_run_under_way(dagcue):
 def test_a_deleted_rule_keeps_no_deadline(dagcue):
     dagcue.save(**NIGHTLY, deadlines=[BY_TEN])
     dagcue.jump(TICK).send("DELETE", "/v1/rules/r").ok()
-    assert Topic.ALERT not in seconds_until_due(dagcue.rt)
+    assert Work.ALERT not in seconds_until_due(dagcue.rt)
 
 
 @on_sqlite

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from dagcue.core.access import EVERYTHING, Team
-from dagcue.services.alerts.deliver import abandon_strays
+from dagcue.services.alerts.deliver import abandon_unconfigured_channels
 from tests.services.alerts.receivers import DAY, LOADED, ROWS, SECRET, TOKEN, alerts
 from tests.support.service import on_postgresql, on_sqlite
 from tests.support.waiting import eventually
@@ -191,7 +191,7 @@ def test_alerts_for_a_channel_that_left_the_file_wait_a_week_for_it(dagcue, star
     launching(dagcue, "hook")
     without = start().settle()
     for wait, state in (("6d", "pending"), ("2d", "abandoned")):
-        abandon_strays(without.jump(wait).rt)
+        abandon_unconfigured_channels(without.jump(wait).rt)
         assert delivery(without)["state"] == state
 
 

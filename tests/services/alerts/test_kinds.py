@@ -6,8 +6,8 @@ import pytest
 import sqlalchemy as sa
 
 from dagcue.core.access import EVERYTHING, Team
-from dagcue.core.notify import Kind, Notify
-from dagcue.services.alerts.on_change import alert_on
+from dagcue.core.notify import AlertKind, Notify
+from dagcue.services.alerts.on_change import alert_on_changes
 from dagcue.services.decisions import transitions
 from tests.services.alerts.receivers import DAY, LOADED, ROWS, TO_HOOK, alerts, finish, kinds, run_id
 from tests.support.service import on_sqlite
@@ -197,7 +197,7 @@ def test_a_hold_for_maintenance_is_no_fault(dagcue):
 
 @on_sqlite
 def test_team_and_rule_both_apply_and_a_channel_gets_an_alert_once(start, hook, other_hook, airflow):
-    team = replace(EVERYTHING, notify=(Notify(("hook", "other"), frozenset({Kind.LAUNCHED})),))
+    team = replace(EVERYTHING, notify=(Notify(("hook", "other"), frozenset({AlertKind.LAUNCHED})),))
     dagcue = start(
         teams=[team], channels={"hook": hook.channel("hook"), "other": other_hook.channel("other")}
     )
@@ -243,10 +243,10 @@ def test_a_quiet_launch_costs_alerts_only_one_read_of_the_rule_after_the_post(da
 
     def counted(*arguments):
         before = len(statements)
-        alert_on(*arguments)
+        alert_on_changes(*arguments)
         spent.append(statements[before:])
 
-    monkeypatch.setattr(transitions, "alert_on", counted)
+    monkeypatch.setattr(transitions, "alert_on_changes", counted)
     dagcue.jump("1h").emit("orders.loaded", DAY)
     finish(dagcue.settle().jump("1h"), airflow, "success")
     assert dagcue.standing() == "succeeded/run_succeeded"

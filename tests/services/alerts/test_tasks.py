@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from dagcue.core.access import EVERYTHING
-from dagcue.core.notify import TASK_KINDS, Kind, Notify
+from dagcue.core.notify import TASK_KINDS, AlertKind, Notify
 from tests.services.alerts.receivers import DAY, TO_HOOK, alerts, finish, kinds, run_id
 from tests.support.service import on_sqlite
 
@@ -56,7 +56,7 @@ def test_steps_that_fell_between_two_readings_are_still_told(dagcue, airflow):
 
 @on_sqlite
 def test_a_team_chooses_tasks_by_glob_and_each_mapped_instance_is_told(start, airflow, hook):
-    team = replace(EVERYTHING, notify=(Notify(("hook",), frozenset({Kind.TASK_FAILED}), ("load_*",)),))
+    team = replace(EVERYTHING, notify=(Notify(("hook",), frozenset({AlertKind.TASK_FAILED}), ("load_*",)),))
     dagcue = start(teams=[team], channels={"hook": hook.channel("hook")})
     dagcue.save()
     run = running(dagcue, airflow)

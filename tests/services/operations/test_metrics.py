@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from dagcue.config.settings import SourceSettings
 from dagcue.core.access import Team
 from dagcue.services.runtime.meter import CHANGES, SCHEDULE_LAG
-from dagcue.services.runtime.metrics import heartbeat, renew_census
+from dagcue.services.runtime.metrics import heartbeat, refresh_gauge_counts
 from dagcue.store import gauge_counts
 from sandbox.replica import Replica, airflow_table
 from tests.services.operations.channels import NOTIFY, refusing
@@ -173,14 +173,14 @@ def test_old_decisions_are_counted_now_and_then_and_new_ones_always(dagcue, monk
     dagcue.save(conditions=[LOADED])
     opened = [dagcue.open(f"2027-02-0{day}") for day in range(1, 6)]
     dagcue.act(opened[0], "cancel").ok()
-    renew_census(dagcue.rt)
+    refresh_gauge_counts(dagcue.rt)
     for decision in (opened[1], opened[4]):
         dagcue.act(decision, "cancel").ok()
-    renew_census(dagcue.rt)
+    refresh_gauge_counts(dagcue.rt)
     found = scraped(dagcue)
     assert (found["decisions{waiting}"], found["decisions{cancelled}"]) == (2, 2)
     clock.advance(gauge_counts.RENEW_AFTER)
-    renew_census(dagcue.rt)
+    refresh_gauge_counts(dagcue.rt)
     assert scraped(dagcue)["decisions{cancelled}"] == 3
 
 

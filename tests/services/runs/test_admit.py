@@ -6,7 +6,7 @@ import pytest
 
 from dagcue.core.access import Team
 from dagcue.core.time.duration import parse_duration
-from dagcue.gateways.airflow.backoff import Pressure
+from dagcue.gateways.airflow.backoff import CircuitBreaker
 from dagcue.gateways.airflow.connection import HEALTH
 from tests.support.api import standing
 from tests.support.service import NO_LIMITS, on_sqlite
@@ -214,7 +214,7 @@ def test_an_unhealthy_scheduler_slows_launches_until_it_is_well(dagcue, airflow)
     airflow.set_health("scheduler", "unhealthy")
     keyed(dagcue)
     send(dagcue, "first")
-    eventually(lambda: dagcue.rt.links["default"].last_known(HEALTH))
+    eventually(lambda: dagcue.rt.airflows["default"].last_known(HEALTH))
     send(dagcue, *(f"k{n:02}" for n in range(60))).wait("5s")
     assert len(airflow.runs()) <= 8
     assert "its scheduler is unhealthy" in dagcue.message("k59")
@@ -236,7 +236,7 @@ def test_a_hold_keeps_launches_back_on_every_replica_until_it_is_released(start,
 
 @pytest.mark.parametrize("took", ["1s", "6s"])
 def test_slow_answers_narrow_the_window_and_quick_ones_widen_it(took, clock):
-    pressure = Pressure(32, timedelta(seconds=20))
+    pressure = CircuitBreaker(32, timedelta(seconds=20))
     pressure.window = 8
     pressure.report("a run", object(), clock.now, clock.now + parse_duration(took))
     assert pressure.window == {"1s": 9, "6s": 4}[took]

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dagcue.services.runs.launch import fail_strays
+from dagcue.services.runs.launch import fail_unconfigured
 from sandbox.tether import free_port
 from tests.support.api import standing
 from tests.support.service import NO_LIMITS, on_sqlite
@@ -301,5 +301,5 @@ def test_a_decision_for_an_airflow_that_has_left_the_file_fails(start, airflow):
     opened(before)
     before.settle()
     after = start(airflow={})
-    fail_strays(after.rt)
+    fail_unconfigured(after.rt)
     assert after.standing() == "failed/not_allowed"

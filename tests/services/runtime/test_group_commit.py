@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dagcue.services.runtime.group_commit import Convoy
+from dagcue.services.runtime.group_commit import GroupCommit
 from tests.support.waiting import eventually
 
 
 @pytest.mark.parametrize("fails", [False, True])
 def test_those_who_come_during_a_trip_take_the_next_together(fails):
-    convoy, trips, go_on = Convoy(), [], threading.Event()
+    convoy, trips, go_on = GroupCommit(), [], threading.Event()
 
     def travel(items):
         trips.append(sorted(items))
@@ -21,9 +21,9 @@ def test_those_who_come_during_a_trip_take_the_next_together(fails):
         return [10 * item for item in items]
 
     with ThreadPoolExecutor(4) as threads:
-        first = threads.submit(convoy.take, 1, travel)
+        first = threads.submit(convoy.submit, 1, travel)
         eventually(lambda: trips)
-        rest = [threads.submit(convoy.take, item, travel) for item in (2, 3, 4)]
+        rest = [threads.submit(convoy.submit, item, travel) for item in (2, 3, 4)]
         eventually(lambda: convoy._boarding and len(convoy._boarding.items) == 3)
         go_on.set()
     assert (trips, first.result()) == ([[1], [2, 3, 4]], 10)

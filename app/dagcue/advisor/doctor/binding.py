@@ -11,7 +11,7 @@ from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.records import Graph, Pool
 from dagcue.advisor.doctor.settings import Reading
 from dagcue.advisor.doctor.task_limits import PER_RUN
-from dagcue.core.text import counted
+from dagcue.core.text import pluralise
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def _pools(graph: Graph, stages: Stages, pools: Mapping[str, Pool | Unread]) -> 
         elif isinstance(pool, Pool) and pool.slots >= 0:
             takes = [task.pool_slots for task in tasks]
             each = max(takes) if max(takes) > pool.slots else min(takes)
-            text = f"pool {name} with {counted(pool.slots, 'slot')}" + f", {each} to a task" * (each > 1)
+            text = f"pool {name} with {pluralise(pool.slots, 'slot')}" + f", {each} to a task" * (each > 1)
             yield Limit("pool", pool.slots // each, wanted, text, pool_fix(name), pool=name)
 
 
@@ -128,7 +128,7 @@ def _shared(wanted: float, capacity: Capacity) -> Iterator[Limit]:
     if slots := executor_slots(capacity):
         yield Limit("parallelism", slots, wanted, describe_parallelism(capacity), parallelism_fix(capacity))
     if (each := per_worker(capacity)) and capacity.workers:
-        text = f"{each} on {counted(capacity.workers, 'worker')}"
+        text = f"{each} on {pluralise(capacity.workers, 'worker')}"
         fix = f"Add Celery workers, or raise {each.label} if each has memory to spare."
         yield Limit("worker_concurrency", each.number * capacity.workers, wanted, text, fix)
 

@@ -84,7 +84,7 @@ class Facts:
 
     @property
     def live_dags(self) -> list[Dag]:
-        return [] if isinstance(self.dags, Unread) else [dag for dag in self.dags.items if not dag.problem]
+        return [] if isinstance(self.dags, Unread) else [dag for dag in self.dags.items if not dag.error]
 
     @property
     def parse_times(self) -> dict[str, float]:

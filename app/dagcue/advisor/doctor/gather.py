@@ -161,7 +161,7 @@ def _due_a_look(
     """Those with tasks waiting first, then those that rules launch."""
     busy, launched = set(waiting), {target.dag for target in targets}
     found = (dag for dag in dags.values() if isinstance(dag, Dag))
-    due = (dag for dag in found if scope.dags or not (dag.problem or dag.paused))
+    due = (dag for dag in found if scope.dags or not (dag.error or dag.paused))
     return sorted(due, key=lambda dag: (dag.id not in busy, dag.id not in launched, dag.id))
 
 

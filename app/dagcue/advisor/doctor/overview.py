@@ -10,7 +10,7 @@ from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.settings import DEFAULT
 from dagcue.advisor.doctor.wording import size, span, table
 from dagcue.advisor.doctor.xcoms import Volume
-from dagcue.core.text import counted
+from dagcue.core.text import pluralise
 
 _TOP = 5
 
@@ -105,7 +105,7 @@ def lines(seen: dict[str, Any]) -> list[str]:
 def _heading(seen: dict[str, Any]) -> list[str]:
     parts = ", ".join(f"{part} {status or 'not started'}" for part, status in (seen["health"] or {}).items())
     tasks = ", ".join(f"{count:,} {state}" for state, count in reversed((seen["tasks"] or {}).items()))
-    rules = "" if seen["rules"] is None else f"Checked the DAGs of {counted(seen['rules'], 'rule')}."
+    rules = "" if seen["rules"] is None else f"Checked the DAGs of {pluralise(seen['rules'], 'rule')}."
     return [
         *filter(
             None,
@@ -124,7 +124,7 @@ def _dag_row(dag: dict[str, Any]) -> tuple[str, str, str]:
     if xcom:
         least = "at least " * (xcom["measured"] < xcom["count"])
         passed = (
-            f"{counted(xcom['count'], 'value')}, {least}{size(xcom['bytes'])}" if xcom["count"] else "none"
+            f"{pluralise(xcom['count'], 'value')}, {least}{size(xcom['bytes'])}" if xcom["count"] else "none"
         )
     limit = (
         dag["text"] + ", of those that could be read" * (not dag["certain"])

@@ -16,7 +16,7 @@ class Dag:
     file: str = ""
     paused: bool = False
     # As a phrase to follow its name: "has an import error".
-    problem: str | None = None
+    error: str | None = None
     schedule: str | None = None
     max_active_tasks: int | None = None
     max_active_runs: int | None = None
@@ -83,7 +83,7 @@ def dag(row: Row) -> Dag:
         id=common.dag,
         file=row.get("relative_fileloc") or row.get("fileloc") or "",
         paused=common.paused,
-        problem=common.problem,
+        error=common.error,
         schedule=common.schedule,
         max_active_tasks=row.get("max_active_tasks"),
         max_active_runs=common.max_active_runs,

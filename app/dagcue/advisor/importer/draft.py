@@ -19,8 +19,8 @@ from dagcue.core.documents.read import storable
 from dagcue.core.errors import Invalid
 from dagcue.core.expressions.evaluate import RESERVED
 from dagcue.core.rules.schema import parse_rule, writable
-from dagcue.core.rules.validation import own_problems, refuse
-from dagcue.core.text import listed
+from dagcue.core.rules.validation import raise_if_any, rule_errors
+from dagcue.core.text import join_names
 from dagcue.core.time.cron_ticks import Firings
 from dagcue.core.time.duration import format_duration
 from dagcue.core.time.instant import format_instant
@@ -153,7 +153,7 @@ class Draft:
     def _changes(self, sensor: Task) -> list[Difference]:
         found = []
         if gates.gate_of(sensor) != "any" and (early := gates.not_waiting_for(sensor, self.dag)):
-            message = f"The rule holds the whole run, so {listed(early)} will now wait for this too."
+            message = f"The rule holds the whole run, so {join_names(early)} will now wait for this too."
             found.append(Difference(True, message, "If that will not do, split the DAG in two."))
         if sensor.get("soft_fail") is True and gates.gate_of(sensor) != "waived":
             message = "With soft_fail, a time-out skipped the tasks. Now the decision expires, with no run."
@@ -192,16 +192,15 @@ class Draft:
     def _wait(self) -> dict[str, Any]:
         patience = gates.patience(self.moved)
         if patience.assumed:
-            message = (
-                f"Only running the file would give the {listed(patience.assumed)}. Airflow's default is used."
-            )
+            assumed = join_names(patience.assumed)
+            message = f"Only running the file would give the {assumed}. Airflow's default is used."
             self.findings.append(
                 differs(self.dag, Difference(True, message, "Set wait.every and wait.timeout."))
             )
         if patience.outlasted:
             message = (
                 f"A rule has one time-out, so it waits {format_duration(patience.timeout)} "
-                f"for {listed(patience.outlasted)} too, which gave up sooner."
+                f"for {join_names(patience.outlasted)} too, which gave up sooner."
             )
             fix = "To hear of it sooner, shorten wait.timeout or add a deadline."
             self.findings.append(differs(self.dag, Difference(False, message, fix)))
@@ -233,7 +232,7 @@ class Draft:
 
     def _check(self, document: dict[str, Any]) -> None:
         try:
-            refuse(own_problems(parse_rule(writable(storable(document))), self.now))
+            raise_if_any(rule_errors(parse_rule(writable(storable(document))), self.now))
         except Invalid as error:
             field, [message, *_] = next(iter(error.errors.items()))
             raise Untranslatable(

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from dagcue.advisor.importer.values import MORE, Dag, Imported, Task, Untranslatable
-from dagcue.core.text import listed
+from dagcue.core.text import join_names
 from dagcue.core.time.duration import LONGEST
 
 # Airflow's own defaults for a sensor.
@@ -32,7 +32,7 @@ def require_head(sensor: Task, moved: list[Task], dag: Dag) -> None:
         raise Untranslatable(sensor.doubt or "its arguments are known only by running the file")
     before = sensor.reach(lambda task: task.upstream)
     if work := sorted(task.id for task in before if not task.is_empty and task not in moved):
-        raise Untranslatable(f"it waits in the middle of the DAG, after {listed(work)}")
+        raise Untranslatable(f"it waits in the middle of the DAG, after {join_names(work)}")
     if _trigger_rule(sensor) != "all_success" and any(task in moved for task in before):
         raise Untranslatable("it follows another sensor with a trigger_rule of its own")
     if not any(map(_works, sensor.reach(lambda task: task.downstream))) and any(map(_works, dag.tasks)):

@@ -19,7 +19,7 @@ from dagcue.core.time.cron_ticks import Firings
 from dagcue.core.time.instant import local_date
 from dagcue.core.time.partition import Grain, Partition
 from dagcue.core.time.timeline import Timeline
-from dagcue.core.time.validation import find_problems
+from dagcue.core.time.validation import timeline_errors
 
 _DAYS_TRIED = 400
 _FEWEST_RUNS, _MOST_IN_A_ROW = 8, 200
@@ -85,7 +85,7 @@ def _layouts(timing: Timing, now: datetime) -> tuple[Layout, ...]:
         document = {"name": "draft", "timezone": str(timing.zone), "launch": {"dag": "draft"}}
         schedule = {"cron": timing.cron, **extra}
         timeline = parse_rule({**document, "schedule": schedule, "partition": partition}).timeline
-        if (placed := _placed(timeline, runs)) and not find_problems(timeline, now):
+        if (placed := _placed(timeline, runs)) and not timeline_errors(timeline, now):
             found.append(Layout(schedule, partition, timeline, placed))
     if not found:
         raise Untranslatable("its cron fires too rarely for a rule")

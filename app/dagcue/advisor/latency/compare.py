@@ -6,7 +6,7 @@ from dagcue.advisor.doctor.wording import span, unchecked
 from dagcue.advisor.findings import Finding, Severity
 from dagcue.advisor.latency.stages import TITLES, Stage
 from dagcue.advisor.latency.summary import Summary
-from dagcue.core.text import counted
+from dagcue.core.text import pluralise
 
 _FEWEST_RUNS = 3
 # Less than either is within what two samples of an unchanged Airflow differ by.
@@ -16,9 +16,8 @@ _LEAST_SECONDS = 1.0
 
 def compare(before: Summary, after: Summary) -> Iterator[Finding]:
     if min(before.runs, after.runs) < _FEWEST_RUNS:
-        cause = (
-            f"{counted(before.runs, 'run')} before and {after.runs} after are too few to tell it from chance"
-        )
+        earlier = pluralise(before.runs, "run")
+        cause = f"{earlier} before and {after.runs} after are too few to tell it from chance"
         yield unchecked(
             "whether anything changed", cause, f"Compare at least {_FEWEST_RUNS} runs on each side."
         )

@@ -6,13 +6,13 @@ from dagcue.advisor.latency.sample import Sample
 from dagcue.advisor.latency.stages import TITLES, Stage
 from dagcue.advisor.latency.summary import Figures, Summary
 from dagcue.advisor.latency.verdict import gaps
-from dagcue.core.text import counted
+from dagcue.core.text import pluralise
 
 
 def lines(sample: Sample, summary: Summary, before: Summary | None) -> list[str]:
     if not summary.stages:
         return []
-    heading = f"{summary.dag} on Airflow {sample.version}: {counted(summary.runs, 'finished run')}"
+    heading = f"{summary.dag} on Airflow {sample.version}: {pluralise(summary.runs, 'finished run')}"
     heads = ["Stage", "Samples", "p50", "p95", "Per run", "Share"]
     missing, rows = gaps(sample, summary), {}
     for stage in Stage:
@@ -39,8 +39,8 @@ def _xcom(sample: Sample, summary: Summary, before: Summary | None) -> str:
         return "XCom per run: could not check"
     least = "at least " * any(volume.gap for volume in volumes)
     was = f", and {size(before.xcom_bytes)} before" if before and before.xcom_bytes is not None else ""
-    count = counted(round(summary.xcom_count), "value")
+    count = pluralise(round(summary.xcom_count), "value")
     return (
         f"XCom per run: {count}, {least}{size(summary.xcom_bytes)} (median of "
-        f"{counted(len(volumes), 'run')}){was}"
+        f"{pluralise(len(volumes), 'run')}){was}"
     )

@@ -15,7 +15,7 @@ from dagcue.advisor.latency.remedies import remedy, settings_of
 from dagcue.advisor.latency.sample import Sample
 from dagcue.advisor.latency.stages import OF_TASKS, TITLES, Stage
 from dagcue.advisor.latency.summary import Summary
-from dagcue.core.text import counted
+from dagcue.core.text import pluralise
 
 # Time that is the data's or the task's own, and that no tuning of Airflow wins back.
 _NOT_OVERHEAD = (Stage.DAGCUE_WAIT, Stage.RUNNING, Stage.EARLIER_TRIES)
@@ -111,7 +111,7 @@ def gaps(sample: Sample, summary: Summary) -> dict[Stage, str]:
         for stage in Stage
         if stage in causes or stage not in (Stage.UPSTREAM_TO_QUEUED, Stage.EARLIER_TRIES)
     ]
-    otherwise = f"nothing passed through it in {counted(summary.runs, 'run')}"
+    otherwise = f"nothing passed through it in {pluralise(summary.runs, 'run')}"
     return {stage: causes.get(stage, otherwise) for stage in expected if stage not in summary.stages}
 
 

@@ -6,15 +6,15 @@ from enum import StrEnum
 
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.expressions.template import Template
-from dagcue.core.notify import Kind, Notify
+from dagcue.core.notify import AlertKind, Notify
 from dagcue.core.time.partition import Partition
 
 
 @dataclass(frozen=True, kw_only=True)
-class Notice:
+class AlertDraft:
     """Something that has happened. It becomes an alert if it needs a person, or if someone has asked."""
 
-    kind: Kind
+    kind: AlertKind
     # Unique within the rule and the kind: the same cause is never told twice.
     cause: str
     rule: str
@@ -22,8 +22,8 @@ class Notice:
     # None for a deadline that passed before any decision opened.
     decision: Decision | None
     message: str
-    # Set where `recovered` is to follow: the name by which an `Ending` finds it.
-    trouble: str | None = None
+    # Set where `recovered` is to follow: the name by which an `IncidentEnd` finds it.
+    incident: str | None = None
     # Beside those that `notify` gives.
     channels: tuple[str, ...] = ()
     task: str | None = None
@@ -31,29 +31,29 @@ class Notice:
 
 
 @dataclass(frozen=True)
-class Ending:
-    """A trouble of the decision's partition is over, if it had one."""
+class IncidentEnd:
+    """A incident of the decision's partition is over, if it had one."""
 
     decision: Decision
     # With all that are filed under it: `blocked` ends `blocked/etl`.
-    trouble: str
+    incident: str
     # False where it is over without having come right, so that no `recovered` follows.
     well: bool
 
-    def ends(self, trouble: str) -> bool:
-        return self.trouble in (trouble, trouble.partition("/")[0])
+    def ends(self, incident: str) -> bool:
+        return self.incident in (incident, incident.partition("/")[0])
 
 
-def audience(notice: Notice, entries: Iterable[Notify]) -> dict[str, Template | None]:
+def channels_for(draft: AlertDraft, entries: Iterable[Notify]) -> dict[str, Template | None]:
     """Each channel once, with the last message that an entry gives for it."""
-    found: dict[str, Template | None] = dict.fromkeys(notice.channels)
+    found: dict[str, Template | None] = dict.fromkeys(draft.channels)
     for entry in entries:
-        if entry.wants(notice.kind, notice.task):
+        if entry.wants(draft.kind, draft.task):
             found |= {channel: entry.message or found.get(channel) for channel in entry.channels}
     return found
 
 
-class Progress(StrEnum):
+class DeliveryState(StrEnum):
     PENDING = "pending"
     DELIVERED = "delivered"
     # The team is no longer granted the channel.

@@ -1,48 +1,50 @@
-"""Which changes to a decision are worth telling, and which end a trouble."""
+"""Which changes to a decision are worth telling, and which end a incident."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import timedelta
 from typing import Any
 
 from dagcue.core.airflow import Task
-from dagcue.core.alerts.alert import Ending, Notice
+from dagcue.core.alerts.alert import AlertDraft, IncidentEnd
 from dagcue.core.conditions.evidence import Evidence, Verdict
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.notify import Kind
+from dagcue.core.notify import AlertKind
 from dagcue.core.rules.rule import Rule
 from dagcue.core.states import FAULTS, Reason, State
-from dagcue.core.text import counted
+from dagcue.core.text import pluralise
 
 BLOCKED_AFTER = timedelta(minutes=5)
-# The names of troubles. An outcome's ends when its partition succeeds.
+# The names of incidents. An outcome's ends when its partition succeeds.
 OUTCOME = "outcome"
 BLOCKED = "blocked"
 
 _ENDS = {
-    State.SUCCEEDED: Kind.SUCCEEDED,
-    State.FAILED: Kind.FAILED,
-    State.SKIPPED: Kind.SKIPPED,
-    State.EXPIRED: Kind.EXPIRED,
+    State.SUCCEEDED: AlertKind.SUCCEEDED,
+    State.FAILED: AlertKind.FAILED,
+    State.SKIPPED: AlertKind.SKIPPED,
+    State.EXPIRED: AlertKind.EXPIRED,
 }
 _NAMED_TASKS = 5
 
 Change = tuple[Decision | None, Decision]
 
 
-def about(decision: Decision) -> str:
+def describe_decision(decision: Decision) -> str:
     attempt = f" (attempt {decision.attempt})" if decision.attempt > 1 else ""
     return f"{decision.rule} for {decision.partition.key}{attempt}"
 
 
-def notice(kind: Kind, decision: Decision, words: str, cause: object = "", **more: Any) -> Notice:
+def draft_alert(
+    kind: AlertKind, decision: Decision, words: str, cause: object = "", **more: Any
+) -> AlertDraft:
     """`words` follow the decision's name. `cause` tells apart several of one kind for one decision."""
-    return Notice(
+    return AlertDraft(
         kind=kind,
         cause=f"{decision.id}/{cause}",
         rule=decision.rule,
         partition=decision.partition,
         decision=decision,
-        message=f"{about(decision)} {words}",
+        message=f"{describe_decision(decision)} {words}",
         **more,
     )
 
@@ -58,16 +60,16 @@ def has_just_ended(before: Decision | None, after: Decision) -> bool:
     )
 
 
-def happened(before: Decision | None, after: Decision, approvals: Collection[str]) -> list[Kind]:
+def kinds_for_change(before: Decision | None, after: Decision, approvals: Collection[str]) -> list[AlertKind]:
     kinds = []
     if after.run_state and not (before and before.run_state):
-        kinds.append(Kind.LAUNCHED)
+        kinds.append(AlertKind.LAUNCHED)
     if after.state in _ENDS and has_just_ended(before, after):
-        kinds.append(Kind.MISSED if after.reason is Reason.MISSED else _ENDS[after.state])
+        kinds.append(AlertKind.MISSED if after.reason is Reason.MISSED else _ENDS[after.state])
     if after.corrected_at and not (before and before.corrected_at):
-        kinds.append(Kind.CORRECTION)
+        kinds.append(AlertKind.CORRECTION)
     if approvals and _unapproved(after, approvals) and not (before and _unapproved(before, approvals)):
-        kinds.append(Kind.APPROVAL_NEEDED)
+        kinds.append(AlertKind.APPROVAL_NEEDED)
     return kinds
 
 
@@ -83,41 +85,43 @@ def _unapproved(decision: Decision, approvals: Collection[str]) -> list[Evidence
     return [seen for seen in waiting if seen.name in approvals and seen.verdict is Verdict.UNMET]
 
 
-def told(kind: Kind, decision: Decision, rule: Rule, detail: str = "") -> Notice:
+def alert_for(kind: AlertKind, decision: Decision, rule: Rule, detail: str = "") -> AlertDraft:
     """Builds the alert of that kind for a decision.
 
     `detail` is what the decision itself does not record: the tasks of a failed run, or the input that
     made a correction.
     """
     match kind:
-        case Kind.LAUNCHED:
+        case AlertKind.LAUNCHED:
             without = f", without {', '.join(decision.missing)}" if decision.missing else ""
-            return notice(kind, decision, f"launched {decision.dag}{without}.")
-        case Kind.CORRECTION:
+            return draft_alert(kind, decision, f"launched {decision.dag}{without}.")
+        case AlertKind.CORRECTION:
             words = f"has a correction: {detail} came after the decision. To run it again, retry."
-            return notice(kind, decision, words)
-        case Kind.APPROVAL_NEEDED:
+            return draft_alert(kind, decision, words)
+        case AlertKind.APPROVAL_NEEDED:
             wanted = "; ".join(
                 f"{it.name}: {it.detail}" for it in _unapproved(decision, approval_names(rule))
             )
-            return notice(kind, decision, f"is waiting for a person. {wanted}")
-        case Kind.SUCCEEDED:
-            return notice(kind, decision, "succeeded.", decision.revision)
-    verb = {Kind.SKIPPED: "was skipped", Kind.MISSED: "was missed"}.get(kind, str(kind))
-    trouble = OUTCOME if kind in (Kind.FAILED, Kind.EXPIRED) else None
-    return notice(kind, decision, f"{verb}. {decision.message}{detail}", decision.revision, trouble=trouble)
+            return draft_alert(kind, decision, f"is waiting for a person. {wanted}")
+        case AlertKind.SUCCEEDED:
+            return draft_alert(kind, decision, "succeeded.", decision.revision)
+    verb = {AlertKind.SKIPPED: "was skipped", AlertKind.MISSED: "was missed"}.get(kind, str(kind))
+    incident = OUTCOME if kind in (AlertKind.FAILED, AlertKind.EXPIRED) else None
+    return draft_alert(
+        kind, decision, f"{verb}. {decision.message}{detail}", decision.revision, incident=incident
+    )
 
 
-def missed_together(missed: Sequence[Decision]) -> Notice:
+def missed_alert(missed: Sequence[Decision]) -> AlertDraft:
     """One for all that a rule passed over at once, oldest first."""
     first, last = missed[0], missed[-1]
     if first is last:
-        return notice(Kind.MISSED, last, f"was missed. {last.message}")
-    earlier = f"{counted(len(missed) - 1, 'earlier partition')}, from {first.partition.key}"
-    return notice(Kind.MISSED, last, f"was missed, with {earlier}. {first.message}")
+        return draft_alert(AlertKind.MISSED, last, f"was missed. {last.message}")
+    earlier = f"{pluralise(len(missed) - 1, 'earlier partition')}, from {first.partition.key}"
+    return draft_alert(AlertKind.MISSED, last, f"was missed, with {earlier}. {first.message}")
 
 
-def failed_tasks(tasks: Sequence[Task] | None, link: Callable[[Task], str]) -> str:
+def describe_failed_tasks(tasks: Sequence[Task] | None, link: Callable[[Task], str]) -> str:
     """To follow a failed run's message. None where Airflow could not be asked."""
     if tasks is None:
         return " Its tasks could not be read."
@@ -129,21 +133,23 @@ def failed_tasks(tasks: Sequence[Task] | None, link: Callable[[Task], str]) -> s
     return "".join(f"\n{line}" for line in lines + more)
 
 
-def outcome_endings(before: Decision | None, after: Decision) -> Iterator[Ending]:
+def outcome_incident_ends(before: Decision | None, after: Decision) -> Iterator[IncidentEnd]:
     """Nothing for a first attempt that never failed, so that the usual success looks nothing up."""
     if after.state is State.SUCCEEDED and has_just_ended(before, after):
         failed = any(entry.state is State.FAILED for entry in after.history)
         if failed or after.attempt > 1:
-            yield Ending(after, OUTCOME, True)
+            yield IncidentEnd(after, OUTCOME, True)
 
 
-def unblocked(decision: Decision) -> Ending:
+def block_incident_end(decision: Decision) -> IncidentEnd:
     """A pause, a cancel or a failure ends the block, but is no recovery."""
     gave_up = decision.state in (State.FAILED, State.EXPIRED, State.CANCELLED)
-    return Ending(decision, BLOCKED, not gave_up and decision.reason is not Reason.RULE_PAUSED)
+    return IncidentEnd(decision, BLOCKED, not gave_up and decision.reason is not Reason.RULE_PAUSED)
 
 
-def recovered(decision: Decision, kinds: Sequence[Kind], cause: int, channels: Collection[str]) -> Notice:
+def recovered_alert(
+    decision: Decision, kinds: Sequence[AlertKind], cause: int, channels: Collection[str]
+) -> AlertDraft:
     was = ", ".join(dict.fromkeys(kind.replace("_", " ") for kind in kinds))
     words = f"has recovered (it was: {was}). {decision.message}"
-    return notice(Kind.RECOVERED, decision, words, cause, channels=tuple(channels))
+    return draft_alert(AlertKind.RECOVERED, decision, words, cause, channels=tuple(channels))

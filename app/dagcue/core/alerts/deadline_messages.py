@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from dagcue.core.alerts.alert import Notice
-from dagcue.core.alerts.deadline_timers import Subject
-from dagcue.core.notify import Kind
-from dagcue.core.rules.deadline import Deadline, Standing, Timer
+from dagcue.core.alerts.alert import AlertDraft
+from dagcue.core.alerts.deadline_timers import TimedPartition
+from dagcue.core.notify import AlertKind
+from dagcue.core.rules.deadline import Deadline, Timer, TimerState
 from dagcue.core.rules.summary import describe
 from dagcue.core.states import Reason, State
-from dagcue.core.text import counted
+from dagcue.core.text import pluralise
 from dagcue.core.time.instant import format_instant
 
 
@@ -19,7 +19,7 @@ from dagcue.core.time.instant import format_instant
 class Miss:
     deadline: Deadline
     timer: Timer
-    subject: Subject
+    subject: TimedPartition
     # Of its rule, if that is paused.
     paused_at: datetime | None
 
@@ -40,11 +40,11 @@ class Miss:
         return self.paused_at is not None and (decision is None or decision.reason is Reason.RULE_PAUSED)
 
 
-def trouble_of(deadline: str) -> str:
+def deadline_incident(deadline: str) -> str:
     return f"deadline/{deadline}"
 
 
-def miss_notices(misses: Iterable[Miss]) -> Iterator[Notice]:
+def miss_alerts(misses: Iterable[Miss]) -> Iterator[AlertDraft]:
     together: dict[tuple[str, str], list[Miss]] = defaultdict(list)
     for miss in misses:
         if miss.unattended or miss.by_the_pause:
@@ -56,7 +56,7 @@ def miss_notices(misses: Iterable[Miss]) -> Iterator[Notice]:
         yield _notice(newest, len(group) - 1)
 
 
-def _notice(miss: Miss, earlier: int) -> Notice:
+def _notice(miss: Miss, earlier: int) -> AlertDraft:
     rule, partition, name = miss.subject.rule, miss.subject.partition, miss.deadline.name
     zone = rule.timeline.zone
     when = f"{miss.at.astimezone(zone):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
@@ -64,19 +64,19 @@ def _notice(miss: Miss, earlier: int) -> Notice:
         f"{rule.name} for {partition.key} missed the deadline {name}: "
         f"it had not {miss.deadline.reach} by {when} {zone}.",
         miss.timer.detail,
-        earlier and f"So did {counted(earlier, 'earlier partition')}.",
+        earlier and f"So did {pluralise(earlier, 'earlier partition')}.",
         _in_the_way(miss),
     ]
     cause = f"{partition.key}/{format_instant(miss.at)}"
-    return Notice(
-        kind=Kind.DEADLINE_MISSED,
+    return AlertDraft(
+        kind=AlertKind.DEADLINE_MISSED,
         # A forgotten pause must not be silent, and one that is meant must not page at every tick.
         cause=f"{name}/{f'paused {miss.paused_at}' if miss.by_the_pause else cause}",
         rule=rule.name,
         partition=partition,
         decision=miss.subject.decision,
         message=" ".join(each for each in sentences if each),
-        trouble=trouble_of(name),
+        incident=deadline_incident(name),
         channels=miss.deadline.channels,
         deadline=name,
     )
@@ -86,7 +86,7 @@ def _in_the_way(miss: Miss) -> str:
     rule, decision = miss.subject.rule, miss.subject.decision
     if miss.by_the_pause:
         return "The rule is paused. This deadline will not alert again during this pause."
-    if decision and miss.timer.state is Standing.LATE:
+    if decision and miss.timer.state is TimerState.LATE:
         return "It has since."
     if decision and (decision.state is not State.WAITING or any(it.checked_at for it in decision.evidence)):
         return f"It is {decision.state}: {decision.message}"

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.rules.deadline import Deadline, Origin, Standing, Timer
+from dagcue.core.rules.deadline import Deadline, Origin, Timer, TimerState
 from dagcue.core.rules.matching import can_open
 from dagcue.core.rules.rule import Rule
-from dagcue.core.states import Opener, Reason, State
+from dagcue.core.states import OpenedBy, Reason, State
 from dagcue.core.time.duration import format_duration
 from dagcue.core.time.instant import MOMENT, TimeError, next_local_time
 from dagcue.core.time.partition import Partition
@@ -20,7 +20,7 @@ LEAST_RUNS = 3
 
 
 @dataclass(frozen=True)
-class Subject:
+class TimedPartition:
     """A partition, and its latest attempt if one has opened."""
 
     rule: Rule
@@ -31,7 +31,7 @@ class Subject:
     expected: bool = False
 
 
-def fixed_since(
+def fixed_origin(
     deadline: Deadline, rule: Rule, partition: Partition, tick_at: datetime | None
 ) -> datetime | None:
     if deadline.at is None:
@@ -49,14 +49,14 @@ def is_expected(rule: Rule) -> bool:
     return rule.timeline.schedule is not None or any(can_open(rule, each) for each in rule.named.values())
 
 
-def expected(deadline: Deadline, rule: Rule, since: datetime) -> Iterator[tuple[Tick, datetime]]:
+def expected_deadlines(deadline: Deadline, rule: Rule, since: datetime) -> Iterator[tuple[Tick, datetime]]:
     """Each partition from `since` on, with its deadline. With no schedule, its start stands for its tick."""
     for tick in rule.timeline.ticks(since - MOMENT) if rule.timeline.schedule else _every(rule, since):
-        if anchor := fixed_since(deadline, rule, tick.partition, tick.at):
+        if anchor := fixed_origin(deadline, rule, tick.partition, tick.at):
             yield tick, anchor + deadline.after
 
 
-def past(tick: Tick, rule: Rule) -> datetime:
+def cursor_after(tick: Tick, rule: Rule) -> datetime:
     """The `since` that goes on after this one. Not the next tick, which an edit may bring forward."""
     return tick.at + MOMENT if rule.timeline.schedule or tick.partition.end is None else tick.partition.end
 
@@ -68,8 +68,12 @@ def _every(rule: Rule, since: datetime | None) -> Iterator[Tick]:
         since = partition.end
 
 
-def advanced(
-    deadline: Deadline, old: Timer | None, subject: Subject, runtimes: Sequence[timedelta], now: datetime
+def update_timer(
+    deadline: Deadline,
+    old: Timer | None,
+    subject: TimedPartition,
+    runtimes: Sequence[timedelta],
+    now: datetime,
 ) -> Timer:
     """The timer as it should stand now. `runtimes` are those of the rule's latest successful runs."""
     decision = subject.decision
@@ -78,25 +82,25 @@ def advanced(
         subject.rule.name, subject.partition.key, deadline.name, deadline.reach, deadline.origin, attempt
     )
     if old and _carries_on(deadline, old, attempt):
-        if old.state in (Standing.MET, Standing.LATE, Standing.EXCUSED):
+        if old.state in (TimerState.MET, TimerState.LATE, TimerState.EXCUSED):
             return old
         timer = replace(old, attempt=attempt)
     if decision and (reached_at := _reached_at(deadline, decision, now)):
-        late = timer.state is Standing.MISSED or (timer.at and timer.due_at and reached_at > timer.at)
-        return replace(timer, state=Standing.LATE if late else Standing.MET, due_at=None, detail=None)
+        late = timer.state is TimerState.MISSED or (timer.at and timer.due_at and reached_at > timer.at)
+        return replace(timer, state=TimerState.LATE if late else TimerState.MET, due_at=None, detail=None)
     if decision and (excuse := _excuse(deadline, decision, timer)):
-        return replace(timer, state=Standing.EXCUSED, due_at=None, detail=excuse)
+        return replace(timer, state=TimerState.EXCUSED, due_at=None, detail=excuse)
     since, detail = _since(deadline, timer, subject, runtimes)
     # Between two runs, the time that the first one set still stands.
     if (since := since or timer.since) is None:
         return replace(timer, detail=detail)
     at = since + deadline.after
-    if timer.state is Standing.MISSED and (at <= now or deadline.origin is Origin.AVERAGE_RUNTIME):
+    if timer.state is TimerState.MISSED and (at <= now or deadline.origin is Origin.AVERAGE_RUNTIME):
         return timer
     if at > now:
-        return replace(timer, state=Standing.PENDING, since=since, at=at, due_at=at, detail=detail)
-    if timer.state is Standing.PENDING or _counts_though_past(subject, at):
-        return replace(timer, state=Standing.MISSED, since=since, at=at, due_at=None, detail=detail)
+        return replace(timer, state=TimerState.PENDING, since=since, at=at, due_at=at, detail=detail)
+    if timer.state is TimerState.PENDING or _counts_though_past(subject, at):
+        return replace(timer, state=TimerState.MISSED, since=since, at=at, due_at=None, detail=detail)
     return replace(timer, detail="Its time had passed before it applied to this decision.")
 
 
@@ -106,8 +110,8 @@ def _carries_on(deadline: Deadline, old: Timer, attempt: int) -> bool:
         return False
     if attempt <= old.attempt:
         return True
-    return old.state is not Standing.EXCUSED and (
-        deadline.fixed or old.state not in (Standing.MET, Standing.LATE)
+    return old.state is not TimerState.EXCUSED and (
+        deadline.fixed or old.state not in (TimerState.MET, TimerState.LATE)
     )
 
 
@@ -127,18 +131,20 @@ def _excuse(deadline: Deadline, decision: Decision, timer: Timer) -> str | None:
         return "The rule is in shadow."
     if decision.reason is Reason.MISSED and not deadline.fixed:
         return "The tick was passed over."
-    if decision.backfill_id and deadline.fixed and timer.state is Standing.UNSET:
+    if decision.backfill_id and deadline.fixed and timer.state is TimerState.UNSET:
         return "A backfill has no fixed deadline."
     return None
 
 
 def _since(
-    deadline: Deadline, timer: Timer, subject: Subject, runtimes: Sequence[timedelta]
+    deadline: Deadline, timer: Timer, subject: TimedPartition, runtimes: Sequence[timedelta]
 ) -> tuple[datetime | None, str | None]:
     """What `after` is added to, and what there is to say about it."""
     decision = subject.decision
     if deadline.fixed or decision is None:
-        since = fixed_since(deadline, subject.rule, subject.partition, decision.tick_at if decision else None)
+        since = fixed_origin(
+            deadline, subject.rule, subject.partition, decision.tick_at if decision else None
+        )
         return since, None if since else "The schedule has no tick for this partition."
     if deadline.origin is Origin.OPENED:
         return timer.since or decision.opened_at, None
@@ -156,11 +162,11 @@ def _since(
     )
 
 
-def _counts_though_past(subject: Subject, at: datetime) -> bool:
+def _counts_though_past(subject: TimedPartition, at: datetime) -> bool:
     """Not where a person, or a late event, opens an old partition; nor for what ended before an edit."""
     decision = subject.decision
     if subject.expected or decision is None:
         return True
     if decision.ended and decision.reason is not Reason.MISSED:
         return False
-    return at >= (subject.created_at if decision.opened_by is Opener.SCHEDULE else decision.opened_at)
+    return at >= (subject.created_at if decision.opened_by is OpenedBy.SCHEDULE else decision.opened_at)

@@ -24,7 +24,7 @@ def wants_digest(count: int, paced_until: datetime, now: datetime) -> bool:
     return count > max(1, min(MOST_SINGLES, allowance))
 
 
-def paced(paced_until: datetime, weight: int, now: datetime) -> tuple[datetime, datetime]:
+def spend_allowance(paced_until: datetime, weight: int, now: datetime) -> tuple[datetime, datetime]:
     """The new `paced_until` after sending, and when the next message may go."""
     until = max(paced_until, now) + weight * INTERVAL
     return until, max(now, until - (BURST - 1) * INTERVAL)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dagcue.core import fields
-from dagcue.core.conditions.base import Condition, ConditionSchema, Look, type_field
+from dagcue.core.conditions.base import Condition, ConditionSchema, ReadContext, type_field
 from dagcue.core.conditions.evidence import Observation
 
 
@@ -16,8 +16,8 @@ class Approval(Condition):
     def accepts(self, name: str) -> bool:
         return not self.approvers or name in self.approvers
 
-    def observe(self, answer: None, look: Look) -> Observation:
-        if name := next(filter(self.accepts, look.approved_by), None):
+    def observe(self, answer: None, context: ReadContext) -> Observation:
+        if name := next(filter(self.accepts, context.approved_by), None):
             return Observation(1, f"approved by {name}")
         return Observation(0, f"needs the approval of {self._who()}")
 

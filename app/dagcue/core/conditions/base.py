@@ -36,7 +36,7 @@ _WITHIN = {
 
 
 @dataclass(frozen=True)
-class Look:
+class ReadContext:
     """One look of a condition at one partition, or at one part of it."""
 
     rule: str
@@ -98,11 +98,11 @@ class Condition:
         shifted = timeline.shift(partition, self.shift)
         return timeline.parts(shifted, self.each) if self.each else [shifted]
 
-    def ask(self, look: Look) -> Hashable | None:
+    def ask(self, context: ReadContext) -> Hashable | None:
         """The read whose answer `observe` needs. May raise ExpressionError."""
         return None
 
-    def observe(self, answer: Any, look: Look) -> Observation | Unreadable:
+    def observe(self, answer: Any, context: ReadContext) -> Observation | Unreadable:
         raise NotImplementedError
 
     def measure(self) -> object:
@@ -124,7 +124,7 @@ class Condition:
         """Its expressions that see the decision, by field."""
         return {"min": self.min, "max": self.max, "expect": self.expect}
 
-    def problems(self, timeline: Timeline) -> Iterator[tuple[str, str]]:
+    def errors(self, timeline: Timeline) -> Iterator[tuple[str, str]]:
         """By field, what cannot work with the rule's partitions."""
         if self.shift and timeline.grain is Grain.KEY:
             yield "shift", "Keys have no order, so there is no other partition to shift to."

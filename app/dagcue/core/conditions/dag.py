@@ -9,10 +9,10 @@ from marshmallow import ValidationError, validates_schema
 
 from dagcue.core import fields
 from dagcue.core.access import DEFAULT, Use
-from dagcue.core.conditions.base import Condition, ConditionSchema, Look, type_field
+from dagcue.core.conditions.base import Condition, ConditionSchema, ReadContext, type_field
 from dagcue.core.conditions.evidence import Observation
 from dagcue.core.documents.read import digest
-from dagcue.core.text import listed
+from dagcue.core.text import join_names
 from dagcue.core.time.alignment import DATED, bounds, relabelled
 from dagcue.core.time.partition import Grain, Partition
 from dagcue.core.time.timeline import Timeline
@@ -44,7 +44,7 @@ class UpstreamRun:
     ended_at: datetime | None
 
     @property
-    def token(self) -> str:
+    def outcome_id(self) -> str:
         """Differs when a run is cleared and ends again."""
         return digest(self.run_id, self.state, self.ended_at and self.ended_at.timestamp())
 
@@ -57,23 +57,23 @@ class Dag(Condition):
     airflow: str = DEFAULT
     match: str = "ds"
 
-    def ask(self, look: Look) -> UpstreamRuns:
-        start, end = bounds(look.partition)
-        if self._by_ds(look.timeline):
-            zone = look.timeline.zone
+    def ask(self, context: ReadContext) -> UpstreamRuns:
+        start, end = bounds(context.partition)
+        if self._by_ds(context.timeline):
+            zone = context.timeline.zone
             start, end = min(start, relabelled(start, zone, UTC)), max(end, relabelled(end, zone, UTC))
         return UpstreamRuns(self.airflow, self.dag, self.task, start, end)
 
-    def observe(self, answer: tuple[UpstreamRun, ...], look: Look) -> Observation:
-        start, end = bounds(look.partition)
-        runs = [run for run in answer if start <= self._instant(run, look.timeline) < end]
+    def observe(self, answer: tuple[UpstreamRun, ...], context: ReadContext) -> Observation:
+        start, end = bounds(context.partition)
+        runs = [run for run in answer if start <= self._instant(run, context.timeline) < end]
         counting = [run for run in runs if run.state in self.states]
-        states = listed(sorted({_STATE_WORDS.get(run.state, run.state) for run in counting or runs}))
-        key = look.partition.key
+        states = join_names(sorted({_STATE_WORDS.get(run.state, run.state) for run in counting or runs}))
+        key = context.partition.key
         note = f"{self._what()} for {key}: {states}" if runs else f"{self.dag} has no run for {key} yet"
         if len(counting) > 1:
             note += f" ({len(counting)} runs)"
-        return Observation(len(counting), note, seen=tuple(run.token for run in counting))
+        return Observation(len(counting), note, seen=tuple(run.outcome_id for run in counting))
 
     def partition_of(self, run: UpstreamRun, timeline: Timeline) -> Partition:
         return timeline.holding(self._instant(run, self.timeline_of_parts(timeline)))
@@ -103,8 +103,8 @@ class Dag(Condition):
         yield Use("dag", "upstream", self.dag)
         yield Use("airflow", "airflow", self.airflow)
 
-    def problems(self, timeline: Timeline) -> Iterator[tuple[str, str]]:
-        yield from super().problems(timeline)
+    def errors(self, timeline: Timeline) -> Iterator[tuple[str, str]]:
+        yield from super().errors(timeline)
         if timeline.grain is Grain.KEY:
             yield "type", "Runs are matched by date, and a key has none. Have that DAG send an event."
 

@@ -9,13 +9,13 @@ from marshmallow import ValidationError, validates_schema
 
 from dagcue.core import fields
 from dagcue.core.access import Use
-from dagcue.core.conditions.base import Condition, ConditionSchema, Look, type_field
-from dagcue.core.conditions.evidence import Observation, spoken, tidy
+from dagcue.core.conditions.base import Condition, ConditionSchema, ReadContext, type_field
+from dagcue.core.conditions.evidence import Observation, format_value, round_noise
 from dagcue.core.conditions.reads import Unreadable
 from dagcue.core.documents.read import digest
 from dagcue.core.event import EVENT_SCOPE, Event
 from dagcue.core.expressions.evaluate import Expression
-from dagcue.core.text import counted
+from dagcue.core.text import pluralise
 from dagcue.core.time.timeline import Timeline
 
 # More than this would not fit in a run's conf.
@@ -26,7 +26,7 @@ MAX_LISTED_EVENTS = 1000
 class Matches:
     """Asks dagcue's own index; answered by a `Tally`."""
 
-    slot: str
+    match_key: str
     # How many of the newest events to bring.
     events: int
 
@@ -37,9 +37,9 @@ class Tally:
     total: float = 0
     # Of the newest event.
     value: Any = None
-    problem: str | None = None
+    error: str | None = None
     # Of any event.
-    any_problem: str | None = None
+    any_error: str | None = None
     received_at: datetime | None = None
     # Oldest first.
     events: tuple[Event, ...] = ()
@@ -68,35 +68,39 @@ class Events(Condition):
         shape = (self.combine == "sum", self.shift, self.each and str(self.each))
         return digest(rule, self.event, formulas, shape, placing, ticks, calendar)
 
-    def ask(self, look: Look) -> Matches:
-        return Matches(slot(self.matcher(look.rule, look.whole), look.partition.key), self._newest(look))
+    def ask(self, context: ReadContext) -> Matches:
+        return Matches(
+            match_key(self.matcher(context.rule, context.whole), context.partition.key), self._newest(context)
+        )
 
-    def _newest(self, look: Look) -> int:
+    def _newest(self, context: ReadContext) -> int:
         """How many events it needs whole."""
-        if "events" in look.wanted:
+        if "events" in context.wanted:
             return MAX_LISTED_EVENTS
-        return int("data" in look.wanted or self.combine == "latest")
+        return int("data" in context.wanted or self.combine == "latest")
 
-    def observe(self, answer: Tally, look: Look) -> Observation | Unreadable:
-        if answer.pruned and self._newest(look) and ("events" in look.wanted or not answer.events):
+    def observe(self, answer: Tally, context: ReadContext) -> Observation | Unreadable:
+        if answer.pruned and self._newest(context) and ("events" in context.wanted or not answer.events):
             return Unreadable(
-                f"retention has removed the data of {counted(answer.pruned, f'{self.event} event')} "
-                f"for {look.partition.key}"
+                f"retention has removed the data of {pluralise(answer.pruned, f'{self.event} event')} "
+                f"for {context.partition.key}"
             )
-        if problem := {"sum": answer.any_problem, "latest": answer.problem}.get(self.combine):
-            return Unreadable(problem)
+        if error := {"sum": answer.any_error, "latest": answer.error}.get(self.combine):
+            return Unreadable(error)
         extras: dict[str, Any] = {"data": answer.events[-1].data if answer.events else None}
-        if "events" in look.wanted:
+        if "events" in context.wanted:
             if answer.count > MAX_LISTED_EVENTS:
                 return Unreadable(f"{answer.count:,} events are too many to list (1,000 at most)")
             extras["events"] = [event.scope() for event in answer.events]
-        value = {"count": answer.count, "sum": tidy(answer.total), "latest": answer.value}[self.combine]
+        value = {"count": answer.count, "sum": round_noise(answer.total), "latest": answer.value}[
+            self.combine
+        ]
         if not answer.count:
-            note = f"no {self.event} event for {look.partition.key} yet"
+            note = f"no {self.event} event for {context.partition.key} yet"
         elif self.combine == "count":
-            note = counted(answer.count, f"{self.event} event")
+            note = pluralise(answer.count, f"{self.event} event")
         else:
-            note = f"{spoken(value)} from {counted(answer.count, 'event')}"
+            note = f"{format_value(value)} from {pluralise(answer.count, 'event')}"
         return Observation(value, note, extras, changed_at=answer.received_at)
 
     def subject(self) -> str:
@@ -115,8 +119,8 @@ class Events(Condition):
     def uses(self) -> Iterator[Use]:
         yield Use("event", "event", self.event)
 
-    def problems(self, timeline: Timeline) -> Iterator[tuple[str, str]]:
-        yield from super().problems(timeline)
+    def errors(self, timeline: Timeline) -> Iterator[tuple[str, str]]:
+        yield from super().errors(timeline)
         for field, formula in (("where", self.where), ("partition", self.partition), ("value", self.value)):
             for name in sorted({path[0] for path in formula.paths} - set(EVENT_SCOPE)) if formula else ():
                 yield (
@@ -125,7 +129,7 @@ class Events(Condition):
                 )
 
 
-def slot(matcher: str, partition: str) -> str:
+def match_key(matcher: str, partition: str) -> str:
     """The key under which the index keeps one condition's events for one partition."""
     return f"{matcher}:{partition}"
 

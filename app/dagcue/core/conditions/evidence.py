@@ -54,26 +54,26 @@ class Evidence:
     settles_at: datetime | None = None
 
 
-def flattened(evidence: Iterable[Evidence]) -> Iterator[Evidence]:
+def flatten(evidence: Iterable[Evidence]) -> Iterator[Evidence]:
     for each in evidence:
         yield each
-        yield from flattened(each.members)
+        yield from flatten(each.members)
 
 
 def is_number(value: Any) -> bool:
     return type(value) in (int, float)
 
 
-def tidy(value: float) -> int | float:
+def round_noise(value: float) -> int | float:
     """Drops the noise of binary fractions, so that sums of money compare equal."""
     if value == int(value) and abs(value) < 2**53:
         return int(value)
     return float(f"{value:.15g}")
 
 
-def spoken(value: Any) -> str:
+def format_value(value: Any) -> str:
     """A value as a message shows it."""
     if is_number(value):
-        return f"{value if isinstance(value, int) else tidy(value):,}"
+        return f"{value if isinstance(value, int) else round_noise(value):,}"
     text = compact(value)
     return text if len(text) <= 80 else text[:77] + "..."

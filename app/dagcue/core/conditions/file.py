@@ -5,7 +5,14 @@ from dataclasses import dataclass
 
 from dagcue.core import fields
 from dagcue.core.access import Use
-from dagcue.core.conditions.base import Condition, ConditionSchema, Formula, Look, source_field, type_field
+from dagcue.core.conditions.base import (
+    Condition,
+    ConditionSchema,
+    Formula,
+    ReadContext,
+    source_field,
+    type_field,
+)
 from dagcue.core.conditions.evidence import Observation
 from dagcue.core.conditions.reads import File, ListFiles, Unreadable
 from dagcue.core.expressions.template import Template, escape_glob
@@ -20,14 +27,14 @@ class Files(Condition):
     path: Template
     by: str = "count"
 
-    def ask(self, look: Look) -> ListFiles:
-        return ListFiles(self.source, self.path.render(look.scope, escape_glob))
+    def ask(self, context: ReadContext) -> ListFiles:
+        return ListFiles(self.source, self.path.render(context.scope, escape_glob))
 
-    def observe(self, answer: tuple[File, ...], look: Look) -> Observation | Unreadable:
+    def observe(self, answer: tuple[File, ...], context: ReadContext) -> Observation | Unreadable:
         extras = {"files": [file.path for file in answer]}
         if not answer:
             # With no file there is no age: it must pass neither a min nor a max.
-            note = f"no file matches {self.ask(look).pattern}"
+            note = f"no file matches {self.ask(context).pattern}"
             return Observation(None if self.by == "age" else 0, note, extras)
         if self.by == "count":
             return Observation(len(answer), extras=extras)
@@ -36,7 +43,7 @@ class Files(Condition):
         newest = max((file.modified_at for file in answer if file.modified_at), default=None)
         if newest is None:
             return Unreadable(f"{self.source} does not say when its files changed")
-        return Observation(max(1, round((look.now - newest).total_seconds())), extras=extras)
+        return Observation(max(1, round((context.now - newest).total_seconds())), extras=extras)
 
     def measure(self) -> object:
         return self.by
@@ -54,8 +61,8 @@ class Files(Condition):
     def formulas(self) -> dict[str, Formula | None]:
         return super().formulas() | {"path": self.path}
 
-    def problems(self, timeline: Timeline) -> Iterator[tuple[str, str]]:
-        yield from super().problems(timeline)
+    def errors(self, timeline: Timeline) -> Iterator[tuple[str, str]]:
+        yield from super().errors(timeline)
         if self.by == "age" and self.stable_for:
             yield (
                 "stable_for",

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 
 from dagcue.core import fields
 from dagcue.core.access import Use
-from dagcue.core.conditions.base import Condition, ConditionSchema, Formula, Look, source_field, type_field
+from dagcue.core.conditions.base import (
+    Condition,
+    ConditionSchema,
+    Formula,
+    ReadContext,
+    source_field,
+    type_field,
+)
 from dagcue.core.conditions.evidence import Observation
 from dagcue.core.conditions.reads import Body, Fetch, Unreadable
 from dagcue.core.documents.read import compact
@@ -22,13 +29,13 @@ class Http(Condition):
     path: Template
     value: Expression | None = None
 
-    def ask(self, look: Look) -> Fetch:
-        return Fetch(self.source, self.path.render(look.scope, escape_url))
+    def ask(self, context: ReadContext) -> Fetch:
+        return Fetch(self.source, self.path.render(context.scope, escape_url))
 
-    def observe(self, answer: Body, look: Look) -> Observation | Unreadable:
+    def observe(self, answer: Body, context: ReadContext) -> Observation | Unreadable:
         if self.value is None:
             return Observation(True)
-        value = self.value.evaluate({**look.scope, "body": answer.value})
+        value = self.value.evaluate({**context.scope, "body": answer.value})
         if value is None:
             return Unreadable(f"{self.source} gave null for {self.value.text}")
         if len(compact(value)) > MAX_VALUE_CHARACTERS:

@@ -6,7 +6,14 @@ from typing import Any
 
 from dagcue.core import fields
 from dagcue.core.access import Use
-from dagcue.core.conditions.base import Condition, ConditionSchema, Formula, Look, source_field, type_field
+from dagcue.core.conditions.base import (
+    Condition,
+    ConditionSchema,
+    Formula,
+    ReadContext,
+    source_field,
+    type_field,
+)
 from dagcue.core.conditions.evidence import Observation
 from dagcue.core.conditions.reads import CountRows
 from dagcue.core.conditions.sql_guard import check_column, check_table
@@ -23,16 +30,16 @@ class RowCount(Condition):
     partition_column: str | None = None
     filter: Template | None = None
 
-    def ask(self, look: Look) -> CountRows:
-        values = self.filter.render(look.scope) if self.filter else {}
+    def ask(self, context: ReadContext) -> CountRows:
+        values = self.filter.render(context.scope) if self.filter else {}
         for column, value in values.items():
             if isinstance(value, dict | list):
                 raise ExpressionError(f"filter.{column} must be one value, not a list or a mapping")
         equal = tuple(sorted(values.items()))
-        zone = look.timeline.zone
-        return CountRows(self.source, self.table, self.partition_column, equal, look.partition, zone)
+        zone = context.timeline.zone
+        return CountRows(self.source, self.table, self.partition_column, equal, context.partition, zone)
 
-    def observe(self, answer: int, look: Look) -> Observation:
+    def observe(self, answer: int, context: ReadContext) -> Observation:
         return Observation(answer)
 
     def subject(self) -> str:

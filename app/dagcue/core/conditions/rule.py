@@ -7,11 +7,11 @@ from functools import lru_cache
 
 from dagcue.core import fields
 from dagcue.core.access import Use
-from dagcue.core.conditions.base import Condition, ConditionSchema, Look, type_field
+from dagcue.core.conditions.base import Condition, ConditionSchema, ReadContext, type_field
 from dagcue.core.conditions.evidence import Observation
 from dagcue.core.documents.read import digest
 from dagcue.core.states import Reason, State
-from dagcue.core.text import counted, listed
+from dagcue.core.text import join_names, pluralise
 from dagcue.core.time.alignment import counterpart, span_in
 from dagcue.core.time.partition import Partition, PartitionError
 from dagcue.core.time.timeline import Timeline
@@ -20,8 +20,8 @@ _LOOK_AGAIN = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
-class RuleProgress:
-    """Asks dagcue's own decisions; answered by a `Progress`."""
+class ReadAttempts:
+    """Asks dagcue's own decisions; answered by a `UpstreamAttempts`."""
 
     rule: str
     team: str
@@ -60,13 +60,13 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Progress:
+class UpstreamAttempts:
     # The latest attempt of each partition in question; None where there is none.
     attempts: Mapping[str, Attempt | None]
     roll_up: bool
 
 
-def success_token(decision_id: int, ended_at: datetime | None) -> str:
+def success_id(decision_id: int, ended_at: datetime | None) -> str:
     return digest(decision_id, ended_at and ended_at.timestamp())
 
 
@@ -76,12 +76,12 @@ class UpstreamRule(Condition):
 
     rule: str
 
-    def ask(self, look: Look) -> RuleProgress:
-        return RuleProgress(self.rule, look.team, look.timeline, look.partition, look.rerun)
+    def ask(self, context: ReadContext) -> ReadAttempts:
+        return ReadAttempts(self.rule, context.team, context.timeline, context.partition, context.rerun)
 
-    def observe(self, answer: Progress, look: Look) -> Observation:
+    def observe(self, answer: UpstreamAttempts, context: ReadContext) -> Observation:
         done = [each for each in answer.attempts.values() if each and each.succeeded]
-        seen = tuple(success_token(each.id, each.ended_at) for each in done)
+        seen = tuple(success_id(each.id, each.ended_at) for each in done)
         owed = [
             f"{key} ({_standing(attempt)})"
             for key, attempt in answer.attempts.items()
@@ -90,12 +90,12 @@ class UpstreamRule(Condition):
         if owed:
             # A correction that fails half-way down sends no word to the rules further below.
             in_flux = any(each and each.rerun_pending for each in answer.attempts.values())
-            again = look.now + _LOOK_AGAIN if in_flux else None
-            note = f"{self.rule} has not succeeded for {listed(owed)}"
+            again = context.now + _LOOK_AGAIN if in_flux else None
+            note = f"{self.rule} has not succeeded for {join_names(owed)}"
             return Observation(0, note, seen=seen, look_again_at=again)
         if not done:
-            return Observation(0, f"{self.rule} has no success within {look.partition.key}")
-        which = counted(len(done), "partition") if answer.roll_up else next(iter(answer.attempts))
+            return Observation(0, f"{self.rule} has no success within {context.partition.key}")
+        which = pluralise(len(done), "partition") if answer.roll_up else next(iter(answer.attempts))
         return Observation(1, f"{self.rule} succeeded for {which}", seen=seen)
 
     def subject(self) -> str:

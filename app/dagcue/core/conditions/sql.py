@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dagcue.core import fields
 from dagcue.core.access import Use
-from dagcue.core.conditions.base import Condition, ConditionSchema, Look, source_field, type_field
+from dagcue.core.conditions.base import Condition, ConditionSchema, ReadContext, source_field, type_field
 from dagcue.core.conditions.evidence import Observation
 from dagcue.core.conditions.reads import Cell, RunQuery, Scalar, Unreadable
 from dagcue.core.conditions.sql_guard import check_query
@@ -19,10 +19,10 @@ class Sql(Condition):
     query: str
     if_null: Scalar = None
 
-    def ask(self, look: Look) -> RunQuery:
-        return RunQuery(self.source, self.query, look.partition, look.timeline.zone)
+    def ask(self, context: ReadContext) -> RunQuery:
+        return RunQuery(self.source, self.query, context.partition, context.timeline.zone)
 
-    def observe(self, answer: Cell, look: Look) -> Observation | Unreadable:
+    def observe(self, answer: Cell, context: ReadContext) -> Observation | Unreadable:
         value = self.if_null if answer.value is None else answer.value
         if value is None:
             return Unreadable(f"{self.source} gave NULL or no row. Set if_null to say what that means")
@@ -37,8 +37,8 @@ class Sql(Condition):
     def uses(self) -> Iterator[Use]:
         yield Use("source", "sql", self.source)
 
-    def problems(self, timeline: Timeline) -> Iterator[tuple[str, str]]:
-        yield from super().problems(timeline)
+    def errors(self, timeline: Timeline) -> Iterator[tuple[str, str]]:
+        yield from super().errors(timeline)
         # Parsed here, at save time, because loading a stored rule must stay cheap.
         try:
             binds = check_query(self.query)

@@ -6,11 +6,11 @@ from statistics import median
 from typing import Any
 
 from dagcue.core.conditions.base import Condition, Usual
-from dagcue.core.conditions.evidence import Observation, is_number, spoken, tidy
+from dagcue.core.conditions.evidence import Observation, format_value, is_number, round_noise
 from dagcue.core.expressions.evaluate import ExpressionError
 from dagcue.core.expressions.template import Template
 from dagcue.core.fields import parse_number
-from dagcue.core.text import counted, listed
+from dagcue.core.text import join_names, pluralise
 from dagcue.core.time.partition import Grain
 
 # With fewer earlier values than this, a median says nothing.
@@ -18,7 +18,7 @@ USUAL_NEEDS = 3
 
 
 @dataclass(frozen=True)
-class Tests:
+class Thresholds:
     """A condition's tests, with their templates filled in."""
 
     condition: Condition
@@ -27,13 +27,13 @@ class Tests:
     max: float | None
 
     @classmethod
-    def of(cls, condition: Condition, scope: Mapping[str, Any]) -> "Tests":
+    def of(cls, condition: Condition, scope: Mapping[str, Any]) -> "Thresholds":
         return cls(condition, scope, _bound("min", condition.min, scope), _bound("max", condition.max, scope))
 
     def of_one(self, seen: Observation) -> tuple[Observation, bool, str]:
         """What was seen, whether it passes, and the words for it."""
         shortfall = self.shortfall(seen.value)
-        words = seen.note or spoken(seen.value)
+        words = seen.note or format_value(seen.value)
         if shortfall is None:
             return seen, True, f"{words} ({self._bounds()})" if self._bounds() else words
         shortfall = shortfall or ("" if seen.note else "needs to be true or above zero")
@@ -44,12 +44,12 @@ class Tests:
         failing = [key for key, seen in parts.items() if self.shortfall(seen.value) is not None]
         values = [seen.value for seen in parts.values() if seen.value is not None]
         total = sum(values) if all(map(is_number, values)) else len(parts) - len(failing)
-        whole = _joined(tidy(total), list(parts.values()))
-        every = counted(len(parts), str(self.condition.each))
+        whole = _joined(round_noise(total), list(parts.values()))
+        every = pluralise(len(parts), str(self.condition.each))
         if not failing:
             return whole, True, f"met for all {every}"
         first = self.of_one(parts[failing[0]])[2]
-        return whole, False, f"not met for {len(failing)} of {every}: {listed(failing)} ({first})"
+        return whole, False, f"not met for {len(failing)} of {every}: {join_names(failing)} ({first})"
 
     def shortfall(self, value: Any) -> str | None:
         """What the value lacks, or None if it passes. Raises ExpressionError if it cannot be judged."""
@@ -58,9 +58,9 @@ class Tests:
         if not self.condition.has_test:
             return None if as_number("the value", value, " Test it with expect.") > 0 else ""
         if self.min is not None and as_number("the value", value) < self.min:
-            return f"needs at least {spoken(self.min)}"
+            return f"needs at least {format_value(self.min)}"
         if self.max is not None and as_number("the value", value) > self.max:
-            return f"needs at most {spoken(self.max)}"
+            return f"needs at most {format_value(self.max)}"
         expect = self.condition.expect
         if expect and not expect.evaluate({**self.scope, "value": value}):
             return f"needs {expect.text}{self._others()}"
@@ -70,7 +70,7 @@ class Tests:
         """The other side of a comparison, so that the message shows both."""
         paths = self.condition.expect.paths if self.condition.expect else ()
         shown = [
-            f"{path[0]}.{path[1]} is {spoken(self.scope[path[0]][path[1]])}"
+            f"{path[0]}.{path[1]} is {format_value(self.scope[path[0]][path[1]])}"
             for path in sorted(paths)
             if len(path) == 2 and (path[0] == "params" or path[1] == "value") and path[0] in self.scope
         ]
@@ -78,7 +78,7 @@ class Tests:
 
     def _bounds(self) -> str:
         bounds = [(self.min, "at least"), (self.max, "at most")]
-        return " and ".join(f"{words} {spoken(bound)}" for bound, words in bounds if bound is not None)
+        return " and ".join(f"{words} {format_value(bound)}" for bound, words in bounds if bound is not None)
 
 
 def _joined(value: float, parts: Sequence[Observation]) -> Observation:
@@ -96,7 +96,7 @@ def as_number(what: str, value: Any, advice: str = "") -> float:
     try:
         return int(value) if isinstance(value, bool) else parse_number(value)
     except ValueError:
-        raise ExpressionError(f"{what} is {spoken(value)}, which is not a number.{advice}") from None
+        raise ExpressionError(f"{what} is {format_value(value)}, which is not a number.{advice}") from None
 
 
 def _bound(field: str, template: Template | None, scope: Mapping[str, Any]) -> float | None:
@@ -109,7 +109,7 @@ def usual_reach(usual: Usual, grain: Grain) -> int:
     return 2 * usual.last * stride + (7 * 24 if usual.same_weekday and grain is Grain.HOUR else 0)
 
 
-def against_usual(usual: Usual, value: Any, earlier: Sequence[Any]) -> tuple[bool, str]:
+def compare_with_usual(usual: Usual, value: Any, earlier: Sequence[Any]) -> tuple[bool, str]:
     """Whether the value is near enough to the earlier ones, and the words for it."""
     numbers = [each for each in earlier if is_number(each)]
     if len(numbers) < USUAL_NEEDS:
@@ -119,5 +119,5 @@ def against_usual(usual: Usual, value: Any, earlier: Sequence[Any]) -> tuple[boo
     near = abs(as_number("the value", value) - middle) <= abs(middle) * usual.within * (1 + 1e-12)
     return (
         near,
-        f"{'' if near else 'needs to be '}within {usual.within * 100:g}% of the usual {spoken(middle)}",
+        f"{'' if near else 'needs to be '}within {usual.within * 100:g}% of the usual {format_value(middle)}",
     )

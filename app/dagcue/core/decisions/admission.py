@@ -11,12 +11,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import chain, zip_longest
 
-from dagcue.core.access import covered
+from dagcue.core.access import matches_any
 from dagcue.core.airflow import Absent, Dag, Unavailable
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.rules.rule import Launch
 from dagcue.core.states import Reason, State
-from dagcue.core.text import counted
+from dagcue.core.text import pluralise
 from dagcue.core.time.instant import format_instant
 
 # How often the first of a queue looks again: soon behind what only Airflow can tell us has changed,
@@ -33,7 +33,7 @@ class Candidate:
     launch: Launch
     paused: bool = False
     deleted: bool = False
-    refusal: str | None = None
+    grant_error: str | None = None
     team_limit: int | None = None
     backfill_limit: int | None = None
     # The DAGs that its team may know of. A `not_while` glob can match more than its text suggests.
@@ -43,7 +43,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Weather:
+class AirflowStatus:
     """What is known of one Airflow just now."""
 
     name: str
@@ -51,7 +51,7 @@ class Weather:
     max_per_second: float
     held_by: str | None = None
     # Why it is not to be called, and until when.
-    trouble: tuple[str, datetime] | None = None
+    outage: tuple[str, datetime] | None = None
     dags: Mapping[str, Dag | Absent | Unavailable] = field(default_factory=dict)
     active_dags: frozenset[str] | Unavailable = frozenset()
     pools: Mapping[str, int] | Unavailable = field(default_factory=dict)
@@ -80,7 +80,7 @@ def slot_gates(
     return gates
 
 
-def slots(it: Decision) -> list[str]:
+def gates_occupied(it: Decision) -> list[str]:
     """The counted gates at which a decision takes up a place."""
     return slot_gates(it.slot, it.rule, it.team, it.airflow, it.dag, it.backfill_id)
 
@@ -93,7 +93,7 @@ def order_gate(rule: str) -> str:
     return f"order:{rule}"
 
 
-def in_turn(candidates: Iterable[Candidate], served: Sequence[str]) -> list[Candidate]:
+def round_robin(candidates: Iterable[Candidate], served: Sequence[str]) -> list[Candidate]:
     """One from each team in turn, starting with the team that was served longest ago."""
     queues: dict[str, list[Candidate]] = defaultdict(list)
     for each in sorted(candidates, key=lambda each: _rank(each.decision)):
@@ -110,15 +110,17 @@ def _rank(decision: Decision) -> tuple[bool, int, datetime, int]:
 class Admission:
     """One round, under the lock that makes `usage` true on every replica."""
 
-    def __init__(self, weather: Weather, usage: Counter[str], paced_until: datetime, now: datetime) -> None:
-        self._weather, self._usage, self._now = weather, usage, now
-        self._pools = {} if isinstance(weather.pools, Unavailable) else dict(weather.pools)
-        ours = f"dag:{weather.name}/"
+    def __init__(
+        self, status: AirflowStatus, usage: Counter[str], paced_until: datetime, now: datetime
+    ) -> None:
+        self._status, self._usage, self._now = status, usage, now
+        self._pools = {} if isinstance(status.pools, Unavailable) else dict(status.pools)
+        ours = f"dag:{status.name}/"
         self._active = {gate.removeprefix(ours) for gate in usage if gate.startswith(ours)}
-        if not isinstance(weather.active_dags, Unavailable):
-            self._active |= weather.active_dags
+        if not isinstance(status.active_dags, Unavailable):
+            self._active |= status.active_dags
         self._led: set[tuple[str, str]] = set()
-        self._interval = timedelta(seconds=1 / weather.max_per_second)
+        self._interval = timedelta(seconds=1 / status.max_per_second)
         # The instant up to which launches have used the rate. Only a clock set back puts it far ahead.
         plausible = paced_until < now + self._interval + timedelta(minutes=1)
         self.paced_until = max(paced_until, now) if plausible else now
@@ -134,22 +136,22 @@ class Admission:
     def _one(self, candidate: Candidate, newest: Decision | None) -> Decision:
         decision, now = candidate.decision, self._now
         if candidate.deleted:
-            return decision.moved(State.CANCELLED, Reason.RULE_DELETED, "The rule was deleted.", now)
-        if candidate.refusal:
-            return decision.moved(State.FAILED, Reason.NOT_ALLOWED, candidate.refusal, now)
-        if hold := standing_hold(candidate, self._weather, now):
+            return decision.move_to(State.CANCELLED, Reason.RULE_DELETED, "The rule was deleted.", now)
+        if candidate.grant_error:
+            return decision.move_to(State.FAILED, Reason.NOT_ALLOWED, candidate.grant_error, now)
+        if hold := find_launch_blocker(candidate, self._status, now):
             return self._held(decision, hold)
-        dag = self._weather.dags[decision.dag or ""]
+        dag = self._status.dags[decision.dag or ""]
         assert isinstance(dag, Dag)
         if decision.logical_date and dag.start_date and decision.logical_date < dag.start_date:
-            return decision.moved(State.FAILED, Reason.BEFORE_START_DATE, _too_early(decision, dag), now)
+            return decision.move_to(State.FAILED, Reason.BEFORE_START_DATE, _too_early(decision, dag), now)
         if hold := self._busy(candidate, dag):
             policy = "queue" if decision.backfill_id else candidate.launch.when_busy
             if policy == "skip":
-                return decision.moved(State.SKIPPED, Reason.BUSY, hold.message, now)
+                return decision.move_to(State.SKIPPED, Reason.BUSY, hold.message, now)
             if policy == "latest" and newest and newest.id != decision.id:
                 message = f"Superseded by {newest.partition.key} while the rule was busy."
-                return decision.moved(State.SKIPPED, Reason.SUPERSEDED, message, now)
+                return decision.move_to(State.SKIPPED, Reason.SUPERSEDED, message, now)
         if hold := hold or self._in_the_way(candidate) or self._capacity(candidate):
             return self._held(decision, hold)
         return self._admitted(candidate)
@@ -167,20 +169,20 @@ class Admission:
             message = f"Runs go in order, and {key} is {state}."
             return Hold(Reason.BUSY, message, order_gate(rule), _on_grid(self._now, SAFETY_NET))
         for dag in sorted(self._active):
-            if covered(dag, candidate.launch.not_while) and covered(dag, candidate.watchable):
+            if matches_any(dag, candidate.launch.not_while) and matches_any(dag, candidate.watchable):
                 message = f"{dag} has an active run (not_while)."
                 return Hold(Reason.BUSY, message, f"not_while:{rule}", _on_grid(self._now, ASK_AGAIN))
         return None
 
     def _capacity(self, candidate: Candidate) -> Hold | None:
-        decision, weather, full = candidate.decision, self._weather, Reason.CAPACITY
+        decision, status, full = candidate.decision, self._status, Reason.CAPACITY
         backfill, team = f"backfill:{decision.backfill_id}", f"team:{decision.team}"
-        airflow = f"Airflow '{weather.name}'"
+        airflow = f"Airflow '{status.name}'"
         return (
             self._full(backfill, candidate.backfill_limit, full, "The backfill", "its max_running")
             or self._full(team, candidate.team_limit, full, f"Team {decision.team}", "its max_running")
             or self._pool(candidate.launch.pool)
-            or self._full(f"queued:{weather.name}", weather.max_queued, full, airflow, "max_queued", "queued")
+            or self._full(f"queued:{status.name}", status.max_queued, full, airflow, "max_queued", "queued")
             or self._rate()
         )
 
@@ -189,7 +191,7 @@ class Admission:
     ) -> Hold | None:
         if limit is None or self._usage[gate] < limit:
             return None
-        message = f"{who} has {counted(limit, f'{kind} run')}, which is {setting}."
+        message = f"{who} has {pluralise(limit, f'{kind} run')}, which is {setting}."
         return Hold(reason, message, gate, _on_grid(self._now, SAFETY_NET))
 
     def _pool(self, pool: str | None) -> Hold | None:
@@ -198,17 +200,17 @@ class Admission:
             return None
         message = f"The pool {pool} has no free slot."
         return Hold(
-            Reason.CAPACITY, message, f"pool:{self._weather.name}/{pool}", _on_grid(self._now, ASK_AGAIN)
+            Reason.CAPACITY, message, f"pool:{self._status.name}/{pool}", _on_grid(self._now, ASK_AGAIN)
         )
 
     def _rate(self) -> Hold | None:
-        weather = self._weather
+        status = self._status
         if self.paced_until <= self._now + BURST:
             return None
-        why = weather.slowed or "max_per_second"
-        message = f"Airflow '{weather.name}' gets {weather.max_per_second:g} launches a second ({why})."
+        why = status.slowed or "max_per_second"
+        message = f"Airflow '{status.name}' gets {status.max_per_second:g} launches a second ({why})."
         # Half a burst early: late enough to send several at once, early enough to lose none of the rate.
-        return Hold(Reason.CAPACITY, message, f"rate:{weather.name}", self.paced_until - BURST / 2)
+        return Hold(Reason.CAPACITY, message, f"rate:{status.name}", self.paced_until - BURST / 2)
 
     def _held(self, decision: Decision, hold: Hold) -> Decision:
         queue = (hold.gate or "", decision.team)
@@ -216,7 +218,7 @@ class Admission:
         leads = hold.gate in (None, order_gate(decision.rule)) or queue not in self._led
         self._led.add(queue)
         due_at = hold.until if leads else None
-        return decision.moved(
+        return decision.move_to(
             State.READY, hold.reason, hold.message, self._now, gate=hold.gate, due_at=due_at
         )
 
@@ -224,9 +226,11 @@ class Admission:
         decision = candidate.decision
         # After a fault the reason stays until a send works, or each try would leave two lines of history.
         if decision.reason is not Reason.LAUNCHING and not decision.failures:
-            decision = decision.moved(State.READY, Reason.LAUNCHING, f"Launching {decision.dag}.", self._now)
+            decision = decision.move_to(
+                State.READY, Reason.LAUNCHING, f"Launching {decision.dag}.", self._now
+            )
         decision = decision.but(sent_at=self._now, gate=None)
-        self._usage.update(slots(decision))
+        self._usage.update(gates_occupied(decision))
         self._active.add(decision.dag or "")
         if candidate.launch.pool in self._pools:
             self._pools[candidate.launch.pool] -= 1
@@ -234,11 +238,11 @@ class Admission:
         return decision
 
 
-def standing_hold(candidate: Candidate, weather: Weather, now: datetime) -> Hold | None:
+def find_launch_blocker(candidate: Candidate, status: AirflowStatus, now: datetime) -> Hold | None:
     """What forbids a POST whatever room there is. It holds back a repeat as it does a first."""
     decision, soon = candidate.decision, _on_grid(now, ASK_AGAIN)
-    if candidate.deleted or candidate.refusal:
-        return Hold(decision.reason, candidate.refusal or "The rule was deleted.", None, soon)
+    if candidate.deleted or candidate.grant_error:
+        return Hold(decision.reason, candidate.grant_error or "The rule was deleted.", None, soon)
     if candidate.paused:
         return Hold(Reason.RULE_PAUSED, "The rule is paused.", None, None)
     if decision.logical_date and decision.logical_date > now:
@@ -246,27 +250,25 @@ def standing_hold(candidate: Candidate, weather: Weather, now: datetime) -> Hold
             f"Airflow would start no task before the logical date, {format_instant(decision.logical_date)}."
         )
         return Hold(Reason.LOGICAL_DATE_IN_FUTURE, message, None, decision.logical_date)
-    if weather.held_by:
-        message = f"Launches to Airflow '{weather.name}' were put on hold by {weather.held_by}."
-        return Hold(Reason.AIRFLOW_HELD, message, held_gate(weather.name), _on_grid(now, SAFETY_NET))
-    if weather.trouble:
-        cause, until = weather.trouble
-        return Hold(Reason.AIRFLOW_UNAVAILABLE, cause, f"down:{weather.name}", until)
+    if status.held_by:
+        message = f"Launches to Airflow '{status.name}' were put on hold by {status.held_by}."
+        return Hold(Reason.AIRFLOW_HELD, message, held_gate(status.name), _on_grid(now, SAFETY_NET))
+    if status.outage:
+        cause, until = status.outage
+        return Hold(Reason.AIRFLOW_UNAVAILABLE, cause, f"down:{status.name}", until)
     for needed, fact in (
-        (candidate.launch.not_while, weather.active_dags),
-        (candidate.launch.pool, weather.pools),
+        (candidate.launch.not_while, status.active_dags),
+        (candidate.launch.pool, status.pools),
     ):
         if needed and isinstance(fact, Unavailable):
             return Hold(Reason.AIRFLOW_UNAVAILABLE, fact.cause, f"blind:{decision.rule}", soon)
-    dag, gate = weather.dags[decision.dag or ""], f"state:{weather.name}/{decision.dag}"
+    dag, gate = status.dags[decision.dag or ""], f"state:{status.name}/{decision.dag}"
     if isinstance(dag, Unavailable):
         return Hold(Reason.AIRFLOW_UNAVAILABLE, dag.cause, gate, soon)
     if isinstance(dag, Absent):
-        return Hold(
-            Reason.DAG_UNAVAILABLE, f"Airflow '{weather.name}' has no DAG {decision.dag}.", gate, soon
-        )
-    if dag.problem:
-        return Hold(Reason.DAG_UNAVAILABLE, f"The DAG {dag.dag} {dag.problem}.", gate, soon)
+        return Hold(Reason.DAG_UNAVAILABLE, f"Airflow '{status.name}' has no DAG {decision.dag}.", gate, soon)
+    if dag.error:
+        return Hold(Reason.DAG_UNAVAILABLE, f"The DAG {dag.dag} {dag.error}.", gate, soon)
     if dag.paused:
         return Hold(Reason.DAG_PAUSED, f"The DAG {dag.dag} is paused in Airflow.", gate, soon)
     return None

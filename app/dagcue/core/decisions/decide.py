@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from dagcue.core.conditions.base import Condition
-from dagcue.core.conditions.evidence import Evidence, Verdict, flattened
+from dagcue.core.conditions.evidence import Evidence, Verdict, flatten
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.decisions.evaluate import Answers, Case, Judge, Unanswered
-from dagcue.core.decisions.run_request import readied
-from dagcue.core.decisions.triggering_event import cued_at
+from dagcue.core.decisions.evaluate import Answers, CheckInput, Evaluator, Unanswered
+from dagcue.core.decisions.run_request import make_ready
+from dagcue.core.decisions.triggering_event import triggering_event_time
 from dagcue.core.states import Reason, State
-from dagcue.core.text import listed
+from dagcue.core.text import join_names
 from dagcue.core.time.duration import format_duration
 
 # An unreadable source is tried ever less often, down to this, or to 16 times `wait.every` if that is sooner.
@@ -25,14 +25,14 @@ class Needs:
     reads: tuple[Hashable, ...]
 
 
-def decide(case: Case, answers: Answers, now: datetime) -> Decision | Needs:
+def decide(case: CheckInput, answers: Answers, now: datetime) -> Decision | Needs:
     """The waiting decision as it should stand now, or the reads that are needed to say."""
     decision = case.decision.but(rule_version=case.version, checked_at=now)
-    if case.refusal:
-        return decision.moved(State.FAILED, Reason.NOT_ALLOWED, case.refusal, now)
+    if case.grant_error:
+        return decision.move_to(State.FAILED, Reason.NOT_ALLOWED, case.grant_error, now)
     if case.paused and not decision.forced:
-        return decision.moved(State.WAITING, Reason.RULE_PAUSED, "The rule is paused.", now)
-    judge = Judge(case, answers, now)
+        return decision.move_to(State.WAITING, Reason.RULE_PAUSED, "The rule is paused.", now)
+    judge = Evaluator(case, answers, now)
     try:
         return _Deciding(case, judge, decision, now).outcome()
     except Unanswered:
@@ -41,8 +41,8 @@ def decide(case: Case, answers: Answers, now: datetime) -> Decision | Needs:
 
 @dataclass(frozen=True)
 class _Deciding:
-    case: Case
-    judge: Judge
+    case: CheckInput
+    judge: Evaluator
     decision: Decision
     now: datetime
 
@@ -73,8 +73,8 @@ class _Deciding:
     def _guarded(self, guards: Sequence[Condition], why: str) -> Decision:
         for seen in self._blocking(guards)[:1]:
             if self.case.rule.named[seen.name].otherwise == "skip":
-                return self._seen().moved(State.SKIPPED, Reason.CONDITION_UNMET, _told([seen]), self.now)
-            return self._seen().moved(State.FAILED, Reason.CONDITION_FAILED, _told([seen]), self.now)
+                return self._seen().move_to(State.SKIPPED, Reason.CONDITION_UNMET, _told([seen]), self.now)
+            return self._seen().move_to(State.FAILED, Reason.CONDITION_FAILED, _told([seen]), self.now)
         return self._ready(why)
 
     def _last_look(self, waits: Sequence[Condition], guards: Sequence[Condition]) -> Decision:
@@ -87,21 +87,23 @@ class _Deciding:
         timed_out = f"Timed out after {format_duration(rule.timeout)}"
         if blocking := undecided if waivable else unmet or undecided:
             self.judge.missing = ()
-            return self._seen().moved(
+            return self._seen().move_to(
                 State.EXPIRED, Reason.TIMEOUT, f"{timed_out}. {_told(blocking)}", self.now
             )
-        why = f"{timed_out}; going on without {listed(self.judge.missing)}."
+        why = f"{timed_out}; going on without {join_names(self.judge.missing)}."
         return self._guarded(guards, why if unmet else "All conditions are met.")
 
     def _forced(self) -> Decision:
         self.judge.missing = tuple(seen.name for seen in self._blocking(self.case.rule.conditions))
         waived = self.judge.missing
-        return self._ready(f"Forced, without {listed(waived)}." if waived else "Forced.")
+        return self._ready(f"Forced, without {join_names(waived)}." if waived else "Forced.")
 
     def _ready(self, why: str) -> Decision:
         seen = self._seen()
-        cued = seen.but(cued_at=cued_at(self.case.decision, seen, self.judge.arrivals))
-        return readied(cued, self.case.rule, self.judge.scope(), why, self.now)
+        triggered = seen.but(
+            triggered_at=triggering_event_time(self.case.decision, seen, self.judge.arrivals)
+        )
+        return make_ready(triggered, self.case.rule, self.judge.scope(), why, self.now)
 
     def _seen(self) -> Decision:
         return self.decision.but(evidence=self.judge.all_evidence(), missing=self.judge.missing)
@@ -114,11 +116,11 @@ class _Deciding:
             times.append(next_poll(self.case.rule.wait.every, failures, self.now))
         reason = Reason.CONDITION_UNKNOWN if unknown else Reason.CONDITION_UNMET
         message = _told(unknown or blocking)
-        after = self._seen().moved(
+        after = self._seen().move_to(
             State.WAITING, reason, message, self.now, due_at=min(times), failures=failures
         )
         unrecorded = after.history == self.decision.history and _verdicts(after) != _verdicts(self.decision)
-        return after.noted(message, self.now) if unrecorded else after
+        return after.with_note(message, self.now) if unrecorded else after
 
 
 def next_poll(every: timedelta, failures: int, now: datetime) -> datetime:
@@ -135,4 +137,4 @@ def _told(blocking: Sequence[Evidence]) -> str:
 
 
 def _verdicts(decision: Decision) -> list[tuple[str, Verdict]]:
-    return [(seen.name, seen.verdict) for seen in flattened(decision.evidence)]
+    return [(seen.name, seen.verdict) for seen in flatten(decision.evidence)]

@@ -5,13 +5,13 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple, Self
 
 from dagcue.core.conditions.evidence import Evidence
-from dagcue.core.states import OPEN, Opener, Reason, State
+from dagcue.core.states import OPEN, OpenedBy, Reason, State
 from dagcue.core.time.partition import Partition
 
 MAX_HISTORY = 200
 
 
-class Entry(NamedTuple):
+class HistoryEntry(NamedTuple):
     at: datetime
     state: State
     message: str
@@ -30,7 +30,7 @@ class Decision:
     attempt: int = 1
     # Whether no later attempt exists.
     latest: bool = True
-    opened_by: Opener
+    opened_by: OpenedBy
     opened_at: datetime
     tick_at: datetime | None = None
     backfill_id: int | None = None
@@ -39,7 +39,7 @@ class Decision:
     reason: Reason = Reason.CONDITION_UNMET
     message: str = "Not checked yet."
     reason_since: datetime
-    history: tuple[Entry, ...] = ()
+    history: tuple[HistoryEntry, ...] = ()
     # When its conditions were last checked. It is None until the first check has finished.
     checked_at: datetime | None = None
     decided_at: datetime | None = None
@@ -61,7 +61,7 @@ class Decision:
 
     # Set on becoming ready.
     # When the event came that it last waited for, if that was an event.
-    cued_at: datetime | None = None
+    triggered_at: datetime | None = None
     airflow: str | None = None
     dag: str | None = None
     run_id: str | None = None
@@ -84,7 +84,7 @@ class Decision:
     cancelled_by: str | None = None
 
     # What will open the next attempt, once this one has ended and `due_at` has come.
-    sequel: Opener | None = None
+    next_attempt_by: OpenedBy | None = None
     retries_used: int = 0
     first_decided_at: datetime | None = None
     corrected_at: datetime | None = None
@@ -126,14 +126,14 @@ class Decision:
         vars(changed).update(vars(self), **changes)
         return changed
 
-    def noted(self, message: str, now: datetime) -> Self:
-        history = (*self.history, Entry(now, self.state, message))
+    def with_note(self, message: str, now: datetime) -> Self:
+        history = (*self.history, HistoryEntry(now, self.state, message))
         if len(history) > MAX_HISTORY:
             # How it began is worth more than the middle of a long flap.
             history = history[:20] + history[21:]
         return self.but(history=history)
 
-    def moved(self, state: State, reason: Reason, message: str, now: datetime, **changes: Any) -> Self:
+    def move_to(self, state: State, reason: Reason, message: str, now: datetime, **changes: Any) -> Self:
         """In that state for that reason, with nothing due unless `changes` say so.
 
         The history grows when the state or the reason differs, so a poll leaves no trace in it.
@@ -150,14 +150,14 @@ class Decision:
             "decided_at": decided_at,
             "first_decided_at": self.first_decided_at or decided_at,
             "ended_at": now if ended else None,
-            "due_at": now if ended and self.sequel else None,
+            "due_at": now if ended and self.next_attempt_by else None,
             "gate": None,
         }
-        return self.but(**(fields | changes)).noted(message, now)
+        return self.but(**(fields | changes)).with_note(message, now)
 
 
 @dataclass(frozen=True)
-class Mark:
+class DecisionBrief:
     """As much of a decision as a grid shows."""
 
     rule: str

@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from typing import Any
 
-from dagcue.core.conditions.base import Condition, Look
-from dagcue.core.conditions.evidence import Evidence, Observation, Verdict, flattened
+from dagcue.core.conditions.base import Condition, ReadContext
+from dagcue.core.conditions.evidence import Evidence, Observation, Verdict, flatten
 from dagcue.core.conditions.group import Group
 from dagcue.core.conditions.reads import Unreadable
-from dagcue.core.conditions.thresholds import Tests, against_usual, usual_reach
+from dagcue.core.conditions.thresholds import Thresholds, compare_with_usual, usual_reach
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.documents.read import compact, digest
 from dagcue.core.expressions.evaluate import ExpressionError
 from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.run_settings import MAX_CONF_BYTES
-from dagcue.core.states import Opener
-from dagcue.core.text import listed
+from dagcue.core.states import OpenedBy
+from dagcue.core.text import join_names
 from dagcue.core.time.duration import format_duration
 from dagcue.core.time.instant import format_instant
 from dagcue.core.time.partition import Partition, PartitionError
@@ -47,7 +47,7 @@ class LastSuccess:
 
 
 @dataclass(frozen=True)
-class Case:
+class CheckInput:
     """A waiting decision, with all about it that needs no read."""
 
     decision: Decision
@@ -57,7 +57,7 @@ class Case:
     # Fixed when the check begins, so that a time-out is judged only on reads made after it.
     timed_out: bool = False
     paused: bool = False
-    refusal: str | None = None
+    grant_error: str | None = None
     # A backtest looks at the past, where everything has stopped changing.
     settled: bool = False
     # If given, sources are replayed from these and never read.
@@ -68,10 +68,10 @@ class Unanswered(Exception):
     """The reads that a condition needs are in `Judge.needs`."""
 
 
-class Judge:
-    def __init__(self, case: Case, answers: Answers, now: datetime) -> None:
+class Evaluator:
+    def __init__(self, case: CheckInput, answers: Answers, now: datetime) -> None:
         self._case, self._rule, self._answers, self._now = case, case.rule, answers, now
-        self._previous = {each.name: each for each in flattened(case.decision.evidence)}
+        self._previous = {each.name: each for each in flatten(case.decision.evidence)}
         self._found: dict[str, Evidence] = {}
         self._stuck: set[str] = set()
         self.needs: dict[Hashable, None] = {}
@@ -94,7 +94,8 @@ class Judge:
 
     def all_evidence(self) -> tuple[Evidence, ...]:
         return tuple(
-            self._stored(self._found.get(each.name) or unread(each)) for each in self._rule.conditions
+            self._stored(self._found.get(each.name) or pending_evidence(each))
+            for each in self._rule.conditions
         )
 
     def scope(self) -> dict[str, Any]:
@@ -130,13 +131,13 @@ class Judge:
 
     def _judge(self, condition: Condition) -> Evidence:
         if self._case.decision.forced and condition.polled:
-            return self._previous.get(condition.name) or unread(condition)
+            return self._previous.get(condition.name) or pending_evidence(condition)
         members = tuple(self.weigh(condition.members))
         for each in self.weigh(self._rule.inputs[condition.name]):
             if each.verdict is Verdict.UNKNOWN:
                 return self._unknown(condition, f"depends on {each.name}, which is unknown", members)
         try:
-            tests = Tests.of(condition, self.scope())
+            tests = Thresholds.of(condition, self.scope())
             if isinstance(condition, Group):
                 return self._group(condition, members, tests)
             return self._single(condition, tests)
@@ -148,7 +149,7 @@ class Judge:
         unknown = Evidence(condition.name, Verdict.UNKNOWN, None, cause, self._now, members=members)
         return replace(unknown, steady_value=before.steady_value, steady_since=before.steady_since)
 
-    def _group(self, group: Group, members: tuple[Evidence, ...], tests: Tests) -> Evidence:
+    def _group(self, group: Group, members: tuple[Evidence, ...], tests: Thresholds) -> Evidence:
         met = sum(each.verdict is Verdict.MET for each in members)
         unknown = sum(each.verdict is Verdict.UNKNOWN for each in members)
         outcomes = {
@@ -160,12 +161,12 @@ class Judge:
         if verdict is not Verdict.MET:
             lack = f"needs {group.at_least}" if met < group.at_least else tests.shortfall(met) or "may change"
             others = (f"{each.name}: {each.detail}" for each in members if each.verdict is not Verdict.MET)
-            detail += f", {lack} ({listed(others, 4) or 'all are met'})"
+            detail += f", {lack} ({join_names(others, 4) or 'all are met'})"
         settling = [each.settles_at for each in members if each.settles_at and verdict is Verdict.UNMET]
         evidence = Evidence(group.name, verdict, met, detail, self._now, members=members)
         return replace(evidence, min=group.at_least, settles_at=min(settling, default=None))
 
-    def _single(self, condition: Condition, tests: Tests) -> Evidence:
+    def _single(self, condition: Condition, tests: Thresholds) -> Evidence:
         observed, readings = self._observe(condition, tests.scope)
         for key, each in observed.items():
             if isinstance(each, Unreadable):
@@ -175,7 +176,7 @@ class Judge:
         if whole.changed_at:
             self.arrivals[condition.name] = whole.changed_at
         if passed and condition.usual:
-            passed, words = against_usual(condition.usual, whole.value, self._earlier(condition))
+            passed, words = compare_with_usual(condition.usual, whole.value, self._earlier(condition))
             detail += f", {words}"
         verdict = Verdict.MET if passed else Verdict.UNMET
         wanted = self._rule.wanted[condition.name]
@@ -214,10 +215,10 @@ class Judge:
                 readings[name] = seen.value
         return observed, readings
 
-    def _looks(self, condition: Condition, scope: Mapping[str, Any]) -> list[Look]:
+    def _looks(self, condition: Condition, scope: Mapping[str, Any]) -> list[ReadContext]:
         decision, whole = self._case.decision, self._rule.timeline
         return [
-            Look(
+            ReadContext(
                 self._rule.name,
                 decision.team,
                 whole,
@@ -226,7 +227,7 @@ class Judge:
                 {**scope, "partition": _partition_scope(part, whole.zone)},
                 self._rule.wanted[condition.name],
                 decision.approved_by,
-                decision.opened_by is Opener.CORRECTION,
+                decision.opened_by is OpenedBy.CORRECTION,
                 self._now,
             )
             for part in condition.parts(whole, decision.partition)
@@ -269,8 +270,8 @@ class Judge:
         return replace(evidence, extras=evidence.extras if keep else {}, members=members)
 
 
-def unread(condition: Condition) -> Evidence:
-    return Evidence(condition.name, members=tuple(map(unread, condition.members)))
+def pending_evidence(condition: Condition) -> Evidence:
+    return Evidence(condition.name, members=tuple(map(pending_evidence, condition.members)))
 
 
 def _partition_scope(partition: Partition, zone: tzinfo) -> dict[str, Any]:

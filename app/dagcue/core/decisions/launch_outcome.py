@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from dagcue.core.airflow import Absent, Broken, Conflict, Rejected, Run, Unavailable
 from dagcue.core.decisions.admission import Hold
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.decisions.run_outcome import followed
+from dagcue.core.decisions.run_outcome import apply_run
 from dagcue.core.rules.rule import Launch
 from dagcue.core.states import Reason, State
 from dagcue.core.time.instant import format_instant
@@ -29,21 +29,21 @@ class Send:
 
 
 @dataclass(frozen=True)
-class Sent:
+class SendResult:
     """A refusal here has been checked against the run id wherever the run could exist in spite of it."""
 
     outcome: Run | Conflict | Absent | Broken | Rejected | Unavailable | Hold
     at: datetime
 
 
-def after_send(decision: Decision, send: Send, sent: Sent, now: datetime) -> Decision:
+def apply_send_result(decision: Decision, send: Send, sent: SendResult, now: datetime) -> Decision:
     match outcome := sent.outcome:
         case Run():
-            return followed(decision, outcome, send.launch, sent.at, now)
+            return apply_run(decision, outcome, send.launch, sent.at, now)
         case Hold():
             return _withheld(decision, outcome, now)
         case Rejected():
-            return decision.moved(
+            return decision.move_to(
                 State.FAILED, Reason.LAUNCH_REJECTED, f"Airflow refused: {outcome.detail}", now
             )
         case Conflict() if decision.logical_date:
@@ -51,7 +51,7 @@ def after_send(decision: Decision, send: Send, sent: Sent, now: datetime) -> Dec
                 f"{decision.dag} already has a run that dagcue did not make with the logical date "
                 f"{format_instant(decision.logical_date)}. Retry to run it again beside that one."
             )
-            return decision.moved(State.FAILED, Reason.LOGICAL_DATE_TAKEN, message, now)
+            return decision.move_to(State.FAILED, Reason.LOGICAL_DATE_TAKEN, message, now)
         case Conflict():
             # Airflow 2 gives a run with no logical date the present moment, and two can get the same.
             return _again(decision, send, Reason.LAUNCHING, decision.message, now)
@@ -66,7 +66,7 @@ def _again(
     decision: Decision, send: Send, reason: Reason, message: str, now: datetime, reached: bool = False
 ) -> Decision:
     delay = min(timedelta(seconds=2 ** min(decision.failures, 10)), LONGEST_RETRY)
-    held = decision.moved(
+    held = decision.move_to(
         State.READY, reason, message, now, due_at=now + delay, failures=decision.failures + 1
     )
     # A first POST that surely did nothing leaves the decision free to be cancelled.
@@ -75,5 +75,5 @@ def _again(
 
 def _withheld(decision: Decision, hold: Hold, now: datetime) -> Decision:
     if decision.sent_at and now - decision.sent_at > QUIET:
-        return decision.moved(State.READY, hold.reason, hold.message, now, due_at=now, sent_at=None)
-    return decision.moved(State.READY, hold.reason, hold.message, now, due_at=now + LONGEST_RETRY)
+        return decision.move_to(State.READY, hold.reason, hold.message, now, due_at=now, sent_at=None)
+    return decision.move_to(State.READY, hold.reason, hold.message, now, due_at=now + LONGEST_RETRY)

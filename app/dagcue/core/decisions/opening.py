@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 
-from dagcue.core.decisions.decision import Decision, Entry
-from dagcue.core.decisions.evaluate import unread
+from dagcue.core.decisions.decision import Decision, HistoryEntry
+from dagcue.core.decisions.evaluate import pending_evidence
 from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.stored import StoredRule
-from dagcue.core.states import Opener, Reason, State
+from dagcue.core.states import OpenedBy, Reason, State
 from dagcue.core.time.duration import format_duration
 from dagcue.core.time.partition import Partition
 
@@ -27,7 +27,9 @@ class Opening:
     def of(cls, stored: StoredRule, now: datetime) -> Self:
         return cls(stored.rule, stored.version, stored.team, stored.paused_by(now), now)
 
-    def first(self, partition: Partition, by: Opener, why: str, tick_at: datetime | None = None) -> Decision:
+    def first(
+        self, partition: Partition, by: OpenedBy, why: str, tick_at: datetime | None = None
+    ) -> Decision:
         return Decision(
             rule=self.rule.name,
             team=self.team,
@@ -38,23 +40,27 @@ class Opening:
             opened_at=self.now,
             tick_at=tick_at,
             reason_since=self.now,
-            history=(Entry(self.now, State.WAITING, why),),
+            history=(HistoryEntry(self.now, State.WAITING, why),),
             due_at=self.now,
-            evidence=tuple(map(unread, self.rule.conditions)),
+            evidence=tuple(map(pending_evidence, self.rule.conditions)),
             paused_before=self.paused_seconds,
         )
 
     def missed(self, partition: Partition, why: str, tick_at: datetime) -> Decision:
-        opened = replace(self.first(partition, Opener.SCHEDULE, why, tick_at), history=())
-        return opened.moved(State.SKIPPED, Reason.MISSED, why, self.now)
+        opened = replace(self.first(partition, OpenedBy.SCHEDULE, why, tick_at), history=())
+        return opened.move_to(State.SKIPPED, Reason.MISSED, why, self.now)
 
-    def sequel(self, ended: Decision) -> tuple[Decision, Decision]:
-        """`after`, for the attempt that an ended one owes."""
-        if ended.sequel is Opener.RETRIES:
-            return self.after(ended, Opener.RETRIES, f"Opened because attempt {ended.attempt} failed.")
-        return self.after(ended, Opener.CORRECTION, f"Opened for a correction to attempt {ended.attempt}.")
+    def owed_attempt(self, ended: Decision) -> tuple[Decision, Decision]:
+        """`next_attempt`, for the attempt that an ended one owes."""
+        if ended.next_attempt_by is OpenedBy.RETRIES:
+            return self.next_attempt(
+                ended, OpenedBy.RETRIES, f"Opened because attempt {ended.attempt} failed."
+            )
+        return self.next_attempt(
+            ended, OpenedBy.CORRECTION, f"Opened for a correction to attempt {ended.attempt}."
+        )
 
-    def after(self, ended: Decision, by: Opener, why: str) -> tuple[Decision, Decision]:
+    def next_attempt(self, ended: Decision, by: OpenedBy, why: str) -> tuple[Decision, Decision]:
         """The ended attempt, no longer the latest, and the attempt that follows it."""
         following = replace(
             self.first(ended.partition, by, why, ended.tick_at),
@@ -62,7 +68,7 @@ class Opening:
             sequence_at=ended.sequence_at,
             first_decided_at=ended.first_decided_at,
         )
-        if by is Opener.RETRIES:
+        if by is OpenedBy.RETRIES:
             # The same work again, so what people allowed for it still stands.
             following = replace(
                 following,
@@ -72,18 +78,22 @@ class Opening:
                 forced=ended.forced,
                 evidence=ended.evidence if ended.forced else following.evidence,
             )
-        return replace(ended, latest=False, sequel=None, due_at=None), following
+        return replace(ended, latest=False, next_attempt_by=None, due_at=None), following
 
 
-def withdrawn(decision: Decision, reason: Reason, message: str, now: datetime) -> Decision:
+def withdraw(decision: Decision, reason: Reason, message: str, now: datetime) -> Decision:
     """With nothing more to come of it. What Airflow has, or may have, is left as it is."""
-    settled = replace(decision, sequel=None, due_at=None if decision.ended else decision.due_at)
+    settled = replace(decision, next_attempt_by=None, due_at=None if decision.ended else decision.due_at)
     if decision.state is State.WAITING or (decision.state is State.READY and not decision.sending):
-        return settled.moved(State.CANCELLED, reason, message, now)
-    return settled.noted(f"{message} No other attempt will follow.", now) if decision.sequel else settled
+        return settled.move_to(State.CANCELLED, reason, message, now)
+    return (
+        settled.with_note(f"{message} No other attempt will follow.", now)
+        if decision.next_attempt_by
+        else settled
+    )
 
 
-def corrected(decision: Decision, rule: Rule, news: str, now: datetime) -> Decision:
+def apply_late_input(decision: Decision, rule: Rule, news: str, now: datetime) -> Decision:
     """A decided attempt, after input that it did not see."""
     policy = rule.corrections
     if policy.action == "ignore" or decision.state is State.CANCELLED or decision.first_decided_at is None:
@@ -92,13 +102,15 @@ def corrected(decision: Decision, rule: Rule, news: str, now: datetime) -> Decis
         if decision.late_input_at:
             return decision
         note = f"Late input came after the {format_duration(policy.window)} for corrections, and did nothing."
-        return replace(decision, late_input_at=now).noted(note, now)
+        return replace(decision, late_input_at=now).with_note(note, now)
     if policy.action == "alert":
         if decision.corrected_at:
             return decision
-        return replace(decision, corrected_at=now).noted(f"Correction: {news} came after the decision.", now)
-    if decision.sequel is Opener.CORRECTION:
+        return replace(decision, corrected_at=now).with_note(
+            f"Correction: {news} came after the decision.", now
+        )
+    if decision.next_attempt_by is OpenedBy.CORRECTION:
         return decision
     due_at = now if decision.ended else decision.due_at
     note = f"Correction: {news} came after the decision. Another attempt will follow."
-    return replace(decision, sequel=Opener.CORRECTION, due_at=due_at).noted(note, now)
+    return replace(decision, next_attempt_by=OpenedBy.CORRECTION, due_at=due_at).with_note(note, now)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from dagcue.core.conditions.evidence import Evidence, flattened, is_number
+from dagcue.core.conditions.evidence import Evidence, flatten, is_number
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.run_outcome import FOLLOW_FOR
 from dagcue.core.rules.rule import Rule
@@ -15,9 +15,9 @@ def decision_horizon(retention: timedelta, now: datetime) -> datetime:
     return now - max(retention, FOLLOW_FOR)
 
 
-def is_spent(decision: Decision, rule: Rule, horizon: datetime, now: datetime) -> bool:
+def can_prune(decision: Decision, rule: Rule, horizon: datetime, now: datetime) -> bool:
     """Whether it is old, and nothing but a person's act can come of it any more."""
-    if decision.ended_at is None or decision.ended_at >= horizon or decision.sequel:
+    if decision.ended_at is None or decision.ended_at >= horizon or decision.next_attempt_by:
         return False
     if decision.history and decision.history[-1].at >= horizon:
         return False
@@ -25,7 +25,7 @@ def is_spent(decision: Decision, rule: Rule, horizon: datetime, now: datetime) -
     return decision.first_decided_at is None or now > decision.first_decided_at + window
 
 
-def is_ahead(rule: Rule, key: str, next_tick_at: datetime | None, horizon: datetime) -> bool:
+def may_still_open(rule: Rule, key: str, next_tick_at: datetime | None, horizon: datetime) -> bool:
     """Whether a partition that has no decision may yet get one, with nobody asking for it."""
     try:
         partition = rule.timeline.parse(key)
@@ -37,7 +37,7 @@ def is_ahead(rule: Rule, key: str, next_tick_at: datetime | None, horizon: datet
     return bool(tick and next_tick_at and tick >= next_tick_at)
 
 
-def for_usual(decision: Decision, rule: Rule) -> tuple[Evidence, ...]:
+def evidence_for_usual(decision: Decision, rule: Rule) -> tuple[Evidence, ...]:
     """The numbers that `usual` compares with.
 
     They are kept for good, since a retry or a backfill may ask what was usual before any partition.
@@ -45,6 +45,6 @@ def for_usual(decision: Decision, rule: Rule) -> tuple[Evidence, ...]:
     compared = {name for name, condition in rule.named.items() if condition.usual and decision.latest}
     return tuple(
         replace(seen, members=(), extras={}, seen=(), readings={}, steady_value=None, steady_since=None)
-        for seen in flattened(decision.evidence)
+        for seen in flatten(decision.evidence)
         if seen.name in compared and is_number(seen.value)
     )

@@ -29,16 +29,16 @@ def run_id(rule: str, key: str, attempt: int) -> str:
     return f"{RUN_PREFIX}{rule}__{key}__{attempt}"
 
 
-def readied(decision: Decision, rule: Rule, scope: Mapping[str, Any], why: str, now: datetime) -> Decision:
+def make_ready(decision: Decision, rule: Rule, scope: Mapping[str, Any], why: str, now: datetime) -> Decision:
     """The decision once nothing is left to wait for."""
     try:
         dag, conf = _choose(rule.launch, scope)
     except (ExpressionError, Invalid) as error:
-        return decision.moved(State.FAILED, Reason.TEMPLATE_ERROR, f"launch: {error}", now)
+        return decision.move_to(State.FAILED, Reason.TEMPLATE_ERROR, f"launch: {error}", now)
     if rule.shadow:
         message = f"{why} It would launch {dag}, but the rule is in shadow."
-        return decision.moved(State.SKIPPED, Reason.SHADOW, message, now)
-    return decision.moved(
+        return decision.move_to(State.SKIPPED, Reason.SHADOW, message, now)
+    return decision.move_to(
         State.READY,
         Reason.LAUNCHING,
         f"{why} Launching {dag}.",

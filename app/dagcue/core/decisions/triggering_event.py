@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from dagcue.core.conditions.evidence import Verdict, flattened
+from dagcue.core.conditions.evidence import Verdict, flatten
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.states import Opener, Reason
+from dagcue.core.states import OpenedBy, Reason
 
 
-def cued_at(before: Decision, after: Decision, arrivals: Mapping[str, datetime]) -> datetime | None:
+def triggering_event_time(
+    before: Decision, after: Decision, arrivals: Mapping[str, datetime]
+) -> datetime | None:
     """Takes a decision before and after the check that lets it go.
 
     `arrivals` has, by event condition, when its newest event was received. The answer is None where the
@@ -16,13 +18,13 @@ def cued_at(before: Decision, after: Decision, arrivals: Mapping[str, datetime])
     """
     if after.forced or after.missing or before.reason is Reason.RULE_PAUSED:
         return None
-    earlier = {seen.name: seen for seen in flattened(before.evidence) if seen.checked_at}
-    met = {seen.name for seen in flattened(after.evidence) if seen.verdict is Verdict.MET}
+    earlier = {seen.name: seen for seen in flatten(before.evidence) if seen.checked_at}
+    met = {seen.name for seen in flatten(after.evidence) if seen.verdict is Verdict.MET}
     if earlier:
         unmet = {name for name, seen in earlier.items() if seen.verdict is not Verdict.MET}
         settling = any(seen.settles_at for seen in earlier.values())
         met = set() if settling or before.rule_version != after.rule_version else met & unmet
     newest = max((at for name, at in arrivals.items() if name in met), default=None)
-    if newest and not earlier and before.opened_by is not Opener.EVENT and newest < before.opened_at:
+    if newest and not earlier and before.opened_by is not OpenedBy.EVENT and newest < before.opened_at:
         return None
     return newest

@@ -13,7 +13,7 @@ from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from dagcue.core.documents.syntax_hints import json_slip, key_slip, yaml_slip
+from dagcue.core.documents.syntax_hints import json_hint, key_hint, yaml_hint
 from dagcue.core.errors import Invalid, Malformed, TooLarge, quoted
 
 MAX_DEPTH = 32
@@ -50,7 +50,7 @@ def read_json(raw: bytes, *, unique_keys: bool = False) -> Any:
     try:
         value = json.loads(text, object_pairs_hook=_unique if unique_keys else None)
     except json.JSONDecodeError as error:
-        problem = json_slip(text, error.pos) or error.msg
+        problem = json_hint(text, error.pos) or error.msg
         raise Malformed(f"not valid JSON: {problem} (column {error.colno})", error.lineno) from None
     except RecursionError:
         raise Malformed(_TOO_DEEP) from None
@@ -124,7 +124,7 @@ def _malformed(error: YAMLError, text: str) -> Malformed:
         problem = "a tab is used to indent. Use spaces."
     elif "maximum depth" in problem:
         problem = _TOO_DEEP
-    elif mark and (slip := yaml_slip(text, mark.line)):
+    elif mark and (slip := yaml_hint(text, mark.line)):
         return Malformed(f"not valid YAML: {slip[0]}", slip[1] + 1)
     return Malformed(f"not valid YAML: {problem[:200]}", mark.line + 1 if mark else None)
 
@@ -164,7 +164,7 @@ def _make_text(key: Node, value: Node) -> None:
             f"the comma before {key.value} starts a new key. Write numbers without commas, as in 100000.",
             line,
         )
-    if not key.style and (slip := key_slip(key.value)):
+    if not key.style and (slip := key_hint(key.value)):
         raise Malformed(slip, line)
     if not str(key.tag).endswith(":merge"):
         key.tag = _TEXT

@@ -29,19 +29,19 @@ _IN_TOML = {
 }
 
 
-def toml_slip(text: str, message: str) -> str | None:
+def toml_hint(text: str, message: str) -> str | None:
     """tomllib gives the line only in its message."""
     line = re.search(r"at line (\d+)", message)
     return _matching(_IN_TOML, text.split("\n")[int(line[1]) - 1][:500]) if line else None
 
 
-def json_slip(text: str, at: int) -> str | None:
+def json_hint(text: str, at: int) -> str | None:
     if text[at : at + 1] in ("]", "}") and text[:at].rstrip().endswith(","):
         return "the last item has a comma after it. Remove it"
     return _matching(_IN_JSON, text[at : at + 3])
 
 
-def yaml_slip(text: str, line: int) -> tuple[str, int] | None:
+def yaml_hint(text: str, line: int) -> tuple[str, int] | None:
     """And its line, from 0. The parser often stops a line late."""
     first = max(line - 1, 0)
     for number, each in enumerate(text.split("\n")[first : line + 1], first):
@@ -50,7 +50,7 @@ def yaml_slip(text: str, line: int) -> tuple[str, int] | None:
     return None
 
 
-def key_slip(key: str) -> str | None:
+def key_hint(key: str) -> str | None:
     """Such a space does not indent, so it would move the key to another level and become part of it."""
     return _ODD_SPACE if re.search("(^|:)[\xa0\u3000]", key) else None
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl
 
-from dagcue.core.conditions.evidence import spoken
+from dagcue.core.conditions.evidence import format_value
 from dagcue.core.documents.read import storable
 from dagcue.core.errors import Invalid
 from dagcue.core.event import Incoming
@@ -24,7 +24,7 @@ def _read(delivery: Delivery) -> Reading:
     scope = {"body": body, "data": body, "headers": headers}
     items = body if isinstance(body, list) else [body]
     if "each" in expressions and not isinstance(items := _value(expressions, "each", scope), list):
-        raise Invalid({"each": f"{expressions['each'].text} is {spoken(items)}, not a list."})
+        raise Invalid({"each": f"{expressions['each'].text} is {format_value(items)}, not a list."})
     return Reading(_event(expressions, scope | {"data": item}) for item in items)
 
 
@@ -42,10 +42,10 @@ def _event(expressions: Mapping[str, Expression], scope: dict[str, Any]) -> Inco
     given = {name: _value(expressions, name, scope) for name in expressions if name != "each"}
     for name in ("type", "id", "partition"):
         if given.get(name) is not None and text_at(given, name) is None:
-            raise Invalid({name: f"{expressions[name].text} is {spoken(given[name])}, not text."})
+            raise Invalid({name: f"{expressions[name].text} is {format_value(given[name])}, not text."})
     if not isinstance(given.get("success"), bool | None):
         # Any text would pass for true, "false" and "FAILED" too, and an exit code of 0 for false.
-        said = f"{expressions['success'].text} is {spoken(given['success'])}, not true or false."
+        said = f"{expressions['success'].text} is {format_value(given['success'])}, not true or false."
         raise Invalid({"success": f"{said} Compare it with the sender's word for success, with ==."})
     data = scope["data"]
     if "success" in given:

@@ -11,7 +11,7 @@ from dagcue.core.hooks.base import CANCELLED, FAILURE, SUCCESS, Delivery, Format
 from dagcue.core.hooks.payloads import at, count_at, parse_object, required_text, text_at, time_at
 from dagcue.core.hooks.sanitize import MAX_EVENTS, joined, shortened
 from dagcue.core.hooks.signatures import TOKEN
-from dagcue.core.time.date_parsing import TimeError, read_spelling
+from dagcue.core.time.date_parsing import TimeError, parse_date_text
 from dagcue.core.time.instant import format_instant
 
 _OUTCOMES = {"COMPLETE": SUCCESS, "FAIL": FAILURE, "ABORT": CANCELLED}
@@ -79,7 +79,7 @@ def _partition(start: str | None, end: str | None) -> str | None:
     """A run from midnight to midnight is for a date, whatever the rule's zone. As an instant, midnight UTC
     would be the day before anywhere in the Americas."""
     try:
-        first, last = (read_spelling(each) if each else None for each in (start, end))
+        first, last = (parse_date_text(each) if each else None for each in (start, end))
     except TimeError as error:
         raise Invalid({"run.facets.nominalTime": str(error)}) from None
     if first and last and first.clock == last.clock == time() and first.first < last.first:

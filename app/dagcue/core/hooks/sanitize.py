@@ -33,22 +33,22 @@ def shortened(text: str, longest: int = MAX_NAME) -> str:
     return text[: longest - len(mark)] + mark
 
 
-def at_most(events: Iterable[Incoming]) -> list[Incoming]:
+def limit_events(events: Iterable[Incoming]) -> list[Incoming]:
     if len(taken := list(islice(events, MAX_EVENTS + 1))) > MAX_EVENTS:
         raise TooLarge(f"A request may hold {MAX_EVENTS:,} events at most.")
     return taken
 
 
-def fitted(event: Incoming, hook: str, secrets: Sequence[str]) -> Incoming:
+def fit_to_limits(event: Incoming, hook: str, secrets: Sequence[str]) -> Incoming:
     given = {"type": event.type, "id": event.id, "partition": event.partition, "data": event.data}
-    kind, name, partition, data = hidden(list(storable(given).values()), secrets)
+    kind, name, partition, data = hide_secrets(list(storable(given).values()), secrets)
     if partition and len(partition) > MAX_NAME:
         raise Invalid({"partition": f"Must have {MAX_NAME} characters at most."})
     kind = _ODD_IN_TYPE.sub(lambda odd: quote(odd[0], safe=""), kind)
     return Incoming(shortened(f"{hook}.{kind}"), name and shortened(name), partition, event.time, data)
 
 
-def hidden(value: Any, secrets: Sequence[str]) -> Any:
+def hide_secrets(value: Any, secrets: Sequence[str]) -> Any:
     """Some senders repeat their token, or the URL that holds it, in the body."""
     long = [each for each in secrets if len(each) >= _SHORTEST_HIDDEN]
     # The longest first, as one may hold another.

@@ -9,7 +9,7 @@ from marshmallow import ValidationError, post_load
 
 from dagcue.core import fields
 from dagcue.core.errors import quoted
-from dagcue.core.notify import NEED_A_PERSON, TASK_KINDS, Kind, Notify
+from dagcue.core.notify import NEED_A_PERSON, TASK_KINDS, AlertKind, Notify
 from dagcue.core.rules.deadline import Deadline, Origin
 
 _YEAR = timedelta(days=366)
@@ -31,7 +31,7 @@ def _clock(value: Any) -> time:
 class NotifySchema(fields.Strict):
     channels = _channels("Where to send them.", least=1, required=True)
     kinds = fields.Many(
-        "Default: those that need a person.", fields.choice("A kind of alert.", Kind), least=1, most=50
+        "Default: those that need a person.", fields.choice("A kind of alert.", AlertKind), least=1, most=50
     )
     tasks = fields.Parsed(
         "A glob on task ids, or a list of them, for the `task_` kinds. Default `*`.",

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from dagcue.core.access import Catalog, Use
-from dagcue.core.notify import Kind, asked_kinds
+from dagcue.core.notify import AlertKind, requested_kinds
 from dagcue.core.rules.deadline import Origin
-from dagcue.core.rules.message_scope import SCOPE, name_problems
+from dagcue.core.rules.message_scope import MESSAGE_SCOPE, unknown_name_errors
 from dagcue.core.rules.rule import Rule
 from dagcue.core.time.partition import Grain
 
@@ -14,11 +14,13 @@ NO_CHANNEL = (
 )
 
 
-def alert_problems(rule: Rule) -> Iterator[tuple[str, str]]:
+def alert_errors(rule: Rule) -> Iterator[tuple[str, str]]:
     # Not their extras, such as an event's `data`, which a decision does not keep.
     scope = dict.fromkeys(rule.named, ("value", "met"))
     for index, entry in enumerate(rule.notify):
-        for problem in name_problems(entry.message, {**scope, **SCOPE, "params": tuple(rule.params)}):
+        for problem in unknown_name_errors(
+            entry.message, {**scope, **MESSAGE_SCOPE, "params": tuple(rule.params)}
+        ):
             yield f"notify.{index}.message", problem
     for index, deadline in enumerate(rule.deadlines):
         path = f"deadlines.{index}"
@@ -33,23 +35,23 @@ def alert_problems(rule: Rule) -> Iterator[tuple[str, str]]:
             yield f"{path}.from", "A key has no end. Use from: opened."
 
 
-def channel_objections(rule: Rule, catalog: Catalog) -> Iterator[tuple[str, str]]:
-    """Kept apart from `Rule.objections`: losing a channel must not stop the rule's launches."""
+def channel_errors(rule: Rule, catalog: Catalog) -> Iterator[tuple[str, str]]:
+    """Kept apart from `Rule.grant_errors`: losing a channel must not stop the rule's launches."""
     lists = {f"notify.{index}": each.channels for index, each in enumerate(rule.notify)}
     lists |= {f"deadlines.{index}": each.channels for index, each in enumerate(rule.deadlines)}
     for path, names in lists.items():
         for place, name in enumerate(names):
             use = Use(f"{path}.channels.{place}", "channel", name)
-            if objection := catalog.objection(rule.team, use):
+            if objection := catalog.grant_error(rule.team, use):
                 yield use.field, objection
 
 
-def alert_cautions(rule: Rule, catalog: Catalog) -> Iterator[str]:
-    yield from dict.fromkeys(objection for _, objection in channel_objections(rule, catalog))
-    kinds = asked_kinds((*catalog.team(rule.team).notify, *rule.notify))
+def alert_warnings(rule: Rule, catalog: Catalog) -> Iterator[str]:
+    yield from dict.fromkeys(objection for _, objection in channel_errors(rule, catalog))
+    kinds = requested_kinds((*catalog.team(rule.team).notify, *rule.notify))
     if not kinds and not any(each.channels for each in rule.deadlines):
         yield NO_CHANNEL
-    elif Kind.DEADLINE_MISSED not in kinds:
+    elif AlertKind.DEADLINE_MISSED not in kinds:
         for deadline in rule.deadlines:
             if not deadline.channels:
                 yield f"No channel is told if the deadline {deadline.name} is missed. Give it channels."

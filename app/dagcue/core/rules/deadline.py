@@ -30,7 +30,7 @@ class Deadline:
         return self.origin in (Origin.AT, Origin.PARTITION_END)
 
 
-class Standing(StrEnum):
+class TimerState(StrEnum):
     # It has no time yet, or will have none.
     UNSET = "unset"
     PENDING = "pending"
@@ -52,7 +52,7 @@ class Timer:
     origin: Origin
     # The attempt that last moved it; 0 before any has opened.
     attempt: int
-    state: Standing = Standing.UNSET
+    state: TimerState = TimerState.UNSET
     # The instant that `after` is added to, and the sum.
     since: datetime | None = None
     at: datetime | None = None

@@ -7,8 +7,8 @@ from typing import Any
 
 from dagcue.core.conditions.base import Condition
 from dagcue.core.conditions.dag import Dag
-from dagcue.core.conditions.event import Events, Matches, Tally, slot
-from dagcue.core.conditions.evidence import spoken
+from dagcue.core.conditions.event import Events, Matches, Tally, match_key
+from dagcue.core.conditions.evidence import format_value
 from dagcue.core.conditions.rule import UpstreamRule
 from dagcue.core.conditions.thresholds import as_number
 from dagcue.core.documents.read import compact
@@ -40,13 +40,13 @@ class Subscription:
 @dataclass(frozen=True)
 class Match:
     condition: str
-    slot: str
+    match_key: str
     # The partition of the decision that it feeds.
     feeds: Partition
     opens: bool
     value: Any = None
     number: float | None = None
-    problem: str | None = None
+    error: str | None = None
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def _stem(glob: str) -> str:
     return glob if fixed == glob else fixed[: fixed.rfind(".") + 1]
 
 
-def stems(event_type: str) -> list[str]:
+def event_topics(event_type: str) -> list[str]:
     """Every topic under which a rule for this type could be listed."""
     return ["", *(event_type[: at + 1] for at, each in enumerate(event_type) if each == "."), event_type]
 
@@ -123,9 +123,9 @@ def _match(rule: Rule, condition: Events, event: Event) -> Match | Miss:
         return Miss(f"{condition.name}: it does not satisfy {condition.where.text}")
     named = condition.partition.evaluate(scope) if condition.partition else event.partition
     if condition.partition and type(named) not in (str, int):
-        return Miss(f"{condition.name}: {condition.partition.text} is {spoken(named)}, not a partition")
+        return Miss(f"{condition.name}: {condition.partition.text} is {format_value(named)}, not a partition")
     whole, part = _place(timeline, condition.timeline_of_parts(timeline), named, event)
-    where = slot(condition.matcher(rule.name, timeline), part.key)
+    where = match_key(condition.matcher(rule.name, timeline), part.key)
     feeds = timeline.shift(whole, -condition.shift)
     return Match(condition.name, where, feeds, can_open(rule, condition), *_value(condition, event, scope))
 
@@ -173,14 +173,14 @@ def tally(read: Matches, found: Iterable[tuple[Event, Match]]) -> Tally:
         len(pairs),
         sum(match.number or 0 for _, match in pairs),
         newest.value,
-        newest.problem,
-        next((match.problem for _, match in pairs if match.problem), None),
+        newest.error,
+        next((match.error for _, match in pairs if match.error), None),
         max(event.received_at for event, _ in pairs),
         tuple(event for event, _ in pairs[-read.events :]) if read.events else (),
     )
 
 
-def fed_by_rule(
+def partitions_fed_by_rule(
     timeline: Timeline, condition: UpstreamRule, upstream: Timeline, partition: Partition
 ) -> tuple[list[Partition], bool]:
     """The partitions that an upstream rule's outcome is news for, and whether that is a single one."""

@@ -6,7 +6,7 @@ from dagcue.core.errors import suggest
 from dagcue.core.expressions.template import Template
 
 # With the attributes of each (None: any). A rule's own messages also see its conditions by name.
-SCOPE: Mapping[str, tuple[str, ...] | None] = {
+MESSAGE_SCOPE: Mapping[str, tuple[str, ...] | None] = {
     **dict.fromkeys(("kind", "message", "url", "rule", "team", "decision", "attempt", "state", "reason"), ()),
     "partition": ("key", "start", "end"),
     "run": ("dag", "run_id", "state", "conf", "url"),
@@ -17,8 +17,8 @@ SCOPE: Mapping[str, tuple[str, ...] | None] = {
 }
 
 
-def name_problems(
-    message: Template | None, scope: Mapping[str, tuple[str, ...] | None] = SCOPE
+def unknown_name_errors(
+    message: Template | None, scope: Mapping[str, tuple[str, ...] | None] = MESSAGE_SCOPE
 ) -> Iterator[str]:
     for name, *keys in sorted(message.paths) if message else ():
         if name not in scope:

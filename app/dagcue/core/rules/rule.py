@@ -160,10 +160,10 @@ class Rule:
             own += [Use(f"{path}.{use.field}", use.kind, use.name) for use in condition.uses()]
         return tuple(own)
 
-    def objections(self, catalog: Catalog, team: str) -> Iterator[tuple[str, str]]:
+    def grant_errors(self, catalog: Catalog, team: str) -> Iterator[tuple[str, str]]:
         """By field, what the team is not granted."""
         for use in self.uses:
-            if objection := catalog.objection(team, use):
+            if objection := catalog.grant_error(team, use):
                 yield use.field, objection
 
 

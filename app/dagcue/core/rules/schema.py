@@ -11,7 +11,7 @@ from marshmallow import ValidationError, post_load, validates_schema
 from dagcue.core import fields
 from dagcue.core.access import DEFAULT
 from dagcue.core.conditions.base import identifier
-from dagcue.core.conditions.evidence import spoken
+from dagcue.core.conditions.evidence import format_value
 from dagcue.core.conditions.registry import MAX_CONDITIONS, ConditionField
 from dagcue.core.documents.read import compact
 from dagcue.core.errors import Invalid, quoted
@@ -64,9 +64,9 @@ class ParamSchema(fields.Strict):
     def _build(self, data: dict[str, Any], **_: Any) -> Param:
         param = Param(**data)
         if param.min is not None and param.value < param.min:
-            raise ValidationError(f"Must be at least {spoken(param.min)}.", "value")
+            raise ValidationError(f"Must be at least {format_value(param.min)}.", "value")
         if param.max is not None and param.value > param.max:
-            raise ValidationError(f"Must be at most {spoken(param.max)}.", "value")
+            raise ValidationError(f"Must be at most {format_value(param.max)}.", "value")
         return param
 
 

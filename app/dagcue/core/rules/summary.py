@@ -3,13 +3,13 @@
 from contextlib import suppress
 
 from dagcue.core.conditions.base import Condition
-from dagcue.core.conditions.evidence import spoken
+from dagcue.core.conditions.evidence import format_value
 from dagcue.core.conditions.group import Group
 from dagcue.core.expressions.evaluate import ExpressionError
 from dagcue.core.expressions.template import Template
 from dagcue.core.rules.deadline import Deadline, Origin
 from dagcue.core.rules.rule import Launch, Rule
-from dagcue.core.text import counted
+from dagcue.core.text import pluralise
 from dagcue.core.time.duration import format_duration
 from dagcue.core.time.summary import summarise
 
@@ -42,7 +42,7 @@ def describe(condition: Condition, rule: Rule) -> str:
     if condition.each:
         words += f" for each {condition.each}"
     if condition.shift:
-        distance = counted(abs(condition.shift), str(rule.timeline.grain))
+        distance = pluralise(abs(condition.shift), str(rule.timeline.grain))
         words += f" ({distance} {'earlier' if condition.shift < 0 else 'later'})"
     if condition.stable_for:
         words += f", with no change for {format_duration(condition.stable_for)}"
@@ -51,7 +51,9 @@ def describe(condition: Condition, rule: Rule) -> str:
 
 def _amount(bound: Template, rule: Rule) -> str:
     with suppress(ExpressionError):
-        return spoken(bound.render({"params": {name: each.value for name, each in rule.params.items()}}))
+        return format_value(
+            bound.render({"params": {name: each.value for name, each in rule.params.items()}})
+        )
     return str(bound.source)
 
 
@@ -81,10 +83,10 @@ def _afterthoughts(rule: Rule) -> list[str]:
     sentences = [
         (waits and lenient, f"After {timeout}, go on with what has come."),
         (waits and not lenient, f"Give up after {timeout}."),
-        (launch.max_running, f"At most {counted(launch.max_running or 0, 'run')} at a time."),
+        (launch.max_running, f"At most {pluralise(launch.max_running or 0, 'run')} at a time."),
         (launch.order == "sequential", "Runs go in order."),
         (launch.not_while, f"Not while {' or '.join(launch.not_while)} is running."),
-        (launch.retries, f"Retry a failed run up to {counted(launch.retries, 'time')}."),
+        (launch.retries, f"Retry a failed run up to {pluralise(launch.retries, 'time')}."),
         (rule.corrections.action == "rerun", "Run again when an input is corrected."),
         *((True, _deadline(each)) for each in rule.deadlines),
         (rule.shadow, "In shadow: nothing is really launched."),

@@ -11,16 +11,16 @@ from dagcue.core.conditions.registry import MAX_CONDITIONS
 from dagcue.core.conditions.rule import UpstreamRule
 from dagcue.core.documents.read import compact
 from dagcue.core.errors import Invalid, suggest
-from dagcue.core.rules.alert_validation import alert_problems, channel_objections
+from dagcue.core.rules.alert_validation import alert_errors, channel_errors
 from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.run_settings import MAX_CONF_BYTES, TOO_MUCH_CONF, logical_date
 from dagcue.core.time.alignment import is_finer
 from dagcue.core.time.duration import format_duration
 from dagcue.core.time.partition import Grain
 from dagcue.core.time.timeline import Timeline
-from dagcue.core.time.validation import find_problems
+from dagcue.core.time.validation import timeline_errors
 
-Problems = Iterator[tuple[str, str]]
+FieldErrors = Iterator[tuple[str, str]]
 Scope = Mapping[str, tuple[str, ...] | None]
 
 _AIRFLOW_WORDS = {
@@ -33,7 +33,7 @@ _AIRFLOW_WORDS = {
 }
 
 
-def refuse(problems: Iterable[tuple[str, str]]) -> None:
+def raise_if_any(problems: Iterable[tuple[str, str]]) -> None:
     errors: dict[str, list[str]] = {}
     for field, message in problems:
         errors.setdefault(field, []).append(message)
@@ -41,24 +41,24 @@ def refuse(problems: Iterable[tuple[str, str]]) -> None:
         raise Invalid(errors)
 
 
-def own_problems(rule: Rule, now: datetime) -> Problems:
+def rule_errors(rule: Rule, now: datetime) -> FieldErrors:
     """What is wrong whichever dagcue the rule is saved to."""
     if len(rule.placed) > MAX_CONDITIONS:
         yield "conditions", f"A rule may have {MAX_CONDITIONS} conditions at most, members included."
         return
-    timeline_problems = find_problems(rule.timeline, now)
+    timeline_problems = timeline_errors(rule.timeline, now)
     yield from timeline_problems.items()
     yield from _condition_problems(rule)
     yield from _launch_problems(rule)
-    yield from alert_problems(rule)
+    yield from alert_errors(rule)
     if not timeline_problems and rule.launch.logical_date is None:
         yield from _early_tick(rule, now)
 
 
-def catalog_problems(rule: Rule, catalog: Catalog) -> Problems:
+def grant_errors(rule: Rule, catalog: Catalog) -> FieldErrors:
     """What the operator's file does not allow."""
-    yield from rule.objections(catalog, rule.team)
-    yield from channel_objections(rule, catalog)
+    yield from rule.grant_errors(catalog, rule.team)
+    yield from channel_errors(rule, catalog)
     slowest = min_every(rule, catalog)
     if rule.wait.every < slowest:
         yield "wait.every", f"Its sources may be read every {format_duration(slowest)} at the fastest."
@@ -69,7 +69,7 @@ def min_every(rule: Rule, catalog: Catalog) -> timedelta:
     return max((source.min_every for source in sources if source), default=timedelta(0))
 
 
-def upstream_problems(rule: Rule, find: Callable[[str], Rule | None], catalog: Catalog) -> Problems:
+def upstream_errors(rule: Rule, find: Callable[[str], Rule | None], catalog: Catalog) -> FieldErrors:
     """What is wrong with the rules that it waits on."""
     for path, condition in rule.placed.items():
         if isinstance(condition, UpstreamRule) and (problem := _upstream(rule, condition, find, catalog)):
@@ -115,10 +115,10 @@ def _path_to(goal: str, start: Rule, find: Callable[[str], Rule | None]) -> list
     return None
 
 
-def _condition_problems(rule: Rule) -> Problems:
+def _condition_problems(rule: Rule) -> FieldErrors:
     scope = dict(_base_scope(rule))
     for path, condition in rule.placed.items():
-        for field, message in condition.problems(rule.timeline):
+        for field, message in condition.errors(rule.timeline):
             yield f"{path}.{field}", message
         for field, formula in condition.formulas().items():
             own: Scope = {"expect": {"value": None}, "value": {"body": None}}.get(field, {})
@@ -129,7 +129,7 @@ def _condition_problems(rule: Rule) -> Problems:
         scope[condition.name] = _attributes(condition)
 
 
-def _launch_problems(rule: Rule) -> Problems:
+def _launch_problems(rule: Rule) -> FieldErrors:
     scope = {**_base_scope(rule), **{name: _attributes(each) for name, each in rule.named.items()}}
     for path, formula in rule.launch_formulas().items():
         for message in _name_problems(formula, scope, rule):
@@ -164,7 +164,7 @@ def _name_problems(formula: Formula | None, scope: Scope, rule: Rule) -> Iterato
             yield f"'{name}' is not known here. {suggest(name, scope)} Text needs quotes."
 
 
-def _early_tick(rule: Rule, now: datetime) -> Problems:
+def _early_tick(rule: Rule, now: datetime) -> FieldErrors:
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     if delay := _longest_delay(rule.timeline, rule.logical_date, today):
         yield (

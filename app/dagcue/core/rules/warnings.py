@@ -10,7 +10,7 @@ from dagcue.core.rules.matching import can_open
 from dagcue.core.rules.rule import Rule
 
 
-def own_cautions(rule: Rule, now: datetime) -> Iterator[str]:
+def rule_warnings(rule: Rule, now: datetime) -> Iterator[str]:
     schedule = rule.timeline.schedule
     if schedule is None and not any(can_open(rule, each) for each in rule.named.values()):
         yield "No schedule, event, rule or DAG opens its decisions, so it runs only by hand or by a backfill."
@@ -20,7 +20,7 @@ def own_cautions(rule: Rule, now: datetime) -> Iterator[str]:
         yield from schedule.calendar.warnings(now.date())
 
 
-def dag_cautions(rule: Rule, dags: Mapping[str, Dag | Absent | Unavailable | None]) -> Iterator[str]:
+def dag_warnings(rule: Rule, dags: Mapping[str, Dag | Absent | Unavailable | None]) -> Iterator[str]:
     """`dags` holds what Airflow said of the DAGs that the rule launches; None where it was too slow."""
     for name, dag in dags.items():
         if dag is None or isinstance(dag, Unavailable):
@@ -33,8 +33,8 @@ def dag_cautions(rule: Rule, dags: Mapping[str, Dag | Absent | Unavailable | Non
 
 
 def _of_dag(rule: Rule, dag: Dag) -> Iterator[str]:
-    if dag.problem:
-        yield f"The DAG {dag.dag} {dag.problem}. Launches will wait for it."
+    if dag.error:
+        yield f"The DAG {dag.dag} {dag.error}. Launches will wait for it."
     if dag.paused:
         yield f"The DAG {dag.dag} is paused. Launches will wait until someone unpauses it in Airflow."
     if dag.schedule and not rule.shadow:

@@ -65,7 +65,7 @@ class TimeError(ValueError):
 
 
 @dataclass(frozen=True, slots=True)
-class Spelled:
+class ParsedDate:
     """What a text names: the dates `first` to `last`, or with `clock` one moment of a single date."""
 
     first: date
@@ -79,7 +79,7 @@ def check_year(year: int) -> None:
         raise TimeError(f"The year {year} is out of range; use a date from {FIRST_YEAR} to {LAST_YEAR}.")
 
 
-def read_spelling(text: str) -> Spelled:
+def parse_date_text(text: str) -> ParsedDate:
     """Read a timestamp, date, ISO week, month, quarter or year, without guessing."""
     if len(text) > 100:
         raise TimeError("That is too long to be a date; write it like 2027-03-01.")
@@ -94,7 +94,7 @@ def read_spelling(text: str) -> Spelled:
     try:
         check_year(int(fields["year"]))
         first, last = _dates(fields)
-        return Spelled(first, last, _clock(fields), _offset(fields))
+        return ParsedDate(first, last, _clock(fields), _offset(fields))
     except TimeError as error:
         raise TimeError(f"{text!r}: {error}") from None
     except ValueError as error:

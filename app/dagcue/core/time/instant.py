@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from zoneinfo import ZoneInfo
 
-from dagcue.core.time.date_parsing import Spelled, TimeError, check_year, read_spelling
+from dagcue.core.time.date_parsing import ParsedDate, TimeError, check_year, parse_date_text
 
 __all__ = [
     "DAY",
@@ -43,7 +43,7 @@ def parse_instant(text: str, zone: tzinfo = UTC, *, end_of_day: bool = False) ->
 
     A date alone means its first instant, or with `end_of_day` its last, for an inclusive end.
     """
-    spelled = read_spelling(text)
+    spelled = parse_date_text(text)
     if spelled.first != spelled.last:
         raise TimeError(f"{text!r} covers several days; write a date such as {spelled.first}.")
     if spelled.clock is None and end_of_day:
@@ -54,7 +54,7 @@ def parse_instant(text: str, zone: tzinfo = UTC, *, end_of_day: bool = False) ->
     return instant
 
 
-def instant_of(spelled: Spelled, zone: tzinfo) -> datetime:
+def instant_of(spelled: ParsedDate, zone: tzinfo) -> datetime:
     return local_instant(spelled.first, spelled.clock or time(), spelled.offset or zone)
 
 

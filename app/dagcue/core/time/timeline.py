@@ -8,7 +8,7 @@ from itertools import islice, takewhile
 
 from dagcue.core.time.calendar import Calendar
 from dagcue.core.time.cron_ticks import Firing, Firings
-from dagcue.core.time.date_parsing import LAST_YEAR, Spelled, TimeError, read_spelling
+from dagcue.core.time.date_parsing import LAST_YEAR, ParsedDate, TimeError, parse_date_text
 from dagcue.core.time.instant import DAY, MOMENT, format_instant, instant_of, local_date
 from dagcue.core.time.partition import Grain, Partition, PartitionError
 from dagcue.core.time.periods import add_periods, hour, period, period_date, period_start, require_year
@@ -66,7 +66,7 @@ class Timeline:
         if self.grain is Grain.KEY:
             return _key(text)
         try:
-            spelled = read_spelling(text)
+            spelled = parse_date_text(text)
         except TimeError as error:
             raise PartitionError(str(error)) from None
         if spelled.clock is None:
@@ -171,7 +171,7 @@ class Timeline:
             if _span(partition)[0] >= start and (at := self.tick_of(partition)) and schedule.covers(at)
         ]
 
-    def _covering(self, spelled: Spelled, text: str) -> Partition:
+    def _covering(self, spelled: ParsedDate, text: str) -> Partition:
         if self.grain in (Grain.HOUR, Grain.TICK):
             raise PartitionError(
                 f"{text!r} has no time of day, and this rule has a partition for each {self.grain}; "

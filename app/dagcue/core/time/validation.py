@@ -25,7 +25,7 @@ _COARSE_TO_FINE = (Grain.YEAR, Grain.QUARTER, Grain.MONTH, Grain.WEEK, Grain.DAY
 Problems = Iterator[tuple[str, str]]
 
 
-def find_problems(timeline: Timeline, now: datetime) -> dict[str, str]:
+def timeline_errors(timeline: Timeline, now: datetime) -> dict[str, str]:
     """Says why a rule with this timeline cannot be saved, as a message by field path."""
     found = dict(_partition_problems(timeline))
     if (schedule := timeline.schedule) is None:

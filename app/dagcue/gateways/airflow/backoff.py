@@ -1,4 +1,4 @@
-"""How hard this process may push one Airflow: it backs off at trouble, and ramps up after."""
+"""How hard this process may push one Airflow: it backs off at outage, and ramps up after."""
 
 import threading
 from datetime import datetime, timedelta
@@ -13,20 +13,20 @@ _STREAK = 3
 _SLOW = 0.25
 
 
-class Pressure:
+class CircuitBreaker:
     def __init__(self, widest: int, timeout: timedelta) -> None:
         self._lock = threading.Lock()
         self._widest, self._slow = widest, timeout * _SLOW
         self._failing: set[str] = set()
         self._pauses = 0
-        self._trouble: tuple[str, datetime] | None = None
+        self._outage: tuple[str, datetime] | None = None
         # How many sends may be under way, those that wait for a thread included.
         self.window = widest
 
-    def trouble(self, now: datetime) -> tuple[str, datetime] | None:
+    def outage(self, now: datetime) -> tuple[str, datetime] | None:
         """Why Airflow is to be left alone, and until when."""
-        trouble = self._trouble
-        return trouble if trouble and now < trouble[1] else None
+        outage = self._outage
+        return outage if outage and now < outage[1] else None
 
     def report(self, about: str, outcome: object, began: datetime, now: datetime) -> None:
         with self._lock:
@@ -38,7 +38,7 @@ class Pressure:
             elif not outcome.denied:
                 self.window = max(1, self.window // 2)
                 self._failing.add(about)
-                if (not outcome.reached or len(self._failing) >= _STREAK) and not self.trouble(now):
+                if (not outcome.reached or len(self._failing) >= _STREAK) and not self.outage(now):
                     self._pause(outcome, now)
 
     def _pause(self, outcome: Unavailable, now: datetime) -> None:
@@ -46,5 +46,5 @@ class Pressure:
         if outcome.retry_after:
             pause = timedelta(seconds=min(outcome.retry_after, LONGEST_RETRY_AFTER.total_seconds()))
         self._pauses += 1
-        self._trouble = outcome.cause, now + pause
+        self._outage = outcome.cause, now + pause
         self.window = 1

@@ -111,14 +111,14 @@ class Airflow:
 
     @_answers
     def dags(self) -> list[Dag]:
-        """Those with a `problem` too."""
+        """Those with a `error` too."""
         query = {"only_active" if self._is_2() else "exclude_stale": "false", "order_by": "dag_id"}
         return [records.dag(row) for row in self._list("/dags", query, "dags", ("dag_id",))[0]]
 
     @_answers
     @_or_absent
     def trigger(self, request: RunRequest) -> Run | Conflict | Broken | Rejected:
-        if flaw := trigger_body.flaw(request):
+        if flaw := trigger_body.request_error(request):
             return Rejected(flaw)
         post = Request(
             "POST", _dag_path(request.dag) + "/dagRuns", body=trigger_body.body(request, self._is_2())

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from dagcue.config.settings import AirflowSettings
 from dagcue.core.airflow import Absent, Dag, Unavailable
 from dagcue.core.time.instant import Clock
-from dagcue.gateways.airflow.backoff import Pressure
+from dagcue.gateways.airflow.backoff import CircuitBreaker
 from dagcue.gateways.airflow.client import Airflow
 from dagcue.gateways.airflow.transport import load_client
 
@@ -32,10 +32,10 @@ _SHOWN_FOR = timedelta(minutes=5)
 _REMEMBERED = 20_000
 
 
-class Link:
+class AirflowConnection:
     def __init__(self, client: Airflow, settings: AirflowSettings, clock: Clock) -> None:
         self.client, self.settings, self._clock = client, settings, clock
-        self.pressure = Pressure(_DEPTH * settings.max_concurrent, settings.timeout)
+        self.breaker = CircuitBreaker(_DEPTH * settings.max_concurrent, settings.timeout)
         self.pool = ThreadPoolExecutor(settings.max_concurrent, f"airflow-{settings.name}")
         self._lock = threading.RLock()
         self._facts: dict[Fact, tuple[datetime, Any]] = {}
@@ -44,16 +44,16 @@ class Link:
     def call(self, about: str, request: Callable[[], T]) -> T | Unavailable:
         """Makes a call unless Airflow is being left alone, and learns from how it went."""
         began = self._clock()
-        if trouble := self.pressure.trouble(began):
-            return Unavailable(trouble[0], reached=False)
+        if outage := self.breaker.outage(began):
+            return Unavailable(outage[0], reached=False)
         outcome = request()
-        self.pressure.report(about, outcome, began, self._clock())
+        self.breaker.report(about, outcome, began, self._clock())
         return outcome
 
     def known(self, fact: Fact, now: datetime) -> Any:
         """None if it must be asked first."""
         at, value = self._facts.get(fact, (now, None))
-        steady = isinstance(value, Dag) and not value.paused and not value.problem
+        steady = isinstance(value, Dag) and not value.paused and not value.error
         return value if now - at < (TRUSTED_FOR if steady else FRESH_FOR) else None
 
     def last_known(self, fact: Fact) -> Any:

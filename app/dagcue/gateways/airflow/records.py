@@ -44,7 +44,7 @@ def dag(row: Row) -> Dag:
     return Dag(
         dag=_text(row["dag_id"]),
         paused=bool(row["is_paused"]),
-        problem=_problem(row),
+        error=_error(row),
         schedule=_schedule(row),
         max_active_runs=row.get("max_active_runs"),
         start_date=_instant(row.get("start_date")),
@@ -56,7 +56,7 @@ def open_slots(row: Row) -> int:
     return UNLIMITED_SLOTS if row["slots"] == -1 else max(int(row["open_slots"]), 0)
 
 
-def _problem(row: Row) -> str | None:
+def _error(row: Row) -> str | None:
     # Airflow 3 also marks a broken DAG stale, so the import error is looked for first.
     if row.get("has_import_errors"):
         return "has an import error"

@@ -6,7 +6,7 @@ from typing import Any
 from dagcue.core.airflow import RunRequest
 
 
-def flaw(request: RunRequest) -> str | None:
+def request_error(request: RunRequest) -> str | None:
     """Why it must not be sent at all."""
     if not request.run_id:
         return "The run id is empty, and Airflow would make one up at every attempt"

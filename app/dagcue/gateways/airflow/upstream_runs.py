@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from dagcue.core.airflow import Absent, Run, Task, Unavailable
 from dagcue.core.conditions.dag import UpstreamRun, UpstreamRuns
 from dagcue.core.conditions.reads import Unreadable
-from dagcue.gateways.airflow.connection import Link
+from dagcue.gateways.airflow.connection import AirflowConnection
 
 # Spans this close are read as one: a few runs too many cost less than another call.
 _NEAR = timedelta(days=7)
@@ -17,8 +17,8 @@ _PRECEDENCE = ("failed", "upstream_failed", "up_for_retry", "running", "deferred
 
 
 class UpstreamReader:
-    def __init__(self, link: Link) -> None:
-        self._client, self._name = link.client, link.settings.name
+    def __init__(self, airflow: AirflowConnection) -> None:
+        self._client, self._name = airflow.client, airflow.settings.name
         # A finished run does not lose its tasks, so each is asked about once.
         self._had_tasks: set[Run] = set()
 

@@ -6,11 +6,11 @@ from datetime import timedelta
 
 from dagcue.core.access import Actor
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.decisions.opening import Opening, withdrawn
+from dagcue.core.decisions.opening import Opening, withdraw
 from dagcue.core.errors import Conflict, Invalid, NotFound
 from dagcue.core.listing import Page, Paging
 from dagcue.core.rules.stored import StoredRule
-from dagcue.core.states import OPEN, Opener, Reason, State
+from dagcue.core.states import OPEN, OpenedBy, Reason, State
 from dagcue.core.time.partition import Partition, PartitionError
 from dagcue.services.actions.partition_range import scheduled_between
 from dagcue.services.decisions.transitions import open_all, save
@@ -19,7 +19,7 @@ from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import audit, backfills, decisions, rules
 from dagcue.store.backfills import Backfill
 from dagcue.store.database import Transaction
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 
 MAX_PARTITIONS = 10_000
 MAX_ACTIVE = 100
@@ -30,7 +30,7 @@ _LOOK_AGAIN = timedelta(seconds=10)
 
 
 @dataclass(frozen=True)
-class Order:
+class BackfillRequest:
     rule: str
     first: str
     last: str
@@ -39,14 +39,14 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Plan:
-    order: Order
+class BackfillPlan:
+    order: BackfillRequest
     # Each partition of the range with its latest decision, and whether the backfill would open it.
     partitions: list[tuple[Partition, Decision | None, bool]]
 
 
 @dataclass(frozen=True)
-class Progress:
+class BackfillProgress:
     backfill: Backfill
     states: Counter[str]
 
@@ -57,12 +57,12 @@ class Progress:
         return max(self.backfill.position, self.states.total()) - sum(self.states[state] for state in OPEN)
 
 
-def plan_backfill(rt: Runtime, actor: Actor, order: Order) -> Plan:
+def plan_backfill(rt: Runtime, actor: Actor, order: BackfillRequest) -> BackfillPlan:
     with rt.db.read() as tx:
         return _plan(tx, visible_rule(tx, actor, order.rule), order)
 
 
-def _plan(tx: Transaction, stored: StoredRule, order: Order) -> Plan:
+def _plan(tx: Transaction, stored: StoredRule, order: BackfillRequest) -> BackfillPlan:
     timeline = stored.rule.timeline
     found = scheduled_between(stored.rule, order.first, order.last, MAX_PARTITIONS)
     if found and (timeline.tick_of(found[-1]) or found[-1].start or tx.now) > tx.now:
@@ -70,7 +70,7 @@ def _plan(tx: Transaction, stored: StoredRule, order: Order) -> Plan:
     latest = decisions.latest(tx, [(stored.name, each.key) for each in found])
     pairs = ((each, latest.get((stored.name, each.key))) for each in found)
     order = replace(order, first=timeline.parse(order.first).key, last=timeline.parse(order.last).key)
-    return Plan(order, [(each, decision, _opens(order.rerun, decision)) for each, decision in pairs])
+    return BackfillPlan(order, [(each, decision, _opens(order.rerun, decision)) for each, decision in pairs])
 
 
 def _opens(rerun: str, latest: Decision | None) -> bool:
@@ -82,7 +82,7 @@ def _opens(rerun: str, latest: Decision | None) -> bool:
     )
 
 
-def start_backfill(rt: Runtime, actor: Actor, order: Order) -> Progress:
+def start_backfill(rt: Runtime, actor: Actor, order: BackfillRequest) -> BackfillProgress:
     with rt.db.write() as tx:
         stored = visible_rule(tx, actor, order.rule, lock=True)
         if sum(rule == stored.name for _, rule in backfills.running(tx)) >= MAX_ACTIVE:
@@ -93,22 +93,22 @@ def start_backfill(rt: Runtime, actor: Actor, order: Order) -> Progress:
         backfill = backfills.add(tx, **vars(plan.order), partitions=keys, position=0, **begun)
         after = {"id": backfill.id, **vars(plan.order), "partitions": len(keys)}
         audit.record(tx, actor, "backfill.started", stored.name, team=stored.team, after=after)
-        tx.wake(Topic.OPEN)
-        return Progress(backfill, Counter())
+        tx.wake(Work.OPEN)
+        return BackfillProgress(backfill, Counter())
 
 
-def get_backfill(rt: Runtime, actor: Actor, backfill_id: int) -> Progress:
+def get_backfill(rt: Runtime, actor: Actor, backfill_id: int) -> BackfillProgress:
     with rt.db.read() as tx:
-        return Progress(_visible(tx, actor, backfill_id)[0], backfills.states(tx, backfill_id))
+        return BackfillProgress(_visible(tx, actor, backfill_id)[0], backfills.states(tx, backfill_id))
 
 
-def list_backfills(rt: Runtime, actor: Actor, rule: str | None, paging: Paging) -> Page[Progress]:
+def list_backfills(rt: Runtime, actor: Actor, rule: str | None, paging: Paging) -> Page[BackfillProgress]:
     with rt.db.read() as tx:
         page = backfills.listing(tx, rule, actor.scope, paging)
-        return Page([Progress(each, backfills.states(tx, each.id)) for each in page.items], page.next)
+        return Page([BackfillProgress(each, backfills.states(tx, each.id)) for each in page.items], page.next)
 
 
-def cancel_backfill(rt: Runtime, actor: Actor, backfill_id: int) -> Progress:
+def cancel_backfill(rt: Runtime, actor: Actor, backfill_id: int) -> BackfillProgress:
     """Opens no more, and cancels what it has opened but not sent. Runs in Airflow go on."""
     with rt.db.write() as tx:
         backfill, stored = _visible(tx, actor, backfill_id, lock=True)
@@ -117,14 +117,14 @@ def cancel_backfill(rt: Runtime, actor: Actor, backfill_id: int) -> Progress:
         if backfill.state == "running":
             message = f"The backfill was cancelled by {actor.name}."
             pending = decisions.pending(tx, backfill=backfill_id)
-            save(rt, tx, [(each, withdrawn(each, Reason.CANCELLED, message, tx.now)) for each in pending])
+            save(rt, tx, [(each, withdraw(each, Reason.CANCELLED, message, tx.now)) for each in pending])
             backfill = _end(tx, backfill, "cancelled")
             states = {
                 "before": {"id": backfill_id, "state": "running"},
                 "after": {"id": backfill_id, "state": "cancelled"},
             }
             audit.record(tx, actor, "backfill.cancelled", stored.name, team=stored.team, **states)
-        return Progress(backfill, backfills.states(tx, backfill_id))
+        return BackfillProgress(backfill, backfills.states(tx, backfill_id))
 
 
 def _visible(
@@ -151,7 +151,7 @@ def feed_backfills(rt: Runtime) -> bool:
 
 
 def _feed(rt: Runtime, tx: Transaction, stored: StoredRule, backfill: Backfill) -> bool:
-    busy, waiting = backfills.load(tx, backfill.id)
+    busy, waiting = backfills.count_open(tx, backfill.id)
     if stored.deleted_at or stored.created_at > backfill.created_at:
         _end(tx, backfill, "cancelled")
         return False
@@ -174,13 +174,13 @@ def _open(rt: Runtime, tx: Transaction, stored: StoredRule, backfill: Backfill, 
         before = latest.get((stored.name, key))
         if before is None:
             try:
-                new.append(opening.first(stored.rule.timeline.parse(key), Opener.BACKFILL, why))
+                new.append(opening.first(stored.rule.timeline.parse(key), OpenedBy.BACKFILL, why))
             except PartitionError:
                 # An edit has since made it no partition of the rule.
                 continue
         # One that opened after the backfill was asked for has done the work already.
         elif _opens(backfill.rerun, before) and before.opened_at <= backfill.created_at:
-            after, following = opening.after(before, Opener.BACKFILL, why)
+            after, following = opening.next_attempt(before, OpenedBy.BACKFILL, why)
             changes.append((before, after))
             new.append(following)
     save(rt, tx, changes)

@@ -7,14 +7,14 @@ from dataclasses import replace
 from dagcue.core.access import Actor
 from dagcue.core.airflow import Unavailable
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.decisions.opening import Opening, withdrawn
-from dagcue.core.errors import Conflict, Forbidden, Invalid, NotFound, OutOfReach
+from dagcue.core.decisions.opening import Opening, withdraw
+from dagcue.core.errors import Conflict, Forbidden, Invalid, NotFound, ServiceUnavailable
 from dagcue.core.listing import DecisionFilter, Page, Paging
 from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.stored import StoredRule
-from dagcue.core.states import Opener, Reason, State
+from dagcue.core.states import OpenedBy, Reason, State
 from dagcue.core.time.partition import Partition, PartitionError
-from dagcue.services.decisions.check import Check, advance, case_of
+from dagcue.services.decisions.check import Check, check_input, check_locally
 from dagcue.services.decisions.transitions import open_all, save_one
 from dagcue.services.rules.edit import visible_rule
 from dagcue.services.runs.follow import read_run, stop_run
@@ -33,10 +33,10 @@ def parse_partition(rule: Rule, text: str, field: str = "partition") -> Partitio
 
 
 def run_url(rt: Runtime, decision: Decision) -> str | None:
-    link = rt.links.get(decision.airflow or "")
+    airflow = rt.airflows.get(decision.airflow or "")
     return (
-        link.client.run_url(decision.dag or "", decision.run_id or "")
-        if link and decision.run_state
+        airflow.client.run_url(decision.dag or "", decision.run_id or "")
+        if airflow and decision.run_state
         else None
     )
 
@@ -62,7 +62,7 @@ def open_by_hand(rt: Runtime, actor: Actor, name: str, key: str) -> tuple[Decisi
         if existing := decisions.latest(tx, [(name, partition.key)]):
             return existing[name, partition.key], False
         [opened] = open_all(
-            rt, tx, [Opening.of(stored, tx.now).first(partition, Opener.MANUAL, f"Opened by {actor.name}.")]
+            rt, tx, [Opening.of(stored, tx.now).first(partition, OpenedBy.MANUAL, f"Opened by {actor.name}.")]
         )
         _audit(tx, actor, "opened", None, opened)
         return opened, True
@@ -96,11 +96,11 @@ def force(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
         waiting = (
             _reopen(rt, tx, stored, decision, f"Retried by {actor.name}.") if decision.ended else decision
         )
-        forced = replace(waiting, forced=True, evidence=decision.evidence).noted(
+        forced = replace(waiting, forced=True, evidence=decision.evidence).with_note(
             f"Forced by {actor.name}.", tx.now
         )
-        check = Check(case_of(rt, forced, stored, tx.now))
-        advance(rt, tx, [check])
+        check = Check(check_input(rt, forced, stored, tx.now))
+        check_locally(rt, tx, [check])
         assert isinstance(check.result, Decision), "a forced decision reads no source"
         after = save_one(rt, tx, waiting, check.result)
         _audit(tx, actor, "forced", decision, after)
@@ -119,7 +119,7 @@ def approve(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
         if decision.state is not State.WAITING:
             raise Conflict(f"It is {decision.state}. Only a waiting decision can be approved.")
         approved = replace(decision, approved_by=(*decision.approved_by, actor.name), due_at=tx.now)
-        after = save_one(rt, tx, decision, approved.noted(f"Approved by {actor.name}.", tx.now))
+        after = save_one(rt, tx, decision, approved.with_note(f"Approved by {actor.name}.", tx.now))
         _audit(tx, actor, "approved", decision, after)
         return after
 
@@ -127,22 +127,22 @@ def approve(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
 def cancel(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
     """Still `launched` on return if Airflow went away half-way; the worker then finishes the job."""
     decision = get_decision(rt, actor, decision_id)
-    link = rt.links.get(decision.airflow or "")
+    airflow = rt.airflows.get(decision.airflow or "")
     if (
-        link
+        airflow
         and decision.state is State.LAUNCHED
-        and isinstance(run := read_run(rt, link, decision), Unavailable)
+        and isinstance(run := read_run(rt, airflow, decision), Unavailable)
     ):
-        raise OutOfReach(f"The run cannot be stopped now: {run.cause}")
+        raise ServiceUnavailable(f"The run cannot be stopped now: {run.cause}")
     with rt.db.write() as tx:
         decision = _visible(tx, actor, decision_id, lock=True)
         if decision.state is State.CANCELLED:
             return decision
-        after = save_one(rt, tx, decision, _cancelled(decision, actor, tx, link is not None))
+        after = save_one(rt, tx, decision, _cancelled(decision, actor, tx, airflow is not None))
         _audit(tx, actor, "cancelled", decision, after)
-    if link and after.state is State.LAUNCHED:
-        with suppress(OutOfReach):
-            stop_run(rt, link, after)
+    if airflow and after.state is State.LAUNCHED:
+        with suppress(ServiceUnavailable):
+            stop_run(rt, airflow, after)
             return get_decision(rt, actor, decision_id)
     return after
 
@@ -151,16 +151,18 @@ def _cancelled(decision: Decision, actor: Actor, tx: Transaction, reachable: boo
     message = f"Cancelled by {actor.name}."
     if decision.sending and reachable:
         raise Conflict(_SENDING)
-    if decision.ended and not decision.sequel:
+    if decision.ended and not decision.next_attempt_by:
         raise Conflict(f"It has ended already, as {decision.state}.")
     if decision.slot and not reachable:
         message += f" Airflow '{decision.airflow}' is no longer configured, so its run was left as it is."
-        return replace(decision, sequel=None).moved(State.CANCELLED, Reason.CANCELLED, message, tx.now)
+        return replace(decision, next_attempt_by=None).move_to(
+            State.CANCELLED, Reason.CANCELLED, message, tx.now
+        )
     if decision.state is State.LAUNCHED:
-        return replace(decision, cancelled_by=actor.name).noted(
+        return replace(decision, cancelled_by=actor.name).with_note(
             f"{actor.name} asked to stop the run.", tx.now
         )
-    return withdrawn(decision, Reason.CANCELLED, message, tx.now)
+    return withdraw(decision, Reason.CANCELLED, message, tx.now)
 
 
 @contextmanager
@@ -188,7 +190,7 @@ def _next_attempt(tx: Transaction, decision: Decision) -> Decision:
 
 
 def _reopen(rt: Runtime, tx: Transaction, stored: StoredRule, ended: Decision, why: str) -> Decision:
-    after, following = Opening.of(stored, tx.now).after(ended, Opener.RETRY, why)
+    after, following = Opening.of(stored, tx.now).next_attempt(ended, OpenedBy.RETRY, why)
     save_one(rt, tx, ended, after)
     return open_all(rt, tx, [following])[0]
 

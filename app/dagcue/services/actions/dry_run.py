@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
-from dagcue.core.access import Actor, Role, covered
+from dagcue.core.access import Actor, Role, matches_any
 from dagcue.core.conditions.event import Matches
-from dagcue.core.conditions.evidence import Observation, flattened
+from dagcue.core.conditions.evidence import Observation, flatten
 from dagcue.core.decisions.decide import Needs, decide
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.decisions.evaluate import Case
+from dagcue.core.decisions.evaluate import CheckInput
 from dagcue.core.decisions.opening import Opening
 from dagcue.core.errors import Forbidden, Invalid
 from dagcue.core.event import Event
@@ -21,7 +21,7 @@ from dagcue.core.rules.matching import Match, event_globs, match_event, tally
 from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.rules.summary import summary
-from dagcue.core.states import Opener, Reason, State
+from dagcue.core.states import OpenedBy, Reason, State
 from dagcue.core.time.partition import Partition
 from dagcue.core.time.timeline import Tick
 from dagcue.gateways.readers import REMOTE
@@ -30,11 +30,11 @@ from dagcue.services.actions.partition_range import scheduled_between
 from dagcue.services.decisions.local_reads import answer_locally
 from dagcue.services.events.route import LOOK_BACK
 from dagcue.services.rules.queries import warnings
-from dagcue.services.rules.validate import Draft, checked
+from dagcue.services.rules.validate import Draft, validate_rule
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import decisions, events
 from dagcue.store.database import Transaction
-from dagcue.store.pruned_matches import completed
+from dagcue.store.pruned_matches import add_pruned
 
 MAX_BACKTEST = 1000
 MAX_LIVE_BACKTEST = 100
@@ -42,7 +42,7 @@ MAX_EVENTS = 200_000
 UNKNOWN = "unknown"
 
 _EVER = datetime.fromtimestamp(0, UTC)
-Slots = dict[str, list[tuple[Event, Match]]]
+MatchIndex = dict[str, list[tuple[Event, Match]]]
 
 
 @dataclass(frozen=True)
@@ -70,14 +70,14 @@ class Replay:
 
 @dataclass(frozen=True)
 class _Trial:
-    case: Case
+    case: CheckInput
     # Events that were received later do not count.
     until: datetime | None = None
 
 
 def preview(rt: Runtime, actor: Actor, document: Any, after: datetime | None, count: int) -> Preview:
     with rt.db.read() as tx, _under_rule():
-        rule = checked(rt, tx, actor, document).rule
+        rule = validate_rule(rt, tx, actor, document).rule
     return Preview(
         summary(rule), list(islice(rule.timeline.ticks(after or tx.now), count)), warnings(rt, rule)
     )
@@ -89,14 +89,14 @@ def dry_run(rt: Runtime, actor: Actor, document: Any, key: str | None) -> Decisi
         rule, saved = _tried(rt, tx, actor, document)
         partition = parse_partition(rule, key) if key else _current(rule, tx.now)
         existing = _actual(tx, saved, [partition]).get(partition.key)
-        slots = _slots(rt, tx, rule, tx.now - LOOK_BACK)
+        index = _build_index(rt, tx, rule, tx.now - LOOK_BACK)
     decision = _unopened(rule, saved, partition, tx.now)
     if existing and existing.state is State.WAITING:
         decision = replace(
             decision, attempt=existing.attempt, evidence=existing.evidence, approved_by=existing.approved_by
         )
-    case = Case(decision, rule, decision.rule_version, tx.now + rule.timeout)
-    return _decide_all(rt, rule, slots, [_Trial(case)])[0]
+    case = CheckInput(decision, rule, decision.rule_version, tx.now + rule.timeout)
+    return _decide_all(rt, rule, index, [_Trial(case)])[0]
 
 
 def backtest(rt: Runtime, actor: Actor, document: Any, first: str, last: str, *, live: bool) -> list[Replay]:
@@ -104,9 +104,9 @@ def backtest(rt: Runtime, actor: Actor, document: Any, first: str, last: str, *,
         rule, saved = _tried(rt, tx, actor, document)
         partitions = scheduled_between(rule, first, last, MAX_LIVE_BACKTEST if live else MAX_BACKTEST)
         actual = _actual(tx, saved, partitions)
-        slots = _slots(rt, tx, rule, _EVER)
+        index = _build_index(rt, tx, rule, _EVER)
     trials = [_past(rule, saved, each, actual.get(each.key), tx.now, live) for each in partitions]
-    outcomes = _decide_all(rt, rule, slots, trials)
+    outcomes = _decide_all(rt, rule, index, trials)
     # Those that would have gone on waiting: with the events that came in the meantime, then at the time-out.
     for timed_out in (False, True):
         waiting = {
@@ -118,7 +118,7 @@ def backtest(rt: Runtime, actor: Actor, document: Any, first: str, last: str, *,
             if outcome.reason is Reason.CONDITION_UNMET and outcome.state is State.WAITING
             if (trial.case.expires_at <= tx.now if timed_out else trial.until)
         }
-        for at, outcome in zip(waiting, _decide_all(rt, rule, slots, list(waiting.values())), strict=True):
+        for at, outcome in zip(waiting, _decide_all(rt, rule, index, list(waiting.values())), strict=True):
             outcomes[at] = outcome
     return [
         Replay(each, actual.get(each.key), outcome, _proposed(rule, outcome))
@@ -149,11 +149,11 @@ def _past(
     recorded = {}
     if actual:
         decision = replace(decision, attempt=actual.attempt, approved_by=actual.approved_by)
-        for seen in flattened(actual.evidence):
+        for seen in flatten(actual.evidence):
             # The extras are of the whole, so only one part of an `each` may bring them.
             for place, (name, value) in enumerate(seen.readings.items()):
                 recorded[name] = Observation(value, extras={} if place else seen.extras)
-    case = Case(decision, rule, decision.rule_version, opened_at + rule.timeout, settled=True)
+    case = CheckInput(decision, rule, decision.rule_version, opened_at + rule.timeout, settled=True)
     return (
         _Trial(case)
         if live
@@ -175,7 +175,7 @@ def _under_rule() -> Iterator[None]:
 def _tried(rt: Runtime, tx: Transaction, actor: Actor, document: Any) -> tuple[Rule, StoredRule | None]:
     """The rule, and the saved one whose past it may see."""
     with _under_rule():
-        tried = checked(rt, tx, actor, document)
+        tried = validate_rule(rt, tx, actor, document)
     saved = tried.existing
     if saved and not actor.sees(saved.team):
         raise Invalid({"rule.name": "This name belongs to another team. Choose another."})
@@ -208,7 +208,7 @@ def _current(rule: Rule, now: datetime) -> Partition:
 
 def _unopened(rule: Rule, saved: StoredRule | None, partition: Partition, at: datetime) -> Decision:
     opening = Opening(rule, saved.version if saved else 0, rule.team, 0, at)
-    return opening.first(partition, Opener.MANUAL, "A trial: nothing is stored or launched.")
+    return opening.first(partition, OpenedBy.MANUAL, "A trial: nothing is stored or launched.")
 
 
 def _actual(
@@ -218,9 +218,9 @@ def _actual(
     return {key: decision for (_, key), decision in found.items()}
 
 
-def _slots(rt: Runtime, tx: Transaction, rule: Rule, since: datetime) -> Slots:
+def _build_index(rt: Runtime, tx: Transaction, rule: Rule, since: datetime) -> MatchIndex:
     """The index that the rule would have, built in memory."""
-    slots: Slots = defaultdict(list)
+    index: MatchIndex = defaultdict(list)
     globs, granted, after, read = event_globs(rule), rt.catalog.team(rule.team).events, 0, 0
     while globs and (batch := events.of_types(tx, globs, since, after, 5000, routed=False)):
         after, read = batch[-1].serial, read + len(batch)
@@ -229,13 +229,13 @@ def _slots(rt: Runtime, tx: Transaction, rule: Rule, since: datetime) -> Slots:
                 {"rule.conditions": f"Over {MAX_EVENTS:,} events have these types: too many to try."}
             )
         for event in batch:
-            for match in match_event(rule, event) if covered(event.type, granted) else ():
+            for match in match_event(rule, event) if matches_any(event.type, granted) else ():
                 if isinstance(match, Match):
-                    slots[match.slot].append((event, match))
-    return slots
+                    index[match.match_key].append((event, match))
+    return index
 
 
-def _decide_all(rt: Runtime, rule: Rule, slots: Slots, trials: Sequence[_Trial]) -> list[Decision]:
+def _decide_all(rt: Runtime, rule: Rule, index: MatchIndex, trials: Sequence[_Trial]) -> list[Decision]:
     """Reads are gathered from all the trials, so that equal ones are made once."""
     shared: dict[Hashable, Any] = {}
     own: list[dict[Hashable, Any]] = [{} for _ in trials]
@@ -247,8 +247,8 @@ def _decide_all(rt: Runtime, rule: Rule, slots: Slots, trials: Sequence[_Trial])
             if isinstance(result, Needs):
                 tallied = [read for read in result.reads if isinstance(read, Matches)]
                 with rt.db.read() as tx:
-                    kept = {read: _tally(read, slots, trial.until) for read in tallied}
-                    own[at].update(completed(tx, kept).items())
+                    kept = {read: _tally(read, index, trial.until) for read in tallied}
+                    own[at].update(add_pruned(tx, kept).items())
                 wanted.update(read for read in result.reads if not isinstance(read, Matches))
             else:
                 outcomes[at] = result
@@ -258,7 +258,8 @@ def _decide_all(rt: Runtime, rule: Rule, slots: Slots, trials: Sequence[_Trial])
     return [outcomes[at] for at in range(len(trials))]
 
 
-def _tally(read: Matches, slots: Slots, until: datetime | None) -> Any:
+def _tally(read: Matches, index: MatchIndex, until: datetime | None) -> Any:
     return tally(
-        read, (pair for pair in slots.get(read.slot, ()) if until is None or pair[0].received_at <= until)
+        read,
+        (pair for pair in index.get(read.match_key, ()) if until is None or pair[0].received_at <= until),
     )

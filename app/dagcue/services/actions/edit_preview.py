@@ -20,7 +20,7 @@ _AT_ONCE = 4
 
 
 @dataclass(frozen=True)
-class Effect:
+class EditPreview:
     # Decided partitions, oldest first. None for keys, which cannot be replayed.
     past: list[Replay] | None
     # Each waiting decision, with what it would become.
@@ -41,7 +41,7 @@ class Effect:
         return sum(after.state is State.READY for _, after in self.waiting)
 
 
-def effect_of(rt: Runtime, actor: Actor, name: str, document: Any) -> Effect:
+def preview_edit(rt: Runtime, actor: Actor, name: str, document: Any) -> EditPreview:
     with rt.db.read() as tx:
         stored = visible_rule(tx, actor, name)
         decided = [each for each in today.recent(tx, name, MAX_PAST) if each.state is not State.WAITING]
@@ -50,7 +50,7 @@ def effect_of(rt: Runtime, actor: Actor, name: str, document: Any) -> Effect:
     past = None if stored.rule.timeline.grain == "key" else _replay(rt, actor, document, decided)
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         after = pool.map(lambda each: dry_run.dry_run(rt, actor, document, each.partition.key), waiting)
-        return Effect(past, list(zip(waiting, after, strict=True)), total, stored.paused_at is not None)
+        return EditPreview(past, list(zip(waiting, after, strict=True)), total, stored.paused_at is not None)
 
 
 def _replay(rt: Runtime, actor: Actor, document: Any, decided: list[Decision]) -> list[Replay]:

@@ -21,7 +21,7 @@ class NewTokenSchema(fields.Strict):
     expires_at = fields.instant("When it stops working. Default: never.")
 
 
-class OrderSchema(fields.Strict):
+class BackfillFieldsSchema(fields.Strict):
     rule = fields.slug("The rule's name.", required=True)
     first = fields.partition("The first partition.", data_key="from", required=True)
     last = fields.partition("The last, included.", data_key="to", required=True)

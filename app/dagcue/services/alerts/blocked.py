@@ -3,13 +3,20 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from dagcue.core.alerts.alert import Ending, Notice
-from dagcue.core.alerts.causes import BLOCKED, BLOCKED_AFTER, Change, is_faulted, notice, unblocked
+from dagcue.core.alerts.alert import AlertDraft, IncidentEnd
+from dagcue.core.alerts.causes import (
+    BLOCKED,
+    BLOCKED_AFTER,
+    Change,
+    block_incident_end,
+    draft_alert,
+    is_faulted,
+)
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.notify import Kind
+from dagcue.core.notify import AlertKind
 from dagcue.core.states import Reason, State
 from dagcue.core.time.instant import format_instant
-from dagcue.services.alerts.create import end_troubles, raise_alerts
+from dagcue.services.alerts.create import end_incidents, raise_alerts
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import alerts, blocked_timers, rules
 from dagcue.store.blocked_timers import Block
@@ -21,7 +28,7 @@ BATCH = 500
 _PROBATION = timedelta(seconds=5)
 
 
-def track_blocks(tx: Transaction, changes: Sequence[Change]) -> list[Ending]:
+def track_blocks(tx: Transaction, changes: Sequence[Change]) -> list[IncidentEnd]:
     """Starts and stops their clocks. A change from one fault to another does neither."""
     held: list[Decision] = []
     probed: list[Decision] = []
@@ -33,9 +40,9 @@ def track_blocks(tx: Transaction, changes: Sequence[Change]) -> list[Ending]:
             (probed if before.state is after.state is State.READY else freed).append(after)
     if held:
         blocked_timers.begin(tx, held, tx.now + BLOCKED_AFTER)
-    blocked_timers.look_at(tx, {each.id: tx.now + _PROBATION for each in probed})
+    blocked_timers.reschedule(tx, {each.id: tx.now + _PROBATION for each in probed})
     blocked_timers.end(tx, [each.id for each in freed])
-    return list(map(unblocked, freed))
+    return list(map(block_incident_end, freed))
 
 
 def alert_blocked(rt: Runtime) -> bool:
@@ -43,12 +50,12 @@ def alert_blocked(rt: Runtime) -> bool:
         due = blocked_timers.claim_due(tx, BATCH)
         over = [each for each, _ in due if not is_faulted(each) and not _on_probation(each, tx.now)]
         blocked_timers.end(tx, [each.id for each in over])
-        end_troubles(rt, tx, list(map(unblocked, over)))
+        end_incidents(rt, tx, list(map(block_incident_end, over)))
         ended = {each.id for each in over}
         looks = {each.id: _next_look(each, block, tx.now) for each, block in due if each.id not in ended}
-        blocked_timers.look_at(tx, looks)
-        notices = _notices(tx, [(each, block) for each, block in due if looks.get(each.id, tx.now) is None])
-        raise_alerts(rt, tx, notices, rules.named(tx, (each.rule for each in notices)))
+        blocked_timers.reschedule(tx, looks)
+        drafts = _drafts(tx, [(each, block) for each, block in due if looks.get(each.id, tx.now) is None])
+        raise_alerts(rt, tx, drafts, rules.named(tx, (each.rule for each in drafts)))
     return len(due) == BATCH
 
 
@@ -64,19 +71,21 @@ def _next_look(decision: Decision, block: Block, now: datetime) -> datetime | No
     return block.since + BLOCKED_AFTER if now < block.since + BLOCKED_AFTER else None
 
 
-def _notices(tx: Transaction, blocked: Sequence[tuple[Decision, Block]]) -> list[Notice]:
+def _drafts(tx: Transaction, blocked: Sequence[tuple[Decision, Block]]) -> list[AlertDraft]:
     """A paused DAG is told once for each rule, however many decisions queue behind it."""
     paused = {each.id: f"{BLOCKED}/{each.dag}" for each, _ in blocked if each.reason is Reason.DAG_PAUSED}
     told = (
-        alerts.standing_troubles(tx, (each.rule for each, _ in blocked), paused.values()) if paused else set()
+        alerts.open_incident_names(tx, (each.rule for each, _ in blocked), paused.values())
+        if paused
+        else set()
     )
-    notices = []
+    drafts = []
     for each, block in blocked:
         words = f"has been blocked since {format_instant(block.since.replace(microsecond=0))}. {each.message}"
-        if trouble := paused.get(each.id):
-            if (each.rule, trouble) in told:
+        if incident := paused.get(each.id):
+            if (each.rule, incident) in told:
                 continue
-            told.add((each.rule, trouble))
+            told.add((each.rule, incident))
             words += " The rule's other decisions that it holds will raise no alert of their own."
-        notices.append(notice(Kind.BLOCKED, each, words, block.since, trouble=trouble or BLOCKED))
-    return notices
+        drafts.append(draft_alert(AlertKind.BLOCKED, each, words, block.since, incident=incident or BLOCKED))
+    return drafts

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from uuid import uuid4
 
-from dagcue.core.access import Actor, Role, covered
-from dagcue.core.alerts.messages import Post
+from dagcue.core.access import Actor, Role, matches_any
+from dagcue.core.alerts.messages import AlertText
 from dagcue.core.errors import NotFound, quoted, suggest
 from dagcue.core.time.instant import format_instant
 from dagcue.services.runtime.runtime import Runtime
@@ -12,7 +12,7 @@ from dagcue.store import audit
 
 
 @dataclass(frozen=True)
-class Trial:
+class ChannelTest:
     channel: str
     delivered: bool
     error: str | None
@@ -22,10 +22,10 @@ def usable_channels(rt: Runtime, actor: Actor) -> list[str]:
     globs = (
         ["*"] if actor.is_admin else [glob for team in actor.teams for glob in rt.catalog.team(team).channels]
     )
-    return sorted(name for name in rt.channels if covered(name, globs))
+    return sorted(name for name in rt.channels if matches_any(name, globs))
 
 
-def test_channel(rt: Runtime, actor: Actor, name: str) -> Trial:
+def send_test_message(rt: Runtime, actor: Actor, name: str) -> ChannelTest:
     """Sends one message now, past the outbox, and waits for the channel's time-out at most."""
     actor.require(Role.EDITOR)
     if name not in (usable := usable_channels(rt, actor)):
@@ -43,5 +43,5 @@ def test_channel(rt: Runtime, actor: Actor, name: str) -> Trial:
         }
         failure = channel.send_json(blank | fields, f"test_{uuid4().hex}")
     else:
-        failure = channel.send_text(Post("dagcue: a trial", text, "info"))
-    return Trial(name, failure is None, failure.cause if failure else None)
+        failure = channel.send_text(AlertText("dagcue: a trial", text, "info"))
+    return ChannelTest(name, failure is None, failure.cause if failure else None)

@@ -10,7 +10,7 @@ from itertools import islice
 
 import structlog
 
-from dagcue.core.alerts.deadline_timers import Subject, expected, is_expected, past
+from dagcue.core.alerts.deadline_timers import TimedPartition, cursor_after, expected_deadlines, is_expected
 from dagcue.core.rules.deadline import Deadline
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.time.partition import Partition
@@ -19,7 +19,7 @@ from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import deadlines, decisions
 from dagcue.store.database import Transaction
 from dagcue.store.deadlines import Watch
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 
 log = structlog.get_logger()
 
@@ -49,17 +49,17 @@ def set_watches(tx: Transaction, old: StoredRule | None, stored: StoredRule) -> 
 
 def _new_watch(stored: StoredRule, deadline: Deadline, now: datetime) -> Watch:
     since = max(min(stored.next_tick_at or now, now), now - _LOOK_BACK)
-    for tick, at in islice(expected(deadline, stored.rule, since), 2 * _PAGE):
+    for tick, at in islice(expected_deadlines(deadline, stored.rule, since), 2 * _PAGE):
         if at > now:
             break
-        since = past(tick, stored.rule)
+        since = cursor_after(tick, stored.rule)
     return Watch(stored.name, deadline.name, since, now)
 
 
 def wake_watches(tx: Transaction, stored: StoredRule) -> None:
     if stored.rule.deadlines:
         deadlines.wake_watches(tx, stored.name)
-        tx.wake(Topic.ALERT)
+        tx.wake(Work.ALERT)
 
 
 def watch_deadlines(rt: Runtime) -> bool:
@@ -76,13 +76,15 @@ def watch_deadlines(rt: Runtime) -> bool:
                 late |= {(watch.rule, each.key): each for each in partitions}
         opened = decisions.latest(tx, late, lock=True)
         subjects = [
-            Subject(stored[rule].rule, stored[rule].created_at, each, opened.get((rule, key)), expected=True)
+            TimedPartition(
+                stored[rule].rule, stored[rule].created_at, each, opened.get((rule, key)), expected=True
+            )
             for (rule, key), each in late.items()
         ]
         settle_deadlines(rt, tx, subjects, stored)
         deadlines.put_watches(tx, watches)
         for due_at in filter(None, (each.due_at for each in watches)):
-            tx.wake(Topic.ALERT, due_at)
+            tx.wake(Work.ALERT, due_at)
     return len(stored) == BATCH or len(late) >= _PAGE
 
 
@@ -106,9 +108,9 @@ def _look(watch: Watch, stored: StoredRule, now: datetime) -> tuple[Watch, list[
             return replace(watch, due_at=now + _SOON), []
     [deadline] = (each for each in rule.deadlines if each.name == watch.name)
     late: list[Partition] = []
-    for tick, at in expected(deadline, rule, max(since, stored.next_tick_at or since)):
+    for tick, at in expected_deadlines(deadline, rule, max(since, stored.next_tick_at or since)):
         if at > now or len(late) == _PAGE:
             return replace(watch, expects_at=since, due_at=at), late
         late.append(tick.partition)
-        since = past(tick, rule)
+        since = cursor_after(tick, rule)
     return replace(watch, expects_at=since, due_at=None), late

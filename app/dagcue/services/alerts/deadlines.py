@@ -5,35 +5,35 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache, partial
 
-from dagcue.core.alerts.alert import Ending, Notice
-from dagcue.core.alerts.deadline_messages import Miss, miss_notices, trouble_of
-from dagcue.core.alerts.deadline_timers import AVERAGE_OF, Subject, advanced
+from dagcue.core.alerts.alert import AlertDraft, IncidentEnd
+from dagcue.core.alerts.deadline_messages import Miss, deadline_incident, miss_alerts
+from dagcue.core.alerts.deadline_timers import AVERAGE_OF, TimedPartition, update_timer
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.run_outcome import FOLLOW_FOR
-from dagcue.core.rules.deadline import Origin, Standing, Timer
+from dagcue.core.rules.deadline import Origin, Timer, TimerState
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import State
-from dagcue.services.alerts.create import Rules, end_troubles, raise_alerts
+from dagcue.services.alerts.create import Rules, end_incidents, raise_alerts
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import alerts, deadlines, decisions, rules
 from dagcue.store.database import Transaction
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 
 BATCH = 500
 # Runs read no later than this before a deadline may have ended in time unseen, as when dagcue was down.
 _STALE = timedelta(seconds=10)
 _TO_CATCH_UP = timedelta(seconds=15)
-_SETTLED = (Standing.MET, Standing.LATE, Standing.EXCUSED)
+_SETTLED = (TimerState.MET, TimerState.LATE, TimerState.EXCUSED)
 
 
-def subject_of(stored: StoredRule, decision: Decision) -> Subject:
-    return Subject(stored.rule, stored.created_at, decision.partition, decision)
+def timed_partition(stored: StoredRule, decision: Decision) -> TimedPartition:
+    return TimedPartition(stored.rule, stored.created_at, decision.partition, decision)
 
 
-def time_deadlines(
-    tx: Transaction, subjects: Sequence[Subject], stored: Rules
-) -> tuple[list[Notice], list[Ending]]:
-    """Brings their timers up to date. Returns the misses to tell, and the troubles that are over."""
+def update_timers(
+    tx: Transaction, subjects: Sequence[TimedPartition], stored: Rules
+) -> tuple[list[AlertDraft], list[IncidentEnd]]:
+    """Brings their timers up to date. Returns the misses to tell, and the incidents that are over."""
     subjects = [each for each in subjects if not stored[each.rule.name].deleted_at]
     if not subjects:
         return [], []
@@ -50,25 +50,29 @@ def time_deadlines(
                 and decision
                 and decision.state is not State.SUCCEEDED
             )
-            new = advanced(deadline, old, subject, history(name) if averages else (), tx.now)
+            new = update_timer(deadline, old, subject, history(name) if averages else (), tx.now)
             if new == old:
                 continue
             timers[key] = changed[key] = new
             was = old.state if old else None
-            if new.state in (Standing.MISSED, Standing.LATE) and was is not Standing.MISSED:
+            if new.state in (TimerState.MISSED, TimerState.LATE) and was is not TimerState.MISSED:
                 misses.append(Miss(deadline, new, subject, stored[name].paused_at))
             if new.state in _SETTLED and old and decision:
-                endings.append(Ending(decision, trouble_of(deadline.name), new.state is not Standing.EXCUSED))
+                endings.append(
+                    IncidentEnd(
+                        decision, deadline_incident(deadline.name), new.state is not TimerState.EXCUSED
+                    )
+                )
     deadlines.put(tx, changed.values())
     for due_at in filter(None, (each.due_at for each in changed.values())):
-        tx.wake(Topic.ALERT, due_at)
-    return list(miss_notices(misses)), endings
+        tx.wake(Work.ALERT, due_at)
+    return list(miss_alerts(misses)), endings
 
 
-def settle_deadlines(rt: Runtime, tx: Transaction, subjects: Sequence[Subject], stored: Rules) -> None:
-    misses, endings = time_deadlines(tx, subjects, stored)
+def settle_deadlines(rt: Runtime, tx: Transaction, subjects: Sequence[TimedPartition], stored: Rules) -> None:
+    misses, endings = update_timers(tx, subjects, stored)
     raise_alerts(rt, tx, misses, stored)
-    end_troubles(rt, tx, endings)
+    end_incidents(rt, tx, endings)
 
 
 def fire_deadlines(rt: Runtime) -> bool:
@@ -91,7 +95,7 @@ def fire_deadlines(rt: Runtime) -> bool:
         deadlines.put(tx, put_off)
         for timer in put_off:
             due.pop((timer.rule, timer.partition), None)
-        settle_deadlines(rt, tx, [subject_of(stored[each.rule], each) for each in due.values()], stored)
+        settle_deadlines(rt, tx, [timed_partition(stored[each.rule], each) for each in due.values()], stored)
     return len(claimed) == BATCH
 
 
@@ -109,7 +113,7 @@ def _time_to_read(
     return airflow.poll + _TO_CATCH_UP if read_until[airflow.name] < timer.at - _STALE else None
 
 
-def follow_edit(rt: Runtime, tx: Transaction, old: StoredRule, stored: StoredRule) -> None:
+def retime_after_edit(rt: Runtime, tx: Transaction, old: StoredRule, stored: StoredRule) -> None:
     """The caller holds the rule's lock. A deleted rule keeps no deadline."""
     kept = () if stored.deleted_at else stored.rule.deadlines
     was = () if old.deleted_at else old.rule.deadlines
@@ -120,7 +124,9 @@ def follow_edit(rt: Runtime, tx: Transaction, old: StoredRule, stored: StoredRul
     for at in range(0, len(ids), BATCH):
         affected = decisions.by_id(tx, ids[at : at + BATCH], lock=True).values()
         if kept:
-            settle_deadlines(rt, tx, [subject_of(stored, each) for each in affected], {stored.name: stored})
+            settle_deadlines(
+                rt, tx, [timed_partition(stored, each) for each in affected], {stored.name: stored}
+            )
     if gone := _names(old) - _names(stored):
         deadlines.keep_only(tx, stored.name, _names(stored))
-        alerts.forget_troubles(tx, stored.name, list(map(trouble_of, gone)))
+        alerts.forget_incidents(tx, stored.name, list(map(deadline_incident, gone)))

@@ -10,15 +10,15 @@ import structlog
 
 from dagcue.core.access import Use
 from dagcue.core.alerts import rate_limit
-from dagcue.core.alerts.alert import Progress
-from dagcue.core.alerts.messages import Letter, digest_of, json_of, post_of
+from dagcue.core.alerts.alert import DeliveryState
+from dagcue.core.alerts.messages import OutgoingAlert, alert_json, alert_text, digest_text
 from dagcue.gateways.channels import Channel, Failure
 from dagcue.services.alerts.queries import alert_url
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import alerts, outbox
 from dagcue.store.database import Transaction
-from dagcue.store.outbox import Delivery, Turn
-from dagcue.store.wakeups import Topic
+from dagcue.store.outbox import ChannelLease, Delivery
+from dagcue.store.wakeups import Work
 
 log = structlog.get_logger()
 
@@ -29,16 +29,16 @@ _DIGESTED = 5000
 
 @dataclass(eq=False)
 class _Round:
-    turn: Turn
+    lease: ChannelLease
     channel: Channel
-    owed: list[tuple[Delivery, Letter]]
+    owed: list[tuple[Delivery, OutgoingAlert]]
     digest: bool
     # By alert id, for those that were tried.
     outcomes: dict[int, Failure | None] = field(default_factory=dict)
     over: threading.Event = field(default_factory=threading.Event)
 
 
-class Courier:
+class AlertSender:
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
         self._rounds: dict[str, _Round] = {}
@@ -65,12 +65,12 @@ class Courier:
                     _record(tx, done)
             finally:
                 # If that failed, the lease runs out and the round is sent again.
-                del self._rounds[done.turn.name]
+                del self._rounds[done.lease.name]
 
     def renew(self) -> None:
         for each in list(self._rounds.values()):
             with self._rt.db.write() as tx:
-                outbox.renew(tx, each.turn, tx.now + self._rt.settings.lease)
+                outbox.renew(tx, each.lease, tx.now + self._rt.settings.lease)
 
     def wind_down(self) -> None:
         """Each round ends after the message that it is sending."""
@@ -88,99 +88,108 @@ class Courier:
         settings = channel.settings
         digests = settings.digest and not channel.signs
         with self._rt.db.write() as tx:
-            if (turn := outbox.claim(tx, settings.name, tx.now + self._rt.settings.lease)) is None:
+            if (lease := outbox.claim(tx, settings.name, tx.now + self._rt.settings.lease)) is None:
                 return
-            owed = self._granted(tx, outbox.due(tx, turn.name, _DIGESTED if digests else _SINGLES))
-        digest = digests and rate_limit.wants_digest(len(owed), turn.paced_until, tx.now)
-        self._rounds[turn.name] = begun = _Round(turn, channel, owed, digest)
-        threading.Thread(target=self._send, args=(begun,), name=f"channel-{turn.name}", daemon=True).start()
+            owed = self._filter_granted(tx, outbox.due(tx, lease.name, _DIGESTED if digests else _SINGLES))
+        digest = digests and rate_limit.wants_digest(len(owed), lease.paced_until, tx.now)
+        self._rounds[lease.name] = begun = _Round(lease, channel, owed, digest)
+        threading.Thread(target=self._send, args=(begun,), name=f"channel-{lease.name}", daemon=True).start()
 
-    def _granted(self, tx: Transaction, due: Sequence[Delivery]) -> list[tuple[Delivery, Letter]]:
+    def _filter_granted(
+        self, tx: Transaction, due: Sequence[Delivery]
+    ) -> list[tuple[Delivery, OutgoingAlert]]:
         """Refuses what a team was granted when the alert was stored, and is no longer."""
         owed, refused = [], []
         found = alerts.by_id(tx, [each.alert for each in due])
         for each in due:
             it = found[each.alert]
-            if self._rt.catalog.objection(it.team, Use("", "channel", each.channel)):
+            if self._rt.catalog.grant_error(it.team, Use("", "channel", each.channel)):
                 why = f"Team {it.team} is not granted this channel."
-                refused.append(replace(each, state=Progress.REFUSED, last_error=why, due_at=None))
+                refused.append(replace(each, state=DeliveryState.REFUSED, last_error=why, due_at=None))
             else:
                 message, url = each.message or it.message, alert_url(self._rt, it.rule, it.decision)
                 owed.append(
-                    (each, Letter(it.id, it.kind, it.rule, it.partition, it.decision, message, url, it.at))
+                    (
+                        each,
+                        OutgoingAlert(
+                            it.id, it.kind, it.rule, it.partition, it.decision, message, url, it.at
+                        ),
+                    )
                 )
         outbox.update(tx, refused)
         return owed
 
     def _send(self, it: _Round) -> None:
-        letters, channel = [letter for _, letter in it.owed], it.channel
+        alerts_due, channel = [alert for _, alert in it.owed], it.channel
         try:
             if it.digest:
-                failure = channel.send_text(digest_of(letters, self._rt.settings.url))
-                it.outcomes = dict.fromkeys((each.id for each in letters), failure)
+                failure = channel.send_text(digest_text(alerts_due, self._rt.settings.url))
+                it.outcomes = dict.fromkeys((each.id for each in alerts_due), failure)
                 return
-            for each in letters:
+            for each in alerts_due:
                 failure = (
-                    channel.send_json(json_of(each), f"alert_{each.id}")
+                    channel.send_json(alert_json(each), f"alert_{each.id}")
                     if channel.signs
-                    else channel.send_text(post_of(each))
+                    else channel.send_text(alert_text(each))
                 )
                 it.outcomes[each.id] = failure
                 if self._stopping or (failure and failure.outage):
                     return
         except Exception:
-            log.exception("delivery_crashed", channel=it.turn.name)
+            log.exception("delivery_crashed", channel=it.lease.name)
             fault = Failure("dagcue could not write the message; its log says why.", outage=False)
-            it.outcomes = {each.id: it.outcomes.get(each.id, fault) for each in letters}
+            it.outcomes = {each.id: it.outcomes.get(each.id, fault) for each in alerts_due}
         finally:
             it.over.set()
-            self._rt.db.bell.ring(Topic.DELIVER)
+            self._rt.db.wakeups.send(Work.DELIVER)
 
 
 def _record(tx: Transaction, done: _Round) -> None:
     """The channel's row first, as in a claim."""
-    turn = _rested(done, tx.now)
-    outbox.release(tx, turn)
+    lease = _lease_after(done, tx.now)
+    outbox.release(tx, lease)
     tried = [
-        _tried(each, letter, done.outcomes[letter.id], tx.now)
-        for each, letter in done.owed
-        if letter.id in done.outcomes
+        _record_attempt(each, alert, done.outcomes[alert.id], tx.now)
+        for each, alert in done.owed
+        if alert.id in done.outcomes
     ]
     outbox.update(tx, tried)
-    tx.wake(Topic.DELIVER, turn.free_at)
+    tx.wake(Work.DELIVER, lease.free_at)
     if failure := next(filter(None, done.outcomes.values()), None):
-        log.warning("delivery_failed", channel=turn.name, cause=failure.cause)
+        log.warning("delivery_failed", channel=lease.name, cause=failure.cause)
 
 
-def _rested(done: _Round, now: datetime) -> Turn:
-    turn, settings = replace(done.turn, free_at=now), done.channel.settings
+def _lease_after(done: _Round, now: datetime) -> ChannelLease:
+    lease, settings = replace(done.lease, free_at=now), done.channel.settings
     if sent := sum(each is None for each in done.outcomes.values()):
-        turn = replace(turn, failures=0)
+        lease = replace(lease, failures=0)
         if settings.digest and not done.channel.signs:
-            paced_until, free_at = rate_limit.paced(
-                turn.paced_until, rate_limit.DIGEST_WEIGHT if done.digest else sent, now
+            paced_until, free_at = rate_limit.spend_allowance(
+                lease.paced_until, rate_limit.DIGEST_WEIGHT if done.digest else sent, now
             )
-            turn = replace(turn, paced_until=paced_until, free_at=free_at)
+            lease = replace(lease, paced_until=paced_until, free_at=free_at)
     if outage := next((each for each in done.outcomes.values() if each and each.outage), None):
-        free_at = max(turn.free_at, now + rate_limit.back_off(turn.failures + 1, rate_limit.LONGEST_REST))
-        return replace(turn, failures=turn.failures + 1, last_error=outage.cause, free_at=free_at)
-    return replace(turn, last_error=None) if done.outcomes else turn
+        free_at = max(lease.free_at, now + rate_limit.back_off(lease.failures + 1, rate_limit.LONGEST_REST))
+        return replace(lease, failures=lease.failures + 1, last_error=outage.cause, free_at=free_at)
+    return replace(lease, last_error=None) if done.outcomes else lease
 
 
-def _tried(delivery: Delivery, letter: Letter, failure: Failure | None, now: datetime) -> Delivery:
+def _record_attempt(
+    delivery: Delivery, alert: OutgoingAlert, failure: Failure | None, now: datetime
+) -> Delivery:
     delivery = replace(delivery, attempts=delivery.attempts + 1)
     if failure is None:
-        return replace(delivery, state=Progress.DELIVERED, due_at=None, delivered_at=now)
+        return replace(delivery, state=DeliveryState.DELIVERED, due_at=None, delivered_at=now)
     delivery = replace(delivery, last_error=failure.cause)
-    if now - letter.at > rate_limit.GIVE_UP_AFTER:
-        return replace(delivery, state=Progress.ABANDONED, due_at=None)
+    if now - alert.at > rate_limit.GIVE_UP_AFTER:
+        return replace(delivery, state=DeliveryState.ABANDONED, due_at=None)
     # In an outage the channel rests and the order is kept. A refused message steps aside for the rest.
     if failure.outage:
         return delivery
     return replace(delivery, due_at=now + rate_limit.back_off(delivery.attempts, rate_limit.LONGEST_RETRY))
 
 
-def abandon_strays(rt: Runtime) -> None:
+def abandon_unconfigured_channels(rt: Runtime) -> None:
     """Not at once: during a rolling change of the operator's file, another replica may have the channel."""
     with rt.db.write() as tx:
         outbox.abandon_strays(

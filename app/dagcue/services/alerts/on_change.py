@@ -9,15 +9,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dagcue.core.alerts import causes
-from dagcue.core.alerts.alert import Notice
+from dagcue.core.alerts.alert import AlertDraft
 from dagcue.core.alerts.causes import Change
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.notify import NEED_A_PERSON, Kind, asked_kinds
+from dagcue.core.notify import NEED_A_PERSON, AlertKind, requested_kinds
 from dagcue.core.rules.rule import Rule
 from dagcue.core.states import State
 from dagcue.services.alerts.blocked import track_blocks
-from dagcue.services.alerts.create import Rules, end_troubles, raise_alerts
-from dagcue.services.alerts.deadlines import subject_of, time_deadlines
+from dagcue.services.alerts.create import Rules, end_incidents, raise_alerts
+from dagcue.services.alerts.deadlines import timed_partition, update_timers
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import rules
 from dagcue.store.database import Transaction
@@ -27,7 +27,7 @@ _BATCH = 5000
 
 
 @dataclass(frozen=True)
-class Known:
+class Preloaded:
     """What the writer of some changes has at hand already."""
 
     # As read in this transaction, which has edited none of them.
@@ -36,12 +36,14 @@ class Known:
     details: Mapping[int, str] = field(default_factory=dict)
 
 
-def alert_on(rt: Runtime, tx: Transaction, changes: Sequence[Change], known: Known | None) -> None:
+def alert_on_changes(
+    rt: Runtime, tx: Transaction, changes: Sequence[Change], known: Preloaded | None
+) -> None:
     for at in range(0, len(changes), _BATCH):
-        _alert_on(rt, tx, changes[at : at + _BATCH], known or Known())
+        _alert_on(rt, tx, changes[at : at + _BATCH], known or Preloaded())
 
 
-def _alert_on(rt: Runtime, tx: Transaction, changes: Sequence[Change], known: Known) -> None:
+def _alert_on(rt: Runtime, tx: Transaction, changes: Sequence[Change], known: Preloaded) -> None:
     endings = track_blocks(tx, changes)
     if news := [(before, after) for before, after in changes if _may_be_news(before, after)]:
         unread = (after.rule for _, after in news if after.rule not in known.rules)
@@ -54,10 +56,12 @@ def _alert_on(rt: Runtime, tx: Transaction, changes: Sequence[Change], known: Kn
         timed = [
             after for before, after in news if stored[after.rule].rule.deadlines and _times(before, after)
         ]
-        misses, reached = time_deadlines(tx, [subject_of(stored[each.rule], each) for each in timed], stored)
-        raise_alerts(rt, tx, [*_notices(events, stored, known.details), *misses], stored)
-        endings += [*reached, *(each for change in news for each in causes.outcome_endings(*change))]
-    end_troubles(rt, tx, endings)
+        misses, reached = update_timers(
+            tx, [timed_partition(stored[each.rule], each) for each in timed], stored
+        )
+        raise_alerts(rt, tx, [*_drafts(events, stored, known.details), *misses], stored)
+        endings += [*reached, *(each for change in news for each in causes.outcome_incident_ends(*change))]
+    end_incidents(rt, tx, endings)
 
 
 def _progress(it: Decision | None) -> object:
@@ -75,22 +79,23 @@ def _times(before: Decision | None, after: Decision) -> bool:
     return _progress(before) != _progress(after) and (after.latest or after.state is State.SUCCEEDED)
 
 
-def _wanted(rt: Runtime, before: Decision | None, after: Decision, rule: Rule) -> list[Kind]:
+def _wanted(rt: Runtime, before: Decision | None, after: Decision, rule: Rule) -> list[AlertKind]:
     return [
         kind
-        for kind in causes.happened(before, after, causes.approval_names(rule))
-        if kind in NEED_A_PERSON or kind in asked_kinds((*rule.notify, *rt.catalog.team(after.team).notify))
+        for kind in causes.kinds_for_change(before, after, causes.approval_names(rule))
+        if kind in NEED_A_PERSON
+        or kind in requested_kinds((*rule.notify, *rt.catalog.team(after.team).notify))
     ]
 
 
-def _notices(
-    events: Sequence[tuple[Kind, Decision]], stored: Rules, details: Mapping[int, str]
-) -> list[Notice]:
-    notices = []
+def _drafts(
+    events: Sequence[tuple[AlertKind, Decision]], stored: Rules, details: Mapping[int, str]
+) -> list[AlertDraft]:
+    drafts = []
     missed: dict[str, list[Decision]] = defaultdict(list)
     for kind, each in events:
-        if kind is Kind.MISSED:
+        if kind is AlertKind.MISSED:
             missed[each.rule].append(each)
         else:
-            notices.append(causes.told(kind, each, stored[each.rule].rule, details.get(each.id, "")))
-    return [*notices, *map(causes.missed_together, missed.values())]
+            drafts.append(causes.alert_for(kind, each, stored[each.rule].rule, details.get(each.id, "")))
+    return [*drafts, *map(causes.missed_alert, missed.values())]

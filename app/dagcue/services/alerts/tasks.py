@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from dagcue.core.airflow import Run, Task, Unavailable
-from dagcue.core.alerts.alert import Notice
-from dagcue.core.alerts.causes import failed_tasks
-from dagcue.core.alerts.tasks import task_notice, task_steps
+from dagcue.core.alerts.alert import AlertDraft
+from dagcue.core.alerts.causes import describe_failed_tasks
+from dagcue.core.alerts.tasks import task_alert, task_steps
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.notify import TASK_KINDS, Notify, asked_kinds
+from dagcue.core.notify import TASK_KINDS, Notify, requested_kinds
 from dagcue.core.rules.matching import Subscription
 from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.stored import StoredRule
-from dagcue.gateways.airflow.connection import Link
+from dagcue.gateways.airflow.connection import AirflowConnection
 from dagcue.services.alerts.create import raise_alerts
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import rules, task_watches
@@ -23,7 +23,7 @@ Tasks = Mapping[tuple[str | None, str | None], Sequence[Task]]
 
 
 def task_subscriptions(rule: Rule) -> set[Subscription]:
-    return {Subscription(task_watches.KIND, "")} if TASK_KINDS & asked_kinds(rule.notify) else set()
+    return {Subscription(task_watches.KIND, "")} if TASK_KINDS & requested_kinds(rule.notify) else set()
 
 
 def _entries(rt: Runtime, stored: StoredRule) -> list[Notify]:
@@ -31,8 +31,8 @@ def _entries(rt: Runtime, stored: StoredRule) -> list[Notify]:
     return [each for each in every if each.kinds & TASK_KINDS]
 
 
-def _read(link: Link, wanted: Collection[Decision]) -> Tasks | None:
-    tasks = link.client.tasks([(each.dag or "", each.run_id or "") for each in wanted]) if wanted else []
+def _read(airflow: AirflowConnection, wanted: Collection[Decision]) -> Tasks | None:
+    tasks = airflow.client.tasks([(each.dag or "", each.run_id or "") for each in wanted]) if wanted else []
     if isinstance(tasks, Unavailable):
         return None
     by_run: dict[tuple[str | None, str | None], list[Task]] = defaultdict(list)
@@ -41,55 +41,62 @@ def _read(link: Link, wanted: Collection[Decision]) -> Tasks | None:
     return by_run
 
 
-def _url(link: Link, task: Task) -> str:
-    return link.client.task_url(task.dag, task.run_id, task.task)
+def _url(airflow: AirflowConnection, task: Task) -> str:
+    return airflow.client.task_url(task.dag, task.run_id, task.task)
 
 
-def _notices(
-    rt: Runtime, link: Link, runs: Collection[Decision], tasks: Tasks, stored: Mapping[str, StoredRule]
-) -> list[Notice]:
-    notices = []
+def _drafts(
+    rt: Runtime,
+    airflow: AirflowConnection,
+    runs: Collection[Decision],
+    tasks: Tasks,
+    stored: Mapping[str, StoredRule],
+) -> list[AlertDraft]:
+    drafts = []
     for each in runs:
         entries = _entries(rt, stored[each.rule])
         for task in tasks.get((each.dag, each.run_id), ()) if entries else ():
-            notices += [
-                task_notice(each, task, kind, tries, _url(link, task))
+            drafts += [
+                task_alert(each, task, kind, tries, _url(airflow, task))
                 for kind, tries in task_steps(each, task)
                 if any(entry.wants(kind, task.task) for entry in entries)
             ]
-    return notices
+    return drafts
 
 
-def _raise(rt: Runtime, notices: Sequence[Notice], stored: Mapping[str, StoredRule]) -> None:
-    for at in range(0, len(notices), _BATCH):
+def _raise(rt: Runtime, drafts: Sequence[AlertDraft], stored: Mapping[str, StoredRule]) -> None:
+    for at in range(0, len(drafts), _BATCH):
         with rt.db.write() as tx:
-            raise_alerts(rt, tx, notices[at : at + _BATCH], stored)
+            raise_alerts(rt, tx, drafts[at : at + _BATCH], stored)
 
 
 def _teams_that_ask(rt: Runtime) -> list[str]:
-    return [team.name for team in rt.catalog.teams.values() if TASK_KINDS & asked_kinds(team.notify)]
+    return [team.name for team in rt.catalog.teams.values() if TASK_KINDS & requested_kinds(team.notify)]
 
 
-def last_tasks(rt: Runtime, link: Link, news: Sequence[tuple[Decision, Run]]) -> dict[int, str]:
+def read_ended_runs_tasks(
+    rt: Runtime, airflow: AirflowConnection, news: Sequence[tuple[Decision, Run]]
+) -> dict[int, str]:
     """Tells how the tasks of runs that have just ended stand. Returns, by decision, what failed in each."""
     failed = [each for each, run in news if run.state == "failed" and not each.cancelled_by]
     ended = [each for each, run in news if run.state in ("success", "failed")]
     with rt.db.read() as tx:
         stored = rules.named(tx, (each.rule for each in ended))
     asking = [each for each in ended if _entries(rt, stored[each.rule])]
-    tasks = _read(link, [*failed, *asking])
-    _raise(rt, _notices(rt, link, asking, tasks or {}, stored), stored)
+    tasks = _read(airflow, [*failed, *asking])
+    _raise(rt, _drafts(rt, airflow, asking, tasks or {}, stored), stored)
     return {
-        each.id: failed_tasks(
-            None if tasks is None else tasks.get((each.dag, each.run_id), ()), lambda task: _url(link, task)
+        each.id: describe_failed_tasks(
+            None if tasks is None else tasks.get((each.dag, each.run_id), ()),
+            lambda task: _url(airflow, task),
         )
         for each in failed
     }
 
 
 class TaskWatcher:
-    def __init__(self, rt: Runtime, link: Link) -> None:
-        self._rt, self._link = rt, link
+    def __init__(self, rt: Runtime, airflow: AirflowConnection) -> None:
+        self._rt, self._airflow = rt, airflow
         self._teams = _teams_that_ask(rt)
         # Only saves writes. The database is what keeps a cause from being told twice.
         self._told: set[tuple[str, str]] = set()
@@ -97,9 +104,9 @@ class TaskWatcher:
     def watch(self) -> None:
         """Tells what is new in the tasks of running runs. A reading that fails is made up by the next."""
         with self._rt.db.read() as tx:
-            running = task_watches.running(tx, self._link.settings.name, self._teams)
+            running = task_watches.running(tx, self._airflow.settings.name, self._teams)
             stored = rules.named(tx, (each.rule for each in running))
-        if (tasks := _read(self._link, running)) is not None:
-            notices = _notices(self._rt, self._link, running, tasks, stored)
-            _raise(self._rt, [each for each in notices if (each.kind, each.cause) not in self._told], stored)
-            self._told = {(each.kind, each.cause) for each in notices}
+        if (tasks := _read(self._airflow, running)) is not None:
+            drafts = _drafts(self._rt, self._airflow, running, tasks, stored)
+            _raise(self._rt, [each for each in drafts if (each.kind, each.cause) not in self._told], stored)
+            self._told = {(each.kind, each.cause) for each in drafts}

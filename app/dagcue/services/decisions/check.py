@@ -14,22 +14,22 @@ from typing import Any
 
 import structlog
 
-from dagcue.core.conditions.evidence import flattened
+from dagcue.core.conditions.evidence import flatten
 from dagcue.core.decisions.decide import LONGEST_BACKOFF, Needs, decide
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.decisions.evaluate import Case
+from dagcue.core.decisions.evaluate import CheckInput
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.rules.validation import min_every
 from dagcue.core.states import Reason, State
 from dagcue.gateways.readers import REMOTE
-from dagcue.services.alerts.on_change import Known
+from dagcue.services.alerts.on_change import Preloaded
 from dagcue.services.decisions.leases import Leases
 from dagcue.services.decisions.local_reads import answer_locally
 from dagcue.services.decisions.transitions import save
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import decisions, rules
 from dagcue.store.database import Transaction
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 
 log = structlog.get_logger()
 
@@ -38,7 +38,7 @@ BATCH = 200
 
 @dataclass(eq=False)
 class Check:
-    case: Case
+    case: CheckInput
     answers: dict[Hashable, Any] = field(default_factory=dict)
     # The outcome, or the reads of the outside that it is waiting for.
     result: Decision | Needs | None = None
@@ -47,17 +47,17 @@ class Check:
     unanswered: list[int] = field(default_factory=list)
 
 
-def case_of(rt: Runtime, decision: Decision, stored: StoredRule, now: datetime) -> Case:
+def check_input(rt: Runtime, decision: Decision, stored: StoredRule, now: datetime) -> CheckInput:
     rule = stored.rule
     paused = timedelta(seconds=stored.paused_by(now) - decision.paused_before)
     expires_at = decision.opened_at + rule.timeout + paused
-    refusal = next((message for _, message in rule.objections(rt.catalog, stored.team)), None)
-    return Case(
-        decision, rule, stored.version, expires_at, now >= expires_at, bool(stored.paused_at), refusal
+    grant_error = next((message for _, message in rule.grant_errors(rt.catalog, stored.team)), None)
+    return CheckInput(
+        decision, rule, stored.version, expires_at, now >= expires_at, bool(stored.paused_at), grant_error
     )
 
 
-def advance(rt: Runtime, tx: Transaction, checks: Sequence[Check]) -> None:
+def check_locally(rt: Runtime, tx: Transaction, checks: Sequence[Check]) -> None:
     """Takes each check as far as it can go without the outside."""
     while checks:
         local: dict[Check, list[Hashable]] = {}
@@ -76,14 +76,16 @@ def _decide(check: Check, now: datetime) -> Decision | Needs:
     try:
         return decide(check.case, check.answers, now)
     except Exception:
-        return _postponed(check.case.decision, now)
+        return _postpone(check.case.decision, now)
 
 
-def _postponed(decision: Decision, now: datetime) -> Decision:
+def _postpone(decision: Decision, now: datetime) -> Decision:
     """For a fault of dagcue's own, which must not keep the rest of the batch from their turn."""
     log.exception("check_failed", decision=decision.id, rule=decision.rule)
     message = "dagcue could not check this decision; its log says why."
-    return decision.moved(State.WAITING, Reason.CONDITION_UNKNOWN, message, now, due_at=now + LONGEST_BACKOFF)
+    return decision.move_to(
+        State.WAITING, Reason.CONDITION_UNKNOWN, message, now, due_at=now + LONGEST_BACKOFF
+    )
 
 
 class Checker:
@@ -105,7 +107,7 @@ class Checker:
         with self._rt.db.write() as tx:
             due = decisions.claim_waiting(tx, BATCH)
             stored = rules.named(tx, (decision.rule for decision in due))
-            save(self._rt, tx, self.check(tx, due, stored), Known(stored))
+            save(self._rt, tx, self.check(tx, due, stored), Preloaded(stored))
         return len(due) == BATCH or not self._answered.empty()
 
     def check(
@@ -114,9 +116,9 @@ class Checker:
         """Takes locked decisions, and returns for the caller to save those that need no source."""
         begun = [self._begin(decision, stored[decision.rule], tx.now) for decision in due]
         checks = [each for each in begun if isinstance(each, Check)]
-        advance(self._rt, tx, checks)
+        check_locally(self._rt, tx, checks)
         for check in checks:
-            self._spare_the_source(check, tx.now)
+            self._respect_min_every(check, tx.now)
         pairs = zip(due, begun, strict=True)
         put_off = [(before, after) for before, after in pairs if isinstance(after, Decision)]
         return put_off + self._outcomes(tx, checks)
@@ -126,15 +128,15 @@ class Checker:
             # Stored events are still being matched to the rule. The end of that makes this due again.
             return replace(decision, due_at=None)
         try:
-            return Check(case_of(self._rt, decision, stored, now))
+            return Check(check_input(self._rt, decision, stored, now))
         except Exception:
-            return _postponed(decision, now)
+            return _postpone(decision, now)
 
-    def _spare_the_source(self, check: Check, now: datetime) -> None:
+    def _respect_min_every(self, check: Check, now: datetime) -> None:
         """Events and edits prompt checks too, and `min_every` holds for those as it does for polls."""
         if isinstance(check.result, Needs) and (gap := min_every(check.case.rule, self._rt.catalog)):
             decision, polled = check.case.decision, check.case.rule.polled
-            reads = (seen.checked_at for seen in flattened(decision.evidence) if seen.name in polled)
+            reads = (seen.checked_at for seen in flatten(decision.evidence) if seen.name in polled)
             if (last := max(filter(None, reads), default=None)) and now < last + gap:
                 check.result = replace(decision, due_at=last + gap)
 
@@ -145,15 +147,17 @@ class Checker:
             current = decisions.lock_again(tx, (check.case.decision for check in answered))
             checks = []
             for check in answered:
-                if (decision := current.get(check.case.decision.id)) and self._stands(tx, check, decision):
+                if (decision := current.get(check.case.decision.id)) and self._is_current(
+                    tx, check, decision
+                ):
                     del current[decision.id]
                     check.case = replace(check.case, decision=decision)
                     check.answers.update({read: future.result() for read, future in check.reading.items()})
                     checks.append(check)
-            advance(self._rt, tx, checks)
+            check_locally(self._rt, tx, checks)
             save(self._rt, tx, self._outcomes(tx, checks))
 
-    def _stands(self, tx: Transaction, check: Check, current: Decision) -> bool:
+    def _is_current(self, tx: Transaction, check: Check, current: Decision) -> bool:
         case = check.case
         if current.revision == case.decision.revision:
             return True
@@ -163,7 +167,7 @@ class Checker:
         # So the last look stands unless the rule has changed, and takes those events in by asking again.
         check.answers = {read: answer for read, answer in check.answers.items() if isinstance(read, REMOTE)}
         stored = rules.named(tx, [current.rule])[current.rule]
-        fresh = case_of(self._rt, current, stored, tx.now)
+        fresh = check_input(self._rt, current, stored, tx.now)
         return fresh.version == case.version and fresh.timed_out and not fresh.paused
 
     def _outcomes(self, tx: Transaction, checks: Sequence[Check]) -> list[tuple[Decision, Decision]]:
@@ -187,9 +191,9 @@ class Checker:
             check.reading = {read: futures[read] for read in reads}
             check.unanswered = list(range(len(reads)))
             for read in reads:
-                futures[read].add_done_callback(partial(self._heard, check))
+                futures[read].add_done_callback(partial(self._on_answer, check))
 
-    def _heard(self, check: Check, _: Future[Any]) -> None:
+    def _on_answer(self, check: Check, _: Future[Any]) -> None:
         if check.unanswered.pop() == 0:
             self._answered.put(check)
-            self._rt.db.bell.ring(Topic.CHECK)
+            self._rt.db.wakeups.send(Work.CHECK)

@@ -8,10 +8,10 @@ from typing import Any
 from dagcue.core.access import Catalog
 from dagcue.core.conditions.event import Matches
 from dagcue.core.conditions.reads import Unreadable
-from dagcue.core.conditions.rule import Progress, RuleProgress
+from dagcue.core.conditions.rule import ReadAttempts, UpstreamAttempts
 from dagcue.core.decisions.evaluate import EarlierValues, LastSuccess
 from dagcue.core.time.partition import PartitionError
-from dagcue.services.decisions.pending_reruns import Cascades
+from dagcue.services.decisions.pending_reruns import PendingReruns
 from dagcue.store import earlier_decisions, matches, rules
 from dagcue.store.database import Transaction
 
@@ -19,7 +19,7 @@ from dagcue.store.database import Transaction
 def answer_locally(tx: Transaction, catalog: Catalog, reads: Collection[Hashable]) -> dict[Hashable, Any]:
     answers: dict[Any, Any] = {}
     answers |= matches.tallies(tx, [read for read in reads if isinstance(read, Matches)])
-    answers |= _progress(tx, catalog, [read for read in reads if isinstance(read, RuleProgress)])
+    answers |= _progress(tx, catalog, [read for read in reads if isinstance(read, ReadAttempts)])
     for read in reads:
         if isinstance(read, EarlierValues):
             answers[read] = earlier_decisions.earlier_values(tx, read)
@@ -28,10 +28,10 @@ def answer_locally(tx: Transaction, catalog: Catalog, reads: Collection[Hashable
     return answers
 
 
-def _progress(tx: Transaction, catalog: Catalog, reads: list[RuleProgress]) -> dict[RuleProgress, Any]:
+def _progress(tx: Transaction, catalog: Catalog, reads: list[ReadAttempts]) -> dict[ReadAttempts, Any]:
     upstreams = rules.named(tx, (read.rule for read in reads))
-    answers: dict[RuleProgress, Any] = {}
-    asked: dict[RuleProgress, tuple[tuple[str, ...], bool]] = {}
+    answers: dict[ReadAttempts, Any] = {}
+    asked: dict[ReadAttempts, tuple[tuple[str, ...], bool]] = {}
     keys: dict[str, set[str]] = defaultdict(set)
     for read in reads:
         upstream = upstreams.get(read.rule)
@@ -49,11 +49,11 @@ def _progress(tx: Transaction, catalog: Catalog, reads: list[RuleProgress]) -> d
         else:
             keys[read.rule].update(asked[read][0])
     attempts = {rule: earlier_decisions.attempts(tx, rule, wanted) for rule, wanted in keys.items()}
-    cascades = Cascades(tx)
+    cascades = PendingReruns(tx)
     for read, (wanted, roll_up) in asked.items():
         found = {key: attempts[read.rule].get(key) for key in wanted}
         for key, attempt in found.items() if read.look_ahead else ():
             if attempt and attempt.succeeded and cascades.will_rerun(upstreams[read.rule], key):
                 found[key] = replace(attempt, rerun_pending=True)
-        answers[read] = Progress(found, roll_up)
+        answers[read] = UpstreamAttempts(found, roll_up)
     return answers

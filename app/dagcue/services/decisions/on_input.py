@@ -5,34 +5,34 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from dagcue.core.conditions.evidence import flattened
+from dagcue.core.conditions.evidence import flatten
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.decisions.opening import Opening, corrected
+from dagcue.core.decisions.opening import Opening, apply_late_input
 from dagcue.core.rules.stored import StoredRule
-from dagcue.core.states import Opener, State
+from dagcue.core.states import OpenedBy, State
 from dagcue.core.time.instant import MOMENT
 from dagcue.core.time.partition import Partition
-from dagcue.services.alerts.on_change import Known
+from dagcue.services.alerts.on_change import Preloaded
 from dagcue.services.decisions.transitions import open_all, save
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import decisions, rules
 from dagcue.store.database import Transaction
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 
 
 @dataclass(frozen=True)
-class News:
+class Input:
     rule: str
     partition: Partition
     # In words: "the event orders.loaded 17".
     what: str
     at: datetime
-    by: Opener
+    by: OpenedBy
     opens: bool
     # False for news that only calls for another look, such as an upstream failure.
     counts: bool = True
     # For an upstream success, which a check may have read before the news of it comes.
-    token: str | None = None
+    outcome_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ class Due:
     rules: dict[str, StoredRule]
 
 
-def feed(rt: Runtime, tx: Transaction, news: Sequence[News]) -> Due:
+def apply_inputs(rt: Runtime, tx: Transaction, news: Sequence[Input]) -> Due:
     """The caller holds the routing lock."""
-    grouped: dict[tuple[str, str], list[News]] = defaultdict(list)
+    grouped: dict[tuple[str, str], list[Input]] = defaultdict(list)
     for item in news:
         grouped[item.rule, item.partition.key].append(item)
     stored = rules.named(tx, (item.rule for item in news), lock=True)
@@ -62,22 +62,22 @@ def feed(rt: Runtime, tx: Transaction, news: Sequence[News]) -> Due:
         if key not in latest:
             new += _opened(rule, items, tx.now, len(new))
         elif (before := decided.get(latest[key][0])) is None:
-            tx.wake(Topic.CHECK)
+            tx.wake(Work.CHECK)
         elif late := _first_unseen(before, items):
-            after = corrected(before, rule.rule, late.what, tx.now)
+            after = apply_late_input(before, rule.rule, late.what, tx.now)
             if after is before:
                 continue
             late_inputs[before.id] = late.what
-            if after.ended and after.sequel is Opener.CORRECTION:
+            if after.ended and after.next_attempt_by is OpenedBy.CORRECTION:
                 # At once, so that a rule further down which hears of the same correction waits for this one.
-                after, following = Opening.of(rule, tx.now).sequel(after)
+                after, following = Opening.of(rule, tx.now).owed_attempt(after)
                 new.append(following)
             changes.append((before, after))
-    save(rt, tx, changes, Known(stored, late_inputs))
-    return Due(open_all(rt, tx, new, Known(stored)), prompted, stored)
+    save(rt, tx, changes, Preloaded(stored, late_inputs))
+    return Due(open_all(rt, tx, new, Preloaded(stored)), prompted, stored)
 
 
-def _opened(rule: StoredRule, items: Sequence[News], now: datetime, place: int) -> list[Decision]:
+def _opened(rule: StoredRule, items: Sequence[Input], now: datetime, place: int) -> list[Decision]:
     for item in items:
         if item.opens and item.counts and item.at >= rule.created_at:
             decision = Opening.of(rule, now).first(item.partition, item.by, f"Opened by {item.what}.")
@@ -86,6 +86,6 @@ def _opened(rule: StoredRule, items: Sequence[News], now: datetime, place: int) 
     return []
 
 
-def _first_unseen(decision: Decision, items: Sequence[News]) -> News | None:
-    seen = {token for evidence in flattened(decision.evidence) for token in evidence.seen}
-    return next((item for item in items if item.counts and item.token not in seen), None)
+def _first_unseen(decision: Decision, items: Sequence[Input]) -> Input | None:
+    seen = {outcome_id for evidence in flatten(decision.evidence) for outcome_id in evidence.seen}
+    return next((item for item in items if item.counts and item.outcome_id not in seen), None)

@@ -9,14 +9,14 @@ import structlog
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.opening import Opening
 from dagcue.core.rules.stored import StoredRule
-from dagcue.core.states import Opener
+from dagcue.core.states import OpenedBy
 from dagcue.core.time.catch_up import CatchUp, catch_up
 from dagcue.core.time.instant import format_instant
-from dagcue.services.alerts.on_change import Known
+from dagcue.services.alerts.on_change import Preloaded
 from dagcue.services.decisions.transitions import open_all, save
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import decisions, rules
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 
 log = structlog.get_logger()
 
@@ -44,10 +44,10 @@ def open_ticks(rt: Runtime) -> bool:
         # Opened by hand, by a backfill, or under an earlier schedule.
         existing = decisions.latest(tx, new)
         fresh = [decision for key, decision in new.items() if key not in existing]
-        open_all(rt, tx, fresh, Known({stored.name: stored for stored in due}))
+        open_all(rt, tx, fresh, Preloaded({stored.name: stored for stored in due}))
         rules.set_next_ticks(tx, next_ticks)
         for at in filter(None, next_ticks.values()):
-            tx.wake(Topic.OPEN, at)
+            tx.wake(Work.OPEN, at)
     return bool(due)
 
 
@@ -66,25 +66,25 @@ def _decisions(stored: StoredRule, owed: CatchUp, now: datetime) -> Iterator[Dec
         yield opening.missed(tick.partition, why, tick.at)
     for tick in owed.open:
         yield opening.first(
-            tick.partition, Opener.SCHEDULE, f"Opened by the tick at {format_instant(tick.at)}.", tick.at
+            tick.partition, OpenedBy.SCHEDULE, f"Opened by the tick at {format_instant(tick.at)}.", tick.at
         )
 
 
-def open_sequels(rt: Runtime) -> bool:
+def open_next_attempts(rt: Runtime) -> bool:
     with rt.db.read() as tx:
-        owing = decisions.with_sequel_due(tx, BATCH)
+        owing = decisions.with_next_attempt_due(tx, BATCH)
     if not owing:
         return False
     with rt.db.write() as tx:
         stored = rules.named(tx, (rule for _, rule in owing), lock=True)
         changes, new = [], []
         for ended in decisions.by_id(tx, (key for key, _ in owing), lock=True).values():
-            if not (ended.ended and ended.sequel and ended.due_at and ended.due_at <= tx.now):
+            if not (ended.ended and ended.next_attempt_by and ended.due_at and ended.due_at <= tx.now):
                 continue
             if stored[ended.rule].deleted_at or not ended.latest:
-                changes.append((ended, replace(ended, sequel=None, due_at=None)))
+                changes.append((ended, replace(ended, next_attempt_by=None, due_at=None)))
                 continue
-            after, following = Opening.of(stored[ended.rule], tx.now).sequel(ended)
+            after, following = Opening.of(stored[ended.rule], tx.now).owed_attempt(ended)
             changes.append((ended, after))
             new.append(following)
         save(rt, tx, changes)

@@ -7,8 +7,8 @@ corrected one would run once for each.
 from collections.abc import Iterator
 from datetime import timedelta
 
-from dagcue.core.conditions.evidence import flattened
-from dagcue.core.conditions.rule import Attempt, RuleProgress, UpstreamRule, success_token
+from dagcue.core.conditions.evidence import flatten
+from dagcue.core.conditions.rule import Attempt, ReadAttempts, UpstreamRule, success_id
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import OPEN
@@ -20,7 +20,7 @@ from dagcue.store.database import Transaction
 _IN_TRANSIT = timedelta(minutes=1)
 
 
-class Cascades:
+class PendingReruns:
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
         self._known: dict[tuple[str, str], bool] = {}
@@ -38,12 +38,12 @@ class Cascades:
         decision = decisions.latest(self._tx, [(stored.name, key)])[stored.name, key]
         if now > (decision.first_decided_at or now) + policy.window:
             return False
-        seen = {token for evidence in flattened(decision.evidence) for token in evidence.seen}
+        seen = {outcome_id for evidence in flatten(decision.evidence) for outcome_id in evidence.seen}
         for upstream, its_key, attempt in self._inputs(stored, decision):
             if attempt.rerun_pending or (attempt.number > 1 and attempt.state in OPEN):
                 return True
             if attempt.succeeded and attempt.ended_at:
-                unseen = success_token(attempt.id, attempt.ended_at) not in seen
+                unseen = success_id(attempt.id, attempt.ended_at) not in seen
                 if (unseen and now - attempt.ended_at < _IN_TRANSIT) or self.will_rerun(upstream, its_key):
                     return True
         return False
@@ -57,7 +57,7 @@ class Cascades:
                 continue
             try:
                 reads = [
-                    RuleProgress(upstream.name, stored.team, condition.timeline_of_parts(whole), part)
+                    ReadAttempts(upstream.name, stored.team, condition.timeline_of_parts(whole), part)
                     for part in condition.parts(whole, decision.partition)
                 ]
                 keys = {key for read in reads for key in read.keys(upstream.rule.timeline)[0]}

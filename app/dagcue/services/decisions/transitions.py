@@ -6,27 +6,27 @@ from functools import partial
 
 import structlog
 
-from dagcue.core.conditions.rule import success_token
-from dagcue.core.decisions.admission import order_gate, slots
+from dagcue.core.conditions.rule import success_id
+from dagcue.core.decisions.admission import gates_occupied, order_gate
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.states import Reason, State
-from dagcue.services.alerts.on_change import Known, alert_on
+from dagcue.services.alerts.on_change import Preloaded, alert_on_changes
 from dagcue.services.runtime.metrics import observe_changes
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import decisions, launches, signals
 from dagcue.store.database import Transaction
 from dagcue.store.signals import Signal
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 
 log = structlog.get_logger()
 
 Change = tuple[Decision | None, Decision]
 
-_TOPICS = {State.WAITING: Topic.CHECK, State.READY: Topic.LAUNCH}
+_TOPICS = {State.WAITING: Work.CHECK, State.READY: Work.LAUNCH}
 
 
 def open_all(
-    rt: Runtime, tx: Transaction, new: Sequence[Decision], known: Known | None = None
+    rt: Runtime, tx: Transaction, new: Sequence[Decision], known: Preloaded | None = None
 ) -> list[Decision]:
     """The caller holds the lock of each one's rule."""
     stored = decisions.add(tx, new)
@@ -35,7 +35,7 @@ def open_all(
 
 
 def save(
-    rt: Runtime, tx: Transaction, changes: Iterable[tuple[Decision, Decision]], known: Known | None = None
+    rt: Runtime, tx: Transaction, changes: Iterable[tuple[Decision, Decision]], known: Preloaded | None = None
 ) -> list[Decision]:
     """Takes pairs of before and after, whose rows the caller has locked. Returns each as stored."""
     pairs = [(before, after.but(revision=before.revision + 1)) for before, after in changes]
@@ -49,19 +49,19 @@ def save_one(rt: Runtime, tx: Transaction, before: Decision, after: Decision) ->
 
 
 def _consequences(
-    rt: Runtime, tx: Transaction, changes: Sequence[Change], known: Known | None = None
+    rt: Runtime, tx: Transaction, changes: Sequence[Change], known: Preloaded | None = None
 ) -> None:
     for _, after in changes:
         if after.due_at:
-            tx.wake(_TOPICS.get(after.state, Topic.OPEN), after.due_at)
+            tx.wake(_TOPICS.get(after.state, Work.OPEN), after.due_at)
     _move_queues(tx, changes)
-    alert_on(rt, tx, changes, known)
+    alert_on_changes(rt, tx, changes, known)
     tx.afterwards.append(partial(observe_changes, rt, changes))
     moved = [(before, after) for before, after in changes if _standing(before) != _standing(after)]
     if ended := [after for _, after in moved if after.ended]:
         signals.add(tx, [_signal(decision, tx) for decision in ended])
     if ended or any(after.backfill_id for _, after in changes):
-        tx.wake(Topic.OPEN)
+        tx.wake(Work.OPEN)
     if moved:
         tx.afterwards.append(partial(_log, [after for _, after in moved]))
 
@@ -77,7 +77,7 @@ def _move_queues(tx: Transaction, changes: Sequence[Change]) -> None:
         if before is None:
             continue
         if before.slot != after.slot:
-            freed.update(set(slots(before)).difference(slots(after)))
+            freed.update(set(gates_occupied(before)).difference(gates_occupied(after)))
         if after.ended and not before.ended:
             freed.add(order_gate(after.rule))
         if before.gate and before.gate not in (after.gate, order_gate(before.rule)):
@@ -85,14 +85,14 @@ def _move_queues(tx: Transaction, changes: Sequence[Change]) -> None:
     for (gate, team), count in left.items():
         launches.wake_next(tx, gate, team, 2 * count)
     if (freed and launches.wake_first(tx, freed)) or left:
-        tx.wake(Topic.LAUNCH)
+        tx.wake(Work.LAUNCH)
 
 
 def _signal(decision: Decision, tx: Transaction) -> Signal:
     # Sent whether or not a rule waits on this one: a look would race with that rule being saved.
     succeeded = decision.reason is Reason.RUN_SUCCEEDED and decision.latest
-    token = success_token(decision.id, decision.ended_at) if succeeded else None
-    return Signal("rule", decision.rule, tx.now, {"partition": decision.partition.key, "success": token})
+    outcome_id = success_id(decision.id, decision.ended_at) if succeeded else None
+    return Signal("rule", decision.rule, tx.now, {"partition": decision.partition.key, "success": outcome_id})
 
 
 def _log(moved: Sequence[Decision]) -> None:

@@ -15,7 +15,7 @@ from dagcue.core.errors import Conflict, NotFound, Unauthenticated, quoted
 from dagcue.core.event import Event, Receipt
 from dagcue.core.hooks.base import Delivery, Memo, Request
 from dagcue.core.hooks.registry import FORMATS
-from dagcue.core.hooks.sanitize import at_most, fitted, hidden
+from dagcue.core.hooks.sanitize import fit_to_limits, hide_secrets, limit_events
 from dagcue.core.hooks.sns import CONFIRMATION
 from dagcue.core.listing import Paging
 from dagcue.services.events.ingest import store_events
@@ -53,14 +53,14 @@ class HookStatus:
     confirmations: list[Confirmation]
 
 
-def named(rt: Runtime, name: str) -> HookSettings:
+def get_hook(rt: Runtime, name: str) -> HookSettings:
     """A name is no secret, and a 401 for a slip in the URL would send the operator after the wrong fault."""
     if name not in rt.settings.hooks:
         raise NotFound(f"There is no hook named {quoted(name)}. An operator can add one in dagcue.toml.")
     return rt.settings.hooks[name]
 
 
-def of_format(rt: Runtime, format: str) -> list[HookSettings]:
+def hooks_of_format(rt: Runtime, format: str) -> list[HookSettings]:
     if not (found := [each for each in rt.settings.hooks.values() if each.format == format]):
         raise NotFound(f"There is no hook of format {format}. An operator can add one in dagcue.toml.")
     return found
@@ -70,26 +70,28 @@ def greet(hook: HookSettings, request: Request) -> Mapping[str, str] | None:
     return FORMATS[hook.format].greet(request, hook.secrets[0])
 
 
-def prove(rt: Runtime, candidates: Sequence[HookSettings], request: Request, address: str) -> HookSettings:
+def authenticate_sender(
+    rt: Runtime, candidates: Sequence[HookSettings], request: Request, address: str
+) -> HookSettings:
     """The one, of hooks of one format, whose secret the sender knows."""
     proof = FORMATS[candidates[0].format].proof
     proved = [hook for hook in candidates if any(proof.holds(request, each) for each in hook.secrets)]
     if not proved:
-        rt.throttle.failed_sign_in(address)
+        rt.rate_limiter.failed_sign_in(address)
         raise Unauthenticated(proof.advice)
     if len(proved) > 1:
         raise Conflict("Several hooks have this secret. End the URL with the hook's name and a slash.")
-    rt.throttle.request("hook", proved[0].name)
+    rt.rate_limiter.request("hook", proved[0].name)
     return proved[0]
 
 
 def receive(rt: Runtime, hook: HookSettings, headers: Mapping[str, str], body: bytes) -> Received:
     """Stores all of the delivery's events, or none."""
     reading = FORMATS[hook.format].read(Delivery(headers, body, hook.expressions, partial(_recall, rt, hook)))
-    incoming = [fitted(each, hook.name, hook.secrets) for each in at_most(reading.events)]
+    incoming = [fit_to_limits(each, hook.name, hook.secrets) for each in limit_events(reading.events)]
     reply = storable(reading.reply)
     if reading.memo:
-        _keep(rt, hook, replace(reading.memo, value=hidden(reading.memo.value, hook.secrets)))
+        _keep(rt, hook, replace(reading.memo, value=hide_secrets(reading.memo.value, hook.secrets)))
     return Received(store_events(rt, incoming), reply)
 
 

@@ -19,11 +19,11 @@ from dagcue.core.time.instant import MOMENT
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import decisions, events, matches, rules
 from dagcue.store.events import Listed
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 
 
 @dataclass(frozen=True)
-class Fed:
+class FedCondition:
     rule: str
     condition: str
     partition: str
@@ -32,11 +32,11 @@ class Fed:
 
 
 @dataclass(frozen=True)
-class Traced:
+class TracedEvent:
     event: Event
     routed: bool
     pruned: bool
-    fed: list[Fed]
+    fed: list[FedCondition]
     # Each rule that names its type but did not take it, with the reason.
     ignored: list[tuple[str, str]]
     why: str | None
@@ -58,7 +58,7 @@ def send_events(rt: Runtime, actor: Actor, incoming: Sequence[Incoming]) -> list
 
 def store_events(rt: Runtime, incoming: Sequence[Incoming]) -> list[Receipt]:
     """Stores all or none. Matching them to rules is the worker's job."""
-    return rt.arrivals.take(incoming, partial(_store_together, rt)) if incoming else []
+    return rt.event_writes.submit(incoming, partial(_store_together, rt)) if incoming else []
 
 
 def _store_together(rt: Runtime, requests: Sequence[Sequence[Incoming]]) -> list[list[Receipt]]:
@@ -69,7 +69,7 @@ def _store_together(rt: Runtime, requests: Sequence[Sequence[Incoming]]) -> list
         firsts = {(event.type, event.id): event for event in reversed(given)}
         new = events.add(tx, list(firsts.values()))
         if new:
-            tx.wake(Topic.ROUTE)
+            tx.wake(Work.ROUTE)
     receipts = (
         Receipt(event.id, (key := (event.type, event.id)) not in new or firsts[key] is not event)
         for event in given
@@ -86,7 +86,7 @@ def _completed(given: Incoming, now: datetime) -> Event:
     return Event(name or uuid.uuid4().hex, given.type, given.time or now, given.partition, data, now)
 
 
-def list_events(rt: Runtime, actor: Actor, glob: str | None, paging: Paging) -> Page[Traced]:
+def list_events(rt: Runtime, actor: Actor, glob: str | None, paging: Paging) -> Page[TracedEvent]:
     granted = (
         None if actor.is_admin else [each for team in actor.teams for each in rt.catalog.team(team).events]
     )
@@ -103,7 +103,7 @@ def list_events(rt: Runtime, actor: Actor, glob: str | None, paging: Paging) -> 
             _traced(
                 actor,
                 each,
-                [Fed(*one, latest.get((one[0], one[2]))) for one in fed.get(each.event.serial, ())],
+                [FedCondition(*one, latest.get((one[0], one[2]))) for one in fed.get(each.event.serial, ())],
             )
             for each in page.items
         ],
@@ -111,12 +111,12 @@ def list_events(rt: Runtime, actor: Actor, glob: str | None, paging: Paging) -> 
     )
 
 
-def _traced(actor: Actor, listed: Listed, fed: list[Fed]) -> Traced:
+def _traced(actor: Actor, listed: Listed, fed: list[FedCondition]) -> TracedEvent:
     ignored = [(rule, why) for rule, team, why in listed.misses if actor.sees(team)]
-    return Traced(listed.event, listed.routed, listed.pruned, fed, ignored, _why(listed, fed, ignored))
+    return TracedEvent(listed.event, listed.routed, listed.pruned, fed, ignored, _why(listed, fed, ignored))
 
 
-def _why(listed: Listed, fed: list[Fed], ignored: list[tuple[str, str]]) -> str | None:
+def _why(listed: Listed, fed: list[FedCondition], ignored: list[tuple[str, str]]) -> str | None:
     if any(each.decision for each in fed):
         return None
     if listed.pruned:

@@ -6,16 +6,16 @@ from datetime import timedelta
 
 import structlog
 
-from dagcue.core.access import covered
+from dagcue.core.access import matches_any
 from dagcue.core.event import Event
-from dagcue.core.rules.matching import Match, Miss, event_globs, match_event, stems
+from dagcue.core.rules.matching import Match, Miss, event_globs, event_topics, match_event
 from dagcue.core.rules.stored import StoredRule
-from dagcue.core.states import Opener
-from dagcue.services.decisions.on_input import Due, News, feed
+from dagcue.core.states import OpenedBy
+from dagcue.services.decisions.on_input import Due, Input, apply_inputs
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import decisions, events, matches, rules
 from dagcue.store.database import Lock, Transaction
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 
 log = structlog.get_logger()
 
@@ -39,9 +39,9 @@ def route_events(rt: Runtime, onward: Callable[[Transaction, Due], bool] | None 
         found, left = _match_all(rt, tx, batch)
         events.put_back(tx, [event.serial for event in left])
         matches.add(tx, found)
-        due = feed(rt, tx, [_news(*each) for each in found])
+        due = apply_inputs(rt, tx, [_news(*each) for each in found])
         if not (onward and caught_up and not left and onward(tx, due)):
-            tx.wake(Topic.CHECK)
+            tx.wake(Work.CHECK)
     return len(batch) == BATCH or bool(left)
 
 
@@ -49,7 +49,7 @@ def _match_all(
     rt: Runtime, tx: Transaction, batch: list[Event]
 ) -> tuple[list[tuple[str, Event, Match]], list[Event]]:
     """Each match with its rule's name, and the events that are left for the next batch."""
-    topics = {kind: stems(kind) for kind in {event.type for event in batch}}
+    topics = {kind: event_topics(kind) for kind in {event.type for event in batch}}
     listening = rules.subscribers(tx, "event", (topic for each in topics.values() for topic in each))
     found: list[tuple[str, Event, Match]] = []
     misses: dict[int, list[list[str]]] = defaultdict(list)
@@ -58,7 +58,7 @@ def _match_all(
         event = left.popleft()
         named = {rule.name: rule for topic in topics[event.type] for rule in listening.get(topic, ())}
         for rule in named.values():
-            for result in matched(rt, rule, event):
+            for result in match_if_granted(rt, rule, event):
                 if isinstance(result, Match):
                     found.append((rule.name, event, result))
                 elif len(misses[event.serial]) < MAX_MISSES:
@@ -67,8 +67,8 @@ def _match_all(
     return found, list(left)
 
 
-def matched(rt: Runtime, stored: StoredRule, event: Event) -> Iterator[Match | Miss]:
-    if not covered(event.type, rt.catalog.team(stored.team).events):
+def match_if_granted(rt: Runtime, stored: StoredRule, event: Event) -> Iterator[Match | Miss]:
+    if not matches_any(event.type, rt.catalog.team(stored.team).events):
         return
     try:
         yield from match_event(stored.rule, event)
@@ -77,9 +77,9 @@ def matched(rt: Runtime, stored: StoredRule, event: Event) -> Iterator[Match | M
         yield Miss("dagcue could not match it; its log says why")
 
 
-def _news(rule: str, event: Event, match: Match) -> News:
+def _news(rule: str, event: Event, match: Match) -> Input:
     what = f"the event {event.type} {event.id}"
-    return News(rule, match.feeds, what, event.received_at, Opener.EVENT, match.opens)
+    return Input(rule, match.feeds, what, event.received_at, OpenedBy.EVENT, match.opens)
 
 
 def index_stored_events(rt: Runtime) -> bool:
@@ -98,11 +98,11 @@ def index_batch(rt: Runtime, tx: Transaction, stored: StoredRule) -> StoredRule:
     assert stored.index_after is not None
     since, globs = tx.now - LOOK_BACK, event_globs(stored.rule)
     batch = events.of_types(tx, globs, since, stored.index_after, BATCH, routed=True)
-    results = ((event, result) for event in batch for result in matched(rt, stored, event))
+    results = ((event, result) for event in batch for result in match_if_granted(rt, stored, event))
     matches.add(tx, [(stored.name, event, result) for event, result in results if isinstance(result, Match)])
     if len(batch) == BATCH:
-        tx.wake(Topic.OPEN)
+        tx.wake(Work.OPEN)
         return rules.update(tx, stored.name, index_after=batch[-1].serial)
     decisions.touch(tx, stored.name)
-    tx.wake(Topic.CHECK)
+    tx.wake(Work.CHECK)
     return rules.update(tx, stored.name, index_after=None)

@@ -7,11 +7,11 @@ import structlog
 
 from dagcue.core.conditions.dag import Dag, UpstreamRun
 from dagcue.core.conditions.rule import UpstreamRule
-from dagcue.core.rules.matching import can_open, dag_topic, fed_by_rule
+from dagcue.core.rules.matching import can_open, dag_topic, partitions_fed_by_rule
 from dagcue.core.rules.stored import StoredRule
-from dagcue.core.states import Opener
+from dagcue.core.states import OpenedBy
 from dagcue.core.time.partition import PartitionError
-from dagcue.services.decisions.on_input import News, feed
+from dagcue.services.decisions.on_input import Input, apply_inputs
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import rules, signals
 from dagcue.store.database import Lock
@@ -27,7 +27,7 @@ def run_signal(topic: str, run: UpstreamRun, now: datetime) -> Signal:
     facts = {"run_id": run.run_id, "state": run.state} | {
         name: at and at.isoformat() for name, at in times.items()
     }
-    return Signal("dag", topic, min(run.ended_at or now, now), facts, run.token)
+    return Signal("dag", topic, min(run.ended_at or now, now), facts, run.outcome_id)
 
 
 def _signalled_run(signal: Signal) -> UpstreamRun:
@@ -48,7 +48,7 @@ def route_signals(rt: Runtime) -> bool:
             for kind in ("rule", "dag")
         }
         upstreams = rules.named(tx, listening["rule"])
-        news: list[News] = []
+        news: list[Input] = []
         for signal in batch:
             for stored in listening[signal.kind].get(signal.topic, ()):
                 try:
@@ -61,25 +61,27 @@ def route_signals(rt: Runtime) -> bool:
                     continue
                 except Exception:
                     log.exception("signal_failed", rule=stored.name, upstream=signal.topic)
-        feed(rt, tx, news)
+        apply_inputs(rt, tx, news)
     return len(batch) == BATCH
 
 
-def _from_rule(rt: Runtime, stored: StoredRule, upstream: StoredRule, signal: Signal) -> Iterator[News]:
+def _from_rule(rt: Runtime, stored: StoredRule, upstream: StoredRule, signal: Signal) -> Iterator[Input]:
     if not rt.catalog.may_wait_on(stored.team, upstream.name, upstream.team):
         return
-    rule, theirs, token = stored.rule, upstream.rule.timeline, signal.facts["success"]
+    rule, theirs, outcome_id = stored.rule, upstream.rule.timeline, signal.facts["success"]
     partition = theirs.parse(signal.facts["partition"])
     what = f"the success of rule {upstream.name} for {partition.key}"
     for condition in rule.named.values():
         if isinstance(condition, UpstreamRule) and condition.rule == upstream.name:
-            fed, single = fed_by_rule(rule.timeline, condition, theirs, partition)
+            fed, single = partitions_fed_by_rule(rule.timeline, condition, theirs, partition)
             opens = single and can_open(rule, condition)
             for each in fed:
-                yield News(rule.name, each, what, signal.at, Opener.UPSTREAM, opens, bool(token), token)
+                yield Input(
+                    rule.name, each, what, signal.at, OpenedBy.UPSTREAM, opens, bool(outcome_id), outcome_id
+                )
 
 
-def _from_dag(rt: Runtime, stored: StoredRule, signal: Signal) -> Iterator[News]:
+def _from_dag(rt: Runtime, stored: StoredRule, signal: Signal) -> Iterator[Input]:
     rule, run = stored.rule, _signalled_run(signal)
     for condition in rule.named.values():
         if (
@@ -87,18 +89,18 @@ def _from_dag(rt: Runtime, stored: StoredRule, signal: Signal) -> Iterator[News]
             or dag_topic(condition.airflow, condition.dag, condition.task) != signal.topic
         ):
             continue
-        if any(rt.catalog.objection(stored.team, use) for use in condition.uses()):
+        if any(rt.catalog.grant_error(stored.team, use) for use in condition.uses()):
             continue
         partition = rule.timeline.shift(condition.partition_of(run, rule.timeline), -condition.shift)
         what = f"the run {run.run_id} of {condition.dag}"
         counts = run.state in condition.states
-        yield News(
+        yield Input(
             rule.name,
             partition,
             what,
             signal.at,
-            Opener.UPSTREAM,
+            OpenedBy.UPSTREAM,
             can_open(rule, condition),
             counts,
-            run.token,
+            run.outcome_id,
         )

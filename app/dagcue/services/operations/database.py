@@ -11,7 +11,7 @@ from dagcue.config.load import ConfigError
 from dagcue.config.schema import SettingsSchema
 from dagcue.config.settings import Settings
 from dagcue.core import fields
-from dagcue.core.errors import Invalid, OutOfReach
+from dagcue.core.errors import Invalid, ServiceUnavailable
 from dagcue.services.operations.startup import open_database
 from dagcue.store.copying import CannotCopy, copy_database
 from dagcue.store.migrate import NewerSchema, head, migrate
@@ -59,7 +59,7 @@ def _in_one_line() -> Iterator[None]:
         raise ConfigError(f"Nothing was copied. {error}") from None
     except NewerSchema as error:
         raise ConfigError(f"database: {error}") from None
-    except OutOfReach as error:
+    except ServiceUnavailable as error:
         raise ConfigError(f"database: {error.cause or error}") from None
     except sa.exc.DBAPIError as error:
         # Such as a role that may not create tables, or a file that is not a database.

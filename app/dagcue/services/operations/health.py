@@ -15,9 +15,9 @@ from alembic.script import ScriptDirectory
 from dagcue.config.channels import ChannelSettings
 from dagcue.config.load import ConfigError
 from dagcue.config.settings import Settings
-from dagcue.core.access import Actor, covered
+from dagcue.core.access import Actor, matches_any
 from dagcue.core.airflow import Unavailable
-from dagcue.core.errors import OutOfReach
+from dagcue.core.errors import ServiceUnavailable
 from dagcue.core.time.instant import format_instant
 from dagcue.gateways.airflow.client import Airflow
 from dagcue.gateways.channels import Channel
@@ -50,7 +50,7 @@ class Connection:
 
 def check_connections(rt: Runtime, actor: Actor, patience: float = PATIENCE_SECONDS) -> list[Connection]:
     """The database, then what the actor's teams may use. All are tried at once, for `patience` seconds."""
-    clients = {name: link.client for name, link in rt.links.items()}
+    clients = {name: airflow.client for name, airflow in rt.airflows.items()}
     outside = _outside(rt.settings, actor, rt.db, clients, rt.readers.sources)
     return _try_all({("database", "dagcue"): partial(_database, rt.db, actor), **outside}, patience)
 
@@ -93,7 +93,7 @@ def _outside(
 
     def granted(names: Collection[str], setting: str) -> Iterable[str]:
         globs = [glob for team in actor.teams for glob in getattr(catalog.team(team), setting)]
-        return (name for name in names if actor.is_admin or covered(name, globs))
+        return (name for name in names if actor.is_admin or matches_any(name, globs))
 
     return {
         **{("airflow", name): partial(_airflow, clients[name], db) for name in granted(clients, "airflow")},
@@ -123,7 +123,7 @@ def _database(db: Database, actor: Actor) -> Finding:
         with db.read() as tx:
             current = MigrationContext.configure(tx.connection).get_current_revision()
             version = ".".join(map(str, tx.connection.dialect.server_version_info or ()))
-    except OutOfReach as error:
+    except ServiceUnavailable as error:
         # The driver's words name the host and the account.
         return False, (actor.is_admin and error.cause) or str(error)
     except sa.exc.DatabaseError:
@@ -158,8 +158,8 @@ def _airflow(client: Airflow, db: Database | None) -> Finding:
 def _hold(db: Database, name: str) -> str | None:
     try:
         with db.read() as tx:
-            shared = airflows.shared(tx, name)
-    except (OutOfReach, sa.exc.SQLAlchemyError):
+            shared = airflows.get_state(tx, name)
+    except (ServiceUnavailable, sa.exc.SQLAlchemyError):
         # The database is down or not set up yet, which its own line says.
         return None
     since = shared.held_at and format_instant(shared.held_at.replace(microsecond=0))
@@ -167,8 +167,8 @@ def _hold(db: Database, name: str) -> str | None:
 
 
 def _source(source: Source) -> Finding:
-    trouble = source.probe()
-    return (False, trouble.cause) if trouble else (True, f"{source.settings.type}; connected")
+    unreadable = source.probe()
+    return (False, unreadable.cause) if unreadable else (True, f"{source.settings.type}; connected")
 
 
 def _channel(settings: ChannelSettings) -> Finding:

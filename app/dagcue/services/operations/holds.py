@@ -8,23 +8,23 @@ from dagcue.core.errors import NotFound, quoted, suggest
 from dagcue.core.listing import Page, Paging
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, audit, launches
-from dagcue.store.airflows import Shared
+from dagcue.store.airflows import AirflowState
 from dagcue.store.audit import Record
 from dagcue.store.database import Lock
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 
 
-def set_held(rt: Runtime, actor: Actor, name: str, held: bool) -> Shared:
-    if name not in rt.links:
-        raise NotFound(f"There is no Airflow {quoted(name)}. {suggest(name, rt.links)}")
+def set_held(rt: Runtime, actor: Actor, name: str, held: bool) -> AirflowState:
+    if name not in rt.airflows:
+        raise NotFound(f"There is no Airflow {quoted(name)}. {suggest(name, rt.airflows)}")
     with rt.db.write(Lock.SLOTS) as tx:
-        if held != airflows.shared(tx, name).held:
+        if held != airflows.get_state(tx, name).held:
             airflows.update(tx, name, held_by=actor.name if held else None, held_at=tx.now if held else None)
             action = f"airflow.{'held' if held else 'released'}"
             audit.record(tx, actor, action, name, before={"held": not held}, after={"held": held})
             launches.wake_first(tx, [held_gate(name)])
-            tx.wake(Topic.LAUNCH)
-        return airflows.shared(tx, name)
+            tx.wake(Work.LAUNCH)
+        return airflows.get_state(tx, name)
 
 
 def list_audit(rt: Runtime, actor: Actor, equal: dict[str, str], paging: Paging) -> Page[Record]:

@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.core import Metric as Family
 from prometheus_client.utils import floatToGoString
 
-from dagcue.core.access import Actor, covered
+from dagcue.core.access import Actor, matches_any
 from dagcue.core.states import State
 from dagcue.services.operations.retention import KINDS
 from dagcue.services.runtime import meter
@@ -20,7 +20,7 @@ from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, alerts, gauge_counts, metrics, next_due
 from dagcue.store.database import Transaction
 from dagcue.store.metrics import Key
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 
 # Stands for the sources or Airflows that the caller's teams are not granted. No entry can have this name.
 OTHER = "(other)"
@@ -33,7 +33,7 @@ def scrape(rt: Runtime, actor: Actor) -> list[Family]:
     rt.meter.flush()
     teams = [rt.catalog.team(name) for name in actor.teams]
     sources = _shown(actor, rt.catalog.sources, [glob for team in teams for glob in team.sources])
-    links = _shown(actor, rt.links, [glob for team in teams for glob in team.airflow])
+    links = _shown(actor, rt.airflows, [glob for team in teams for glob in team.airflow])
     labels: dict[Metric, Labels] = {
         meter.CHANGES: _plain(list(State)),
         meter.EVENT_TO_LAUNCH: _plain([""]),
@@ -57,7 +57,7 @@ def _plain(values: Collection[str]) -> Labels:
 
 
 def _shown(actor: Actor, names: Collection[str], granted: list[str]) -> Labels:
-    return {name: name if actor.is_admin or covered(name, granted) else OTHER for name in names}
+    return {name: name if actor.is_admin or matches_any(name, granted) else OTHER for name in names}
 
 
 def _accumulated(metric: Metric, shown: Labels, totals: Mapping[Key, float]) -> Family:
@@ -123,8 +123,8 @@ def _workers(tx: Transaction) -> Iterator[Family]:
 
 
 def _overdue(rt: Runtime, tx: Transaction) -> Family:
-    due = next_due.next_due(tx, rt.links)
-    topics = Topic.ROUTE, Topic.CHECK, Topic.LAUNCH, Topic.FOLLOW, Topic.ALERT
+    due = next_due.next_due(tx, rt.airflows)
+    topics = Work.ROUTE, Work.CHECK, Work.LAUNCH, Work.FOLLOW, Work.ALERT
     times = {"tick": gauge_counts.next_tick(tx)} | {str(topic): due.get(topic) for topic in topics}
     late = {(work,): _age(tx, at) for work, at in times.items()}
     meaning = "How long the oldest due work of each kind has been waiting for a worker."
@@ -134,5 +134,5 @@ def _overdue(rt: Runtime, tx: Transaction) -> Family:
 def _holds(tx: Transaction, shown: Labels) -> Family:
     held: Counter[tuple[str, ...]] = Counter()
     for name, label in shown.items():
-        held[label,] |= airflows.shared(tx, name).held
+        held[label,] |= airflows.get_state(tx, name).held
     return _gauge("dagcue_airflow_held", "1 while launches are on hold.", ["airflow"], held)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from dagcue.core.decisions.retention import decision_horizon, for_usual, is_ahead, is_spent
+from dagcue.core.decisions.retention import can_prune, decision_horizon, evidence_for_usual, may_still_open
 from dagcue.services.events.route import LOOK_BACK
 from dagcue.services.runtime.meter import PRUNED
 from dagcue.services.runtime.runtime import Runtime
@@ -72,8 +72,10 @@ def _decisions(tx: Transaction, sweep: Sweep, retention: timedelta) -> _Batch:
     for each in old:
         rule = stored[each.rule].rule
         wanted = each.backfill_id in running or each.id in unannounced
-        if not wanted and is_spent(each, rule, horizon, tx.now):
-            left = replace(each, history=(), conf=None, late_input_at=None, evidence=for_usual(each, rule))
+        if not wanted and can_prune(each, rule, horizon, tx.now):
+            left = replace(
+                each, history=(), conf=None, late_input_at=None, evidence=evidence_for_usual(each, rule)
+            )
             changes.append((each, replace(left, revision=each.revision + 1)))
     # Not a transition: no state changes, and nothing follows from it.
     decisions.update(tx, changes)
@@ -109,10 +111,10 @@ def _needed(tx: Transaction, keys: Collection[Key], retention: timedelta) -> set
     for name, key in keys:
         owner = stored[name]
         if decision := latest.get((name, key)):
-            wanted = not is_spent(decision, owner.rule, horizon, tx.now)
+            wanted = not can_prune(decision, owner.rule, horizon, tx.now)
         else:
             recent = _event_horizon(tx, retention)
-            wanted = not owner.deleted_at and is_ahead(owner.rule, key, owner.next_tick_at, recent)
+            wanted = not owner.deleted_at and may_still_open(owner.rule, key, owner.next_tick_at, recent)
         if wanted:
             needed.add((name, key))
     return needed

@@ -6,16 +6,16 @@ from sqlalchemy.exc import DBAPIError
 from dagcue.config.channels import ChannelSettings
 from dagcue.config.load import ConfigError
 from dagcue.config.settings import Settings
-from dagcue.core.errors import OutOfReach
+from dagcue.core.errors import ServiceUnavailable
 from dagcue.core.time.instant import Clock
 from dagcue.gateways.airflow.client import Airflow
-from dagcue.gateways.airflow.connection import Link
+from dagcue.gateways.airflow.connection import AirflowConnection
 from dagcue.gateways.channels import Channel
 from dagcue.gateways.readers import Readers
 from dagcue.gateways.sources.registry import check_settings, open_source
 from dagcue.services.runs.follow import CLOCK_MARGIN
 from dagcue.services.runtime.meter import Meter
-from dagcue.services.runtime.rate_limit import Throttle
+from dagcue.services.runtime.rate_limit import RateLimiter
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, outbox, rules
 from dagcue.store.database import Database
@@ -32,13 +32,13 @@ def build_runtime(settings: Settings, clock: Clock | None = None) -> Runtime:
     channels = {name: _open_channel(each) for name, each in settings.channels.items()}
     db = open_database(settings, clock)
     meter = Meter(db)
-    links = {
-        name: Link(Airflow(each, timing=meter.airflow_call), each, db.now)
+    connections = {
+        name: AirflowConnection(Airflow(each, timing=meter.airflow_call), each, db.now)
         for name, each in settings.airflow.items()
     }
     sources = {name: (open_source(each), each) for name, each in settings.sources.items()}
-    readers = Readers(sources, links, db.now, meter.source_call)
-    return Runtime(settings, db, links, readers, meter, Throttle(settings.limits, db.now), channels)
+    readers = Readers(sources, connections, db.now, meter.source_call)
+    return Runtime(settings, db, connections, readers, meter, RateLimiter(settings.limits, db.now), channels)
 
 
 def _open_channel(settings: ChannelSettings) -> Channel:
@@ -65,13 +65,13 @@ def prepare(rt: Runtime) -> None:
     try:
         migrate(rt.db)
         with rt.db.write() as tx:
-            airflows.register(tx, rt.links, tx.now - CLOCK_MARGIN)
+            airflows.register(tx, rt.airflows, tx.now - CLOCK_MARGIN)
             outbox.register(tx, rt.channels)
-            for team, count in rules.outside(tx, list(rt.catalog.teams)).items():
+            for team, count in rules.count_outside_teams(tx, list(rt.catalog.teams)).items():
                 log.warning("team_not_configured", team=team, rules_that_cannot_launch=count)
     except NewerSchema as error:
         raise ConfigError(f"database: {error}") from None
-    except OutOfReach as error:
+    except ServiceUnavailable as error:
         raise ConfigError(f"database: {error.cause or error}") from None
     except DBAPIError as error:
         # Such as a role that may not create tables, or a file that is not a database.

@@ -8,7 +8,7 @@ from dagcue.core.access import Actor
 from dagcue.core.errors import Conflict, Forbidden, Invalid
 from dagcue.core.rules.rule import Rule
 from dagcue.services.rules.edit import Saved, editing, remove, store_draft
-from dagcue.services.rules.validate import Draft, check_upstreams, draft, still_stand
+from dagcue.services.rules.validate import Draft, are_current, check_upstreams, draft
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import rules
 from dagcue.store.database import Transaction
@@ -29,7 +29,7 @@ def apply_rules(
     with rt.db.read() as tx:
         drafts = _drafts(rt, tx, actor, documents)
     with suppress(_Rehearsed), editing(rt) as tx:
-        if not still_stand(tx, drafts):
+        if not are_current(tx, drafts):
             drafts = _drafts(rt, tx, actor, documents)
         results = _apply(rt, tx, actor, drafts, prune)
         if dry_run:

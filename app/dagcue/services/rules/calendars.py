@@ -8,9 +8,9 @@ from dagcue.core.documents.read import compact
 from dagcue.core.errors import Conflict, Invalid, NotFound, quoted
 from dagcue.core.listing import Page, Paging
 from dagcue.core.rules.calendar_schema import calendar_document, parse_calendar, stored_calendar
-from dagcue.core.text import listed
+from dagcue.core.text import join_names
 from dagcue.core.time.calendar import Calendar, builtin_calendar
-from dagcue.core.time.validation import find_problems
+from dagcue.core.time.validation import timeline_errors
 from dagcue.services.rules.edit import editing, next_tick, wake_decisions
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import audit, calendars, rules
@@ -56,7 +56,9 @@ def delete_calendar(rt: Runtime, actor: Actor, name: str) -> None:
         if (old := calendars.get(tx, name)) is None:
             raise NotFound(f"There is no stored calendar {quoted(name)}.")
         if builtin_calendar(name) is None and (using := rules.on_calendar(tx, name)):
-            raise Conflict(f"These rules use it: {listed(each.name for each in using)}. Change them first.")
+            raise Conflict(
+                f"These rules use it: {join_names(each.name for each in using)}. Change them first."
+            )
         calendars.remove(tx, name)
         _reschedule(tx, name, None)
         audit.record(tx, actor, "calendar.deleted", name, before=calendar_document(stored_calendar(old)))
@@ -65,7 +67,7 @@ def delete_calendar(rt: Runtime, actor: Actor, name: str) -> None:
 def _reschedule(tx: Transaction, name: str, text: str | None) -> None:
     for stored in rules.on_calendar(tx, name):
         timeline = replace(stored, calendar=text).rule.timeline
-        for problem in find_problems(timeline, tx.now).values():
+        for problem in timeline_errors(timeline, tx.now).values():
             raise Invalid({"_schema": f"This would break the rule {stored.name}. {problem}"})
         rules.update(tx, stored.name, calendar=text, next_tick_at=next_tick(timeline, stored, tx.now))
         wake_decisions(tx, stored)

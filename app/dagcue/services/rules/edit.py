@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from dagcue.core.access import Actor
-from dagcue.core.decisions.opening import withdrawn
+from dagcue.core.decisions.opening import withdraw
 from dagcue.core.documents.read import compact, merge_patch
 from dagcue.core.errors import (
     Conflict,
@@ -17,8 +17,8 @@ from dagcue.core.errors import (
     Invalid,
     NameTaken,
     NotFound,
-    OutOfReach,
-    Stale,
+    ServiceUnavailable,
+    StaleVersion,
     quoted,
     suggest,
 )
@@ -30,15 +30,15 @@ from dagcue.core.states import Reason
 from dagcue.core.time.instant import MOMENT
 from dagcue.core.time.timeline import Timeline
 from dagcue.services.alerts.deadline_watches import set_watches, wake_watches
-from dagcue.services.alerts.deadlines import follow_edit
+from dagcue.services.alerts.deadlines import retime_after_edit
 from dagcue.services.alerts.tasks import task_subscriptions
 from dagcue.services.decisions.transitions import save
 from dagcue.services.events.route import LOOK_BACK, index_batch
-from dagcue.services.rules.validate import Draft, check_upstreams, draft, still_stand
+from dagcue.services.rules.validate import Draft, are_current, check_upstreams, draft
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, alerts, audit, decisions, events, rules
 from dagcue.store.database import Lock, Transaction
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 
 # The versions that the caller has seen: None to take any, and an empty collection for "it must exist".
 Expected = Collection[int] | None
@@ -73,7 +73,7 @@ def _drafted(
         new = draft(rt, tx, actor, early)
     with editing(rt) as tx:
         document = compose(tx)
-        if not (_same(document, early) and still_stand(tx, [new])):
+        if not (_same(document, early) and are_current(tx, [new])):
             new = draft(rt, tx, actor, document)
         check_upstreams(rt, tx, new.rule, {})
         yield tx, new
@@ -91,7 +91,7 @@ def put_rule(rt: Runtime, actor: Actor, name: str, document: Any, expected: Expe
         if rules.live(tx, name):
             _require(visible_rule(tx, actor, name), expected)
         elif expected is not None:
-            raise Stale(f"The rule {quoted(name)} does not exist.")
+            raise StaleVersion(f"The rule {quoted(name)} does not exist.")
         return _named(name, document)
 
     with _drafted(rt, actor, replacement) as (tx, new):
@@ -160,7 +160,9 @@ def _named(name: str, document: Any) -> Any:
 
 def _require(stored: StoredRule, expected: Expected) -> None:
     if expected and stored.version not in expected:
-        raise Stale(f"Someone has changed the rule since you read it. It is now at version {stored.version}.")
+        raise StaleVersion(
+            f"Someone has changed the rule since you read it. It is now at version {stored.version}."
+        )
 
 
 def store_draft(rt: Runtime, tx: Transaction, actor: Actor, new: Draft, note: str | None = None) -> Saved:
@@ -233,12 +235,12 @@ def _take_effect(rt: Runtime, tx: Transaction, old: StoredRule | None, stored: S
         alerts.move_to_team(tx, rule.name, stored.team)
     if old:
         wake_decisions(tx, stored)
-        follow_edit(rt, tx, old, stored)
+        retime_after_edit(rt, tx, old, stored)
     set_watches(tx, old, stored)
     if stored.index_after is not None:
         stored = index_batch(rt, tx, stored)
     if stored.next_tick_at:
-        tx.wake(Topic.OPEN, stored.next_tick_at)
+        tx.wake(Work.OPEN, stored.next_tick_at)
     for each in subscriptions(rule):
         if each.kind == "dag":
             tx.afterwards.append(partial(_follow_soon, rt, each.topic.partition("/")[0]))
@@ -247,14 +249,14 @@ def _take_effect(rt: Runtime, tx: Transaction, old: StoredRule | None, stored: S
 
 def _follow_soon(rt: Runtime, airflow: str) -> None:
     # In a transaction of its own, so that an edit never holds a follower's row while it waits for decisions.
-    with suppress(OutOfReach), rt.db.write() as tx:
+    with suppress(ServiceUnavailable), rt.db.write() as tx:
         airflows.follow_by(tx, airflow, tx.now + rt.settings.airflow[airflow].poll)
 
 
 def wake_decisions(tx: Transaction, stored: StoredRule) -> None:
     decisions.touch(tx, stored.name)
     wake_watches(tx, stored)
-    for topic in (Topic.CHECK, Topic.LAUNCH, Topic.OPEN):
+    for topic in (Work.CHECK, Work.LAUNCH, Work.OPEN):
         tx.wake(topic)
 
 
@@ -289,9 +291,9 @@ def remove(rt: Runtime, tx: Transaction, actor: Actor, stored: StoredRule) -> Sa
     deleted = rules.update(tx, stored.name, **gone)
     rules.subscribe(tx, stored.name, ())
     for before in decisions.pending(tx, rule=stored.name):
-        changes.append((before, withdrawn(before, Reason.RULE_DELETED, message, tx.now)))
+        changes.append((before, withdraw(before, Reason.RULE_DELETED, message, tx.now)))
     save(rt, tx, changes)
-    follow_edit(rt, tx, stored, deleted)
+    retime_after_edit(rt, tx, stored, deleted)
     set_watches(tx, stored, deleted)
     audit.record(tx, actor, "rule.deleted", stored.name, team=stored.team, before=stored.fields)
     return Saved(deleted, "deleted", stored.fields)

@@ -9,11 +9,11 @@ from typing import Any
 
 from dagcue.core.access import Actor
 from dagcue.core.listing import Page, Paging
-from dagcue.core.rules.alert_validation import alert_cautions
+from dagcue.core.rules.alert_validation import alert_warnings
 from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.rules.summary import summary
-from dagcue.core.rules.warnings import dag_cautions, own_cautions
+from dagcue.core.rules.warnings import dag_warnings, rule_warnings
 from dagcue.services.rules.edit import visible_rule
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import rules
@@ -35,14 +35,14 @@ class RuleView:
 
 def warnings(rt: Runtime, rule: Rule, *, ask_airflow: bool = True) -> list[str]:
     """Without `ask_airflow`, only what it has said before is taken into account."""
-    objections = [message for _, message in rule.objections(rt.catalog, rule.team)]
-    found = [*objections, *own_cautions(rule, rt.db.now()), *alert_cautions(rule, rt.catalog)]
-    if not objections and (link := rt.links.get(rule.launch.airflow)):
+    objections = [message for _, message in rule.grant_errors(rt.catalog, rule.team)]
+    found = [*objections, *rule_warnings(rule, rt.db.now()), *alert_warnings(rule, rt.catalog)]
+    if not objections and (airflow := rt.airflows.get(rule.launch.airflow)):
         names = list(dict.fromkeys(rule.dags.values()))
         if ask_airflow:
-            found += dag_cautions(rule, link.describe(names, _PATIENCE_SECONDS))
+            found += dag_warnings(rule, airflow.describe(names, _PATIENCE_SECONDS))
         else:
-            found += dag_cautions(rule, link.described(names))
+            found += dag_warnings(rule, airflow.described(names))
     return found
 
 
@@ -51,12 +51,12 @@ def warnings_of_all(rt: Runtime, many: Sequence[Rule]) -> dict[str, list[str]]:
     dags: dict[str, set[str]] = defaultdict(set)
     for rule in many:
         dags[rule.launch.airflow].update(rule.dags.values())
-    said = {name: rt.links[name].describe(wanted, _PATIENCE_SECONDS) for name, wanted in dags.items()}
+    said = {name: rt.airflows[name].describe(wanted, _PATIENCE_SECONDS) for name, wanted in dags.items()}
     return {
         rule.name: [
-            *own_cautions(rule, rt.db.now()),
-            *alert_cautions(rule, rt.catalog),
-            *dag_cautions(rule, {dag: said[rule.launch.airflow][dag] for dag in rule.dags.values()}),
+            *rule_warnings(rule, rt.db.now()),
+            *alert_warnings(rule, rt.catalog),
+            *dag_warnings(rule, {dag: said[rule.launch.airflow][dag] for dag in rule.dags.values()}),
         ]
         for rule in many
     }

@@ -10,7 +10,7 @@ from dagcue.core.rules.calendar_schema import stored_calendar
 from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.schema import calendar_name, parse_rule, writable
 from dagcue.core.rules.stored import StoredRule
-from dagcue.core.rules.validation import catalog_problems, own_problems, refuse, upstream_problems
+from dagcue.core.rules.validation import grant_errors, raise_if_any, rule_errors, upstream_errors
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import calendars, rules
 from dagcue.store.database import Transaction
@@ -42,11 +42,11 @@ def draft(rt: Runtime, tx: Transaction, actor: Actor, given: Any) -> Draft:
         if given.get("team") is None:
             advice = f"The saved rule belongs to it, so name another in `team`. {advice}"
         raise Invalid({"team": f"There is no team {quoted(rule.team)}. {advice}"})
-    refuse([*own_problems(rule, tx.now), *catalog_problems(rule, rt.catalog)])
+    raise_if_any([*rule_errors(rule, tx.now), *grant_errors(rule, rt.catalog)])
     return Draft(document, rule, calendar, existing)
 
 
-def still_stand(tx: Transaction, drafts: Sequence[Draft]) -> bool:
+def are_current(tx: Transaction, drafts: Sequence[Draft]) -> bool:
     """Whether the stored rules and calendars that they were checked with are as they were."""
 
     def edition(stored: StoredRule | None) -> object:
@@ -67,10 +67,10 @@ def check_upstreams(rt: Runtime, tx: Transaction, rule: Rule, changing: Mapping[
         stored = rules.live(tx, name)
         return stored.rule if stored else None
 
-    refuse(upstream_problems(rule, find, rt.catalog))
+    raise_if_any(upstream_errors(rule, find, rt.catalog))
 
 
-def checked(rt: Runtime, tx: Transaction, actor: Actor, given: Any) -> Draft:
+def validate_rule(rt: Runtime, tx: Transaction, actor: Actor, given: Any) -> Draft:
     found = draft(rt, tx, actor, given)
     check_upstreams(rt, tx, found.rule, {})
     return found

@@ -8,39 +8,47 @@ from itertools import count
 
 from dagcue.core.access import Use
 from dagcue.core.airflow import Unavailable
-from dagcue.core.decisions.admission import Admission, Candidate, Weather, in_turn, standing_hold
+from dagcue.core.decisions.admission import (
+    Admission,
+    AirflowStatus,
+    Candidate,
+    find_launch_blocker,
+    round_robin,
+)
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.launch_outcome import Send
 from dagcue.core.rules.rule import Launch
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import State
-from dagcue.gateways.airflow.connection import ACTIVE, HEALTH, POOLS, Fact, Link
-from dagcue.services.alerts.on_change import Known
+from dagcue.gateways.airflow.connection import ACTIVE, HEALTH, POOLS, AirflowConnection, Fact
+from dagcue.services.alerts.on_change import Preloaded
 from dagcue.services.decisions.rule_versions import rules_as_decided
 from dagcue.services.decisions.transitions import save
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, backfills, launches
-from dagcue.store.airflows import Shared
+from dagcue.store.airflows import AirflowState
 from dagcue.store.database import Transaction
-from dagcue.store.launches import Room
+from dagcue.store.launches import Capacity
 
 # Launches a second while Airflow says that a part of it is unhealthy. Not none: that report can be wrong.
 _UNHEALTHY_RATE = 1.0
 
 
-class Reserver:
+class Admitter:
     """Its caller holds the slots lock. `start` gets the sends once they are committed."""
 
-    def __init__(self, rt: Runtime, link: Link, start: Callable[[Sequence[Send]], None]) -> None:
-        self._rt, self._link, self._start = rt, link, start
-        self._name = link.settings.name
+    def __init__(
+        self, rt: Runtime, airflow: AirflowConnection, start: Callable[[Sequence[Send]], None]
+    ) -> None:
+        self._rt, self._airflow, self._start = rt, airflow, start
+        self._name = airflow.settings.name
 
     def admit(
         self,
         tx: Transaction,
         due: list[Decision],
         stored: Mapping[str, StoredRule],
-        room: Room,
+        capacity: Capacity,
         rows: Mapping[int, Decision],
     ) -> tuple[set[int], set[Fact]]:
         """The ids of those that were judged and saved, and what Airflow must be asked for the rest.
@@ -48,14 +56,14 @@ class Reserver:
         `rows` has, as they are stored, those that have changed since.
         """
         candidates = self._candidates(tx, due, stored)
-        weather, unknown = self._weather(room.shared, candidates, tx.now)
+        status, unknown = self._status(capacity.shared, candidates, tx.now)
         informed = [each for each in candidates if each.paused or not unknown & _facts(each)]
-        admission = Admission(weather, room.usage, room.shared.paced_until, tx.now)
-        sends = self._reserve(tx, in_turn(informed, room.shared.served), weather, admission)
+        admission = Admission(status, capacity.usage, capacity.shared.paced_until, tx.now)
+        sends = self._reserve(tx, round_robin(informed, capacity.shared.served), status, admission)
         changes = [(rows.get(before.id, before), send.decision) for before, send in sends]
-        saved = zip(sends, save(self._rt, tx, changes, Known(stored)), strict=True)
+        saved = zip(sends, save(self._rt, tx, changes, Preloaded(stored)), strict=True)
         if going := [replace(send, decision=after) for (_, send), after in saved if after.sending]:
-            turns = [*room.shared.served, *(send.decision.team for send in going)]
+            turns = [*capacity.shared.served, *(send.decision.team for send in going)]
             served = list(dict.fromkeys(reversed(turns)))[::-1]
             airflows.update(tx, self._name, paced_until=admission.paced_until, served=served)
             tx.afterwards.insert(0, partial(self._start, going))
@@ -89,49 +97,51 @@ class Reserver:
         team = catalog.team(decision.team)
         uses = [Use("", "dag", decision.dag or ""), Use("", "airflow", self._name)]
         uses += [Use("", "upstream", glob) for glob in launch.not_while]
-        refusal = next(filter(None, (catalog.objection(decision.team, use) for use in uses)), None)
+        grant_error = next(filter(None, (catalog.grant_error(decision.team, use) for use in uses)), None)
         behind = first and launch.order == "sequential" and first[0] < decision.sequence_at
         return Candidate(
             decision,
             launch,
             paused=stored.paused_at is not None,
             deleted=stored.deleted_at is not None,
-            refusal=refusal,
+            grant_error=grant_error,
             team_limit=team.max_running,
             watchable=team.dags + team.upstreams,
             backfill_limit=backfill_limits.get(decision.backfill_id or 0),
             behind=first[1:] if first and behind else None,
         )
 
-    def _weather(
-        self, shared: Shared, candidates: Sequence[Candidate], now: datetime
-    ) -> tuple[Weather, set[Fact]]:
+    def _status(
+        self, shared: AirflowState, candidates: Sequence[Candidate], now: datetime
+    ) -> tuple[AirflowStatus, set[Fact]]:
         """And the facts that must be asked for before some of the candidates can be judged."""
-        settings, trouble = self._link.settings, self._link.pressure.trouble(now)
-        weather = Weather(self._name, settings.max_queued, settings.max_per_second, shared.held_by, trouble)
-        if shared.held_by or trouble:
-            return weather, set()
+        settings, outage = self._airflow.settings, self._airflow.breaker.outage(now)
+        status = AirflowStatus(
+            self._name, settings.max_queued, settings.max_per_second, shared.held_by, outage
+        )
+        if shared.held_by or outage:
+            return status, set()
         facts = {
-            fact: self._link.known(fact, now)
+            fact: self._airflow.known(fact, now)
             for each in candidates
             if not each.paused
             for fact in _facts(each)
         }
         active = facts.get(ACTIVE) or []
-        weather = replace(
-            weather,
+        status = replace(
+            status,
             dags={dag: value for (kind, dag), value in facts.items() if kind == "dag"},
             active_dags=active if isinstance(active, Unavailable) else frozenset(run.dag for run in active),
             pools=facts.get(POOLS) or {},
         )
-        health = self._link.last_known(HEALTH)
+        health = self._airflow.last_known(HEALTH)
         for part in ("metadatabase", "scheduler") if isinstance(health, Mapping) else ():
             if health.get(part) == "unhealthy" and settings.max_per_second > _UNHEALTHY_RATE:
-                weather = replace(weather, max_per_second=_UNHEALTHY_RATE, slowed=f"its {part} is unhealthy")
-        return weather, {fact for fact, value in facts.items() if value is None}
+                status = replace(status, max_per_second=_UNHEALTHY_RATE, slowed=f"its {part} is unhealthy")
+        return status, {fact for fact, value in facts.items() if value is None}
 
     def _reserve(
-        self, tx: Transaction, candidates: Sequence[Candidate], weather: Weather, admission: Admission
+        self, tx: Transaction, candidates: Sequence[Candidate], status: AirflowStatus, admission: Admission
     ) -> list[tuple[Decision, Send]]:
         """Each with what is to be stored of it. Once that is, a send's run id, date and conf never change."""
         fresh = [each for each in candidates if not each.decision.sending]
@@ -142,7 +152,7 @@ class Reserver:
         }
         for each in candidates:
             if each.decision.sending:
-                hold = standing_hold(each, weather, tx.now)
+                hold = find_launch_blocker(each, status, tx.now)
                 after = each.decision if hold else replace(each.decision, sent_at=tx.now)
                 sends[after.id] = Send(after, each.launch, True, hold)
         until = tx.now + self._rt.settings.lease

@@ -11,9 +11,9 @@ import structlog
 
 from dagcue.core.alerts.causes import is_faulted
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.errors import OutOfReach
+from dagcue.core.errors import ServiceUnavailable
 from dagcue.core.states import State
-from dagcue.services.alerts.on_change import Known
+from dagcue.services.alerts.on_change import Preloaded
 from dagcue.services.decisions.check import Checker
 from dagcue.services.decisions.on_input import Due
 from dagcue.services.decisions.transitions import save
@@ -22,7 +22,7 @@ from dagcue.services.runs.launch import Launcher
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import decisions
 from dagcue.store.database import Transaction
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 
 log = structlog.get_logger()
 
@@ -37,7 +37,7 @@ class Express:
         """Whether there may be more to route at once."""
         try:
             return route_events(self._rt, self._onward)
-        except OutOfReach:
+        except ServiceUnavailable:
             raise
         except Exception:
             # A fault in checking or launching one decision must not keep every event from being routed.
@@ -52,7 +52,7 @@ class Express:
         # In a single write, the end of one fault and the start of another would pass for no change.
         if any(map(is_faulted, waiting)):
             return False
-        tx.wakes.pop(Topic.CHECK, None)
+        tx.wakes.pop(Work.CHECK, None)
         readied: dict[str, list[tuple[Decision, Decision]]] = defaultdict(list)
         others = []
         for before, after in self._checker.check(tx, waiting, due.rules):
@@ -60,7 +60,7 @@ class Express:
                 readied[after.airflow or ""].append((before, after))
             else:
                 others.append((before, after))
-        save(self._rt, tx, others, Known(due.rules))
+        save(self._rt, tx, others, Preloaded(due.rules))
         return bool(readied) and all(
             self._launchers[name].take_over(tx, own, due.rules) for name, own in readied.items()
         )

@@ -10,17 +10,17 @@ from dagcue.core.decisions import run_outcome
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.run_request import RUN_PREFIX
 from dagcue.core.states import State
-from dagcue.gateways.airflow.connection import Link
-from dagcue.services.alerts.on_change import Known
-from dagcue.services.alerts.tasks import TaskWatcher, last_tasks
+from dagcue.gateways.airflow.connection import AirflowConnection
+from dagcue.services.alerts.on_change import Preloaded
+from dagcue.services.alerts.tasks import TaskWatcher, read_ended_runs_tasks
 from dagcue.services.decisions.rule_versions import rules_as_decided
 from dagcue.services.decisions.transitions import save
-from dagcue.services.runs.poll_upstreams import Watcher
+from dagcue.services.runs.poll_upstreams import UpstreamPoller
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, decisions, launches, rules
-from dagcue.store.airflows import Following
+from dagcue.store.airflows import FollowerLease
 from dagcue.store.database import Lock
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 
 log = structlog.get_logger()
 
@@ -40,12 +40,12 @@ _MAX_LOOKS = 200
 
 
 class Follower:
-    def __init__(self, rt: Runtime, link: Link) -> None:
-        self._rt, self._link, self._name = rt, link, link.settings.name
-        self._watcher = Watcher(rt, link)
-        self._tasks = TaskWatcher(rt, link)
+    def __init__(self, rt: Runtime, airflow: AirflowConnection) -> None:
+        self._rt, self._airflow, self._name = rt, airflow, airflow.settings.name
+        self._watcher = UpstreamPoller(rt, airflow)
+        self._tasks = TaskWatcher(rt, airflow)
         self._failures = 0
-        self.claim: Following | None = None
+        self.claim: FollowerLease | None = None
 
     def step(self) -> bool:
         with self._rt.db.write(Lock.SLOTS) as tx:
@@ -67,10 +67,10 @@ class Follower:
         with self._rt.db.write(Lock.SLOTS) as tx:
             # Under this lock, a launch is either seen here or brings the next reading forward itself.
             busy = bool(watched) or launches.has_unfinished(tx, self._name)
-            poll = self._link.settings.poll
+            poll = self._airflow.settings.poll
             due_at = tx.now + max(poll, min(poll * (2 ** min(self._failures, 4) if busy else QUIET), _IDLE))
             airflows.update_following(tx, claim, leased_until=None, due_at=due_at, **progress)
-            tx.wake(Topic.FOLLOW, due_at)
+            tx.wake(Work.FOLLOW, due_at)
         return False
 
     def renew(self) -> None:
@@ -78,14 +78,14 @@ class Follower:
             with self._rt.db.write() as tx:
                 airflows.renew_following(tx, claim, tx.now + self._rt.settings.lease)
 
-    def _read(self, claim: Following, watched: Collection[str], now: datetime) -> dict[str, datetime]:
+    def _read(self, claim: FollowerLease, watched: Collection[str], now: datetime) -> dict[str, datetime]:
         """What to store of how far it got; nothing if Airflow did not answer."""
         since = claim.read_until - OVERLAP
-        changes = self._link.client.changed_runs(since, None if watched else RUN_PREFIX)
+        changes = self._airflow.client.changed_runs(since, None if watched else RUN_PREFIX)
         if isinstance(changes, Unavailable):
             log.warning("follow_failed", airflow=self._name, cause=changes.cause)
             return {}
-        apply_runs(self._rt, self._link, changes.runs, now)
+        apply_runs(self._rt, self._airflow, changes.runs, now)
         progress = {"read_until": changes.as_of} if self._watcher.watch(watched, changes.runs, since) else {}
         if now - claim.audited_at >= AUDIT_EVERY and self._audit(changes.as_of):
             progress["audited_at"] = now
@@ -96,40 +96,40 @@ class Follower:
     def _audit(self, read_until: datetime) -> bool:
         with self._rt.db.read() as tx:
             launched = [each for each in launches.unfinished(tx, self._name) if each.state is State.LAUNCHED]
-        active = self._link.client.active_runs(RUN_PREFIX) if launched else []
+        active = self._airflow.client.active_runs(RUN_PREFIX) if launched else []
         if isinstance(active, Unavailable):
             return False
-        apply_runs(self._rt, self._link, active, tx.now)
+        apply_runs(self._rt, self._airflow, active, tx.now)
         unlisted = _absent_from(active, launched)
         # Most of those have simply ended, nearly always since the last reading. A listing shows that for all.
         for since in (read_until - OVERLAP, tx.now - CLOCK_MARGIN):
-            ended = self._link.client.changed_runs(since, RUN_PREFIX) if len(unlisted) > 5 else None
+            ended = self._airflow.client.changed_runs(since, RUN_PREFIX) if len(unlisted) > 5 else None
             if ended and not isinstance(ended, Unavailable):
-                apply_runs(self._rt, self._link, ended.runs, tx.now)
+                apply_runs(self._rt, self._airflow, ended.runs, tx.now)
                 unlisted = _absent_from(ended.runs, unlisted)
         for decision in unlisted[:_MAX_LOOKS]:
-            if isinstance(read_run(self._rt, self._link, decision), Unavailable):
+            if isinstance(read_run(self._rt, self._airflow, decision), Unavailable):
                 return False
         self._mark_parked([each for each in launched if each.run_state == "queued"], tx.now)
         return True
 
     def _mark_parked(self, queued: Sequence[Decision], now: datetime) -> None:
         stuck = [each for each in queued if now - (each.sent_at or now) >= AUDIT_EVERY / 2]
-        self._link.learn({("dag", each.dag or "") for each in stuck})
-        dags = {each.dag: self._link.last_known(("dag", each.dag or "")) for each in stuck}
+        self._airflow.learn({("dag", each.dag or "") for each in stuck})
+        dags = {each.dag: self._airflow.last_known(("dag", each.dag or "")) for each in stuck}
         paused = {name: dag.paused for name, dag in dags.items() if isinstance(dag, Dag)}
         ids = [
             each.id
             for each in stuck
-            if each.dag in paused and run_outcome.parked(each, paused[each.dag], now) is not each
+            if each.dag in paused and run_outcome.apply_dag_pause(each, paused[each.dag], now) is not each
         ]
-        _change(self._rt, ids, lambda each, at: run_outcome.parked(each, paused[each.dag], at))
+        _change(self._rt, ids, lambda each, at: run_outcome.apply_dag_pause(each, paused[each.dag], at))
 
     def _finish_cancelling(self) -> None:
         with self._rt.db.read() as tx:
             cancelling = launches.cancelling(tx, self._name)
         for decision in cancelling:
-            stop_run(self._rt, self._link, decision)
+            stop_run(self._rt, self._airflow, decision)
 
 
 def _absent_from(runs: Sequence[Run], launched: Sequence[Decision]) -> list[Decision]:
@@ -137,29 +137,29 @@ def _absent_from(runs: Sequence[Run], launched: Sequence[Decision]) -> list[Deci
     return [each for each in launched if (each.dag, each.run_id) not in listed]
 
 
-def apply_runs(rt: Runtime, link: Link, runs: Sequence[Run], read_at: datetime) -> None:
+def apply_runs(rt: Runtime, airflow: AirflowConnection, runs: Sequence[Run], read_at: datetime) -> None:
     """Takes runs as they stood at `read_at`, ours or not."""
     ours = [run for run in runs if run.run_id.startswith(RUN_PREFIX)]
     for at in range(0, len(ours), _BATCH):
         batch = {(run.dag, run.run_id): run for run in ours[at : at + _BATCH]}
         with rt.db.read() as tx:
-            known = launches.of_runs(tx, link.settings.name, [run_id for _, run_id in batch])
+            known = launches.of_runs(tx, airflow.settings.name, [run_id for _, run_id in batch])
         pairs = ((each, batch.get((each.dag or "", each.run_id or ""))) for each in known)
-        news = {each.id: run for each, run in pairs if run and run_outcome.is_news(each, run, tx.now)}
+        news = {each.id: run for each, run in pairs if run and run_outcome.has_changed(each, run, tx.now)}
         if news:
             moved = [each for each in known if each.id in news]
-            failures = last_tasks(rt, link, [(each, news[each.id]) for each in moved])
-            _apply(rt, moved, news, _without_tasks(link, news.values()), failures, read_at)
+            failures = read_ended_runs_tasks(rt, airflow, [(each, news[each.id]) for each in moved])
+            _apply(rt, moved, news, _without_tasks(airflow, news.values()), failures, read_at)
 
 
-def _without_tasks(link: Link, runs: Collection[Run]) -> set[Run]:
+def _without_tasks(airflow: AirflowConnection, runs: Collection[Run]) -> set[Run]:
     suspects = [
         run
         for run in runs
         if run.state == "success" and run.logical_date and run.started_at and run.ended_at
         if run.ended_at - run.started_at < _INSTANT
     ]
-    tasks = link.client.tasks([(run.dag, run.run_id) for run in suspects]) if suspects else []
+    tasks = airflow.client.tasks([(run.dag, run.run_id) for run in suspects]) if suspects else []
     if isinstance(tasks, Unavailable):
         return set()
     worked = {(task.dag, task.run_id) for task in tasks}
@@ -184,12 +184,12 @@ def _apply(
         for before in current:
             run = runs[before.id]
             if run in empty:
-                changes.append((before, run_outcome.ran_nothing(before, run, tx.now)))
+                changes.append((before, run_outcome.fail_as_empty(before, run, tx.now)))
             elif (
-                after := run_outcome.followed(before, run, decided[before.id].launch, read_at, tx.now)
+                after := run_outcome.apply_run(before, run, decided[before.id].launch, read_at, tx.now)
             ) is not before:
                 changes.append((before, after))
-        save(rt, tx, changes, Known(stored, failures))
+        save(rt, tx, changes, Preloaded(stored, failures))
 
 
 def _change(rt: Runtime, ids: Sequence[int], change: Callable[[Decision, datetime], Decision]) -> None:
@@ -200,21 +200,21 @@ def _change(rt: Runtime, ids: Sequence[int], change: Callable[[Decision, datetim
             save(rt, tx, [(each, change(each, tx.now)) for each in current if each.state is State.LAUNCHED])
 
 
-def read_run(rt: Runtime, link: Link, decision: Decision) -> Run | Absent | Unavailable:
+def read_run(rt: Runtime, airflow: AirflowConnection, decision: Decision) -> Run | Absent | Unavailable:
     """Reads one decision's run by its own GET, which alone can show that it was deleted."""
     read_at = rt.db.now()
-    run = link.client.run(decision.dag or "", decision.run_id or "")
+    run = airflow.client.run(decision.dag or "", decision.run_id or "")
     if isinstance(run, Run):
-        apply_runs(rt, link, [run], read_at)
+        apply_runs(rt, airflow, [run], read_at)
     elif isinstance(run, Absent) and decision.state is State.LAUNCHED:
-        _change(rt, [decision.id], run_outcome.deleted)
+        _change(rt, [decision.id], run_outcome.fail_as_deleted)
     return run
 
 
-def stop_run(rt: Runtime, link: Link, decision: Decision) -> None:
+def stop_run(rt: Runtime, airflow: AirflowConnection, decision: Decision) -> None:
     """A run that has ended in the meantime is left as it is, and its decision follows it."""
-    run = link.client.fail_run(decision.dag or "", decision.run_id or "")
+    run = airflow.client.fail_run(decision.dag or "", decision.run_id or "")
     if isinstance(run, Run):
-        apply_runs(rt, link, [run], rt.db.now())
+        apply_runs(rt, airflow, [run], rt.db.now())
     elif isinstance(run, Absent):
-        _change(rt, [decision.id], run_outcome.deleted)
+        _change(rt, [decision.id], run_outcome.fail_as_deleted)

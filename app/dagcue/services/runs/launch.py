@@ -10,19 +10,19 @@ import structlog
 
 from dagcue.core.airflow import Run
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.decisions.launch_outcome import Send, Sent, after_send
+from dagcue.core.decisions.launch_outcome import Send, SendResult, apply_send_result
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import Reason, State
-from dagcue.gateways.airflow.connection import HEALTH, Link
-from dagcue.services.alerts.on_change import Known
+from dagcue.gateways.airflow.connection import HEALTH, AirflowConnection
+from dagcue.services.alerts.on_change import Preloaded
 from dagcue.services.decisions.leases import Leases
 from dagcue.services.decisions.transitions import save
-from dagcue.services.runs.admit import Reserver
-from dagcue.services.runs.send import deliver
+from dagcue.services.runs.admit import Admitter
+from dagcue.services.runs.send import send_run
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, decisions, launches, rules
 from dagcue.store.database import Lock, Transaction
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 
 log = structlog.get_logger()
 
@@ -32,11 +32,11 @@ _HEALTH_EVERY = timedelta(seconds=15)
 
 
 class Launcher:
-    def __init__(self, rt: Runtime, link: Link, leases: Leases) -> None:
-        self._rt, self._link, self._leases = rt, link, leases
-        self._name = link.settings.name
-        self._reserver = Reserver(rt, link, self._start)
-        self._done: SimpleQueue[tuple[Send, Sent | None]] = SimpleQueue()
+    def __init__(self, rt: Runtime, airflow: AirflowConnection, leases: Leases) -> None:
+        self._rt, self._airflow, self._leases = rt, airflow, leases
+        self._name = airflow.settings.name
+        self._reserver = Admitter(rt, airflow, self._start)
+        self._done: SimpleQueue[tuple[Send, SendResult | None]] = SimpleQueue()
         # By id and revision. A set, as the router's thread starts sends too.
         self._sending: set[tuple[int, int]] = set()
 
@@ -47,8 +47,8 @@ class Launcher:
     def step(self) -> bool:
         """Whether there may be more to do at once."""
         self.record()
-        window = self._link.pressure.window
-        if self._link.pressure.trouble(self._rt.db.now()):
+        window = self._airflow.breaker.window
+        if self._airflow.breaker.outage(self._rt.db.now()):
             return self._claim(_HELD_BATCH)
         # Not for every single place that comes free, so that a busy launcher shares its transactions.
         return (
@@ -77,12 +77,12 @@ class Launcher:
                 if before.revision == send.decision.revision or (
                     before.sending and isinstance(sent.outcome, Run)
                 ):
-                    changes.append((before, after_send(before, send, sent, tx.now)))
+                    changes.append((before, apply_send_result(before, send, sent, tx.now)))
             save(self._rt, tx, changes)
-            airflows.follow_by(tx, self._name, tx.now + self._link.settings.poll)
+            airflows.follow_by(tx, self._name, tx.now + self._airflow.settings.poll)
         # Only now, or these calls would slow the POSTs that they stand beside.
-        self._link.renew({("dag", send.decision.dag or "") for send, _ in outcomes.values()}, tx.now)
-        self._link.renew([HEALTH], tx.now, _HEALTH_EVERY)
+        self._airflow.renew({("dag", send.decision.dag or "") for send, _ in outcomes.values()}, tx.now)
+        self._airflow.renew([HEALTH], tx.now, _HEALTH_EVERY)
 
     def take_over(
         self, tx: Transaction, readied: Sequence[tuple[Decision, Decision]], stored: Mapping[str, StoredRule]
@@ -91,15 +91,15 @@ class Launcher:
 
         Takes each as it is stored and as it now stands. Leaves them all alone if others may be ahead of them.
         """
-        if self.in_flight + len(readied) > self._link.pressure.window or not tx.try_lock(Lock.SLOTS):
+        if self.in_flight + len(readied) > self._airflow.breaker.window or not tx.try_lock(Lock.SLOTS):
             return False
         rows = {before.id: before for before, _ in readied}
-        room = launches.room(tx, self._name, self._rt.links, self._rt.db.now(), rows)
-        if room.contested:
+        capacity = launches.capacity(tx, self._name, self._rt.airflows, self._rt.db.now(), rows)
+        if capacity.contested:
             return False
-        saved, unknown = self._reserver.admit(tx, [after for _, after in readied], stored, room, rows)
-        self._link.renew(unknown, tx.now)
-        save(self._rt, tx, [pair for pair in readied if pair[0].id not in saved], Known(stored))
+        saved, unknown = self._reserver.admit(tx, [after for _, after in readied], stored, capacity, rows)
+        self._airflow.renew(unknown, tx.now)
+        save(self._rt, tx, [pair for pair in readied if pair[0].id not in saved], Preloaded(stored))
         return True
 
     def _claim(self, limit: int) -> bool:
@@ -109,9 +109,9 @@ class Launcher:
                 return False
             stored = rules.named(tx, (decision.rule for decision in due))
             _, unknown = self._reserver.admit(
-                tx, due, stored, launches.room(tx, self._name, self._rt.links, tx.now), {}
+                tx, due, stored, launches.capacity(tx, self._name, self._rt.airflows, tx.now), {}
             )
-        self._link.learn(unknown)
+        self._airflow.learn(unknown)
         return bool(unknown) or len(due) == limit
 
     def _start(self, sends: Sequence[Send]) -> None:
@@ -119,10 +119,10 @@ class Launcher:
             self._leases.hold(send.decision)
             self._sending.add((send.decision.id, send.decision.revision))
             still_ours = partial(self._leases.is_held, send.decision)
-            future = self._link.pool.submit(deliver, self._link, send, still_ours, self._rt.db.now)
+            future = self._airflow.pool.submit(send_run, self._airflow, send, still_ours, self._rt.db.now)
             future.add_done_callback(partial(self._finished, send))
 
-    def _finished(self, send: Send, future: Future[Sent | None]) -> None:
+    def _finished(self, send: Send, future: Future[SendResult | None]) -> None:
         sent = None
         if not future.cancelled():
             try:
@@ -131,14 +131,14 @@ class Launcher:
                 # The lease runs out, and the next worker looks for the run before it sends again.
                 log.exception("send_failed", decision=send.decision.id)
         self._done.put((send, sent))
-        self._rt.db.bell.ring(Topic.LAUNCH)
+        self._rt.db.wakeups.send(Work.LAUNCH)
 
 
-def fail_strays(rt: Runtime) -> None:
+def fail_unconfigured(rt: Runtime) -> None:
     """No launcher would ever come for a decision whose Airflow has left the operator's file."""
     with rt.db.write() as tx:
         changes = []
-        for stray in launches.claim_strays(tx, list(rt.links)):
+        for stray in launches.claim_strays(tx, list(rt.airflows)):
             message = f"Airflow '{stray.airflow}' is no longer configured."
-            changes.append((stray, stray.moved(State.FAILED, Reason.NOT_ALLOWED, message, tx.now)))
+            changes.append((stray, stray.move_to(State.FAILED, Reason.NOT_ALLOWED, message, tx.now)))
         save(rt, tx, changes)

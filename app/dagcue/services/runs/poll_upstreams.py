@@ -7,21 +7,21 @@ from datetime import datetime
 from dagcue.core.airflow import Absent, Run, Unavailable
 from dagcue.core.conditions.dag import UpstreamRun
 from dagcue.core.rules.matching import dag_topic
-from dagcue.gateways.airflow.connection import Link
+from dagcue.gateways.airflow.connection import AirflowConnection
 from dagcue.gateways.airflow.upstream_runs import UpstreamReader
 from dagcue.services.events.route_upstreams import run_signal
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import rules, signals
 from dagcue.store.database import Transaction
-from dagcue.store.wakeups import Topic
+from dagcue.store.wakeups import Work
 
 _ENDED = ("success", "failed", "skipped", "upstream_failed")
 
 
-class Watcher:
-    def __init__(self, rt: Runtime, link: Link) -> None:
-        self._rt, self._client, self._name = rt, link.client, link.settings.name
-        self._reader = UpstreamReader(link)
+class UpstreamPoller:
+    def __init__(self, rt: Runtime, airflow: AirflowConnection) -> None:
+        self._rt, self._client, self._name = rt, airflow.client, airflow.settings.name
+        self._reader = UpstreamReader(airflow)
 
     def topics(self, tx: Transaction) -> list[str]:
         """The DAGs and tasks of this Airflow that some rule waits on."""
@@ -45,7 +45,7 @@ class Watcher:
         if news := [(topic, run) for topic, run in found if run.state in _ENDED]:
             with self._rt.db.write() as tx:
                 signals.add(tx, [run_signal(topic, run, tx.now) for topic, run in news])
-                tx.wake(Topic.OPEN)
+                tx.wake(Work.OPEN)
         return True
 
     def _of_tasks(

@@ -13,28 +13,28 @@ _LINGER_SECONDS = 0.003
 
 
 @dataclass
-class _Trip(Generic[T, R]):
+class _Batch(Generic[T, R]):
     items: list[T] = field(default_factory=list)
     results: Sequence[R] = ()
     error: BaseException | None = None
     done: threading.Event = field(default_factory=threading.Event)
 
 
-class Convoy(Generic[T, R]):
+class GroupCommit(Generic[T, R]):
     """One trip is under way at a time, and whoever comes meanwhile joins the next.
 
     After a trip that was shared, the next lingers for more to come. Whoever comes alone does not wait.
     """
 
     def __init__(self) -> None:
-        self._boarding: _Trip[T, R] | None = None
+        self._boarding: _Batch[T, R] | None = None
         self._gate, self._road = threading.Lock(), threading.Lock()
         self._crowded = False
 
-    def take(self, item: T, travel: Callable[[list[T]], Sequence[R]]) -> R:
+    def submit(self, item: T, travel: Callable[[list[T]], Sequence[R]]) -> R:
         """`travel` gives a result for each item. It is called by the first of a trip, and fails for all."""
         with self._gate:
-            trip = self._boarding = self._boarding or _Trip()
+            trip = self._boarding = self._boarding or _Batch()
             place = len(trip.items)
             trip.items.append(item)
         if place == 0:
@@ -44,7 +44,7 @@ class Convoy(Generic[T, R]):
             raise trip.error
         return trip.results[place]
 
-    def _lead(self, trip: _Trip[T, R], travel: Callable[[list[T]], Sequence[R]]) -> None:
+    def _lead(self, trip: _Batch[T, R], travel: Callable[[list[T]], Sequence[R]]) -> None:
         with self._road:
             if self._crowded:
                 time.sleep(_LINGER_SECONDS)

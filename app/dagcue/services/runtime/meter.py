@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import structlog
 from sqlalchemy.exc import SQLAlchemyError
 
-from dagcue.core.errors import OutOfReach
+from dagcue.core.errors import ServiceUnavailable
 from dagcue.store import metrics
 from dagcue.store.database import Database
 from dagcue.store.metrics import Key
@@ -97,7 +97,7 @@ class Meter:
             try:
                 with self._db.write() as tx:
                     metrics.add(tx, amounts)
-            except (OutOfReach, SQLAlchemyError) as error:
+            except (ServiceUnavailable, SQLAlchemyError) as error:
                 log.debug("metrics_not_stored", cause=type(error).__name__)
                 self._add(amounts)
 

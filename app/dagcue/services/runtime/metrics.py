@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.states import Opener, State
+from dagcue.core.states import OpenedBy, State
 from dagcue.services.runtime.meter import (
     CHANGES,
     EVENT_TO_LAUNCH,
@@ -29,7 +29,7 @@ def observe_changes(rt: Runtime, changes: Sequence[tuple[Decision | None, Decisi
             # Found ready, and ended by its launcher, in one write.
             rt.meter.count(CHANGES, State.READY)
         if before is None:
-            if after.opened_by is Opener.SCHEDULE and not after.ended:
+            if after.opened_by is OpenedBy.SCHEDULE and not after.ended:
                 _between(rt.meter, SCHEDULE_LAG, after.tick_at, after.opened_at)
         elif after.run_state:
             _observe_run(rt.meter, before, after)
@@ -37,7 +37,7 @@ def observe_changes(rt: Runtime, changes: Sequence[tuple[Decision | None, Decisi
 
 def _observe_run(meter: Meter, before: Decision, after: Decision) -> None:
     if before.run_state is None:
-        _between(meter, EVENT_TO_LAUNCH, after.cued_at, after.reason_since)
+        _between(meter, EVENT_TO_LAUNCH, after.triggered_at, after.reason_since)
         _between(meter, READY_TO_LAUNCH, after.decided_at, after.reason_since)
         if after.ended:
             # The run was over when it was first seen.
@@ -59,7 +59,7 @@ def heartbeat(rt: Runtime, worker: str) -> None:
         metrics.beat(tx, worker)
 
 
-def renew_census(rt: Runtime) -> None:
+def refresh_gauge_counts(rt: Runtime) -> None:
     with rt.db.read() as tx:
         counted = gauge_counts.recount(tx)
     if counted:

@@ -4,14 +4,14 @@ import math
 import threading
 
 from dagcue.config.limits import Limits
-from dagcue.core.errors import TooMany
+from dagcue.core.errors import RateLimited
 from dagcue.core.time.instant import Clock
 
 _REMEMBERED = 100_000
 _LONGEST_ADDRESS = 64
 
 
-class Throttle:
+class RateLimiter:
     def __init__(self, limits: Limits, clock: Clock) -> None:
         self._limits, self._clock = limits, clock
         self._lock = threading.Lock()
@@ -43,4 +43,4 @@ class Throttle:
             if len(self._drained) > _REMEMBERED:
                 del self._drained[next(iter(self._drained))]
         if early > 1e-4:
-            raise TooMany(message, math.ceil(early))
+            raise RateLimited(message, math.ceil(early))

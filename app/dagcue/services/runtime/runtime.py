@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from dagcue.config.settings import Settings
 from dagcue.core.access import Catalog
 from dagcue.core.event import Incoming, Receipt
-from dagcue.gateways.airflow.connection import Link
+from dagcue.gateways.airflow.connection import AirflowConnection
 from dagcue.gateways.channels import Channel
 from dagcue.gateways.readers import Readers
-from dagcue.services.runtime.group_commit import Convoy
+from dagcue.services.runtime.group_commit import GroupCommit
 from dagcue.services.runtime.meter import Meter
-from dagcue.services.runtime.rate_limit import Throttle
+from dagcue.services.runtime.rate_limit import RateLimiter
 from dagcue.store.database import Database
 from dagcue.store.tokens import Token
 
@@ -20,14 +20,14 @@ from dagcue.store.tokens import Token
 class Runtime:
     settings: Settings
     db: Database
-    links: Mapping[str, Link]
+    airflows: Mapping[str, AirflowConnection]
     readers: Readers
     meter: Meter
-    throttle: Throttle
+    rate_limiter: RateLimiter
     channels: Mapping[str, Channel]
     # By hash, each with the monotonic time at which it must be looked up again.
     recent_tokens: dict[str, tuple[float, Token]] = field(default_factory=dict)
-    arrivals: Convoy[Sequence[Incoming], list[Receipt]] = field(default_factory=Convoy)
+    event_writes: GroupCommit[Sequence[Incoming], list[Receipt]] = field(default_factory=GroupCommit)
 
     @property
     def catalog(self) -> Catalog:
@@ -35,7 +35,7 @@ class Runtime:
 
     def close(self) -> None:
         self.readers.close()
-        for link in self.links.values():
-            link.close()
+        for airflow in self.airflows.values():
+            airflow.close()
         self.meter.close()
         self.db.close()

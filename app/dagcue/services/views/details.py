@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from dagcue.core.access import Actor, covered
+from dagcue.core.access import Actor, matches_any
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.event import Event
 from dagcue.core.listing import DecisionFilter, Paging
@@ -12,7 +12,7 @@ from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import State
 from dagcue.services.actions.decisions import get_decision
-from dagcue.services.decisions.check import case_of
+from dagcue.services.decisions.check import check_input
 from dagcue.services.decisions.rule_versions import rules_as_decided
 from dagcue.services.rules.edit import visible_rule
 from dagcue.services.runtime.runtime import Runtime
@@ -24,7 +24,7 @@ MAX_DOWNSTREAM = 100
 
 
 @dataclass(frozen=True)
-class DecisionDossier:
+class DecisionDetails:
     decision: Decision
     stored: StoredRule
     # The version that judged it.
@@ -37,7 +37,7 @@ class DecisionDossier:
 
 
 @dataclass(frozen=True)
-class RuleDossier:
+class RuleDetails:
     stored: StoredRule
     # The latest attempts of its newest partitions, oldest first.
     recent: list[Decision]
@@ -46,7 +46,7 @@ class RuleDossier:
     downstream: list[str]
 
 
-def decision_dossier(rt: Runtime, actor: Actor, decision_id: int) -> DecisionDossier:
+def decision_details(rt: Runtime, actor: Actor, decision_id: int) -> DecisionDetails:
     decision = get_decision(rt, actor, decision_id)
     name, key = decision.rule, decision.partition.key
     with rt.db.read() as tx:
@@ -57,11 +57,11 @@ def decision_dossier(rt: Runtime, actor: Actor, decision_id: int) -> DecisionDos
     granted = (
         ["*"] if actor.is_admin else [glob for team in actor.teams for glob in rt.catalog.team(team).events]
     )
-    events = [each for each in fed if covered(each.type, granted)]
+    events = [each for each in fed if matches_any(each.type, granted)]
     counting = decision.state is State.WAITING and not stored.paused_at
-    expires_at = case_of(rt, decision, stored, tx.now).expires_at if counting else None
+    expires_at = check_input(rt, decision, stored, tx.now).expires_at if counting else None
     more = len(events) > MAX_EVENTS
-    return DecisionDossier(decision, stored, rule, attempts, events[:MAX_EVENTS], more, expires_at)
+    return DecisionDetails(decision, stored, rule, attempts, events[:MAX_EVENTS], more, expires_at)
 
 
 def stored_rule(rt: Runtime, actor: Actor, name: str) -> StoredRule:
@@ -69,13 +69,13 @@ def stored_rule(rt: Runtime, actor: Actor, name: str) -> StoredRule:
         return visible_rule(tx, actor, name)
 
 
-def rule_dossier(rt: Runtime, actor: Actor, name: str) -> RuleDossier:
+def rule_details(rt: Runtime, actor: Actor, name: str) -> RuleDetails:
     with rt.db.read() as tx:
         stored = visible_rule(tx, actor, name)
         rule = stored.rule
         above = rules.named(tx, (use.name for use in rule.uses if use.kind == "rule")).values()
         topics = {dag_topic(rule.launch.airflow, dag, None) for dag in rule.dags.values()}
-        return RuleDossier(
+        return RuleDetails(
             stored,
             today.recent(tx, name, MAX_PARTITIONS),
             {each.name for each in above if actor.sees(each.team) and not each.deleted_at},

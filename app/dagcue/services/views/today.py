@@ -8,7 +8,7 @@ from enum import StrEnum
 from dagcue.core.access import Actor
 from dagcue.core.alerts.causes import approval_names
 from dagcue.core.conditions.evidence import Verdict
-from dagcue.core.decisions.decision import Decision, Mark
+from dagcue.core.decisions.decision import Decision, DecisionBrief
 from dagcue.core.listing import Page, Paging
 from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.stored import StoredRule
@@ -17,7 +17,7 @@ from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, rules
 from dagcue.store import today as overview
 from dagcue.store.database import Transaction
-from dagcue.store.today import Absence, Teams, Test
+from dagcue.store.today import Criterion, Teams, UnopenedPartition
 
 # A failure that nobody has retried leaves Today after this long.
 FAILED_FOR = timedelta(days=3)
@@ -44,25 +44,25 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Pile:
+class AttentionList:
     total: int
     page: Page[Decision]
     # Late too, but with no decision to show for it.
-    absences: list[Absence]
+    absences: list[UnopenedPartition]
 
 
 @dataclass(frozen=True)
-class Found:
+class RuleSearchResult:
     total: int
     page: Page[StoredRule]
-    marks: dict[str, list[Mark]]
+    marks: dict[str, list[DecisionBrief]]
 
 
 @dataclass(frozen=True)
 class Today:
-    piles: dict[Need, Pile]
+    piles: dict[Need, AttentionList]
     open: dict[State, int]
-    rules: Found
+    rules: RuleSearchResult
 
 
 def today(rt: Runtime, actor: Actor, search: Search, *, each: int, rows: int, columns: int) -> Today:
@@ -72,13 +72,15 @@ def today(rt: Runtime, actor: Actor, search: Search, *, each: int, rows: int, co
         return Today(piles, overview.open_counts(tx, teams), _find(tx, teams, search, rows, columns))
 
 
-def needing(rt: Runtime, actor: Actor, need: Need, team: str | None, paging: Paging) -> Pile:
+def needing_attention(
+    rt: Runtime, actor: Actor, need: Need, team: str | None, paging: Paging
+) -> AttentionList:
     teams = _teams(actor, team)
     with rt.db.read() as tx:
         return _pile(tx, need, teams, paging)
 
 
-def find_rules(rt: Runtime, actor: Actor, search: Search, rows: int) -> Found:
+def find_rules(rt: Runtime, actor: Actor, search: Search, rows: int) -> RuleSearchResult:
     with rt.db.read() as tx:
         return _find(tx, _teams(actor, search.team), search, rows, 1)
 
@@ -91,7 +93,7 @@ def zones(rt: Runtime, names: Iterable[str | None]) -> dict[str, tzinfo]:
 
 def held_airflows(rt: Runtime) -> set[str]:
     with rt.db.read() as tx:
-        return {name for name in rt.links if airflows.shared(tx, name).held}
+        return {name for name in rt.airflows if airflows.get_state(tx, name).held}
 
 
 def _awaits_approval(rule: Rule, decision: Decision) -> bool:
@@ -103,7 +105,7 @@ def _teams(actor: Actor, team: str | None) -> Teams:
     return actor.scope if team is None else tuple(filter(actor.sees, [team]))
 
 
-def _test(tx: Transaction, need: Need, teams: Teams) -> Test:
+def _test(tx: Transaction, need: Need, teams: Teams) -> Criterion:
     match need:
         case Need.FAILED:
             return overview.failed_since(tx.now - FAILED_FOR)
@@ -116,31 +118,31 @@ def _test(tx: Transaction, need: Need, teams: Teams) -> Test:
     return overview.among([each.id for each in waiting if _awaits_approval(stored[each.rule].rule, each)])
 
 
-def _absences(tx: Transaction, teams: Teams) -> list[Absence]:
-    return overview.absences(tx, tx.now - FAILED_FOR, teams, MAX_ABSENCES)
+def _absences(tx: Transaction, teams: Teams) -> list[UnopenedPartition]:
+    return overview.unopened_late_partitions(tx, tx.now - FAILED_FOR, teams, MAX_ABSENCES)
 
 
-def _pile(tx: Transaction, need: Need, teams: Teams, paging: Paging) -> Pile:
+def _pile(tx: Transaction, need: Need, teams: Teams, paging: Paging) -> AttentionList:
     test, absences = _test(tx, need, teams), _absences(tx, teams) if need is Need.LATE else []
     total = overview.count(tx, test, teams)
     found = overview.newest(tx, test, teams, paging.limit + 1, paging.cursor) if total else []
     shown = found[: paging.limit]
     page = Page(shown, str(shown[-1].id) if len(found) > len(shown) else None)
-    return Pile(total + len(absences), page, absences)
+    return AttentionList(total + len(absences), page, absences)
 
 
-def _find(tx: Transaction, teams: Teams, search: Search, rows: int, columns: int) -> Found:
+def _find(tx: Transaction, teams: Teams, search: Search, rows: int, columns: int) -> RuleSearchResult:
     having = _having(tx, search.show, teams)
     absent = {each.rule for each in _absences(tx, teams)} if search.show == "attention" else ()
     query = overview.matching_rules(
         teams, search.text.split()[:10], having, absent, paused=search.show == "paused"
     )
     page = overview.rules_after(tx, query, search.after, rows)
-    marks = overview.newest_marks(tx, [each.name for each in page.items], columns)
-    return Found(overview.count_rules(tx, query), page, marks)
+    marks = overview.newest_briefs(tx, [each.name for each in page.items], columns)
+    return RuleSearchResult(overview.count_rules(tx, query), page, marks)
 
 
-def _having(tx: Transaction, show: str | None, teams: Teams) -> list[Test]:
+def _having(tx: Transaction, show: str | None, teams: Teams) -> list[Criterion]:
     match show:
         case "attention":
             return [_test(tx, need, teams) for need in Need]

@@ -6,7 +6,7 @@ from dagcue.advisor.doctor.binding import describe_parallelism, executor_slots
 from dagcue.advisor.doctor.facts import Facts
 from dagcue.advisor.doctor.postgres import Database, Server
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.core.text import counted
+from dagcue.core.text import pluralise
 
 _TASKS_PER_API_WORKER = 64
 
@@ -32,7 +32,7 @@ def _api_workers(facts: Facts) -> Iterator[Finding]:
         return
     if facts.is_2 and workers.number < facts.our_calls:
         message = (
-            f"With {workers}, a web server answers {counted(int(workers.number), 'call')} at a time, and "
+            f"With {workers}, a web server answers {pluralise(int(workers.number), 'call')} at a time, and "
             f"dagcue alone sends up to {facts.our_calls}."
         )
         fix = (

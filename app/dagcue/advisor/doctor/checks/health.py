@@ -6,7 +6,7 @@ from dagcue.advisor.doctor.facts import Facts
 from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.wording import unchecked
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.core.text import counted
+from dagcue.core.text import pluralise
 
 
 def check(facts: Facts) -> Iterator[Finding]:
@@ -27,7 +27,7 @@ def check(facts: Facts) -> Iterator[Finding]:
     deferred = 0 if isinstance(facts.activity, Unread) else facts.activity.tasks["deferred"].total
     if (status := health.get("triggerer")) != "healthy" and deferred:
         yield _down(
-            "triggerer", status, f"{counted(deferred, 'deferred task')} cannot resume", Severity.ERROR
+            "triggerer", status, f"{pluralise(deferred, 'deferred task')} cannot resume", Severity.ERROR
         )
     elif status not in ("healthy", None):
         yield _down("triggerer", status, "a task that defers would never resume", Severity.WARNING)

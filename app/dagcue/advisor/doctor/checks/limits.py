@@ -16,7 +16,7 @@ from dagcue.advisor.doctor.facts import Facts
 from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.wording import PERMISSION, some, unchecked, unchecked_among
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.core.text import counted
+from dagcue.core.text import pluralise
 
 
 def check(facts: Facts) -> Iterator[Finding]:
@@ -50,7 +50,7 @@ def _bound(bound: list[tuple[str, Limit]]) -> Finding:
     else:
         demand = f"where one run could start {limit.wanted:.0f}"
     message = (
-        f"The limit that binds {some(dags)} is {limit.text}: {counted(int(limit.allows), 'task')} at a time"
+        f"The limit that binds {some(dags)} is {limit.text}: {pluralise(int(limit.allows), 'task')} at a time"
     )
     return Finding("limit_binds", Severity.ADVICE, f"{message}, {demand}.", limit.fix, details)
 
@@ -64,13 +64,13 @@ def _celery(facts: Facts) -> Iterator[Finding]:
         cause = f"Airflow's API does not count them. With {each}, it takes {needed} to fill {parallelism}"
         yield unchecked("whether there are enough Celery workers", cause, "Pass --workers.")
     elif workers and (room := int(each.number) * workers) != slots:
-        message = f"Celery has room for {counted(room, 'task')}: {each} on {counted(workers, 'worker')}."
+        message = f"Celery has room for {pluralise(room, 'task')}: {each} on {pluralise(workers, 'worker')}."
         if room < slots:
             message += f" {parallelism} hands it {slots}, and the rest wait in the broker."
             fix = f"Run {needed} workers, or raise {each.label}."
         else:
             message += f" {parallelism} hands it only {slots}."
-            fix = f"Raise {facts.config.label('parallelism')}, or run {counted(needed, 'worker')}."
+            fix = f"Raise {facts.config.label('parallelism')}, or run {pluralise(needed, 'worker')}."
         yield Finding("celery_capacity", Severity.ADVICE, message, fix, {"room": room, "slots": slots})
 
 
@@ -85,7 +85,7 @@ def _pods(facts: Facts) -> Iterator[Finding]:
             bursts[name] = min(Stages(shape.graph).widest(), limit.allows if limit else slots, slots)
     slowed = [name for name, burst in bursts.items() if burst >= 4 * batch.number]
     if slowed or batch.number == 1:
-        message = f"With {batch}, each scheduler loop starts {counted(int(batch.number), 'pod')}."
+        message = f"With {batch}, each scheduler loop starts {pluralise(int(batch.number), 'pod')}."
         message += f" Tasks of {some(slowed)} that could start together need four loops or more." * bool(
             slowed
         )
@@ -103,7 +103,7 @@ def _gaps(facts: Facts) -> Iterator[Finding]:
         cause = f"dagcue lists {len(facts.dags.items):,} of {facts.dags.total:,}"
         yield unchecked("the rest of the DAGs", cause, "Name one with --dag.")
     if facts.passed_over:
-        what = f"the limits and XComs of {counted(facts.passed_over, 'more DAG')}"
+        what = f"the limits and XComs of {pluralise(facts.passed_over, 'more DAG')}"
         cause = f"only {len(facts.shapes)} got a close look"
         yield unchecked(what, cause, "Name one with --dag, or raise --max-dags.")
     yield from unchecked_among("the tasks of", {name: it.graph for name, it in facts.shapes.items()})

@@ -8,7 +8,7 @@ from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.settings import Reading
 from dagcue.advisor.doctor.wording import some, span, unchecked
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.core.text import counted
+from dagcue.core.text import pluralise
 
 # A file that only declares a DAG takes a fraction of a second.
 _SLOW_SECONDS = 2.0
@@ -57,7 +57,7 @@ def _slow_files(facts: Facts) -> Iterator[Finding]:
         near = timeout is not None and seconds >= _NEAR_TIMEOUT * timeout.number
         message += f" Airflow gives up on a file at {timeout}." * near
         if number == _MOST_NAMED < len(slow):
-            message += f" {counted(len(slow) - number, 'more file')} took {span(_SLOW_SECONDS)} or more."
+            message += f" {pluralise(len(slow) - number, 'more file')} took {span(_SLOW_SECONDS)} or more."
         severity = Severity.ERROR if near else Severity.WARNING
         yield Finding("slow_parse", severity, message, _LINT, {"file": file, "seconds": round(seconds, 3)})
 
@@ -76,7 +76,7 @@ def _cycle(facts: Facts) -> Iterator[Finding]:
     cycle = total / min(processes.number, len(times))
     if cycle > interval.number:
         message = (
-            f"Parsing {counted(len(times), 'file')} takes {span(total)}, or {span(cycle)} a round with "
+            f"Parsing {pluralise(len(times), 'file')} takes {span(total)}, or {span(cycle)} a round with "
             f"{processes}. That is longer than {interval}, so the processor never rests."
         )
         fix = f"Mend the slowest files, or raise {interval.label} to {max(math.ceil(2 * cycle), 30)}."

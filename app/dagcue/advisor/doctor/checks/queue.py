@@ -12,7 +12,7 @@ from dagcue.advisor.doctor.records import Instance, Pool, Run
 from dagcue.advisor.doctor.task_limits import PER_DAG, PER_RUN
 from dagcue.advisor.doctor.wording import some, span, unchecked
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.core.text import counted
+from dagcue.core.text import pluralise
 
 # With no limit in its way, anything younger than this is only passing through.
 _PATIENCE_SECONDS = 60
@@ -53,7 +53,7 @@ def _finding(cause: _Cause, noun: str, waits: list[tuple[str, float | None]]) ->
     longest = max((age for _, age in waits if age is not None), default=None)
     since = "" if longest is None else f", for {'up to ' * (len(waits) > 1)}{span(longest)}"
     verb = "is" if len(waits) == 1 else "are"
-    message = f"{counted(len(waits), noun)} of {some(dags)} {verb} waiting{since}: {cause.why}."
+    message = f"{pluralise(len(waits), noun)} of {some(dags)} {verb} waiting{since}: {cause.why}."
     details = {"dags": dags, f"{noun}s": len(waits)} | ({"pool": cause.pool} if cause.pool else {})
     return Finding(cause.code, cause.severity, message, cause.fix, details)
 
@@ -121,9 +121,9 @@ class _Judge:
         if dag and dag.paused:
             fix = "Unpause it in Airflow, or mark the runs failed."
             return _Cause("queued_dag_stopped", "the DAG is paused", fix, severity=Severity.ADVICE)
-        if dag and dag.problem:
+        if dag and dag.error:
             fix = "Mend or restore its file, or mark the runs failed."
-            return _Cause("queued_dag_stopped", f"the DAG {dag.problem}", fix)
+            return _Cause("queued_dag_stopped", f"the DAG {dag.error}", fix)
         return None
 
     def _pool(self, task: Instance) -> _Cause | None:
@@ -135,7 +135,7 @@ class _Judge:
         taken = max(pool.occupied, self._in_pool[name])
         if taken + task.pool_slots <= pool.slots:
             return None
-        why = f"pool {name} has {counted(pool.slots, 'slot')}, with {min(taken, pool.slots)} in use"
+        why = f"pool {name} has {pluralise(pool.slots, 'slot')}, with {min(taken, pool.slots)} in use"
         why += f", and each task needs {task.pool_slots}" * (task.pool_slots > 1)
         return _Cause("queued_pool", why, binding.pool_fix(name), name)
 

@@ -35,11 +35,9 @@ def check(facts: Facts) -> Iterator[Finding]:
 
 
 def _of_dag(dag: Dag, targets: list[Target]) -> Iterator[Finding]:
-    if dag.problem:
-        code = "rule_dag_broken" if "import" in dag.problem else "rule_dag_missing"
-        yield _finding(
-            code, Severity.ERROR, targets, dag.problem, f"Mend or restore {dag.file or 'its file'}."
-        )
+    if dag.error:
+        code = "rule_dag_broken" if "import" in dag.error else "rule_dag_missing"
+        yield _finding(code, Severity.ERROR, targets, dag.error, f"Mend or restore {dag.file or 'its file'}.")
         return
     if dag.paused:
         fix = "Unpause it in Airflow. dagcue never does, and holds its launches until then."

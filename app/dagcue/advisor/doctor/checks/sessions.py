@@ -7,7 +7,7 @@ from dagcue.advisor.doctor.postgres import Database, Server, Session
 from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.wording import some, span, unchecked
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.core.text import counted
+from dagcue.core.text import pluralise
 
 # Schedulers take turns at row locks all day, for milliseconds.
 _LOCK_SECONDS = 1
@@ -27,7 +27,7 @@ def check(database: Database) -> Iterator[Finding]:
     if isinstance(database.server, Server):
         yield from _connections(sessions, database.server.max_connections)
     if hidden := [session for session in here if session.state is None]:
-        what = f"what {counted(len(hidden), 'connection')} of other users are doing"
+        what = f"what {pluralise(len(hidden), 'connection')} of other users are doing"
         yield unchecked(
             what, "PostgreSQL hides that from this user", "GRANT pg_monitor TO the user in the URL."
         )
@@ -43,7 +43,7 @@ def _lock_waits(sessions: list[Session]) -> Iterator[Finding]:
         tables = some(f"table {it.table}" if it.table else "a row" for it in waiting)
         longest = max(it.seconds or 0 for it in waiting)
         message = (
-            f"{counted(len(waiting), 'session')} waited {f'{span(longest)} ' * bool(longest)}for a lock on "
+            f"{pluralise(len(waiting), 'session')} waited {f'{span(longest)} ' * bool(longest)}for a lock on "
             f"{tables}, behind {_who(by_pid[pid]) if pid in by_pid else f'process {pid}'}."
         )
         fix = f"Find out what process {pid} is. If it is stuck, end it: SELECT pg_terminate_backend({pid})."

@@ -7,7 +7,7 @@ from dagcue.advisor.doctor.facts import Facts
 from dagcue.advisor.doctor.settings import DEFAULT, Config, Stray
 from dagcue.advisor.doctor.wording import some, unchecked
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.core.text import counted
+from dagcue.core.text import pluralise
 
 
 def check(facts: Facts) -> Iterator[Finding]:
@@ -39,7 +39,7 @@ def _unread(facts: Facts) -> Iterator[Finding]:
     assumed = [it.label for it in config.readings.values() if it.source == DEFAULT]
     if refusal and assumed:
         cause = f"they were not given, so Airflow's defaults stand in for {some(assumed, 3)}"
-        yield unchecked(counted(len(assumed), "setting"), cause, how_to_give(config))
+        yield unchecked(pluralise(len(assumed), "setting"), cause, how_to_give(config))
     unreadable = {stray.key for stray in config.unreadable}
     for key, what in (
         ("executor", "the executor"),

@@ -8,7 +8,7 @@ from dagcue.advisor.doctor.settings import Config
 from dagcue.advisor.doctor.wording import size, unchecked_among
 from dagcue.advisor.doctor.xcoms import LARGE_BYTES, NOTABLE_BYTES, Volume
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.core.text import counted
+from dagcue.core.text import pluralise
 
 _MANY = 1000
 _BACKEND = "airflow.providers.common.io.xcom.backend.XComObjectStorageBackend"
@@ -39,7 +39,7 @@ def _of_run(volume: Volume, config: Config) -> Iterator[Finding]:
     if largest and (largest.size >= NOTABLE_BYTES or volume.size >= LARGE_BYTES):
         message = (
             f"Task {largest.task} of {volume.dag} put {size(largest.size)} in Airflow's database as XCom "
-            f"{largest.key}. Its last finished run has {counted(volume.count, 'value')}, "
+            f"{largest.key}. Its last finished run has {pluralise(volume.count, 'value')}, "
             f"{'at least ' * bool(volume.gap)}{size(volume.size)} in all."
         )
         severity = Severity.WARNING if volume.size >= LARGE_BYTES else Severity.ADVICE
