@@ -13,6 +13,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
+from more_itertools import chunked
+
 from benchmarks.faults import workload
 from benchmarks.faults.fleet import LEASE_SECONDS, Fleet
 from benchmarks.faults.proxy import STEPS, Proxy, Trap
@@ -159,8 +161,8 @@ class _Storm:
         self._postgres.restart()
 
     def _send(self, events: Sequence[dict[str, str]], size: int) -> None:
-        for at in range(0, len(events), size):
-            self._fleet.insist("POST", "/v1/events", events[at : at + size])
+        for batch in chunked(events, size):
+            self._fleet.insist("POST", "/v1/events", batch)
 
     def _cancel(self) -> None:
         """Races the launches of the events that are being sent."""

@@ -11,6 +11,7 @@ from typing import Any
 
 import psutil
 import psycopg
+from more_itertools import chunked
 
 from dagcue.config.settings import AirflowSettings
 from sandbox.airflow import RealAirflow
@@ -45,12 +46,12 @@ class Service(Replica):
         return int(self.sql(f"SELECT count(*) FROM {where}")[0][0])
 
     def save(self, rules: Sequence[dict[str, Any]]) -> None:
-        for at in range(0, len(rules), 500):
-            self.api("POST", "/v1/apply", {"rules": rules[at : at + 500]})
+        for batch in chunked(rules, 500):
+            self.api("POST", "/v1/apply", {"rules": batch})
 
     def send(self, events: Sequence[dict[str, Any]]) -> None:
-        for at in range(0, len(events), 1000):
-            self.sender.api("POST", "/v1/events", events[at : at + 1000])
+        for batch in chunked(events, 1000):
+            self.sender.api("POST", "/v1/events", batch)
 
     def processes(self) -> list[psutil.Process]:
         assert self.process is not None

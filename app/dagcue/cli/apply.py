@@ -11,7 +11,8 @@ import click
 from dagcue.cli.client import MAX_BODY_BYTES, Client, Document, Refused, encoded, route
 from dagcue.cli.exit_codes import Exit, Failure
 from dagcue.cli.options import json_option
-from dagcue.cli.output import Word, counted, say, show_json
+from dagcue.cli.output import Word, say, show_json
+from dagcue.core.text import pluralise
 
 if TYPE_CHECKING:
     from dagcue.cli.rule_files import Reading
@@ -41,11 +42,11 @@ def validate(paths: Sequence[Path], as_json: bool) -> None:
 
     reading = read_rules(paths)
     reading.findings += check_offline(reading.rules, datetime.now(UTC))
-    report(reading, as_json, f"{counted(reading.errors, 'error')}.")
+    report(reading, as_json, f"{pluralise(reading.errors, 'error')}.")
     if as_json:
         show_json(_findings(reading))
     else:
-        say(f"{counted(len(reading.rules), 'rule')} checked, with no error.")
+        say(f"{pluralise(len(reading.rules), 'rule')} checked, with no error.")
 
 
 @click.command()
@@ -66,7 +67,7 @@ def apply(paths: Sequence[Path], diff: bool, prune: bool, exit_code: bool, as_js
     items = [] if reading.errors else _send(reading, prune=prune, dry_run=diff)
     for rule, item in zip(reading.rules, items, strict=False):
         reading.findings += [rule.finding("", warning, "warning") for warning in item["warnings"]]
-    report(reading, as_json, f"{counted(reading.errors, 'error')}. Nothing was changed.")
+    report(reading, as_json, f"{pluralise(reading.errors, 'error')}. Nothing was changed.")
     if as_json:
         show_json(_findings(reading) | {"items": items})
     else:
@@ -105,7 +106,7 @@ def _show_findings(reading: "Reading") -> None:
         shown.add(each.message)
         place = f"{each.file}:{each.line}" if each.line else each.file
         field = f"{each.field}: " if each.field else ""
-        also = f" (And in {counted(others, 'other place')}.)" if others else ""
+        also = f" (And in {pluralise(others, 'other place')}.)" if others else ""
         say(f"{place}: ", Word(each.severity), f": {field}{each.message}{also}", err=True)
 
 
@@ -136,7 +137,7 @@ def _refuse_too_much(rules: int, size: int) -> None:
         raise Failure(
             Exit.REFUSED,
             f"One apply takes {MAX_RULES:,} rules and {MAX_BODY_BYTES // 1024:,} KiB, and these are "
-            f"{counted(rules, 'rule')} and {-(-size // 1024):,} KiB. Nothing was changed.",
+            f"{pluralise(rules, 'rule')} and {-(-size // 1024):,} KiB. Nothing was changed.",
             "Apply them in parts, such as a folder for each team, with upstream rules first.",
             "Use --prune only on a part that holds all the rules of its teams.",
         )

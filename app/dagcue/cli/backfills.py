@@ -11,7 +11,8 @@ import click
 from dagcue.cli.client import Client, Document, route
 from dagcue.cli.exit_codes import Exit, Failure
 from dagcue.cli.options import NAME, json_option, limit_option, timeout_option
-from dagcue.cli.output import Word, counted, plain, say, show_json, show_table
+from dagcue.cli.output import Word, plain, say, show_json, show_table
+from dagcue.core.text import pluralise
 
 
 @click.command()
@@ -140,7 +141,7 @@ def _show_standing(it: Document) -> None:
 def _show_plan(plan: Document) -> None:
     rows = [(each["partition"], Word(each["state"] or "none"), each["action"]) for each in plan["items"]]
     show_table(("PARTITION", "DECISION", "WOULD"), rows)
-    say(f"It would open {counted(plan['total'], 'decision')}. Nothing was opened.")
+    say(f"It would open {pluralise(plan['total'], 'decision')}. Nothing was opened.")
 
 
 def _show_list(found: Sequence[Document]) -> None:

@@ -10,8 +10,9 @@ from dagcue.cli.apply import report
 from dagcue.cli.client import Client, Document, Refused, as_written, route
 from dagcue.cli.exit_codes import Exit, Failure
 from dagcue.cli.options import NAME, json_option
-from dagcue.cli.output import Word, counted, say, show_json, show_table
+from dagcue.cli.output import Word, say, show_json, show_table
 from dagcue.cli.rules import saved_rule
+from dagcue.core.text import pluralise
 
 
 @contextmanager
@@ -115,7 +116,7 @@ def _show(items: Sequence[Document], live: bool) -> None:
     ]
     show_table(("PARTITION", "WAS", "WOULD BE", "", "WHY"), rows)
     differing = sum(each["differs"] for each in items)
-    say(f"{differing:,} of {counted(len(items), 'partition')} would have gone differently.")
+    say(f"{differing:,} of {pluralise(len(items), 'partition')} would have gone differently.")
     if not live and (unknown := sum(each["proposed"] == "unknown" for each in items)):
         say(f"For {unknown:,} of them no value was recorded; --live reads the sources now.")
 

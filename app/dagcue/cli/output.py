@@ -83,7 +83,3 @@ def show_table(heads: Sequence[str], rows: Sequence[Sequence[object]], indent: s
 def local_time(instant: str | None) -> str | None:
     """An instant of the API, in the reader's own zone."""
     return instant and datetime.fromisoformat(instant).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

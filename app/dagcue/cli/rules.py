@@ -10,7 +10,8 @@ import click
 from dagcue.cli.client import Client, Document, Refused, as_written, route
 from dagcue.cli.exit_codes import Exit, Failure
 from dagcue.cli.options import NAME, json_option
-from dagcue.cli.output import Word, counted, local_time, say, show_json, show_table
+from dagcue.cli.output import Word, local_time, say, show_json, show_table
+from dagcue.core.text import pluralise
 
 _team_option = click.option("--team", type=NAME, help="Only this team's.")
 # No YAML that is shorter can hold too many values.
@@ -166,7 +167,7 @@ def _write_each(found: Sequence[Document], folder: Path) -> None:
             (folder / Path(f"{rule['name']}.yaml").name).write_bytes(as_yaml(rule).encode())
     except OSError as error:
         raise Failure(Exit.REFUSED, f"{error.filename}: {error.strerror}") from None
-    say(f"Wrote {counted(len(found), 'rule')} to {folder}.")
+    say(f"Wrote {pluralise(len(found), 'rule')} to {folder}.")
 
 
 def _print_all(found: Sequence[Document]) -> None:
@@ -181,7 +182,7 @@ def _print_all(found: Sequence[Document]) -> None:
     except TooLarge:
         raise Failure(
             Exit.REFUSED,
-            f"{counted(len(found), 'rule')} are more than `apply` reads from one YAML file. "
+            f"{pluralise(len(found), 'rule')} are more than `apply` reads from one YAML file. "
             "Use --output FOLDER, or --json.",
         ) from None
     click.echo(text, nl=False)

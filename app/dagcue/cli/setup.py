@@ -9,8 +9,9 @@ import click
 
 from dagcue.cli.exit_codes import Exit, Failure
 from dagcue.cli.options import DURATION, json_option
-from dagcue.cli.output import Word, counted, say, show_json, show_table
+from dagcue.cli.output import Word, say, show_json, show_table
 from dagcue.cli.service import config_option
+from dagcue.core.text import pluralise
 
 _CONFIG = """\
 # What dagcue may reach. Rules only name these entries, so no rule holds an address or a secret.
@@ -136,4 +137,4 @@ def check(config: Path | None, timeout: timedelta, as_json: bool) -> None:
         rows = [(each.kind, each.name, words[each.ok], each.detail) for each in found]
         show_table(("KIND", "NAME", "RESULT", "DETAIL"), rows)
     if broken:
-        raise Failure(Exit.REFUSED, f"{broken} of {counted(len(found), 'connection')} failed.")
+        raise Failure(Exit.REFUSED, f"{broken} of {pluralise(len(found), 'connection')} failed.")

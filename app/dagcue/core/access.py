@@ -11,6 +11,8 @@ from dagcue.core.errors import Forbidden, quoted, suggest
 from dagcue.core.notify import Notify
 
 DEFAULT = "default"
+# The settings of a team that list what its members may use.
+Grant = Literal["airflow", "sources", "channels", "events"]
 
 
 def matches_any(name: str, globs: Iterable[str]) -> bool:
@@ -82,6 +84,12 @@ class Catalog:
             return unlisted
         actual = self.sources[use.name].type
         return None if actual == use.kind else f"'{use.name}' is of type {actual}; this needs {use.kind}."
+
+    def granted(self, actor: "Actor", kind: Grant) -> list[str]:
+        """Returns the globs of that kind that any of the actor's teams is granted. An admin gets `*`."""
+        if actor.is_admin:
+            return ["*"]
+        return [glob for team in actor.teams for glob in getattr(self.team(team), kind)]
 
     def may_wait_on(self, team: str, upstream: str, upstream_team: str) -> bool:
         return team == upstream_team or matches_any(upstream, self.team(team).upstreams)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
 from typing import Any
 
 
@@ -36,12 +37,18 @@ class Task:
     ended_at: datetime | None = None
 
 
+class DagError(StrEnum):
+    """Why a DAG cannot run. Each value is a phrase that follows the DAG's name in a message."""
+
+    IMPORT_ERROR = "has an import error"
+    FILE_GONE = "is no longer in Airflow's DAG folder"
+
+
 @dataclass(frozen=True)
 class Dag:
     dag: str
     paused: bool
-    # Why it cannot run, as a phrase to follow its name: "has an import error".
-    error: str | None
+    error: DagError | None
     # None for `schedule=None`.
     schedule: str | None
     max_active_runs: int | None

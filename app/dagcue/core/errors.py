@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
+from dagcue.core.text import truncate
+
 
 class RequestError(Exception):
     """A request that dagcue will not carry out. Its text is safe to show to the caller."""
@@ -98,5 +100,4 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 def quoted(value: Any) -> str:
     """A user's value, short enough to stand in a message."""
-    text = repr(value)
-    return text if len(text) <= 80 else text[:77] + "..."
+    return truncate(repr(value), 80)

@@ -16,6 +16,7 @@ from dagcue import __version__
 from dagcue.config.channels import ChannelSettings
 from dagcue.core.alerts.messages import AlertText
 from dagcue.core.documents.read import compact
+from dagcue.core.text import truncate
 from dagcue.core.time.duration import format_duration
 
 # Statuses that say that the receiver is away or busy, not that it dislikes this message.
@@ -148,4 +149,4 @@ def _fitted(body: str, title: str, service: Any) -> str:
     if service.resolve_format("text") != "text":
         # Escaping lengthens it.
         room = room * 2 // 3
-    return body if len(body) <= room else body[: max(room, 40) - 3] + "..."
+    return truncate(body, max(room, 40))

@@ -11,6 +11,7 @@ from typing import Any
 
 import structlog
 
+from dagcue.core.backoff import backoff
 from dagcue.core.conditions.reads import Unreadable
 from dagcue.core.time.duration import format_duration
 from dagcue.core.time.instant import Clock
@@ -18,7 +19,7 @@ from dagcue.core.time.instant import Clock
 log = structlog.get_logger()
 
 MAX_QUEUED = 20_000
-LONGEST_BACKOFF_SECONDS = 15
+LONGEST_BACKOFF = timedelta(seconds=15)
 # A reader keeps to the time-out itself. This much later it is taken to be stuck, and is no longer waited for.
 _GRACE_SECONDS = 3
 
@@ -129,7 +130,7 @@ class ReadQueue:
         if not isinstance(answer, Unreadable):
             self._answered, self._outages, self._outage = time.monotonic(), 0, None
         elif answer.outage and not (self._outage and self._clock() < self._outage[1]):
-            pause = timedelta(seconds=min(2 ** min(self._outages, 10), LONGEST_BACKOFF_SECONDS))
+            pause = backoff(self._outages + 1, LONGEST_BACKOFF)
             self._outages, self._outage = self._outages + 1, (answer, self._clock() + pause)
             self._drop(lambda job: True, answer)
 

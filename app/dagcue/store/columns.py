@@ -61,6 +61,8 @@ def like_any(column: sa.ColumnElement[str], globs: Iterable[str], dialect: str) 
 
 
 def _like(column: sa.ColumnElement[str], glob: str, dialect: str) -> sa.ColumnElement[bool]:
+    if glob == "*":
+        return sa.true()
     if "*" not in glob and "?" not in glob:
         return column == glob
     if dialect == "sqlite":

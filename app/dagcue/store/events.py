@@ -125,11 +125,11 @@ def of_types(
     return [Event(*row) for row in tx.execute(query.order_by(c.serial).limit(limit))]
 
 
-def listing(tx: Transaction, glob: str | None, granted: Iterable[str] | None, paging: Paging) -> Page[Listed]:
+def listing(tx: Transaction, glob: str | None, granted: Iterable[str], paging: Paging) -> Page[Listed]:
     query = sa.select(*EVENT_COLUMNS, c.routed_at, c.misses, c.pruned_at)
-    for globs in ([glob] if glob else None, granted):
-        if globs is not None:
-            query = query.where(like_any(c.type, globs, tx.dialect))
+    query = query.where(like_any(c.type, granted, tx.dialect))
+    if glob:
+        query = query.where(like_any(c.type, [glob], tx.dialect))
     return page(tx, query, c.serial, paging, _listed)
 
 

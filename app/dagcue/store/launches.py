@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from dagcue.core.decisions.admission import slot_gates
+from dagcue.core.decisions.admission import queue_order, slot_gates
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.states import State
 from dagcue.store.airflows import AirflowState, airflows
@@ -20,7 +20,7 @@ c = decisions.c
 
 # A queue's first may have been woken by a replica whose clock is a little ahead.
 _SKEW = timedelta(milliseconds=50)
-_RANK = (c.backfill_id.is_not(None), c.priority.desc(), c.sequence_at, c.id)
+_RANK = queue_order(c.backfill_id.is_not(None), c.priority, c.sequence_at, c.id)
 _IS_DUE = (c.state == State.READY, c.due_at <= sa.bindparam("now"), c.airflow == sa.bindparam("airflow"))
 _TURNS = (
     sa.select(c.id, sa.func.row_number().over(partition_by=c.team, order_by=_RANK).label("turn"))

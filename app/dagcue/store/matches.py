@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -83,15 +83,12 @@ def tallies(tx: Transaction, reads: Collection[Matches]) -> dict[Matches, Tally]
         for match_key, count, total, time, at, error in rows
         if time is None
     }
-    found = {read: totals.get(read.match_key, Tally()) for read in reads}
+    newest: dict[Matches, list[tuple[Event, Any, str | None]]] = defaultdict(list)
     for count in {read.events for read in reads if read.events and read.match_key in totals}:
         wanted = [read.match_key for read in reads if read.events == count and read.match_key in totals]
-        newest: dict[str, list[Event]] = defaultdict(list)
         for match_key, value, error, *event in tx.execute(_NEWEST, {"match_keys": wanted, "count": count}):
-            newest[match_key].append(Event(*event))
-            found[Matches(match_key, count)] = replace(totals[match_key], value=value, error=error)
-        for match_key, listed in newest.items():
-            found[Matches(match_key, count)] = replace(found[Matches(match_key, count)], events=tuple(listed))
+            newest[Matches(match_key, count)].append((Event(*event), value, error))
+    found = {read: totals.get(read.match_key, Tally()).with_newest(newest[read]) for read in reads}
     return with_removed(found, {row.match_key: row for row in rows if row.time})
 
 

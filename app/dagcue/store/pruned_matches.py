@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
+from more_itertools import chunked
 
 from dagcue.core.conditions.event import Matches, Tally
 from dagcue.store.bulk import among
@@ -33,8 +34,7 @@ _NO_VALUE = "the value of an event that retention has since removed could not be
 
 
 def _of_keys(tx: Transaction, match_keys: Collection[str]) -> dict[str, Any]:
-    wanted = list(match_keys)
-    pages = (wanted[at : at + 10_000] for at in range(0, len(wanted), 10_000))
+    pages = chunked(match_keys, 10_000)
     return {row.match_key: row for page in pages for row in tx.execute(_IN_KEYS, {"match_keys": page})}
 
 

@@ -10,6 +10,7 @@ from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.records import Dag, Run
 from dagcue.advisor.doctor.settings import resolve
 from dagcue.advisor.doctor.xcoms import Value, Volume
+from dagcue.core.airflow import DagError
 from dagcue.core.errors import Malformed
 from tests.advisor.doctor.patients import (
     HEALTHY,
@@ -185,7 +186,7 @@ def test_another_file_is_not_taken_for_a_report(raw):
         ({}, Dag("etl"), []),
         ({}, Unread("gone", absent=True), [("rule_dag_missing", "error")]),
         ({}, Unread("denied"), [("not_checked", "unchecked")]),
-        ({}, Dag("etl", error="has an import error"), [("rule_dag_broken", "error")]),
+        ({}, Dag("etl", error=DagError.IMPORT_ERROR), [("rule_dag_broken", "error")]),
         ({}, Dag("etl", paused=True), [("rule_dag_paused", "warning")]),
         ({"paused": True}, Dag("etl", paused=True), [("rule_dag_paused", "advice")]),
         ({}, Dag("etl", schedule="@daily"), [("rule_dag_scheduled", "warning")]),

@@ -6,7 +6,7 @@ import pytest
 
 from dagcue.core.access import Team
 from dagcue.core.time.duration import parse_duration
-from dagcue.gateways.airflow.backoff import CircuitBreaker
+from dagcue.gateways.airflow.circuit_breaker import CircuitBreaker
 from dagcue.gateways.airflow.connection import HEALTH
 from tests.support.api import standing
 from tests.support.service import NO_LIMITS, on_sqlite

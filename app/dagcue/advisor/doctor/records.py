@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from dagcue.advisor.doctor.probe import Listing, Probe, Unread, instant
+from dagcue.core.airflow import DagError
 from dagcue.gateways.airflow import records
 from dagcue.gateways.airflow.links import segment
 from dagcue.gateways.airflow.records import Row
@@ -15,8 +16,7 @@ class Dag:
     id: str
     file: str = ""
     paused: bool = False
-    # As a phrase to follow its name: "has an import error".
-    error: str | None = None
+    error: DagError | None = None
     schedule: str | None = None
     max_active_tasks: int | None = None
     max_active_runs: int | None = None

@@ -15,7 +15,7 @@ from dagcue.core.expressions.values import as_text
 from dagcue.core.notify import NEED_A_PERSON, AlertKind
 from dagcue.core.rules.message_scope import MESSAGE_SCOPE
 from dagcue.core.rules.rule import Rule
-from dagcue.core.text import pluralise
+from dagcue.core.text import pluralise, truncate
 from dagcue.core.time.instant import format_instant
 
 MAX_MESSAGE = 4000
@@ -52,11 +52,7 @@ class AlertText:
 
 
 def clean_message(text: str) -> str:
-    return _cut(_UNPRINTABLE.sub("", text), MAX_MESSAGE)
-
-
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 3] + "..."
+    return truncate(_UNPRINTABLE.sub("", text), MAX_MESSAGE)
 
 
 def render_custom_message(
@@ -138,7 +134,9 @@ def digest_text(alerts: Sequence[OutgoingAlert], url: str | None) -> AlertText:
     tally = ", ".join(f"{count:,} {_words(kind)}" for kind, count in kinds.most_common())
     rules = pluralise(len({each.rule for each in alerts}), "rule")
     lines = [f"{pluralise(len(alerts), 'alert')} of {rules}: {tally}.", *([f"{url}/alerts"] if url else [])]
-    lines += [f"{_words(each.kind)}: {_cut(' '.join(each.message.split()), _DIGEST_LINE)}" for each in shown]
+    lines += [
+        f"{_words(each.kind)}: {truncate(' '.join(each.message.split()), _DIGEST_LINE)}" for each in shown
+    ]
     if rest := len(alerts) - len(shown):
         lines.append(f"And {rest:,} more.")
     return AlertText(f"dagcue: {pluralise(len(alerts), 'alert')}", "\n".join(lines), _tone(set(kinds)))

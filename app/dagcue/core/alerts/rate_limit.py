@@ -15,10 +15,6 @@ LONGEST_RETRY = timedelta(minutes=10)
 GIVE_UP_AFTER = timedelta(days=7)
 
 
-def back_off(failures: int, longest: timedelta) -> timedelta:
-    return min(timedelta(seconds=2 ** min(failures - 1, 20)), longest)
-
-
 def wants_digest(count: int, paced_until: datetime, now: datetime) -> bool:
     allowance = BURST - (max(paced_until, now) - now) / INTERVAL
     return count > max(1, min(MOST_SINGLES, allowance))

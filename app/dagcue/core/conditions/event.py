@@ -1,9 +1,9 @@
 """`event`: what upstream systems have announced."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 from marshmallow import ValidationError, validates_schema
 
@@ -45,6 +45,13 @@ class Tally:
     events: tuple[Event, ...] = ()
     # How many of `count` have lost their data to retention. `events` is empty if the newest has.
     pruned: int = 0
+
+    def with_newest(self, newest: Sequence[tuple[Event, Any, str | None]]) -> Self:
+        """Adds the newest events, each with its value and its error, oldest first."""
+        if not newest:
+            return self
+        _, value, error = newest[-1]
+        return replace(self, value=value, error=error, events=tuple(event for event, _, _ in newest))
 
 
 @dataclass(frozen=True, kw_only=True)

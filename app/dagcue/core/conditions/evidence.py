@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Any
 
 from dagcue.core.documents.read import compact
+from dagcue.core.text import truncate
 
 
 class Verdict(StrEnum):
@@ -75,5 +76,4 @@ def format_value(value: Any) -> str:
     """A value as a message shows it."""
     if is_number(value):
         return f"{value if isinstance(value, int) else round_noise(value):,}"
-    text = compact(value)
-    return text if len(text) <= 80 else text[:77] + "..."
+    return truncate(compact(value), 80)

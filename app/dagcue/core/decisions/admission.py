@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import chain, zip_longest
+from typing import Any
 
 from dagcue.core.access import matches_any
 from dagcue.core.airflow import Absent, Dag, Unavailable
@@ -103,8 +104,16 @@ def round_robin(candidates: Iterable[Candidate], served: Sequence[str]) -> list[
     return sorted(filter(None, rounds), key=lambda each: each.decision.backfill_id is not None)
 
 
-def _rank(decision: Decision) -> tuple[bool, int, datetime, int]:
-    return decision.backfill_id is not None, -decision.priority, decision.sequence_at, decision.id
+def queue_order(is_backfill: Any, priority: Any, sequence_at: Any, decision_id: Any) -> tuple[Any, ...]:
+    """Returns a team's sort key for ready decisions: live work first, then by priority, then oldest first.
+
+    It takes either a decision's values or the table's columns, so that SQL and Python sort alike.
+    """
+    return is_backfill, -priority, sequence_at, decision_id
+
+
+def _rank(decision: Decision) -> tuple[Any, ...]:
+    return queue_order(decision.backfill_id is not None, decision.priority, decision.sequence_at, decision.id)
 
 
 class Admission:

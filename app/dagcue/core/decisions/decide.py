@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from dagcue.core.backoff import backoff
 from dagcue.core.conditions.base import Condition
 from dagcue.core.conditions.evidence import Evidence, Verdict, flatten
 from dagcue.core.decisions.decision import Decision
@@ -124,8 +125,7 @@ class _Deciding:
 
 
 def next_poll(every: timedelta, failures: int, now: datetime) -> datetime:
-    backoff = every * 2 ** min(max(failures - 1, 0), 4)
-    wanted = now + max(every, min(backoff, LONGEST_BACKOFF))
+    wanted = now + max(every, backoff(failures, min(16 * every, LONGEST_BACKOFF), first=every))
     # On a grid, so that decisions which opened apart come due together and share their reads.
     step = min(every.total_seconds() / 4, 15)
     return datetime.fromtimestamp(round(wanted.timestamp() / step) * step, UTC)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from dagcue.core.airflow import Absent, Broken, Conflict, Rejected, Run, Unavailable
+from dagcue.core.backoff import backoff
 from dagcue.core.decisions.admission import Hold
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.run_outcome import apply_run
@@ -65,7 +66,7 @@ def apply_send_result(decision: Decision, send: Send, sent: SendResult, now: dat
 def _again(
     decision: Decision, send: Send, reason: Reason, message: str, now: datetime, reached: bool = False
 ) -> Decision:
-    delay = min(timedelta(seconds=2 ** min(decision.failures, 10)), LONGEST_RETRY)
+    delay = backoff(decision.failures + 1, LONGEST_RETRY)
     held = decision.move_to(
         State.READY, reason, message, now, due_at=now + delay, failures=decision.failures + 1
     )

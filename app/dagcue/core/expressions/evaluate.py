@@ -26,6 +26,7 @@ from dagcue.core.expressions.values import (
     quoted,
     wrong,
 )
+from dagcue.core.text import truncate
 
 __all__ = ["RESERVED", "Expression", "ExpressionError", "compile_expression"]
 
@@ -201,8 +202,7 @@ class _Evaluation:
 
 
 def _brief(node: ast.expr) -> str:
-    text = " ".join(source(node).split())
-    return text if len(text) <= 80 else text[:77] + "..."
+    return truncate(" ".join(source(node).split()), 80)
 
 
 def _item(node: ast.expr, owner: Any, key: Any) -> Any:

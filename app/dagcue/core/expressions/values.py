@@ -6,6 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from dagcue.core.text import truncate
+
 # Characters in a text that an expression makes, and in its whole result.
 MAX_SIZE = 1024 * 1024
 MAX_VALUE_DEPTH = 64
@@ -89,7 +91,7 @@ def as_text(value: Any) -> str:
 
 def quoted(text: str) -> str:
     """The start of a text, fit for a message: `repr` escapes what a log or a database would refuse."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    return repr(truncate(text, 60))
 
 
 def describe(value: Any) -> str:

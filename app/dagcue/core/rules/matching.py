@@ -164,20 +164,16 @@ def _value(condition: Events, event: Event, scope: dict[str, Any]) -> tuple[Any,
 
 
 def tally(read: Matches, found: Iterable[tuple[Event, Match]]) -> Tally:
-    """What the index would answer, for a rule that is not in it."""
+    """Adds up matches in memory, as `store.matches.tallies` does in SQL, for a rule that is not saved."""
     pairs = sorted(found, key=lambda pair: (pair[0].time, pair[0].received_at))
-    if not pairs:
-        return Tally()
-    newest = pairs[-1][1]
-    return Tally(
-        len(pairs),
-        sum(match.number or 0 for _, match in pairs),
-        newest.value,
-        newest.error,
-        next((match.error for _, match in pairs if match.error), None),
-        max(event.received_at for event, _ in pairs),
-        tuple(event for event, _ in pairs[-read.events :]) if read.events else (),
+    totals = Tally(
+        count=len(pairs),
+        total=sum(match.number or 0 for _, match in pairs),
+        any_error=max((match.error for _, match in pairs if match.error), default=None),
+        received_at=max((event.received_at for event, _ in pairs), default=None),
     )
+    newest = pairs[-read.events :] if read.events else []
+    return totals.with_newest([(event, match.value, match.error) for event, match in newest])
 
 
 def partitions_fed_by_rule(

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from more_itertools import chunked
+
 from dagcue.config.settings import AirflowSettings
 from dagcue.core.airflow import (
     Absent,
@@ -180,10 +182,8 @@ class Airflow:
 
     @_answers
     def tasks(self, runs: Sequence[tuple[str, str]], task: str | None = None) -> list[Task]:
-        wanted = sorted(set(runs))
         found: list[Task] = []
-        for first in range(0, len(wanted), _RUNS_PER_BATCH):
-            batch = set(wanted[first : first + _RUNS_PER_BATCH])
+        for batch in map(set, chunked(sorted(set(runs)), _RUNS_PER_BATCH)):
             # The filter matches every DAG with every run id, which is more than the pairs asked for.
             found += [each for each in self._task_batch(batch, task) if (each.dag, each.run_id) in batch]
         return found

@@ -6,10 +6,12 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
+from cachetools import LRUCache
+
 from dagcue.config.settings import AirflowSettings
 from dagcue.core.airflow import Absent, Dag, Unavailable
 from dagcue.core.time.instant import Clock
-from dagcue.gateways.airflow.backoff import CircuitBreaker
+from dagcue.gateways.airflow.circuit_breaker import CircuitBreaker
 from dagcue.gateways.airflow.client import Airflow
 from dagcue.gateways.airflow.transport import load_client
 
@@ -38,7 +40,7 @@ class AirflowConnection:
         self.breaker = CircuitBreaker(_DEPTH * settings.max_concurrent, settings.timeout)
         self.pool = ThreadPoolExecutor(settings.max_concurrent, f"airflow-{settings.name}")
         self._lock = threading.RLock()
-        self._facts: dict[Fact, tuple[datetime, Any]] = {}
+        self._facts: LRUCache[Fact, tuple[datetime, Any]] = LRUCache(_REMEMBERED)
         self._asking: dict[Fact, Future[Any]] = {}
 
     def call(self, about: str, request: Callable[[], T]) -> T | Unavailable:
@@ -52,23 +54,26 @@ class AirflowConnection:
 
     def known(self, fact: Fact, now: datetime) -> Any:
         """None if it must be asked first."""
-        at, value = self._facts.get(fact, (now, None))
+        at, value = self._cached(fact) or (now, None)
         steady = isinstance(value, Dag) and not value.paused and not value.error
         return value if now - at < (TRUSTED_FOR if steady else FRESH_FOR) else None
 
     def last_known(self, fact: Fact) -> Any:
-        return self._facts.get(fact, (None, None))[1]
+        cached = self._cached(fact)
+        return cached[1] if cached else None
 
     def learn(self, facts: Iterable[Fact], timeout: float | None = None) -> None:
         wait([self._ask(fact) for fact in facts], timeout)
 
     def renew(self, facts: Iterable[Fact], now: datetime, age: timedelta = FRESH_FOR) -> None:
         for fact in facts:
-            if fact not in self._facts or now - self._facts[fact][0] >= age:
+            cached = self._cached(fact)
+            if cached is None or now - cached[0] >= age:
                 self._ask(fact)
 
     def forget(self, fact: Fact) -> None:
-        self._facts.pop(fact, None)
+        with self._lock:
+            self._facts.pop(fact, None)
 
     def describe(
         self, dags: Collection[str], patience: float
@@ -82,7 +87,7 @@ class AirflowConnection:
     def described(self, dags: Collection[str]) -> dict[str, Dag | Absent]:
         """What `describe` found in the last few minutes, with no call."""
         since = self._clock() - _SHOWN_FOR
-        found = {dag: self._facts.get(("shown", dag), (since, None)) for dag in dags}
+        found = {dag: self._cached(("shown", dag)) or (since, None) for dag in dags}
         return {
             dag: value for dag, (at, value) in found.items() if at > since and isinstance(value, Dag | Absent)
         }
@@ -90,6 +95,10 @@ class AirflowConnection:
     def close(self) -> None:
         self.pool.shutdown(wait=False, cancel_futures=True)
         self.client.close()
+
+    def _cached(self, fact: Fact) -> tuple[datetime, Any] | None:
+        with self._lock:
+            return self._facts.get(fact)
 
     def _ask(self, fact: Fact) -> Future[Any]:
         with self._lock:
@@ -109,9 +118,8 @@ class AirflowConnection:
         try:
             # Only what a launch needs may hold launches back by failing.
             value = request() if kind in ("shown", "health") else self.call(dag or kind, request)
-            if len(self._facts) > _REMEMBERED:
-                self._facts = {}
-            self._facts[fact] = self._clock(), value
+            with self._lock:
+                self._facts[fact] = self._clock(), value
         finally:
             with self._lock:
                 del self._asking[fact]

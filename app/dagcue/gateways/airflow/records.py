@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from dagcue.core.airflow import Dag, Run, Task
+from dagcue.core.airflow import Dag, DagError, Run, Task
 
 Row = Mapping[str, Any]
 
@@ -56,12 +56,12 @@ def open_slots(row: Row) -> int:
     return UNLIMITED_SLOTS if row["slots"] == -1 else max(int(row["open_slots"]), 0)
 
 
-def _error(row: Row) -> str | None:
+def _error(row: Row) -> DagError | None:
     # Airflow 3 also marks a broken DAG stale, so the import error is looked for first.
     if row.get("has_import_errors"):
-        return "has an import error"
+        return DagError.IMPORT_ERROR
     if row.get("is_stale") or row.get("is_active") is False:
-        return "is no longer in Airflow's DAG folder"
+        return DagError.FILE_GONE
     return None
 
 

@@ -1,8 +1,11 @@
 """Reads upstream DAGs' runs, once for all the decisions that ask together."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
+
+from cachetools import LRUCache
 
 from dagcue.core.airflow import Absent, Run, Task, Unavailable
 from dagcue.core.conditions.dag import UpstreamRun, UpstreamRuns
@@ -20,7 +23,8 @@ class UpstreamReader:
     def __init__(self, airflow: AirflowConnection) -> None:
         self._client, self._name = airflow.client, airflow.settings.name
         # A finished run does not lose its tasks, so each is asked about once.
-        self._had_tasks: set[Run] = set()
+        self._had_tasks: LRUCache[Run, bool] = LRUCache(_REMEMBERED)
+        self._lock = threading.Lock()
 
     def read(self, reads: Sequence[UpstreamRuns]) -> list[tuple[UpstreamRun, ...] | Unreadable]:
         """The reads are all of one DAG and task."""
@@ -42,15 +46,15 @@ class UpstreamReader:
         ]
 
     def of_runs(self, runs: Sequence[Run]) -> list[UpstreamRun] | Unavailable:
-        doubtful = [run for run in runs if run.state == "success" and run not in self._had_tasks]
+        with self._lock:
+            doubtful = [run for run in runs if run.state == "success" and not self._had_tasks.get(run)]
         tasks = self._client.tasks([(run.dag, run.run_id) for run in doubtful]) if doubtful else []
         if isinstance(tasks, Unavailable):
             return tasks
         worked = {(task.dag, task.run_id) for task in tasks}
         empty = {run for run in doubtful if (run.dag, run.run_id) not in worked}
-        if len(self._had_tasks) > _REMEMBERED:
-            self._had_tasks = set()
-        self._had_tasks.update(set(doubtful) - empty)
+        with self._lock:
+            self._had_tasks.update(dict.fromkeys(set(doubtful) - empty, True))
         return [
             UpstreamRun(
                 run.run_id, "empty" if run in empty else run.state, run.logical_date, at, run.ended_at

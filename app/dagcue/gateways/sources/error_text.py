@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import unquote, unquote_plus
 
 from dagcue.config.settings import SourceSettings
+from dagcue.core.text import truncate
 
 MAX_CAUSE = 300
 
@@ -25,7 +26,7 @@ _FAULTS: tuple[tuple[type[BaseException], str], ...] = (
 def fit(text: str) -> str:
     """One line of printable text, of a length that suits a reason."""
     line = " ".join("".join(c if c.isprintable() else " " for c in text[: 2 * MAX_CAUSE]).split())
-    return line if len(line) <= MAX_CAUSE else line[: MAX_CAUSE - 3] + "..."
+    return truncate(line, MAX_CAUSE)
 
 
 def network_fault(error: BaseException) -> str | None:

@@ -1,7 +1,7 @@
 """Trying a rule that is not saved: its next ticks, what it would do now, and what it would have done."""
 
-from collections import ChainMap, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -11,7 +11,6 @@ from typing import Any
 from dagcue.core.access import Actor, Role, matches_any
 from dagcue.core.conditions.event import Matches
 from dagcue.core.conditions.evidence import Observation, flatten
-from dagcue.core.decisions.decide import Needs, decide
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.evaluate import CheckInput
 from dagcue.core.decisions.opening import Opening
@@ -27,6 +26,7 @@ from dagcue.core.time.timeline import Tick
 from dagcue.gateways.readers import REMOTE
 from dagcue.services.actions.decisions import parse_partition
 from dagcue.services.actions.partition_range import scheduled_between
+from dagcue.services.decisions.check import Check, run_checks
 from dagcue.services.decisions.local_reads import answer_locally
 from dagcue.services.events.route import LOOK_BACK
 from dagcue.services.rules.queries import warnings
@@ -236,26 +236,28 @@ def _build_index(rt: Runtime, tx: Transaction, rule: Rule, since: datetime) -> M
 
 
 def _decide_all(rt: Runtime, rule: Rule, index: MatchIndex, trials: Sequence[_Trial]) -> list[Decision]:
-    """Reads are gathered from all the trials, so that equal ones are made once."""
+    """Decides every trial, taking events from `index`. A read that several trials need is made once."""
+    until = {Check(trial.case): trial.until for trial in trials}
     shared: dict[Hashable, Any] = {}
-    own: list[dict[Hashable, Any]] = [{} for _ in trials]
-    outcomes: dict[int, Decision] = {}
-    while len(outcomes) < len(trials):
-        wanted: set[Hashable] = set()
-        for at, trial in enumerate(trials):
-            result = outcomes.get(at) or decide(trial.case, ChainMap(own[at], shared), rt.db.now())
-            if isinstance(result, Needs):
-                tallied = [read for read in result.reads if isinstance(read, Matches)]
-                with rt.db.read() as tx:
-                    kept = {read: _tally(read, index, trial.until) for read in tallied}
-                    own[at].update(add_pruned(tx, kept).items())
-                wanted.update(read for read in result.reads if not isinstance(read, Matches))
-            else:
-                outcomes[at] = result
+
+    def answer(needs: Mapping[Check, Sequence[Hashable]]) -> dict[Check, dict[Hashable, Any]]:
+        wanted = {read for reads in needs.values() for read in reads if not isinstance(read, Matches)}
+        wanted -= shared.keys()
+        shared.update(rt.readers.read_now((read for read in wanted if isinstance(read, REMOTE)), rule.name))
+        answers: dict[Check, dict[Hashable, Any]] = {}
         with rt.db.read() as tx:
-            shared |= answer_locally(tx, rt.catalog, wanted)
-        shared |= rt.readers.read_now((read for read in wanted if isinstance(read, REMOTE)), rule.name)
-    return [outcomes[at] for at in range(len(trials))]
+            shared.update(answer_locally(tx, rt.catalog, wanted))
+            for check, reads in needs.items():
+                # A tally depends on the trial's cut-off, so it cannot be shared.
+                kept = {
+                    read: _tally(read, index, until[check]) for read in reads if isinstance(read, Matches)
+                }
+                answers[check] = {read: shared[read] for read in reads if read not in kept}
+                answers[check].update(add_pruned(tx, kept).items())
+        return answers
+
+    run_checks(until.keys(), answer, rt.db.now())
+    return [check.result for check in until if isinstance(check.result, Decision)]
 
 
 def _tally(read: Matches, index: MatchIndex, until: datetime | None) -> Any:

@@ -19,9 +19,7 @@ class ChannelTest:
 
 
 def usable_channels(rt: Runtime, actor: Actor) -> list[str]:
-    globs = (
-        ["*"] if actor.is_admin else [glob for team in actor.teams for glob in rt.catalog.team(team).channels]
-    )
+    globs = rt.catalog.granted(actor, "channels")
     return sorted(name for name in rt.channels if matches_any(name, globs))
 
 

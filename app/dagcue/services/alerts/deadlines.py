@@ -5,6 +5,8 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache, partial
 
+from more_itertools import chunked
+
 from dagcue.core.alerts.alert import AlertDraft, IncidentEnd
 from dagcue.core.alerts.deadline_messages import Miss, deadline_incident, miss_alerts
 from dagcue.core.alerts.deadline_timers import AVERAGE_OF, TimedPartition, update_timer
@@ -121,8 +123,8 @@ def retime_after_edit(rt: Runtime, tx: Transaction, old: StoredRule, stored: Sto
         return
     # Locked first, as everywhere: decisions, then their timers.
     ids = deadlines.affected(tx, stored.name, tx.now - FOLLOW_FOR)
-    for at in range(0, len(ids), BATCH):
-        affected = decisions.by_id(tx, ids[at : at + BATCH], lock=True).values()
+    for batch in chunked(ids, BATCH):
+        affected = decisions.by_id(tx, batch, lock=True).values()
         if kept:
             settle_deadlines(
                 rt, tx, [timed_partition(stored, each) for each in affected], {stored.name: stored}

@@ -12,6 +12,7 @@ from dagcue.core.access import Use
 from dagcue.core.alerts import rate_limit
 from dagcue.core.alerts.alert import DeliveryState
 from dagcue.core.alerts.messages import OutgoingAlert, alert_json, alert_text, digest_text
+from dagcue.core.backoff import backoff
 from dagcue.gateways.channels import Channel, Failure
 from dagcue.services.alerts.queries import alert_url
 from dagcue.services.runtime.runtime import Runtime
@@ -169,7 +170,7 @@ def _lease_after(done: _Round, now: datetime) -> ChannelLease:
             )
             lease = replace(lease, paced_until=paced_until, free_at=free_at)
     if outage := next((each for each in done.outcomes.values() if each and each.outage), None):
-        free_at = max(lease.free_at, now + rate_limit.back_off(lease.failures + 1, rate_limit.LONGEST_REST))
+        free_at = max(lease.free_at, now + backoff(lease.failures + 1, rate_limit.LONGEST_REST))
         return replace(lease, failures=lease.failures + 1, last_error=outage.cause, free_at=free_at)
     return replace(lease, last_error=None) if done.outcomes else lease
 
@@ -186,7 +187,7 @@ def _record_attempt(
     # In an outage the channel rests and the order is kept. A refused message steps aside for the rest.
     if failure.outage:
         return delivery
-    return replace(delivery, due_at=now + rate_limit.back_off(delivery.attempts, rate_limit.LONGEST_RETRY))
+    return replace(delivery, due_at=now + backoff(delivery.attempts, rate_limit.LONGEST_RETRY))
 
 
 def abandon_unconfigured_channels(rt: Runtime) -> None:

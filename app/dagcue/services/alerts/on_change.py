@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from more_itertools import chunked
+
 from dagcue.core.alerts import causes
 from dagcue.core.alerts.alert import AlertDraft
 from dagcue.core.alerts.causes import Change
@@ -39,8 +41,8 @@ class Preloaded:
 def alert_on_changes(
     rt: Runtime, tx: Transaction, changes: Sequence[Change], known: Preloaded | None
 ) -> None:
-    for at in range(0, len(changes), _BATCH):
-        _alert_on(rt, tx, changes[at : at + _BATCH], known or Preloaded())
+    for batch in chunked(changes, _BATCH):
+        _alert_on(rt, tx, batch, known or Preloaded())
 
 
 def _alert_on(rt: Runtime, tx: Transaction, changes: Sequence[Change], known: Preloaded) -> None:

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
+from more_itertools import chunked
+
 from dagcue.core.airflow import Run, Task, Unavailable
 from dagcue.core.alerts.alert import AlertDraft
 from dagcue.core.alerts.causes import describe_failed_tasks
@@ -65,9 +67,9 @@ def _drafts(
 
 
 def _raise(rt: Runtime, drafts: Sequence[AlertDraft], stored: Mapping[str, StoredRule]) -> None:
-    for at in range(0, len(drafts), _BATCH):
+    for batch in chunked(drafts, _BATCH):
         with rt.db.write() as tx:
-            raise_alerts(rt, tx, drafts[at : at + _BATCH], stored)
+            raise_alerts(rt, tx, batch, stored)
 
 
 def _teams_that_ask(rt: Runtime) -> list[str]:

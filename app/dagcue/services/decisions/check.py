@@ -4,7 +4,7 @@ A check that dagcue's own database can answer is made under the decision's lock,
 that needs a source takes a lease, reads with no transaction open, and commits only on its own revision.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -47,6 +47,10 @@ class Check:
     unanswered: list[int] = field(default_factory=list)
 
 
+# Takes the reads that each check needs, and returns for each check the answers that it has.
+Answerer = Callable[[Mapping[Check, Sequence[Hashable]]], Mapping[Check, Mapping[Hashable, Any]]]
+
+
 def check_input(rt: Runtime, decision: Decision, stored: StoredRule, now: datetime) -> CheckInput:
     rule = stored.rule
     paused = timedelta(seconds=stored.paused_by(now) - decision.paused_before)
@@ -57,19 +61,31 @@ def check_input(rt: Runtime, decision: Decision, stored: StoredRule, now: dateti
     )
 
 
-def check_locally(rt: Runtime, tx: Transaction, checks: Sequence[Check]) -> None:
-    """Takes each check as far as it can go without the outside."""
+def run_checks(checks: Collection[Check], answer: Answerer, now: datetime) -> None:
+    """Calls `decide` for each check, and again for as long as `answer` can supply reads that it needs.
+
+    The worker, a dry run and a backtest all use this loop. They differ only in `answer`.
+    """
     while checks:
-        local: dict[Check, list[Hashable]] = {}
         for check in checks:
-            check.result = _decide(check, tx.now)
-            reads = check.result.reads if isinstance(check.result, Needs) else ()
-            if wanted := [read for read in reads if not isinstance(read, REMOTE)]:
-                local[check] = wanted
-        answers = answer_locally(tx, rt.catalog, {read for reads in local.values() for read in reads})
-        for check, wanted in local.items():
-            check.answers.update({read: answers[read] for read in wanted})
-        checks = list(local)
+            check.result = _decide(check, now)
+        needs = {check: check.result.reads for check in checks if isinstance(check.result, Needs)}
+        answers = answer(needs) if needs else {}
+        checks = [check for check in needs if answers[check]]
+        for check in checks:
+            check.answers.update(answers[check])
+
+
+def check_locally(rt: Runtime, tx: Transaction, checks: Sequence[Check]) -> None:
+    """Takes each check as far as dagcue's own database can. One that needs a source is left with `Needs`."""
+
+    def answer(needs: Mapping[Check, Sequence[Hashable]]) -> dict[Check, dict[Hashable, Any]]:
+        found = answer_locally(tx, rt.catalog, {read for reads in needs.values() for read in reads})
+        return {
+            check: {read: found[read] for read in reads if read in found} for check, reads in needs.items()
+        }
+
+    run_checks(checks, answer, tx.now)
 
 
 def _decide(check: Check, now: datetime) -> Decision | Needs:

@@ -115,7 +115,7 @@ def list_hooks(rt: Runtime, actor: Actor) -> list[HookStatus]:
 
 
 def _status(tx: Transaction, hook: HookSettings) -> HookStatus:
-    last = events.listing(tx, f"{hook.name}.*", None, Paging(1)).items
+    last = events.listing(tx, f"{hook.name}.*", ["*"], Paging(1)).items
     waiting = hook_memos.newest(tx, hook.name, CONFIRMATION, MAX_CONFIRMATIONS)
     confirmations = [Confirmation(topic, value["url"], at) for topic, value, at in waiting]
     return HookStatus(hook.name, hook.format, last[0].event if last else None, confirmations)

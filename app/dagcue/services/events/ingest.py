@@ -87,9 +87,7 @@ def _completed(given: Incoming, now: datetime) -> Event:
 
 
 def list_events(rt: Runtime, actor: Actor, glob: str | None, paging: Paging) -> Page[TracedEvent]:
-    granted = (
-        None if actor.is_admin else [each for team in actor.teams for each in rt.catalog.team(team).events]
-    )
+    granted = rt.catalog.granted(actor, "events")
     with rt.db.read() as tx:
         page = events.listing(tx, glob, granted, paging)
         fed = matches.fed(tx, [each.event.serial for each in page.items])

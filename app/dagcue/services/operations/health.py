@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +15,7 @@ from alembic.script import ScriptDirectory
 from dagcue.config.channels import ChannelSettings
 from dagcue.config.load import ConfigError
 from dagcue.config.settings import Settings
-from dagcue.core.access import Actor, matches_any
+from dagcue.core.access import Actor, Grant, matches_any
 from dagcue.core.airflow import Unavailable
 from dagcue.core.errors import ServiceUnavailable
 from dagcue.core.time.instant import format_instant
@@ -91,9 +91,9 @@ def _outside(
 ) -> _Probes:
     catalog, channels = settings.catalog, settings.channels
 
-    def granted(names: Collection[str], setting: str) -> Iterable[str]:
-        globs = [glob for team in actor.teams for glob in getattr(catalog.team(team), setting)]
-        return (name for name in names if actor.is_admin or matches_any(name, globs))
+    def granted(names: Collection[str], kind: Grant) -> list[str]:
+        globs = catalog.granted(actor, kind)
+        return [name for name in names if matches_any(name, globs)]
 
     return {
         **{("airflow", name): partial(_airflow, clients[name], db) for name in granted(clients, "airflow")},

@@ -31,9 +31,8 @@ Labels = Mapping[str, str]
 
 def scrape(rt: Runtime, actor: Actor) -> list[Family]:
     rt.meter.flush()
-    teams = [rt.catalog.team(name) for name in actor.teams]
-    sources = _shown(actor, rt.catalog.sources, [glob for team in teams for glob in team.sources])
-    links = _shown(actor, rt.airflows, [glob for team in teams for glob in team.airflow])
+    sources = _shown(rt.catalog.sources, rt.catalog.granted(actor, "sources"))
+    airflows = _shown(rt.airflows, rt.catalog.granted(actor, "airflow"))
     labels: dict[Metric, Labels] = {
         meter.CHANGES: _plain(list(State)),
         meter.EVENT_TO_LAUNCH: _plain([""]),
@@ -42,13 +41,13 @@ def scrape(rt: Runtime, actor: Actor) -> list[Family]:
         meter.RUN_DURATION: _plain([State.SUCCEEDED, State.FAILED, State.CANCELLED]),
         meter.SOURCE_CALLS: sources,
         meter.SOURCE_ERRORS: sources,
-        meter.AIRFLOW_CALLS: links,
-        meter.AIRFLOW_ERRORS: links,
+        meter.AIRFLOW_CALLS: airflows,
+        meter.AIRFLOW_ERRORS: airflows,
         meter.PRUNED: _plain(KINDS),
     }
     with rt.db.read() as tx:
         totals = metrics.totals(tx)
-        gauges = [*_decisions(tx), *_workers(tx), *_backlog(tx), _overdue(rt, tx), _holds(tx, links)]
+        gauges = [*_decisions(tx), *_workers(tx), *_backlog(tx), _overdue(rt, tx), _holds(tx, airflows)]
     return gauges + [_accumulated(metric, shown, totals) for metric, shown in labels.items()]
 
 
@@ -56,8 +55,8 @@ def _plain(values: Collection[str]) -> Labels:
     return {value: str(value) for value in values}
 
 
-def _shown(actor: Actor, names: Collection[str], granted: list[str]) -> Labels:
-    return {name: name if actor.is_admin or matches_any(name, granted) else OTHER for name in names}
+def _shown(names: Collection[str], granted: list[str]) -> Labels:
+    return {name: name if matches_any(name, granted) else OTHER for name in names}
 
 
 def _accumulated(metric: Metric, shown: Labels, totals: Mapping[Key, float]) -> Family:

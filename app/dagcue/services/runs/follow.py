@@ -4,8 +4,10 @@ from collections.abc import Callable, Collection, Sequence
 from datetime import datetime, timedelta
 
 import structlog
+from more_itertools import chunked
 
 from dagcue.core.airflow import Absent, Dag, Run, Unavailable
+from dagcue.core.backoff import backoff
 from dagcue.core.decisions import run_outcome
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.run_request import RUN_PREFIX
@@ -68,7 +70,8 @@ class Follower:
             # Under this lock, a launch is either seen here or brings the next reading forward itself.
             busy = bool(watched) or launches.has_unfinished(tx, self._name)
             poll = self._airflow.settings.poll
-            due_at = tx.now + max(poll, min(poll * (2 ** min(self._failures, 4) if busy else QUIET), _IDLE))
+            delay = backoff(self._failures + 1, 16 * poll, first=poll) if busy else QUIET * poll
+            due_at = tx.now + max(poll, min(delay, _IDLE))
             airflows.update_following(tx, claim, leased_until=None, due_at=due_at, **progress)
             tx.wake(Work.FOLLOW, due_at)
         return False
@@ -140,8 +143,8 @@ def _absent_from(runs: Sequence[Run], launched: Sequence[Decision]) -> list[Deci
 def apply_runs(rt: Runtime, airflow: AirflowConnection, runs: Sequence[Run], read_at: datetime) -> None:
     """Takes runs as they stood at `read_at`, ours or not."""
     ours = [run for run in runs if run.run_id.startswith(RUN_PREFIX)]
-    for at in range(0, len(ours), _BATCH):
-        batch = {(run.dag, run.run_id): run for run in ours[at : at + _BATCH]}
+    for some in chunked(ours, _BATCH):
+        batch = {(run.dag, run.run_id): run for run in some}
         with rt.db.read() as tx:
             known = launches.of_runs(tx, airflow.settings.name, [run_id for _, run_id in batch])
         pairs = ((each, batch.get((each.dag or "", each.run_id or ""))) for each in known)
@@ -194,9 +197,9 @@ def _apply(
 
 def _change(rt: Runtime, ids: Sequence[int], change: Callable[[Decision, datetime], Decision]) -> None:
     """Changes those that are still launched."""
-    for at in range(0, len(ids), _BATCH):
+    for batch in chunked(ids, _BATCH):
         with rt.db.write(Lock.SLOTS) as tx:
-            current = decisions.by_id(tx, ids[at : at + _BATCH], lock=True).values()
+            current = decisions.by_id(tx, batch, lock=True).values()
             save(rt, tx, [(each, change(each, tx.now)) for each in current if each.state is State.LAUNCHED])
 
 

@@ -3,6 +3,8 @@
 import math
 import threading
 
+from cachetools import LRUCache
+
 from dagcue.config.limits import Limits
 from dagcue.core.errors import RateLimited
 from dagcue.core.time.instant import Clock
@@ -16,7 +18,7 @@ class RateLimiter:
         self._limits, self._clock = limits, clock
         self._lock = threading.Lock()
         # By key, the time at which its bucket will be empty again.
-        self._drained: dict[tuple[str, str], float] = {}
+        self._drained: LRUCache[tuple[str, str], float] = LRUCache(_REMEMBERED)
 
     def request(self, kind: str, name: str) -> None:
         """Counts a request of a `token` or to a `hook` that has proved who it is."""
@@ -37,10 +39,8 @@ class RateLimiter:
         now = self._clock().timestamp()
         with self._lock:
             # Never more than full, or a clock that is set back would lock everyone out for that long.
-            drained = min(max(self._drained.pop(key, now), now), now + seconds)
+            drained = min(max(self._drained.get(key, now), now), now + seconds)
             early = drained - now - seconds * (1 - 1 / limit)
             self._drained[key] = drained if early > 1e-4 else drained + seconds / limit
-            if len(self._drained) > _REMEMBERED:
-                del self._drained[next(iter(self._drained))]
         if early > 1e-4:
             raise RateLimited(message, math.ceil(early))

@@ -54,9 +54,7 @@ def decision_details(rt: Runtime, actor: Actor, decision_id: int) -> DecisionDet
         rule = rules_as_decided(tx, [decision], {name: stored})[decision.id]
         attempts = decisions.listing(tx, DecisionFilter(name, key), actor.scope, Paging(20)).items[::-1]
         fed = matches.feeding(tx, name, key, MAX_EVENTS + 1)
-    granted = (
-        ["*"] if actor.is_admin else [glob for team in actor.teams for glob in rt.catalog.team(team).events]
-    )
+    granted = rt.catalog.granted(actor, "events")
     events = [each for each in fed if matches_any(each.type, granted)]
     counting = decision.state is State.WAITING and not stored.paused_at
     expires_at = check_input(rt, decision, stored, tx.now).expires_at if counting else None

@@ -10,6 +10,7 @@ from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.records import Dag
 from dagcue.advisor.doctor.wording import some, unchecked, unchecked_among
 from dagcue.advisor.findings import Finding, Severity
+from dagcue.core.airflow import DagError
 from dagcue.core.errors import suggest
 
 
@@ -36,7 +37,7 @@ def check(facts: Facts) -> Iterator[Finding]:
 
 def _of_dag(dag: Dag, targets: list[Target]) -> Iterator[Finding]:
     if dag.error:
-        code = "rule_dag_broken" if "import" in dag.error else "rule_dag_missing"
+        code = "rule_dag_broken" if dag.error is DagError.IMPORT_ERROR else "rule_dag_missing"
         yield _finding(code, Severity.ERROR, targets, dag.error, f"Mend or restore {dag.file or 'its file'}.")
         return
     if dag.paused:

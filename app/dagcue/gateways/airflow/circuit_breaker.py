@@ -4,6 +4,7 @@ import threading
 from datetime import datetime, timedelta
 
 from dagcue.core.airflow import Unavailable
+from dagcue.core.backoff import backoff
 
 LONGEST_PAUSE = timedelta(seconds=30)
 LONGEST_RETRY_AFTER = timedelta(minutes=10)
@@ -42,7 +43,7 @@ class CircuitBreaker:
                     self._pause(outcome, now)
 
     def _pause(self, outcome: Unavailable, now: datetime) -> None:
-        pause = min(timedelta(seconds=2 ** min(self._pauses, 10)), LONGEST_PAUSE)
+        pause = backoff(self._pauses + 1, LONGEST_PAUSE)
         if outcome.retry_after:
             pause = timedelta(seconds=min(outcome.retry_after, LONGEST_RETRY_AFTER.total_seconds()))
         self._pauses += 1
