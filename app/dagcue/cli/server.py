@@ -14,7 +14,6 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 from dagcue.app import build_app
-from dagcue.cli.one_core import keep_to_one_core_while_busy
 from dagcue.config.settings import Settings
 from dagcue.services.operations.startup import build_runtime
 from dagcue.services.runtime.runtime import Runtime
@@ -78,7 +77,6 @@ class Server(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> Flask:
         """Runs in each forked process, as threads and connections do not survive a fork."""
-        keep_to_one_core_while_busy()
         self._rt = build_runtime(self._settings)
         if not self._with_worker:
             return build_app(self._rt)

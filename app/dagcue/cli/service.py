@@ -36,7 +36,6 @@ def worker(config: Path | None) -> None:
     import structlog
 
     from dagcue.app import start_up
-    from dagcue.cli.one_core import keep_to_one_core_while_busy
     from dagcue.services.operations.startup import build_runtime
     from dagcue.worker.worker import Worker
 
@@ -45,7 +44,6 @@ def worker(config: Path | None) -> None:
         signal.signal(number, lambda *_: stop.set())
     log = structlog.get_logger()
     with closing(build_runtime(start_up(config, serves_api=False))) as rt:
-        keep_to_one_core_while_busy()
         running = Worker(rt)
         running.start()
         log.info("worker_started")

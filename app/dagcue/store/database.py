@@ -24,8 +24,9 @@ Query = sa.Select[*tuple[Any, ...]]
 _BUSY_SECONDS = 30
 # A replica that freezes inside a transaction must not keep the others from its locks.
 _IDLE_LIMIT = "idle_in_transaction_session_timeout = '20s'"
-# A prepared statement keeps its plan, and one made while a queue was empty would scan it once it is long.
-_PLANNER = "SET enable_seqscan = off; SET jit = off"
+# A prepared statement keeps its plan. One that was planned while a queue was short would go on scanning the
+# whole table after a burst has filled it, until PostgreSQL next analyses that table.
+_USE_INDEXES = "SET LOCAL enable_seqscan = off"
 _CLOCK_CHECK_SECONDS = 60
 # Below this, a difference between the clocks is the measurement's own noise.
 _NOTABLE_SKEW = timedelta(milliseconds=20)
@@ -42,7 +43,8 @@ class Lock(IntEnum):
 
 
 def _locking(lock: Lock, shared: bool) -> str:
-    return f"SELECT pg_advisory_xact_lock{'_shared' * shared}({lock.value})"
+    function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+    return f"SELECT {function}({lock.value})"
 
 
 class Transaction:
@@ -66,11 +68,6 @@ class Transaction:
         # On SQLite a writer is alone already.
         if self.dialect == "postgresql":
             self.connection.exec_driver_sql(_locking(lock, shared))
-
-    def try_lock(self, lock: Lock) -> bool:
-        """Never waits, so it may come after any other lock."""
-        statement = f"SELECT pg_try_advisory_xact_lock({lock.value})"
-        return self.dialect == "sqlite" or bool(self.connection.exec_driver_sql(statement).scalar())
 
     def wake(self, topic: Work, at: datetime | None = None) -> None:
         """Once this commits, the workers have something to do at that time."""
@@ -103,11 +100,21 @@ class Database:
             yield Transaction(connection, self.now())
 
     @contextmanager
-    def write(self, lock: Lock | None = None, *, shared: bool = False) -> Iterator[Transaction]:
-        """Commits if the block ends without an exception. `lock` is taken in the round trip of the BEGIN."""
-        begin = f"{self._begin}; {_locking(lock, shared)}" if lock and not self.is_sqlite else self._begin
+    def write(
+        self, lock: Lock | None = None, *, shared: bool = False, queue: bool = False
+    ) -> Iterator[Transaction]:
+        """Opens a transaction that commits if the block ends without an exception.
+
+        `lock` is taken first. A worker that drains a work queue passes `queue`, which keeps its queries on
+        their indexes however fast the queue grows. Both are sent in the same round trip as the BEGIN.
+        """
+        begin = [self._begin]
+        if queue and not self.is_sqlite:
+            begin.append(_USE_INDEXES)
+        if lock and not self.is_sqlite:
+            begin.append(_locking(lock, shared))
         with self._writer, self._connection() as connection:
-            connection.exec_driver_sql(begin)
+            connection.exec_driver_sql("; ".join(begin))
             tx = Transaction(connection, self.now())
             yield tx
             connection.commit()
@@ -204,7 +211,8 @@ def _postgresql(url: sa.URL, pgbouncer: bool) -> sa.Engine:
     @sa.event.listens_for(engine, "connect")
     def prepare(connection: Any, _: object) -> None:
         if not pgbouncer:
-            connection.execute(f"SET {_IDLE_LIMIT}; {_PLANNER}")
+            # Compiling a query takes far longer than running any of dagcue's.
+            connection.execute(f"SET {_IDLE_LIMIT}; SET jit = off")
 
     @sa.event.listens_for(engine, "checkout")
     def discard_if_closed(connection: Any, *_: object) -> None:

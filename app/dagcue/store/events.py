@@ -50,11 +50,11 @@ _OLDEST = (
     .limit(sa.bindparam("limit"))
 )
 _TAKE = events.update().values(routed_at=sa.bindparam("now"))
-_TAKE_ALONE = _TAKE.where(c.serial.in_(_OLDEST)).returning(*EVENT_COLUMNS, sa.literal_column("0"))
-# An array is made once, where a join might run the claim again. The count is of the rows as they were.
+_TAKE_ALONE = _TAKE.where(c.serial.in_(_OLDEST)).returning(*EVENT_COLUMNS)
+# An array is made once, where a join might run the claim again.
 _TAKE_AMONG_OTHERS = _TAKE.where(
     c.serial == sa.any_(sa.func.array(_OLDEST.with_for_update(skip_locked=True).scalar_subquery()))
-).returning(*EVENT_COLUMNS, sa.select(sa.func.count()).select_from(_OLDEST.subquery()).scalar_subquery())
+).returning(*EVENT_COLUMNS)
 _PUT_BACK = events.update().where(among(c.serial, "serials")).values(routed_at=None)
 _FIRST_KEPT = (
     sa.select(c.serial)
@@ -90,12 +90,11 @@ def add(tx: Transaction, new: Sequence[Event]) -> set[tuple[str, str]]:
     return {(kind, name) for kind, name in insert_all(tx, events, rows, "type", "id", repeats=True)}
 
 
-def take_unrouted(tx: Transaction, limit: int) -> tuple[list[Event], bool]:
-    """The oldest, marked routed for when this commits; and whether no other waits or is being routed."""
+def take_unrouted(tx: Transaction, limit: int) -> list[Event]:
+    """Claims the oldest unrouted events, and marks them routed for when this transaction commits."""
     statement = _TAKE_ALONE if tx.dialect == "sqlite" else _TAKE_AMONG_OTHERS
     rows = tx.execute(statement, {"limit": limit, "now": tx.now}).all()
-    taken = sorted((Event(*row[:-1]) for row in rows), key=lambda event: event.received_at)
-    return taken, bool(rows) and rows[0][-1] <= len(rows) < limit
+    return sorted((Event(*row) for row in rows), key=lambda event: event.received_at)
 
 
 def put_back(tx: Transaction, serials: Collection[int]) -> None:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import sqlalchemy as sa
 
@@ -18,8 +18,6 @@ from dagcue.store.decisions import fetch
 
 c = decisions.c
 
-# A queue's first may have been woken by a replica whose clock is a little ahead.
-_SKEW = timedelta(milliseconds=50)
 _RANK = queue_order(c.backfill_id.is_not(None), c.priority, c.sequence_at, c.id)
 _IS_DUE = (c.state == State.READY, c.due_at <= sa.bindparam("now"), c.airflow == sa.bindparam("airflow"))
 _TURNS = (
@@ -34,11 +32,8 @@ _DUE = (
 )
 _OWNERS = (c.slot, c.rule, c.team, c.airflow, c.dag, c.backfill_id)
 _USAGE = sa.select(*_OWNERS, sa.func.count()).where(c.slot.is_not(None)).group_by(*_OWNERS).subquery()
-_IS_UNCHECKED = (c.state == State.WAITING, c.due_at <= sa.bindparam("began"), ~among(c.id, "own"))
-_ROOM = (
-    sa.select(airflows, sa.exists().where(*_IS_DUE) | sa.exists().where(*_IS_UNCHECKED), _USAGE)
-    .outerjoin(_USAGE, sa.true())
-    .where(airflows.c.name == sa.bindparam("airflow"))
+_CAPACITY = (
+    sa.select(airflows, _USAGE).outerjoin(_USAGE, sa.true()).where(airflows.c.name == sa.bindparam("airflow"))
 )
 _OFFSETS = sa.select(c.dag, c.logical_date, c.logical_offset).where(
     c.airflow == sa.bindparam("airflow"),
@@ -53,8 +48,6 @@ class Capacity:
     shared: AirflowState
     # The places taken at each counted gate.
     usage: Counter[str]
-    # Whether any other decision is due, to be checked or to be launched.
-    contested: bool
 
 
 def _waking(query: Query) -> sa.Update:
@@ -92,17 +85,15 @@ def claim_strays(tx: Transaction, configured: Collection[str]) -> list[Decision]
     return fetch(tx, query.limit(1000).with_for_update(skip_locked=True))
 
 
-def capacity(
-    tx: Transaction, name: str, configured: Collection[str], now: datetime, ids: Collection[int] = ()
-) -> Capacity:
-    """The caller holds the slots lock, has read `now` since, and has the decisions `ids` in hand."""
-    rows = tx.execute(_ROOM, {"airflow": name, "now": now + _SKEW, "began": tx.now, "own": ids}).all()
+def capacity(tx: Transaction, name: str, configured: Collection[str]) -> Capacity:
+    """Reads an Airflow's shared state and counts the slots in use. The caller holds the slots lock."""
+    rows = tx.execute(_CAPACITY, {"airflow": name}).all()
     own = len(airflows.c)
     taken: Counter[str] = Counter()
-    for slot, rule, team, airflow, dag, backfill, count in (row[own + 1 :] for row in rows):
+    for slot, rule, team, airflow, dag, backfill, count in (row[own:] for row in rows):
         if airflow in configured:
             taken.update(dict.fromkeys(slot_gates(slot, rule, team, airflow, dag, backfill), count))
-    return Capacity(AirflowState(*rows[0][:own]), taken, rows[0][own])
+    return Capacity(AirflowState(*rows[0][:own]), taken)
 
 
 def first_unsettled(tx: Transaction, rule: str) -> tuple[datetime, str, State] | None:

@@ -20,9 +20,8 @@ from dagcue.services.alerts.deliver import AlertSender, abandon_unconfigured_cha
 from dagcue.services.decisions.check import Checker
 from dagcue.services.decisions.leases import Leases
 from dagcue.services.decisions.open_scheduled import open_next_attempts, open_ticks
-from dagcue.services.events.route import index_stored_events
+from dagcue.services.events.route import index_stored_events, route_events
 from dagcue.services.events.route_upstreams import route_signals
-from dagcue.services.runs.express import Express
 from dagcue.services.runs.follow import Follower
 from dagcue.services.runs.launch import Launcher
 from dagcue.services.runtime.runtime import Runtime
@@ -51,7 +50,7 @@ class Worker:
         opening = (open_ticks, route_signals, open_next_attempts, feed_backfills, index_stored_events)
         # A loop each, so that a slow Airflow or a long tick holds up nothing else.
         steps: dict[Work, list[list[Step]]] = {
-            Work.ROUTE: [[Express(rt, self._checker, self._launchers).step]],
+            Work.ROUTE: [[partial(route_events, rt)]],
             Work.OPEN: [[partial(step, rt) for step in opening]],
             Work.CHECK: [[self._checker.step]],
             Work.LAUNCH: [[launcher.step] for launcher in self._launchers.values()],

@@ -3,7 +3,6 @@
 import hashlib
 import hmac
 import secrets
-import time
 from datetime import datetime
 from itertools import chain, count
 from typing import Any
@@ -19,9 +18,6 @@ from dagcue.store.tokens import Token
 
 ADMIN = Actor("admin", Role.ADMIN)
 _ITSELF = Actor("dagcue", Role.ADMIN)
-# A busy sender's requests share one look-up for this long. A revocation outwaits it before it answers, so
-# that from its reply on the token fails on every replica.
-_TRUSTED_SECONDS = 0.05
 
 
 def _hashed(secret: str) -> str:
@@ -33,23 +29,13 @@ def authenticate(rt: Runtime, secret: str) -> Actor:
     hashed, own = _hashed(secret), rt.settings.admin_token
     if own and hmac.compare_digest(hashed, _hashed(own)):
         return ADMIN
-    token = _look_up(rt, hashed)
+    with rt.db.read() as tx:
+        token = tokens.by_hash(tx, hashed)
     if token is None:
         raise Unauthenticated("The token is not known. It may have been revoked.")
     if token.expires_at and token.expires_at <= rt.db.now():
         raise Unauthenticated(f"The token expired at {format_instant(token.expires_at)}.")
     return Actor(token.name, token.role, token.teams, token.events)
-
-
-def _look_up(rt: Runtime, hashed: str) -> Token | None:
-    now = time.monotonic()
-    until, token = rt.recent_tokens.get(hashed, (now, None))
-    if now >= until:
-        with rt.db.read() as tx:
-            token = tokens.by_hash(tx, hashed)
-        if token:
-            rt.recent_tokens[hashed] = now + _TRUSTED_SECONDS, token
-    return token
 
 
 def create_token(
@@ -121,7 +107,6 @@ def revoke_token(rt: Runtime, actor: Actor, name: str) -> None:
         if (token := tokens.remove(tx, name)) is None:
             raise NotFound(f"There is no token named {quoted(name)}.")
         audit.record(tx, actor, "token.revoked", name, before=_brief(token))
-    time.sleep(_TRUSTED_SECONDS)
 
 
 def list_tokens(rt: Runtime, paging: Paging) -> Page[Token]:

@@ -120,13 +120,13 @@ class Checker:
         self._reading.difference_update(answered)
         if answered:
             self._resume(answered)
-        with self._rt.db.write() as tx:
+        with self._rt.db.write(queue=True) as tx:
             due = decisions.claim_waiting(tx, BATCH)
             stored = rules.named(tx, (decision.rule for decision in due))
-            save(self._rt, tx, self.check(tx, due, stored), Preloaded(stored))
+            save(self._rt, tx, self._check(tx, due, stored), Preloaded(stored))
         return len(due) == BATCH or not self._answered.empty()
 
-    def check(
+    def _check(
         self, tx: Transaction, due: Sequence[Decision], stored: Mapping[str, StoredRule]
     ) -> list[tuple[Decision, Decision]]:
         """Takes locked decisions, and returns for the caller to save those that need no source."""
@@ -159,7 +159,7 @@ class Checker:
     def _resume(self, answered: list[Check]) -> None:
         for check in answered:
             self._leases.release(check.case.decision)
-        with self._rt.db.write() as tx:
+        with self._rt.db.write(queue=True) as tx:
             current = decisions.lock_again(tx, (check.case.decision for check in answered))
             checks = []
             for check in answered:

@@ -35,16 +35,7 @@ class Input:
     outcome_id: str | None = None
 
 
-@dataclass(frozen=True)
-class Due:
-    """The waiting decisions that are now due, and their rules. All are locked."""
-
-    opened: list[Decision]
-    prompted: list[int]
-    rules: dict[str, StoredRule]
-
-
-def apply_inputs(rt: Runtime, tx: Transaction, news: Sequence[Input]) -> Due:
+def apply_inputs(rt: Runtime, tx: Transaction, news: Sequence[Input]) -> None:
     """The caller holds the routing lock."""
     grouped: dict[tuple[str, str], list[Input]] = defaultdict(list)
     for item in news:
@@ -74,7 +65,7 @@ def apply_inputs(rt: Runtime, tx: Transaction, news: Sequence[Input]) -> Due:
                 new.append(following)
             changes.append((before, after))
     save(rt, tx, changes, Preloaded(stored, late_inputs))
-    return Due(open_all(rt, tx, new, Preloaded(stored)), prompted, stored)
+    open_all(rt, tx, new, Preloaded(stored))
 
 
 def _opened(rule: StoredRule, items: Sequence[Input], now: datetime, place: int) -> list[Decision]:

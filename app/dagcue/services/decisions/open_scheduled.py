@@ -27,7 +27,7 @@ _AFTER_A_FAULT = timedelta(minutes=1)
 
 
 def open_ticks(rt: Runtime) -> bool:
-    with rt.db.write() as tx:
+    with rt.db.write(queue=True) as tx:
         due = rules.claim_due(tx, BATCH)
         new: dict[tuple[str, str], Decision] = {}
         next_ticks: dict[str, datetime | None] = {}

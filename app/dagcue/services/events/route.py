@@ -1,7 +1,7 @@
 """Matches events to rules: new events to all rules, and stored events to a new or changed rule."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import timedelta
 
 import structlog
@@ -11,7 +11,7 @@ from dagcue.core.event import Event
 from dagcue.core.rules.matching import Match, Miss, event_globs, event_topics, match_event
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import OpenedBy
-from dagcue.services.decisions.on_input import Due, Input, apply_inputs
+from dagcue.services.decisions.on_input import Input, apply_inputs
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import decisions, events, matches, rules
 from dagcue.store.database import Lock, Transaction
@@ -27,21 +27,21 @@ MAX_MISSES = 20
 _MAX_MATCHES = 2000
 
 
-def route_events(rt: Runtime, onward: Callable[[Transaction, Due], bool] | None = None) -> bool:
-    """Whether there may be more to route at once.
+def route_events(rt: Runtime) -> bool:
+    """Matches a batch of new events to rules, and opens or wakes the decisions that they are for.
 
-    With no event left unrouted, `onward` may check what came due in the same transaction, and says if it did.
+    Returns whether more may be waiting.
     """
-    with rt.db.write(Lock.ROUTING, shared=True) as tx:
-        batch, caught_up = events.take_unrouted(tx, BATCH)
+    with rt.db.write(Lock.ROUTING, shared=True, queue=True) as tx:
+        batch = events.take_unrouted(tx, BATCH)
         if not batch:
             return False
         found, left = _match_all(rt, tx, batch)
         events.put_back(tx, [event.serial for event in left])
         matches.add(tx, found)
-        due = apply_inputs(rt, tx, [_news(*each) for each in found])
-        if not (onward and caught_up and not left and onward(tx, due)):
-            tx.wake(Work.CHECK)
+        apply_inputs(rt, tx, [_news(*each) for each in found])
+        # Checks that came due after these events were received have been waiting for this batch.
+        tx.wake(Work.CHECK)
     return len(batch) == BATCH or bool(left)
 
 

@@ -38,7 +38,7 @@ def _signalled_run(signal: Signal) -> UpstreamRun:
 
 
 def route_signals(rt: Runtime) -> bool:
-    with rt.db.write() as tx:
+    with rt.db.write(queue=True) as tx:
         batch = signals.take(tx, BATCH)
         if not batch:
             return False

@@ -28,7 +28,6 @@ from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, backfills, launches
 from dagcue.store.airflows import AirflowState
 from dagcue.store.database import Transaction
-from dagcue.store.launches import Capacity
 
 # Launches a second while Airflow says that a part of it is unhealthy. Not none: that report can be wrong.
 _UNHEALTHY_RATE = 1.0
@@ -43,31 +42,25 @@ class Admitter:
         self._rt, self._airflow, self._start = rt, airflow, start
         self._name = airflow.settings.name
 
-    def admit(
-        self,
-        tx: Transaction,
-        due: list[Decision],
-        stored: Mapping[str, StoredRule],
-        capacity: Capacity,
-        rows: Mapping[int, Decision],
-    ) -> tuple[set[int], set[Fact]]:
-        """The ids of those that were judged and saved, and what Airflow must be asked for the rest.
+    def admit(self, tx: Transaction, due: list[Decision], stored: Mapping[str, StoredRule]) -> set[Fact]:
+        """Admits, holds or ends each due decision, and starts the admitted ones' sends after the commit.
 
-        `rows` has, as they are stored, those that have changed since.
+        Returns the facts that must first be read from Airflow. Decisions that need one are left due.
         """
+        capacity = launches.capacity(tx, self._name, self._rt.airflows)
         candidates = self._candidates(tx, due, stored)
         status, unknown = self._status(capacity.shared, candidates, tx.now)
         informed = [each for each in candidates if each.paused or not unknown & _facts(each)]
         admission = Admission(status, capacity.usage, capacity.shared.paced_until, tx.now)
         sends = self._reserve(tx, round_robin(informed, capacity.shared.served), status, admission)
-        changes = [(rows.get(before.id, before), send.decision) for before, send in sends]
+        changes = [(before, send.decision) for before, send in sends]
         saved = zip(sends, save(self._rt, tx, changes, Preloaded(stored)), strict=True)
         if going := [replace(send, decision=after) for (_, send), after in saved if after.sending]:
             turns = [*capacity.shared.served, *(send.decision.team for send in going)]
             served = list(dict.fromkeys(reversed(turns)))[::-1]
             airflows.update(tx, self._name, paced_until=admission.paced_until, served=served)
             tx.afterwards.insert(0, partial(self._start, going))
-        return {each.decision.id for each in informed}, unknown
+        return unknown
 
     def _candidates(
         self, tx: Transaction, due: list[Decision], stored: Mapping[str, StoredRule]

@@ -177,7 +177,7 @@ def _apply(
     failures: dict[int, str],
     read_at: datetime,
 ) -> None:
-    with rt.db.write(Lock.SLOTS) as tx:
+    with rt.db.write(Lock.SLOTS, queue=True) as tx:
         current = [
             each for each in decisions.lock_again(tx, moved).values() if run_outcome.is_followed(each, tx.now)
         ]

@@ -1,6 +1,6 @@
 """Takes ready decisions to one Airflow: it reserves under a lock, sends, and records what came of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from datetime import timedelta
 from functools import partial
@@ -9,19 +9,16 @@ from queue import SimpleQueue
 import structlog
 
 from dagcue.core.airflow import Run
-from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.launch_outcome import Send, SendResult, apply_send_result
-from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import Reason, State
 from dagcue.gateways.airflow.connection import HEALTH, AirflowConnection
-from dagcue.services.alerts.on_change import Preloaded
 from dagcue.services.decisions.leases import Leases
 from dagcue.services.decisions.transitions import save
 from dagcue.services.runs.admit import Admitter
 from dagcue.services.runs.send import send_run
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, decisions, launches, rules
-from dagcue.store.database import Lock, Transaction
+from dagcue.store.database import Lock
 from dagcue.store.wakeups import Work
 
 log = structlog.get_logger()
@@ -35,9 +32,9 @@ class Launcher:
     def __init__(self, rt: Runtime, airflow: AirflowConnection, leases: Leases) -> None:
         self._rt, self._airflow, self._leases = rt, airflow, leases
         self._name = airflow.settings.name
-        self._reserver = Admitter(rt, airflow, self._start)
+        self._admitter = Admitter(rt, airflow, self._start)
         self._done: SimpleQueue[tuple[Send, SendResult | None]] = SimpleQueue()
-        # By id and revision. A set, as the router's thread starts sends too.
+        # The id and revision of each decision whose send is under way.
         self._sending: set[tuple[int, int]] = set()
 
     @property
@@ -63,7 +60,7 @@ class Launcher:
         outcomes = {send.decision.id: (send, sent) for send, sent in done if sent}
         if not outcomes:
             return
-        with self._rt.db.write() as tx:
+        with self._rt.db.write(queue=True) as tx:
             if not all(
                 isinstance(sent.outcome, Run) and sent.outcome.state == "queued"
                 for _, sent in outcomes.values()
@@ -84,33 +81,13 @@ class Launcher:
         self._airflow.renew({("dag", send.decision.dag or "") for send, _ in outcomes.values()}, tx.now)
         self._airflow.renew([HEALTH], tx.now, _HEALTH_EVERY)
 
-    def take_over(
-        self, tx: Transaction, readied: Sequence[tuple[Decision, Decision]], stored: Mapping[str, StoredRule]
-    ) -> bool:
-        """Saves and admits decisions in the transaction that finds them ready, and says so.
-
-        Takes each as it is stored and as it now stands. Leaves them all alone if others may be ahead of them.
-        """
-        if self.in_flight + len(readied) > self._airflow.breaker.window or not tx.try_lock(Lock.SLOTS):
-            return False
-        rows = {before.id: before for before, _ in readied}
-        capacity = launches.capacity(tx, self._name, self._rt.airflows, self._rt.db.now(), rows)
-        if capacity.contested:
-            return False
-        saved, unknown = self._reserver.admit(tx, [after for _, after in readied], stored, capacity, rows)
-        self._airflow.renew(unknown, tx.now)
-        save(self._rt, tx, [pair for pair in readied if pair[0].id not in saved], Preloaded(stored))
-        return True
-
     def _claim(self, limit: int) -> bool:
-        with self._rt.db.write(Lock.SLOTS) as tx:
+        with self._rt.db.write(Lock.SLOTS, queue=True) as tx:
             due = launches.claim_ready(tx, self._name, limit)
             if not due:
                 return False
             stored = rules.named(tx, (decision.rule for decision in due))
-            _, unknown = self._reserver.admit(
-                tx, due, stored, launches.capacity(tx, self._name, self._rt.airflows, tx.now), {}
-            )
+            unknown = self._admitter.admit(tx, due, stored)
         self._airflow.learn(unknown)
         return bool(unknown) or len(due) == limit
 

@@ -25,9 +25,6 @@ def observe_changes(rt: Runtime, changes: Sequence[tuple[Decision | None, Decisi
     for before, after in changes:
         if before is None or before.state is not after.state:
             rt.meter.count(CHANGES, after.state)
-        if before and before.state is State.WAITING and after.ended and after.run_id:
-            # Found ready, and ended by its launcher, in one write.
-            rt.meter.count(CHANGES, State.READY)
         if before is None:
             if after.opened_by is OpenedBy.SCHEDULE and not after.ended:
                 _between(rt.meter, SCHEDULE_LAG, after.tick_at, after.opened_at)

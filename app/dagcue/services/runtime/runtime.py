@@ -13,7 +13,6 @@ from dagcue.services.runtime.group_commit import GroupCommit
 from dagcue.services.runtime.meter import Meter
 from dagcue.services.runtime.rate_limit import RateLimiter
 from dagcue.store.database import Database
-from dagcue.store.tokens import Token
 
 
 @dataclass(frozen=True)
@@ -25,8 +24,6 @@ class Runtime:
     meter: Meter
     rate_limiter: RateLimiter
     channels: Mapping[str, Channel]
-    # By hash, each with the monotonic time at which it must be looked up again.
-    recent_tokens: dict[str, tuple[float, Token]] = field(default_factory=dict)
     event_writes: GroupCommit[Sequence[Incoming], list[Receipt]] = field(default_factory=GroupCommit)
 
     @property
