@@ -104,22 +104,23 @@ class DecisionSchema(Schema):
             "pruned": not it.history,
             "conditions": it.evidence,
             "deadlines": (g.get("deadlines") or queries.deadlines_of(g.rt, [it])).get(it.id, []),
-            "run": _run(it) if it.state is State.READY or it.run_state else None,
+            "run": _run(it) if it.state is State.READY or it.launched_run else None,
         }
 
 
 def _run(it: Decision) -> dict[str, Any]:
+    run = it.planned_run
     return {
-        "airflow": it.airflow,
-        "dag": it.dag,
-        "run_id": it.run_id,
-        "state": it.run_state,
-        "conf": it.conf,
-        "logical_date": it.sent_logical_date,
-        "url": decisions.run_url(g.rt, it),
-        "queued_at": it.run_queued_at,
-        "started_at": it.run_started_at,
-        "ended_at": it.run_ended_at,
+        "airflow": run.airflow,
+        "dag": run.dag,
+        "run_id": run.run_id,
+        "state": run.state,
+        "conf": run.conf,
+        "logical_date": run.sent_logical_date,
+        "url": g.rt.run_url(it),
+        "queued_at": run.queued_at,
+        "started_at": run.started_at,
+        "ended_at": run.ended_at,
     }
 
 

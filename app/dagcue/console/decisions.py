@@ -40,7 +40,7 @@ def decision_page(visit: Visit, id: int) -> Response:
     return render(
         "decision",
         it=dossier,
-        run_url=decisions.run_url(visit.rt, dossier.decision),
+        run_url=visit.rt.run_url(dossier.decision),
         offered=_offered(visit.actor, dossier),
         deadlines=queries.deadlines_of(visit.rt, [dossier.decision])[id],
         alerts=queries.list_alerts(visit.rt, visit.actor, AlertFilter(decision=id), Paging(10)).items,
@@ -57,7 +57,7 @@ def _offered(actor: Actor, dossier: DecisionDetails) -> set[str]:
     possible = {
         "approve": actor.can(Role.ANALYST) and waiting and asked,
         "retry": edits and current and it.ended,
-        "force": edits and current and (waiting or (it.ended and not it.run_state)),
+        "force": edits and current and (waiting or (it.ended and not it.launched_run)),
         "cancel": edits and (not it.ended or bool(it.next_attempt_by)),
     }
     return {verb for verb, offered in possible.items() if offered}

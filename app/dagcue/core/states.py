@@ -1,9 +1,12 @@
-"""The states of a decision, and the reasons for them."""
+"""The states of a decision, the reasons for each, and the transitions that are allowed between them."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 
 
 class State(StrEnum):
+    """Where a decision stands. docs/decisions.md says what each state means to a user."""
+
     WAITING = "waiting"
     READY = "ready"
     LAUNCHED = "launched"
@@ -21,6 +24,8 @@ ENDED = tuple(state for state in State if state not in OPEN)
 
 
 class Reason(StrEnum):
+    """Why a decision is in its state. These are the public reason codes."""
+
     CONDITION_UNMET = "condition_unmet"
     CONDITION_UNKNOWN = "condition_unknown"
     RULE_PAUSED = "rule_paused"
@@ -55,11 +60,13 @@ class Reason(StrEnum):
     NOT_ALLOWED = "not_allowed"
 
 
-# What holds a decision because something is broken, not because it is too soon.
+# The reasons that mean something is broken, as opposed to it being too soon.
 FAULTS = (Reason.CONDITION_UNKNOWN, Reason.DAG_PAUSED, Reason.DAG_UNAVAILABLE, Reason.AIRFLOW_UNAVAILABLE)
 
 
 class OpenedBy(StrEnum):
+    """What opened a decision. `retry` is a person's request, and `retries` is the rule's own setting."""
+
     SCHEDULE = "schedule"
     EVENT = "event"
     UPSTREAM = "upstream"
@@ -68,3 +75,64 @@ class OpenedBy(StrEnum):
     RETRY = "retry"
     RETRIES = "retries"
     CORRECTION = "correction"
+
+
+# The states that may follow each state. None stands for a decision that has not been stored yet. A decision
+# may always stay in its state, and none goes back to `waiting`: running a partition again is a new attempt.
+TRANSITIONS: Mapping[State | None, set[State]] = {
+    # A missed tick is stored as already skipped.
+    None: {State.WAITING, State.SKIPPED},
+    State.WAITING: {State.READY, State.SKIPPED, State.FAILED, State.EXPIRED, State.CANCELLED},
+    # A run may be over by the time that it is first seen, so `launched` can be passed over.
+    State.READY: {State.LAUNCHED, State.SUCCEEDED, State.SKIPPED, State.FAILED, State.CANCELLED},
+    State.LAUNCHED: {State.SUCCEEDED, State.FAILED, State.CANCELLED},
+    # Someone may clear an ended run in Airflow, or mark it with the other outcome.
+    State.SUCCEEDED: {State.LAUNCHED, State.FAILED},
+    State.FAILED: {State.LAUNCHED, State.SUCCEEDED},
+    State.SKIPPED: set(),
+    State.EXPIRED: set(),
+    State.CANCELLED: set(),
+}
+
+# The reasons that each state may have.
+REASONS: Mapping[State, set[Reason]] = {
+    State.WAITING: {Reason.CONDITION_UNMET, Reason.CONDITION_UNKNOWN, Reason.RULE_PAUSED},
+    State.READY: {
+        Reason.LAUNCHING,
+        Reason.RULE_PAUSED,
+        Reason.BUSY,
+        Reason.CAPACITY,
+        Reason.DAG_PAUSED,
+        Reason.DAG_UNAVAILABLE,
+        Reason.AIRFLOW_UNAVAILABLE,
+        Reason.AIRFLOW_HELD,
+        Reason.LOGICAL_DATE_IN_FUTURE,
+    },
+    State.LAUNCHED: {Reason.RUN_QUEUED, Reason.RUN_RUNNING, Reason.DAG_PAUSED},
+    State.SUCCEEDED: {Reason.RUN_SUCCEEDED},
+    State.FAILED: {
+        Reason.CONDITION_FAILED,
+        Reason.RUN_FAILED,
+        Reason.RUN_DELETED,
+        Reason.LAUNCH_REJECTED,
+        Reason.LOGICAL_DATE_TAKEN,
+        Reason.BEFORE_START_DATE,
+        Reason.TEMPLATE_ERROR,
+        Reason.NOT_ALLOWED,
+    },
+    State.SKIPPED: {Reason.CONDITION_UNMET, Reason.MISSED, Reason.BUSY, Reason.SUPERSEDED, Reason.SHADOW},
+    State.EXPIRED: {Reason.TIMEOUT},
+    State.CANCELLED: {Reason.CANCELLED, Reason.RULE_DELETED},
+}
+
+
+class IllegalTransition(Exception):
+    """dagcue tried to make a change that `TRANSITIONS` or `REASONS` does not allow. This is always a bug."""
+
+
+def check_transition(before: State | None, after: State, reason: Reason) -> None:
+    """Raises IllegalTransition unless a decision may go from one state to the other for that reason."""
+    if after is not before and after not in TRANSITIONS[before]:
+        raise IllegalTransition(f"A decision cannot go from {before or 'new'} to {after}.")
+    if reason not in REASONS[after]:
+        raise IllegalTransition(f"A decision cannot be {after} for the reason {reason}.")

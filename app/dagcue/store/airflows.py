@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from dagcue.store.columns import Instant, Json, metadata, required
 from dagcue.store.database import Transaction
+from dagcue.store.leases import Claim, LeasedRows
 
 airflows = sa.Table(
     "airflows",
@@ -57,6 +58,13 @@ class FollowerLease:
     read_until: datetime
     audited_at: datetime
 
+    @property
+    def claim(self) -> Claim:
+        return self.airflow, self.revision
+
+
+FOLLOWER_LEASES = LeasedRows(followers.c.airflow, followers.c.leased_until, followers.c.revision)
+
 
 _ONE = sa.select(airflows).where(airflows.c.name == sa.bindparam("name"))
 _SET = airflows.update().where(airflows.c.name == sa.bindparam("key"))
@@ -88,20 +96,11 @@ def follow_by(tx: Transaction, name: str, at: datetime) -> None:
 
 
 def claim_following(tx: Transaction, name: str, until: datetime) -> FollowerLease | None:
-    c = followers.c
-    free = c.leased_until.is_(None) | (c.leased_until <= tx.now)
-    claim = followers.update().where(c.airflow == name, c.due_at <= tx.now, free)
-    claim = claim.values(leased_until=until, revision=c.revision + 1)
-    row = tx.execute(claim.returning(followers)).first()
+    """Leases the job of polling an Airflow, if a poll is due and no other worker is making it."""
+    row = FOLLOWER_LEASES.claim(tx, name, until, followers.c.due_at <= tx.now)
     return FollowerLease(*row) if row else None
 
 
-def update_following(tx: Transaction, claim: FollowerLease, **values: Any) -> None:
-    held = (followers.c.airflow == claim.airflow, followers.c.revision == claim.revision)
-    tx.execute(followers.update().where(*held).values(values))
-
-
-def renew_following(tx: Transaction, claim: FollowerLease, until: datetime) -> None:
-    c = followers.c
-    held = (c.airflow == claim.airflow, c.revision == claim.revision, c.leased_until.is_not(None))
-    tx.execute(followers.update().where(*held).values(leased_until=until))
+def release_following(tx: Transaction, lease: FollowerLease, **progress: datetime) -> None:
+    """Ends the lease, and stores how far the poll got and when the next is due."""
+    FOLLOWER_LEASES.release(tx, lease.claim, None, **progress)

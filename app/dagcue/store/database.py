@@ -53,7 +53,7 @@ class Transaction:
         self.dialect = connection.dialect.name
         self.now = now
         self.wakes: dict[Work, datetime] = {}
-        self.afterwards: list[Callable[[], object]] = []
+        self.after_commit: list[Callable[[], object]] = []
 
     def execute(
         self, statement: sa.Executable, values: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None
@@ -131,7 +131,7 @@ class Database:
     def _committed(self, tx: Transaction) -> None:
         for topic, at in tx.wakes.items():
             self.wakeups.send(topic, (at - self.now()).total_seconds())
-        for action in tx.afterwards:
+        for action in tx.after_commit:
             action()
 
     @contextmanager

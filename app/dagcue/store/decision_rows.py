@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from dagcue.core.conditions.evidence import Evidence, Verdict
-from dagcue.core.decisions.decision import Decision, HistoryEntry
+from dagcue.core.decisions.decision import Decision, DecisionRun, HistoryEntry
 from dagcue.core.states import OpenedBy, Reason, State
 from dagcue.core.time.partition import Partition
 from dagcue.store.columns import Instant, Json, Serial, metadata, partial_index, required
@@ -102,8 +102,15 @@ decisions = sa.Table(
 _INSTANTS = ("checked_at", "steady_since", "settles_at")
 _STATES = {state.value: state for state in State}
 _BLANK = vars(Evidence(""))
-_NAMES = tuple(field.name for field in fields(Decision) if field.name not in ("id", "partition"))
-_values = attrgetter(*_NAMES, "slot")
+# The columns that hold an attribute of `Decision` under the same name.
+_OWN = (*(field.name for field in fields(Decision) if field.name not in ("id", "partition", "run")), "slot")
+_own_values = attrgetter(*_OWN)
+# The column for each field of `DecisionRun`. Those that Airflow reports have the prefix `run_`.
+_REPORTED = ("state", "queued_at", "started_at", "ended_at", "read_at")
+_RUN = {it.name: f"run_{it.name}" if it.name in _REPORTED else it.name for it in fields(DecisionRun)}
+_NO_RUN = tuple(0 if name == "priority" else None for name in _RUN)
+_run_values = attrgetter(*_RUN)
+_WRITTEN = (*_OWN, *_RUN.values())
 _COLUMNS = tuple(decisions.c.keys())
 
 
@@ -133,15 +140,19 @@ _ENCODERS: dict[str, Callable[[Any], Any]] = {
 }
 
 
+def _values(decision: Decision) -> tuple[Any, ...]:
+    """Returns the decision's value for each column in `_WRITTEN`."""
+    return (*_own_values(decision), *(_run_values(decision.run) if decision.run else _NO_RUN))
+
+
 def changed_columns(before: Decision | None, after: Decision) -> dict[str, Any]:
     """The column values in which `after` differs; with no `before`, all of them."""
-    names = (*_NAMES, "slot")
     if before is None:
         span = after.partition
-        row = dict(zip(names, _values(after), strict=True), partition=span.key)
+        row = dict(zip(_WRITTEN, _values(after), strict=True), partition=span.key)
         row.update(starts_at=span.start, ends_at=span.end)
     else:
-        pairs = zip(names, _values(before), _values(after), strict=True)
+        pairs = zip(_WRITTEN, _values(before), _values(after), strict=True)
         row = {name: new for name, old, new in pairs if old is not new and old != new}
     for name in row.keys() & _ENCODERS.keys():
         row[name] = _ENCODERS[name](row[name])
@@ -151,9 +162,11 @@ def changed_columns(before: Decision | None, after: Decision) -> dict[str, Any]:
 def row_decision(row: Any) -> Decision:
     values = dict(zip(_COLUMNS, row, strict=True))
     del values["slot"]
+    run = {name: values.pop(column) for name, column in _RUN.items()}
     history = values["history"] or ()
     values.update(
         partition=Partition(values["partition"], values.pop("starts_at"), values.pop("ends_at")),
+        run=DecisionRun.of(run) if run["run_id"] else None,
         state=_STATES[values["state"]],
         reason=Reason(values["reason"]),
         opened_by=OpenedBy(values["opened_by"]),

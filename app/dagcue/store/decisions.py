@@ -1,8 +1,7 @@
-"""Finding, claiming and writing decisions."""
+"""Finds, locks and claims decisions. `decision_writes` has the statements that change them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from datetime import datetime
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,9 +9,9 @@ import sqlalchemy as sa
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.listing import DecisionFilter, Page, Paging
 from dagcue.core.states import State
-from dagcue.store.bulk import among, insert_all, update_all
+from dagcue.store.bulk import among
 from dagcue.store.database import Query, Transaction
-from dagcue.store.decision_rows import changed_columns, decisions, row_decision
+from dagcue.store.decision_rows import decisions, row_decision
 from dagcue.store.events import OLDEST_UNROUTED
 from dagcue.store.paging import page, within_teams
 
@@ -46,21 +45,6 @@ _DUE = (
     .with_for_update(of=decisions, skip_locked=True)
 )
 _STATES_LOCKED = locking(_LATEST.with_only_columns(c.rule, c.partition, c.id, c.state))
-_NOW = sa.bindparam("now", type_=c.due_at.type)
-# An earlier time is kept, or a steady stream would push the check ahead of itself for ever.
-_PROMPT = (
-    decisions.update()
-    .where(among(c.id, "ids"))
-    .values(revision=c.revision + 1, due_at=sa.case((c.due_at < _NOW, c.due_at), else_=_NOW))
-)
-_UNSENT = sa.select(c.id).where(
-    c.rule == sa.bindparam("of"), sa.text("state IN ('waiting', 'ready')"), c.sent_at.is_(None)
-)
-_TOUCH = (
-    decisions.update()
-    .where(c.id.in_(locking(_UNSENT)))
-    .values(due_at=_NOW, revision=c.revision + 1, failures=0)
-)
 
 
 def by_id(tx: Transaction, ids: Iterable[int], *, lock: bool = False) -> dict[int, Decision]:
@@ -96,12 +80,6 @@ def lock_latest(tx: Transaction, keys: Collection[Key]) -> dict[Key, tuple[int, 
         for rule, key, row_id, state in tx.execute(_STATES_LOCKED, {"rules": rules, "keys": partitions})
         if (rule, key) in keys
     }
-
-
-def prompt(tx: Transaction, ids: Collection[int]) -> None:
-    """Makes waiting decisions due, and voids any check of them that is under way. The caller locks them."""
-    if ids:
-        tx.execute(_PROMPT, {"ids": ids, "now": tx.now})
 
 
 def _rectangles(keys: Collection[Key]) -> Iterable[tuple[list[str], list[str]]]:
@@ -154,38 +132,3 @@ def pending(tx: Transaction, *, rule: str | None = None, backfill: int | None = 
     owner = c.rule == rule if backfill is None else c.backfill_id == backfill
     unlaunched = c.state.in_((State.WAITING, State.READY)) | c.next_attempt_by.is_not(None)
     return fetch(tx, locking(sa.select(decisions).where(owner, unlaunched)))
-
-
-def add(tx: Transaction, new: Sequence[Decision]) -> list[Decision]:
-    values = [changed_columns(None, decision) for decision in new]
-    rows = insert_all(tx, decisions, values, "rule", "partition", "attempt", "id")
-    ids = {(rule, key, number): row_id for rule, key, number, row_id in rows}
-    return [each.but(id=ids[each.rule, each.partition.key, each.attempt]) for each in new]
-
-
-def update(tx: Transaction, changes: Iterable[tuple[Decision, Decision]]) -> None:
-    """The caller holds each row's lock."""
-    alike: dict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
-    for before, after in changes:
-        row = changed_columns(before, after)
-        alike[tuple(row)].append(row | {"key": after.id})
-    for rows in alike.values():
-        update_all(tx, decisions, rows)
-
-
-def touch(tx: Transaction, rule: str) -> None:
-    """Makes a rule's unsent decisions due, and voids any check of them that is under way."""
-    tx.execute(_TOUCH, {"of": rule, "now": tx.now})
-
-
-def move_to_team(tx: Transaction, rule: str, team: str) -> None:
-    statement = decisions.update().where(c.id.in_(locking(sa.select(c.id).where(c.rule == rule))))
-    tx.execute(statement.values(team=team))
-
-
-def renew(tx: Transaction, claims: Collection[tuple[int, int]], until: datetime) -> set[tuple[int, int]]:
-    """Extends the leases, given as (id, revision), that are still held, and returns those."""
-    query = locking(sa.select(c.id, c.revision).where(c.id.in_([row_id for row_id, _ in claims])))
-    held = {(row.id, row.revision) for row in tx.execute(query)}.intersection(claims)
-    tx.execute(decisions.update().where(c.id.in_([row_id for row_id, _ in held])).values(due_at=until))
-    return held

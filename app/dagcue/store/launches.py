@@ -1,7 +1,7 @@
 """The queries of launching and following: queues, places taken, logical dates and runs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -12,16 +12,16 @@ from dagcue.core.decisions.decision import Decision
 from dagcue.core.states import State
 from dagcue.store.airflows import AirflowState, airflows
 from dagcue.store.bulk import among
-from dagcue.store.database import Query, Transaction
+from dagcue.store.database import Transaction
 from dagcue.store.decision_rows import UNSETTLED, decisions
 from dagcue.store.decisions import fetch
 
 c = decisions.c
 
-_RANK = queue_order(c.backfill_id.is_not(None), c.priority, c.sequence_at, c.id)
+QUEUE_ORDER = queue_order(c.backfill_id.is_not(None), c.priority, c.sequence_at, c.id)
 _IS_DUE = (c.state == State.READY, c.due_at <= sa.bindparam("now"), c.airflow == sa.bindparam("airflow"))
 _TURNS = (
-    sa.select(c.id, sa.func.row_number().over(partition_by=c.team, order_by=_RANK).label("turn"))
+    sa.select(c.id, sa.func.row_number().over(partition_by=c.team, order_by=QUEUE_ORDER).label("turn"))
     .where(*_IS_DUE)
     .subquery()
 )
@@ -48,21 +48,6 @@ class Capacity:
     shared: AirflowState
     # The places taken at each counted gate.
     usage: Counter[str]
-
-
-def _waking(query: Query) -> sa.Update:
-    # A locked row is in someone's hands already, and waiting for it here could deadlock.
-    chosen = c.id.in_(query.with_for_update(skip_locked=True))
-    return decisions.update().where(chosen).values(due_at=sa.bindparam("now"))
-
-
-_WAKE_FIRST = _waking(sa.select(c.id).where(among(c.gate, "gates"), c.due_at > sa.bindparam("now")))
-_WAKE_NEXT = _waking(
-    sa.select(c.id)
-    .where(c.gate == sa.bindparam("behind"), c.team == sa.bindparam("of"))
-    .order_by(*_RANK)
-    .limit(sa.bindparam("count"))
-)
 
 
 def claim_ready(tx: Transaction, airflow: str, limit: int) -> list[Decision]:
@@ -112,15 +97,6 @@ def taken_offsets(
         for dag, date, offset in tx.execute(_OFFSETS, {"airflow": airflow, "dags": dags, "dates": dates}):
             taken[dag, date].add(offset)
     return taken
-
-
-def wake_first(tx: Transaction, gates: Iterable[str]) -> int:
-    """Makes the first of each team's queue at those gates due. Returns how many that was."""
-    return tx.execute(_WAKE_FIRST, {"gates": list(gates), "now": tx.now}).rowcount
-
-
-def wake_next(tx: Transaction, gate: str, team: str, count: int) -> None:
-    tx.execute(_WAKE_NEXT, {"behind": gate, "of": team, "count": count, "now": tx.now})
 
 
 def of_runs(tx: Transaction, airflow: str, run_ids: Collection[str]) -> list[Decision]:

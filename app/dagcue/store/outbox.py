@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from dagcue.core.alerts.alert import DeliveryState
 from dagcue.store.columns import Instant, metadata, partial_index, required
 from dagcue.store.database import Transaction
+from dagcue.store.leases import Claim, LeasedRows
 
 deliveries = sa.Table(
     "deliveries",
@@ -68,6 +69,13 @@ class ChannelLease:
     failures: int
     last_error: str | None
     paced_until: datetime
+
+    @property
+    def claim(self) -> Claim:
+        return self.name, self.revision
+
+
+CHANNEL_LEASES = LeasedRows(ch.name, ch.free_at, ch.revision)
 
 
 _FIRST_DUE = (
@@ -128,21 +136,15 @@ def ready(tx: Transaction, names: Collection[str]) -> list[str]:
 
 
 def claim(tx: Transaction, name: str, until: datetime) -> ChannelLease | None:
-    statement = channels.update().where(ch.name == name, ch.free_at <= tx.now)
-    row = tx.execute(statement.values(free_at=until, revision=ch.revision + 1).returning(channels)).first()
+    """Leases a channel, unless another worker has it or it is backing off."""
+    row = CHANNEL_LEASES.claim(tx, name, until)
     return ChannelLease(*row) if row else None
 
 
-def renew(tx: Transaction, turn: ChannelLease, until: datetime) -> None:
-    tx.execute(
-        channels.update().where(ch.name == turn.name, ch.revision == turn.revision).values(free_at=until)
-    )
-
-
-def release(tx: Transaction, turn: ChannelLease) -> None:
-    """Stores `turn`, unless its lease ran out and another worker has the channel."""
-    held = channels.update().where(ch.name == turn.name, ch.revision == turn.revision)
-    tx.execute(held.values(vars(replace(turn, revision=turn.revision + 1))))
+def release(tx: Transaction, lease: ChannelLease) -> None:
+    """Stores `lease`, unless its lease ran out and another worker has the channel."""
+    health = {"failures": lease.failures, "last_error": lease.last_error, "paced_until": lease.paced_until}
+    CHANNEL_LEASES.release(tx, lease.claim, lease.free_at, **health)
 
 
 def due(tx: Transaction, name: str, limit: int) -> list[Delivery]:

@@ -18,13 +18,16 @@ from dagcue.services.alerts.deadline_watches import watch_deadlines
 from dagcue.services.alerts.deadlines import fire_deadlines
 from dagcue.services.alerts.deliver import AlertSender, abandon_unconfigured_channels
 from dagcue.services.decisions.check import Checker
-from dagcue.services.decisions.leases import Leases
 from dagcue.services.decisions.open_scheduled import open_next_attempts, open_ticks
+from dagcue.services.decisions.transitions import extend_leases
 from dagcue.services.events.route import index_stored_events, route_events
 from dagcue.services.events.route_upstreams import route_signals
 from dagcue.services.runs.follow import Follower
 from dagcue.services.runs.launch import Launcher
+from dagcue.services.runtime.leases import Leases
 from dagcue.services.runtime.runtime import Runtime
+from dagcue.store.airflows import FOLLOWER_LEASES
+from dagcue.store.outbox import CHANNEL_LEASES
 from dagcue.store.wakeups import Work
 from dagcue.worker.loop import Loop, Step, guarded
 from dagcue.worker.next_due import seconds_until_due
@@ -42,11 +45,15 @@ class Worker:
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
         self._stopping = threading.Event()
-        self._leases = Leases(rt)
-        self._checker = Checker(rt, self._leases)
-        self._launchers = {name: Launcher(rt, airflow, self._leases) for name, airflow in rt.airflows.items()}
-        self._followers = [Follower(rt, airflow) for airflow in rt.airflows.values()]
-        self._alert_sender = AlertSender(rt)
+        self._decision_leases = Leases(rt, extend_leases)
+        self._follower_leases = Leases(rt, FOLLOWER_LEASES.extend)
+        self._channel_leases = Leases(rt, CHANNEL_LEASES.extend)
+        self._checker = Checker(rt, self._decision_leases)
+        self._launchers = {
+            name: Launcher(rt, airflow, self._decision_leases) for name, airflow in rt.airflows.items()
+        }
+        self._followers = [Follower(rt, airflow, self._follower_leases) for airflow in rt.airflows.values()]
+        self._alert_sender = AlertSender(rt, self._channel_leases)
         opening = (open_ticks, route_signals, open_next_attempts, feed_backfills, index_stored_events)
         # A loop each, so that a slow Airflow or a long tick holds up nothing else.
         steps: dict[Work, list[list[Step]]] = {
@@ -123,7 +130,7 @@ class Worker:
                 and time.monotonic() < deadline
             ):
                 time.sleep(0.02)
-        guarded("stop", self._leases.give_up)
+        guarded("stop", self._decision_leases.give_up)
         guarded("stop", partial(self._alert_sender.stop, min(deadline - time.monotonic(), _DELIVERY_SECONDS)))
 
     def _each_loop(self) -> list[Loop]:
@@ -157,7 +164,5 @@ class Worker:
 
     def _renew(self) -> None:
         self._rt.readers.expire()
-        self._leases.renew()
-        self._alert_sender.renew()
-        for follower in self._followers:
-            follower.renew()
+        for leases in (self._decision_leases, self._follower_leases, self._channel_leases):
+            leases.renew()

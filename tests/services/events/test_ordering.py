@@ -2,6 +2,7 @@
 
 import pytest
 
+from dagcue.services.decisions import transitions
 from dagcue.services.events import route
 from dagcue.store import decisions, events
 from tests.support.service import on_postgresql
@@ -69,6 +70,6 @@ def test_a_decision_that_is_locked_again_is_as_it_is_stored(warm):
     ids = [each["id"] for each in warm.settle().decisions()]
     with warm.rt.db.write() as tx:
         earlier = decisions.by_id(tx, ids)
-        decisions.move_to_team(tx, "r", "other")
-        decisions.prompt(tx, ids[-1:])
+        transitions.move_to_team(tx, "r", "other")
+        transitions.check_now(tx, ids[-1:])
         assert decisions.lock_again(tx, earlier.values()) == decisions.by_id(tx, ids) != earlier

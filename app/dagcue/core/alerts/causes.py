@@ -62,7 +62,7 @@ def has_just_ended(before: Decision | None, after: Decision) -> bool:
 
 def kinds_for_change(before: Decision | None, after: Decision, approvals: Collection[str]) -> list[AlertKind]:
     kinds = []
-    if after.run_state and not (before and before.run_state):
+    if after.launched_run and not (before and before.launched_run):
         kinds.append(AlertKind.LAUNCHED)
     if after.state in _ENDS and has_just_ended(before, after):
         kinds.append(AlertKind.MISSED if after.reason is Reason.MISSED else _ENDS[after.state])
@@ -94,7 +94,7 @@ def alert_for(kind: AlertKind, decision: Decision, rule: Rule, detail: str = "")
     match kind:
         case AlertKind.LAUNCHED:
             without = f", without {', '.join(decision.missing)}" if decision.missing else ""
-            return draft_alert(kind, decision, f"launched {decision.dag}{without}.")
+            return draft_alert(kind, decision, f"launched {decision.planned_run.dag}{without}.")
         case AlertKind.CORRECTION:
             words = f"has a correction: {detail} came after the decision. To run it again, retry."
             return draft_alert(kind, decision, words)

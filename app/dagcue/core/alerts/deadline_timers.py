@@ -117,9 +117,12 @@ def _carries_on(deadline: Deadline, old: Timer, attempt: int) -> bool:
 
 def _reached_at(deadline: Deadline, decision: Decision, now: datetime) -> datetime | None:
     """By Airflow's account where there is one, since dagcue may hear of it much later."""
+    run = decision.launched_run
+    if run is None:
+        return None
     if deadline.reach == "launched":
-        return (decision.sent_at or now) if decision.run_state else None
-    return (decision.run_ended_at or now) if decision.state is State.SUCCEEDED else None
+        return run.sent_at or now
+    return (run.ended_at or now) if decision.state is State.SUCCEEDED else None
 
 
 def _excuse(deadline: Deadline, decision: Decision, timer: Timer) -> str | None:
@@ -148,14 +151,15 @@ def _since(
         return since, None if since else "The schedule has no tick for this partition."
     if deadline.origin is Origin.OPENED:
         return timer.since or decision.opened_at, None
+    run = decision.launched_run
     if deadline.origin is Origin.QUEUED:
-        since = timer.since or decision.run_queued_at
+        since = timer.since or (run.queued_at if run else None)
         return since, None if since else "It counts from when the run is queued."
     if len(runtimes) < LEAST_RUNS:
         return None, f"There is not enough history: {len(runtimes)} of {LEAST_RUNS} successful runs."
     average = timedelta(seconds=round(sum(each.total_seconds() for each in runtimes) / len(runtimes)))
     # Until it starts, from its queueing: a run that never leaves the queue must not be silent.
-    began = decision.run_started_at or decision.run_queued_at
+    began = (run.started_at or run.queued_at) if run else None
     return (
         began and began + average,
         f"The last {len(runtimes)} successful runs took {format_duration(average)} on average.",

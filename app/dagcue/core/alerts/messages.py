@@ -76,11 +76,8 @@ def _scope(draft: AlertDraft, rule: Rule, url: str, run_url: str | None) -> dict
     start, end = (
         at and at.astimezone(rule.timeline.zone).isoformat() for at in (partition.start, partition.end)
     )
-    run = (
-        (decision.dag, decision.run_id, decision.run_state, decision.conf, run_url)
-        if decision
-        else (None,) * 5
-    )
+    run = decision.run if decision else None
+    run_values = (run.dag, run.run_id, run.state, run.conf, run_url) if run else (None,) * 5
     return scope | {
         "kind": str(draft.kind),
         "message": draft.message,
@@ -92,7 +89,7 @@ def _scope(draft: AlertDraft, rule: Rule, url: str, run_url: str | None) -> dict
         "state": decision and str(decision.state),
         "reason": decision and str(decision.reason),
         "partition": {"key": partition.key, "start": start, "end": end},
-        "run": dict(zip(MESSAGE_SCOPE["run"] or (), run, strict=True)),
+        "run": dict(zip(MESSAGE_SCOPE["run"] or (), run_values, strict=True)),
         "task": draft.task,
         "deadline": draft.deadline,
         "params": {name: param.value for name, param in rule.params.items()},

@@ -68,11 +68,7 @@ class Hold:
     until: datetime | None
 
 
-def slot_gates(
-    slot: str | None, rule: str, team: str, airflow: str | None, dag: str | None, backfill: int | None
-) -> list[str]:
-    if slot is None:
-        return []
+def slot_gates(slot: str, rule: str, team: str, airflow: str, dag: str, backfill: int | None) -> list[str]:
     gates = [f"rule:{rule}", f"dag:{airflow}/{dag}", f"team:{team}"]
     if backfill:
         gates.append(f"backfill:{backfill}")
@@ -83,7 +79,9 @@ def slot_gates(
 
 def gates_occupied(it: Decision) -> list[str]:
     """The counted gates at which a decision takes up a place."""
-    return slot_gates(it.slot, it.rule, it.team, it.airflow, it.dag, it.backfill_id)
+    if it.slot is None:
+        return []
+    return slot_gates(it.slot, it.rule, it.team, it.planned_run.airflow, it.planned_run.dag, it.backfill_id)
 
 
 def held_gate(airflow: str) -> str:
@@ -113,7 +111,8 @@ def queue_order(is_backfill: Any, priority: Any, sequence_at: Any, decision_id: 
 
 
 def _rank(decision: Decision) -> tuple[Any, ...]:
-    return queue_order(decision.backfill_id is not None, decision.priority, decision.sequence_at, decision.id)
+    priority = decision.planned_run.priority
+    return queue_order(decision.backfill_id is not None, priority, decision.sequence_at, decision.id)
 
 
 class Admission:
@@ -150,10 +149,13 @@ class Admission:
             return decision.move_to(State.FAILED, Reason.NOT_ALLOWED, candidate.grant_error, now)
         if hold := find_launch_blocker(candidate, self._status, now):
             return self._held(decision, hold)
-        dag = self._status.dags[decision.dag or ""]
+        run = decision.planned_run
+        dag = self._status.dags[run.dag]
         assert isinstance(dag, Dag)
-        if decision.logical_date and dag.start_date and decision.logical_date < dag.start_date:
-            return decision.move_to(State.FAILED, Reason.BEFORE_START_DATE, _too_early(decision, dag), now)
+        if run.logical_date and dag.start_date and run.logical_date < dag.start_date:
+            return decision.move_to(
+                State.FAILED, Reason.BEFORE_START_DATE, _too_early(run.logical_date, dag), now
+            )
         if hold := self._busy(candidate, dag):
             policy = "queue" if decision.backfill_id else candidate.launch.when_busy
             if policy == "skip":
@@ -168,7 +170,7 @@ class Admission:
     def _busy(self, candidate: Candidate, dag: Dag) -> Hold | None:
         decision, limit = candidate.decision, candidate.launch.max_running
         own = self._full(f"rule:{decision.rule}", limit, Reason.BUSY, "The rule", "its max_running")
-        gate = f"dag:{decision.airflow}/{dag.dag}"
+        gate = f"dag:{self._status.name}/{dag.dag}"
         return own or self._full(gate, dag.max_active_runs, Reason.BUSY, dag.dag, "its max_active_runs")
 
     def _in_the_way(self, candidate: Candidate) -> Hold | None:
@@ -226,21 +228,17 @@ class Admission:
         # In the order gate each waits for a different decision, so none can stand in for another.
         leads = hold.gate in (None, order_gate(decision.rule)) or queue not in self._led
         self._led.add(queue)
-        due_at = hold.until if leads else None
-        return decision.move_to(
-            State.READY, hold.reason, hold.message, self._now, gate=hold.gate, due_at=due_at
-        )
+        held = decision.move_to(State.READY, hold.reason, hold.message, self._now).but(gate=hold.gate)
+        return held.admit_at(hold.until if leads else None)
 
     def _admitted(self, candidate: Candidate) -> Decision:
-        decision = candidate.decision
+        decision, run = candidate.decision, candidate.decision.planned_run
         # After a fault the reason stays until a send works, or each try would leave two lines of history.
         if decision.reason is not Reason.LAUNCHING and not decision.failures:
-            decision = decision.move_to(
-                State.READY, Reason.LAUNCHING, f"Launching {decision.dag}.", self._now
-            )
-        decision = decision.but(sent_at=self._now, gate=None)
+            decision = decision.move_to(State.READY, Reason.LAUNCHING, f"Launching {run.dag}.", self._now)
+        decision = decision.with_run(sent_at=self._now).but(gate=None)
         self._usage.update(gates_occupied(decision))
-        self._active.add(decision.dag or "")
+        self._active.add(run.dag)
         if candidate.launch.pool in self._pools:
             self._pools[candidate.launch.pool] -= 1
         self.paced_until += self._interval
@@ -250,15 +248,14 @@ class Admission:
 def find_launch_blocker(candidate: Candidate, status: AirflowStatus, now: datetime) -> Hold | None:
     """What forbids a POST whatever room there is. It holds back a repeat as it does a first."""
     decision, soon = candidate.decision, _on_grid(now, ASK_AGAIN)
+    run = decision.planned_run
     if candidate.deleted or candidate.grant_error:
         return Hold(decision.reason, candidate.grant_error or "The rule was deleted.", None, soon)
     if candidate.paused:
         return Hold(Reason.RULE_PAUSED, "The rule is paused.", None, None)
-    if decision.logical_date and decision.logical_date > now:
-        message = (
-            f"Airflow would start no task before the logical date, {format_instant(decision.logical_date)}."
-        )
-        return Hold(Reason.LOGICAL_DATE_IN_FUTURE, message, None, decision.logical_date)
+    if run.logical_date and run.logical_date > now:
+        message = f"Airflow would start no task before the logical date, {format_instant(run.logical_date)}."
+        return Hold(Reason.LOGICAL_DATE_IN_FUTURE, message, None, run.logical_date)
     if status.held_by:
         message = f"Launches to Airflow '{status.name}' were put on hold by {status.held_by}."
         return Hold(Reason.AIRFLOW_HELD, message, held_gate(status.name), _on_grid(now, SAFETY_NET))
@@ -271,11 +268,11 @@ def find_launch_blocker(candidate: Candidate, status: AirflowStatus, now: dateti
     ):
         if needed and isinstance(fact, Unavailable):
             return Hold(Reason.AIRFLOW_UNAVAILABLE, fact.cause, f"blind:{decision.rule}", soon)
-    dag, gate = status.dags[decision.dag or ""], f"state:{status.name}/{decision.dag}"
+    dag, gate = status.dags[run.dag], f"state:{status.name}/{run.dag}"
     if isinstance(dag, Unavailable):
         return Hold(Reason.AIRFLOW_UNAVAILABLE, dag.cause, gate, soon)
     if isinstance(dag, Absent):
-        return Hold(Reason.DAG_UNAVAILABLE, f"Airflow '{status.name}' has no DAG {decision.dag}.", gate, soon)
+        return Hold(Reason.DAG_UNAVAILABLE, f"Airflow '{status.name}' has no DAG {run.dag}.", gate, soon)
     if dag.error:
         return Hold(Reason.DAG_UNAVAILABLE, f"The DAG {dag.dag} {dag.error}.", gate, soon)
     if dag.paused:
@@ -289,10 +286,9 @@ def _on_grid(now: datetime, step: timedelta) -> datetime:
     return datetime.fromtimestamp((now.timestamp() // seconds + 1) * seconds, UTC)
 
 
-def _too_early(decision: Decision, dag: Dag) -> str:
-    assert decision.logical_date is not None
+def _too_early(logical_date: datetime, dag: Dag) -> str:
     assert dag.start_date is not None
     return (
-        f"The logical date {format_instant(decision.logical_date)} is before the start_date of {dag.dag}, "
+        f"The logical date {format_instant(logical_date)} is before the start_date of {dag.dag}, "
         f"{format_instant(dag.start_date)}, so no task would run. Move the start_date back, then retry."
     )

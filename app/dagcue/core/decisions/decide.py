@@ -117,9 +117,8 @@ class _Deciding:
             times.append(next_poll(self.case.rule.wait.every, failures, self.now))
         reason = Reason.CONDITION_UNKNOWN if unknown else Reason.CONDITION_UNMET
         message = _told(unknown or blocking)
-        after = self._seen().move_to(
-            State.WAITING, reason, message, self.now, due_at=min(times), failures=failures
-        )
+        after = self._seen().move_to(State.WAITING, reason, message, self.now)
+        after = after.check_at(min(times)).but(failures=failures)
         unrecorded = after.history == self.decision.history and _verdicts(after) != _verdicts(self.decision)
         return after.with_note(message, self.now) if unrecorded else after
 

@@ -5,10 +5,33 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple, Self
 
 from dagcue.core.conditions.evidence import Evidence
-from dagcue.core.states import OPEN, OpenedBy, Reason, State
+from dagcue.core.states import OPEN, OpenedBy, Reason, State, check_transition
 from dagcue.core.time.partition import Partition
 
 MAX_HISTORY = 200
+# When the history is full, this many of its first entries stay and the next oldest is dropped.
+_KEPT_FROM_THE_START = 20
+
+
+class _Copyable:
+    """Builds and copies a frozen dataclass without calling its constructor.
+
+    Every launch copies its decision many times, and `dataclasses.replace` costs ten times as much.
+    """
+
+    @classmethod
+    def of(cls, values: dict[str, Any]) -> Self:
+        """Builds an instance from a value for every field."""
+        made = object.__new__(cls)
+        vars(made).update(values)
+        return made
+
+    def but(self, **changes: Any) -> Self:
+        """Returns a copy with those fields changed."""
+        assert changes.keys() <= vars(self).keys(), changes
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), **changes)
+        return changed
 
 
 class HistoryEntry(NamedTuple):
@@ -18,17 +41,58 @@ class HistoryEntry(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Decision:
-    # Zero until it is stored.
+class DecisionRun(_Copyable):
+    """The one Airflow run that a decision asks for, and what is known of it so far."""
+
+    # These are fixed when the decision becomes ready, so that a repeated POST asks for the same run.
+    airflow: str
+    dag: str
+    run_id: str
+    # Retention sets this to None.
+    conf: dict[str, Any] | None = None
+    logical_date: datetime | None = None
+    priority: int = 0
+
+    # The microseconds that are added to `logical_date`, because Airflow wants each of a DAG's to be unique.
+    logical_offset: int | None = None
+    # When the latest POST that may have reached Airflow began. It is committed before the POST is made.
+    sent_at: datetime | None = None
+
+    # The run as Airflow last reported it. `state` is None until dagcue has seen the run there.
+    state: str | None = None
+    queued_at: datetime | None = None
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    # When that report was read, so that an older one cannot overwrite it.
+    read_at: datetime | None = None
+    # Who has asked for the run to be stopped.
+    cancelled_by: str | None = None
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """The DAG and the run id, which together name a run within its Airflow."""
+        return self.dag, self.run_id
+
+    @property
+    def sent_logical_date(self) -> datetime | None:
+        """The logical date as Airflow gets it, with the offset added."""
+        return self.logical_date and self.logical_date + timedelta(microseconds=self.logical_offset or 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision(_Copyable):
+    """One attempt of one rule for one partition. Methods return a changed copy, which `transitions` saves."""
+
+    # This is zero until the decision is stored.
     id: int = 0
     rule: str
     team: str
     rule_version: int
     partition: Partition
-    # Its place among the rule's decisions: the partition's start or, for a key, when it first opened.
+    # Orders the rule's decisions. It is the partition's start or, for a key, when the key first opened.
     sequence_at: datetime
     attempt: int = 1
-    # Whether no later attempt exists.
+    # Whether this is the partition's newest attempt.
     latest: bool = True
     opened_by: OpenedBy
     opened_at: datetime
@@ -42,50 +106,38 @@ class Decision:
     history: tuple[HistoryEntry, ...] = ()
     # When its conditions were last checked. It is None until the first check has finished.
     checked_at: datetime | None = None
+    # When it stopped waiting.
     decided_at: datetime | None = None
     ended_at: datetime | None = None
 
-    # When a worker should next look. While one is at work on it, the end of that worker's lease.
+    # The earliest time at which a worker may take the decision. One column and one index serve four kinds
+    # of work, so set it through the method that names the kind: `check_at`, `admit_at`, `leased_until` or
+    # `owing_attempt`.
     due_at: datetime | None = None
-    # The fencing token: every write raises it, and slow work commits only on the one it started from.
+    # Every change raises this. Work that is done outside a transaction commits only if it has not changed.
     revision: int = 0
-    # Faults in a row, for the back-off.
+    # The number of failed reads or sends in a row, which sets the back-off.
     failures: int = 0
 
     evidence: tuple[Evidence, ...] = ()
+    # The conditions that a time-out or a person waived.
     missing: tuple[str, ...] = ()
     approved_by: tuple[str, ...] = ()
     forced: bool = False
-    # The seconds that its rule had spent paused when it opened. Only later ones extend its time-out.
+    # The seconds that its rule had spent paused when it opened. Only later pauses extend its time-out.
     paused_before: float = 0
-
-    # Set on becoming ready.
-    # When the event came that it last waited for, if that was an event.
+    # When the event that made it ready was received, if an event did. Only a metric reads this.
     triggered_at: datetime | None = None
-    airflow: str | None = None
-    dag: str | None = None
-    run_id: str | None = None
-    conf: dict[str, Any] | None = None
-    logical_date: datetime | None = None
-    priority: int = 0
-    # The limit that it queues behind.
+
+    # This is set when the decision becomes ready.
+    run: DecisionRun | None = None
+    # The name of the limit that it is queued behind. See `admission`.
     gate: str | None = None
-    # Microseconds added to `logical_date` to make it unique for the DAG.
-    logical_offset: int | None = None
-    # When the latest POST that may have reached Airflow was begun.
-    sent_at: datetime | None = None
 
-    # The run, as last read. `run_state` is set from the moment that the run has been seen.
-    run_state: str | None = None
-    run_queued_at: datetime | None = None
-    run_started_at: datetime | None = None
-    run_ended_at: datetime | None = None
-    run_read_at: datetime | None = None
-    cancelled_by: str | None = None
-
-    # What will open the next attempt, once this one has ended and `due_at` has come.
+    # What will open the next attempt, once this one has ended.
     next_attempt_by: OpenedBy | None = None
     retries_used: int = 0
+    # When the partition's first attempt stopped waiting. The window for corrections counts from then.
     first_decided_at: datetime | None = None
     corrected_at: datetime | None = None
     # When input first came after the window for corrections, so that the history says so only once.
@@ -96,69 +148,96 @@ class Decision:
         return self.state not in OPEN
 
     @property
-    def sending(self) -> bool:
-        """Airflow may or may not have its run."""
-        return self.state is State.READY and self.sent_at is not None
+    def claim(self) -> tuple[int, int]:
+        """The id and the revision, which together name a lease on the decision."""
+        return self.id, self.revision
 
     @property
-    def sent_logical_date(self) -> datetime | None:
-        return self.logical_date and self.logical_date + timedelta(microseconds=self.logical_offset or 0)
+    def planned_run(self) -> DecisionRun:
+        """The run of a decision that the caller knows to be ready, or to have been ready."""
+        assert self.run is not None, f"decision {self.id} has never been ready"
+        return self.run
+
+    @property
+    def launched_run(self) -> DecisionRun | None:
+        """The run, if dagcue has seen it in Airflow."""
+        return self.run if self.run and self.run.state else None
+
+    @property
+    def sending(self) -> bool:
+        """Whether a POST has begun and its outcome is unknown, so Airflow may or may not have the run."""
+        return self.state is State.READY and self.planned_run.sent_at is not None
 
     @property
     def slot(self) -> str | None:
-        """For an unfinished run: `queued` if it counts against `max_queued` too, else `running`."""
+        """The kind of concurrency slot that its unfinished run takes up, or None if it has no such run.
+
+        Both kinds count against every `max_running`. A `queued` one counts against `max_queued` too.
+        """
         if self.state is not State.LAUNCHED and not self.sending:
             return None
-        queued = self.run_state in (None, "queued") and self.reason is not Reason.DAG_PAUSED
+        queued = self.planned_run.state in (None, "queued") and self.reason is not Reason.DAG_PAUSED
         return "queued" if queued else "running"
 
-    @classmethod
-    def of(cls, values: dict[str, Any]) -> Self:
-        """From a value for every field, at a tenth of the constructor's cost."""
-        made = object.__new__(cls)
-        vars(made).update(values)
-        return made
-
-    def but(self, **changes: Any) -> Self:
-        """`dataclasses.replace` at a tenth of the cost, for the paths that every launch takes many times."""
-        assert changes.keys() <= vars(self).keys(), changes
-        changed = object.__new__(type(self))
-        vars(changed).update(vars(self), **changes)
-        return changed
+    def with_run(self, **changes: Any) -> Self:
+        """Changes those fields of its run."""
+        return self.but(run=self.planned_run.but(**changes))
 
     def with_note(self, message: str, now: datetime) -> Self:
+        """Adds a line to the history."""
         history = (*self.history, HistoryEntry(now, self.state, message))
         if len(history) > MAX_HISTORY:
-            # How it began is worth more than the middle of a long flap.
-            history = history[:20] + history[21:]
+            history = history[:_KEPT_FROM_THE_START] + history[_KEPT_FROM_THE_START + 1 :]
         return self.but(history=history)
 
-    def move_to(self, state: State, reason: Reason, message: str, now: datetime, **changes: Any) -> Self:
-        """In that state for that reason, with nothing due unless `changes` say so.
+    def move_to(self, state: State, reason: Reason, message: str, now: datetime) -> Self:
+        """Puts the decision in that state for that reason, or raises IllegalTransition.
 
-        The history grows when the state or the reason differs, so a poll leaves no trace in it.
+        It leaves its gate, and nothing is due but a next attempt that an ended decision owes. The history
+        grows only if the state or the reason changes, so that a poll which finds nothing new adds no line.
         """
-        if (state, reason) == (self.state, self.reason):
-            return self.but(**{"message": message, "due_at": None, "gate": None, **changes})
+        check_transition(self.state, state, reason)
         ended = state not in OPEN
+        moved = self.but(message=message, gate=None, due_at=now if ended and self.next_attempt_by else None)
+        if (state, reason) == (self.state, self.reason):
+            return moved
         decided_at = self.decided_at or (None if state is State.WAITING else now)
-        fields: dict[str, Any] = {
-            "state": state,
-            "reason": reason,
-            "message": message,
-            "reason_since": now,
-            "decided_at": decided_at,
-            "first_decided_at": self.first_decided_at or decided_at,
-            "ended_at": now if ended else None,
-            "due_at": now if ended and self.next_attempt_by else None,
-            "gate": None,
-        }
-        return self.but(**(fields | changes)).with_note(message, now)
+        return moved.but(
+            state=state,
+            reason=reason,
+            reason_since=now,
+            decided_at=decided_at,
+            first_decided_at=self.first_decided_at or decided_at,
+            ended_at=now if ended else None,
+        ).with_note(message, now)
+
+    def check_at(self, at: datetime | None) -> Self:
+        """Sets when a waiting decision's conditions are next checked. With None, only a change wakes it."""
+        assert self.state is State.WAITING
+        return self.but(due_at=at)
+
+    def admit_at(self, at: datetime | None) -> Self:
+        """Sets when the launcher next considers a ready decision. With None, it waits to be woken."""
+        assert self.state is State.READY
+        return self.but(due_at=at)
+
+    def leased_until(self, until: datetime) -> Self:
+        """Keeps other workers away while this one reads a source or sends the run."""
+        assert self.state in (State.WAITING, State.READY)
+        return self.but(due_at=until)
+
+    def owing_attempt(self, by: OpenedBy, at: datetime) -> Self:
+        """Has the next attempt open at that time or, if this one is still open, as soon as it ends."""
+        return self.but(next_attempt_by=by, due_at=at if self.ended else self.due_at)
+
+    def owing_no_attempt(self) -> Self:
+        """Calls off the next attempt, if one was owed."""
+        return self.but(next_attempt_by=None, due_at=None if self.ended else self.due_at)
 
 
 @dataclass(frozen=True)
 class DecisionBrief:
-    """As much of a decision as a grid shows."""
+    """The few fields of a decision that a cell of the console's grid shows."""
 
     rule: str
     id: int

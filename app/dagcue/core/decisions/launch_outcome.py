@@ -1,6 +1,6 @@
 """What the outcome of a send means for its decision. The run id makes a repeat safe; this makes it final."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from dagcue.core.airflow import Absent, Broken, Conflict, Rejected, Run, Unavailable
@@ -38,6 +38,7 @@ class SendResult:
 
 
 def apply_send_result(decision: Decision, send: Send, sent: SendResult, now: datetime) -> Decision:
+    run = decision.planned_run
     match outcome := sent.outcome:
         case Run():
             return apply_run(decision, outcome, send.launch, sent.at, now)
@@ -47,10 +48,10 @@ def apply_send_result(decision: Decision, send: Send, sent: SendResult, now: dat
             return decision.move_to(
                 State.FAILED, Reason.LAUNCH_REJECTED, f"Airflow refused: {outcome.detail}", now
             )
-        case Conflict() if decision.logical_date:
+        case Conflict() if run.logical_date:
             message = (
-                f"{decision.dag} already has a run that dagcue did not make with the logical date "
-                f"{format_instant(decision.logical_date)}. Retry to run it again beside that one."
+                f"{run.dag} already has a run that dagcue did not make with the logical date "
+                f"{format_instant(run.logical_date)}. Retry to run it again beside that one."
             )
             return decision.move_to(State.FAILED, Reason.LOGICAL_DATE_TAKEN, message, now)
         case Conflict():
@@ -59,7 +60,7 @@ def apply_send_result(decision: Decision, send: Send, sent: SendResult, now: dat
         case Unavailable():
             return _again(decision, send, Reason.AIRFLOW_UNAVAILABLE, outcome.cause, now, outcome.reached)
         case _:
-            message = f"Airflow cannot run {decision.dag}: {outcome.detail}"
+            message = f"Airflow cannot run {run.dag}: {outcome.detail}"
             return _again(decision, send, Reason.DAG_UNAVAILABLE, message, now)
 
 
@@ -67,14 +68,15 @@ def _again(
     decision: Decision, send: Send, reason: Reason, message: str, now: datetime, reached: bool = False
 ) -> Decision:
     delay = backoff(decision.failures + 1, LONGEST_RETRY)
-    held = decision.move_to(
-        State.READY, reason, message, now, due_at=now + delay, failures=decision.failures + 1
-    )
+    held = decision.move_to(State.READY, reason, message, now).admit_at(now + delay)
+    held = held.but(failures=decision.failures + 1)
     # A first POST that surely did nothing leaves the decision free to be cancelled.
-    return held if send.repeat or reached else replace(held, sent_at=None)
+    return held if send.repeat or reached else held.with_run(sent_at=None)
 
 
 def _withheld(decision: Decision, hold: Hold, now: datetime) -> Decision:
-    if decision.sent_at and now - decision.sent_at > QUIET:
-        return decision.move_to(State.READY, hold.reason, hold.message, now, due_at=now, sent_at=None)
-    return decision.move_to(State.READY, hold.reason, hold.message, now, due_at=now + LONGEST_RETRY)
+    held = decision.move_to(State.READY, hold.reason, hold.message, now)
+    sent_at = decision.planned_run.sent_at
+    if sent_at and now - sent_at > QUIET:
+        return held.with_run(sent_at=None).admit_at(now)
+    return held.admit_at(now + LONGEST_RETRY)

@@ -41,10 +41,9 @@ class Opening:
             tick_at=tick_at,
             reason_since=self.now,
             history=(HistoryEntry(self.now, State.WAITING, why),),
-            due_at=self.now,
             evidence=tuple(map(pending_evidence, self.rule.conditions)),
             paused_before=self.paused_seconds,
-        )
+        ).check_at(self.now)
 
     def missed(self, partition: Partition, why: str, tick_at: datetime) -> Decision:
         opened = replace(self.first(partition, OpenedBy.SCHEDULE, why, tick_at), history=())
@@ -78,12 +77,12 @@ class Opening:
                 forced=ended.forced,
                 evidence=ended.evidence if ended.forced else following.evidence,
             )
-        return replace(ended, latest=False, next_attempt_by=None, due_at=None), following
+        return ended.owing_no_attempt().but(latest=False), following
 
 
 def withdraw(decision: Decision, reason: Reason, message: str, now: datetime) -> Decision:
     """With nothing more to come of it. What Airflow has, or may have, is left as it is."""
-    settled = replace(decision, next_attempt_by=None, due_at=None if decision.ended else decision.due_at)
+    settled = decision.owing_no_attempt()
     if decision.state is State.WAITING or (decision.state is State.READY and not decision.sending):
         return settled.move_to(State.CANCELLED, reason, message, now)
     return (
@@ -111,6 +110,5 @@ def apply_late_input(decision: Decision, rule: Rule, news: str, now: datetime) -
         )
     if decision.next_attempt_by is OpenedBy.CORRECTION:
         return decision
-    due_at = now if decision.ended else decision.due_at
     note = f"Correction: {news} came after the decision. Another attempt will follow."
-    return replace(decision, next_attempt_by=OpenedBy.CORRECTION, due_at=due_at).with_note(note, now)
+    return decision.owing_attempt(OpenedBy.CORRECTION, now).with_note(note, now)

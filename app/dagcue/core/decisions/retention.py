@@ -37,7 +37,13 @@ def may_still_open(rule: Rule, key: str, next_tick_at: datetime | None, horizon:
     return bool(tick and next_tick_at and tick >= next_tick_at)
 
 
-def evidence_for_usual(decision: Decision, rule: Rule) -> tuple[Evidence, ...]:
+def without_details(decision: Decision, rule: Rule) -> Decision:
+    """Removes a decision's history, conf and evidence. The row stays, because it prevents a second launch."""
+    pruned = decision.but(history=(), late_input_at=None, evidence=_evidence_for_usual(decision, rule))
+    return pruned.with_run(conf=None) if pruned.run else pruned
+
+
+def _evidence_for_usual(decision: Decision, rule: Rule) -> tuple[Evidence, ...]:
     """The numbers that `usual` compares with.
 
     They are kept for good, since a retry or a backfill may ask what was usual before any partition.

@@ -1,6 +1,5 @@
 """What a run's state in Airflow means for its decision."""
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from dagcue.core.airflow import Run
@@ -21,30 +20,31 @@ def is_followed(decision: Decision, now: datetime) -> bool:
 
 
 def has_changed(decision: Decision, run: Run, now: datetime) -> bool:
-    return is_followed(decision, now) and (run.state, run.ended_at) != (
-        decision.run_state,
-        decision.run_ended_at,
-    )
+    if not is_followed(decision, now):
+        return False
+    known = decision.planned_run
+    return (run.state, run.ended_at) != (known.state, known.ended_at)
 
 
 def apply_run(decision: Decision, run: Run, launch: Launch, read_at: datetime, now: datetime) -> Decision:
     """The decision once its run, as it stood at `read_at`, is taken into account."""
+    known = decision.planned_run
     # Two readers can finish out of order, and the older view must not undo the newer.
-    if not has_changed(decision, run, now) or (decision.run_read_at and read_at < decision.run_read_at):
+    if not has_changed(decision, run, now) or (known.read_at and read_at < known.read_at):
         return decision
     cleared = decision.ended and run.state not in ("success", "failed")
-    seen = decision.but(
-        run_state=run.state,
-        run_queued_at=run.queued_at or (now if cleared else decision.run_queued_at or now),
-        run_started_at=run.started_at,
-        run_ended_at=run.ended_at,
-        run_read_at=read_at,
-        failures=0,
+    seen = decision.but(failures=0).with_run(
+        state=run.state,
+        queued_at=run.queued_at or (now if cleared else known.queued_at or now),
+        started_at=run.started_at,
+        ended_at=run.ended_at,
+        read_at=read_at,
         # A cancel that came too late must not stop the run if someone clears it.
-        cancelled_by=None if run.state == "success" else decision.cancelled_by,
-        # A retry is for a run that is still failed. A correction's rerun stays owed whatever the run does.
-        next_attempt_by=decision.next_attempt_by if decision.next_attempt_by is OpenedBy.CORRECTION else None,
+        cancelled_by=None if run.state == "success" else known.cancelled_by,
     )
+    # A retry is only for a run that is still failed. A correction's rerun stays owed whatever the run does.
+    if seen.next_attempt_by is OpenedBy.RETRIES:
+        seen = seen.owing_no_attempt()
     if decision.state is State.READY and run.state != "queued":
         seen = seen.move_to(State.LAUNCHED, Reason.RUN_QUEUED, f"Launched {run.dag}.", now)
     if run.state == "success":
@@ -59,25 +59,24 @@ def apply_run(decision: Decision, run: Run, launch: Launch, read_at: datetime, n
 
 def _ended(seen: Decision, state: State, reason: Reason, message: str, now: datetime) -> Decision:
     # `ended_at` is set even where the state stays, for a run cleared and finished between two reads.
-    return seen.move_to(
-        state, reason, message, now, ended_at=now, due_at=now if seen.next_attempt_by else None
-    )
+    return seen.move_to(state, reason, message, now).but(ended_at=now)
 
 
 def _failed(seen: Decision, launch: Launch, now: datetime) -> Decision:
-    if seen.cancelled_by:
-        message = f"Cancelled by {seen.cancelled_by}; the run was stopped."
-        return replace(seen, next_attempt_by=None).move_to(State.CANCELLED, Reason.CANCELLED, message, now)
+    run = seen.planned_run
+    if run.cancelled_by:
+        message = f"Cancelled by {run.cancelled_by}; the run was stopped."
+        return seen.owing_no_attempt().move_to(State.CANCELLED, Reason.CANCELLED, message, now)
     if seen.next_attempt_by or not seen.latest or seen.retries_used >= launch.retries:
-        return _ended(seen, State.FAILED, Reason.RUN_FAILED, f"{seen.dag} failed.", now)
+        return _ended(seen, State.FAILED, Reason.RUN_FAILED, f"{run.dag} failed.", now)
     which = f"Retry {seen.retries_used + 1} of {launch.retries}"
-    message = f"{seen.dag} failed. {which} follows in {format_duration(launch.retry_delay)}."
+    message = f"{run.dag} failed. {which} follows in {format_duration(launch.retry_delay)}."
     failed = _ended(seen, State.FAILED, Reason.RUN_FAILED, message, now)
-    return replace(failed, next_attempt_by=OpenedBy.RETRIES, due_at=now + launch.retry_delay)
+    return failed.owing_attempt(OpenedBy.RETRIES, now + launch.retry_delay)
 
 
 def fail_as_deleted(decision: Decision, now: datetime) -> Decision:
-    message = f"The run of {decision.dag} was deleted in Airflow before it ended."
+    message = f"The run of {decision.planned_run.dag} was deleted in Airflow before it ended."
     return decision.move_to(State.FAILED, Reason.RUN_DELETED, message, now)
 
 
@@ -87,15 +86,16 @@ def fail_as_empty(decision: Decision, run: Run, now: datetime) -> Decision:
         f"Airflow ran no task of {run.dag}: the logical date is outside its tasks' start_date and end_date. "
         "Move the start_date back, then retry."
     )
-    seen = replace(decision, run_state=run.state, run_ended_at=run.ended_at, run_read_at=now)
+    seen = decision.with_run(state=run.state, ended_at=run.ended_at, read_at=now)
     return seen.move_to(State.FAILED, Reason.BEFORE_START_DATE, message, now)
 
 
 def apply_dag_pause(decision: Decision, dag_paused: bool, now: datetime) -> Decision:
     """A queued run of a paused DAG says so, and stops counting against `max_queued`."""
-    if decision.run_state != "queued" or dag_paused == (decision.reason is Reason.DAG_PAUSED):
+    run = decision.planned_run
+    if run.state != "queued" or dag_paused == (decision.reason is Reason.DAG_PAUSED):
         return decision
     if dag_paused:
-        message = f"The run is queued, and will stay so while {decision.dag} is paused in Airflow."
+        message = f"The run is queued, and will stay so while {run.dag} is paused in Airflow."
         return decision.move_to(State.LAUNCHED, Reason.DAG_PAUSED, message, now)
-    return decision.move_to(State.LAUNCHED, Reason.RUN_QUEUED, f"{decision.dag} is queued in Airflow.", now)
+    return decision.move_to(State.LAUNCHED, Reason.RUN_QUEUED, f"{run.dag} is queued in Airflow.", now)

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from dagcue.core.airflow import RunRequest
-from dagcue.core.decisions.decision import Decision
+from dagcue.core.decisions.decision import Decision, DecisionRun
 from dagcue.core.documents.read import compact, digest, storable
 from dagcue.core.errors import Invalid
 from dagcue.core.expressions.evaluate import ExpressionError
@@ -38,20 +38,16 @@ def make_ready(decision: Decision, rule: Rule, scope: Mapping[str, Any], why: st
     if rule.shadow:
         message = f"{why} It would launch {dag}, but the rule is in shadow."
         return decision.move_to(State.SKIPPED, Reason.SHADOW, message, now)
-    return decision.move_to(
-        State.READY,
-        Reason.LAUNCHING,
-        f"{why} Launching {dag}.",
-        now,
-        due_at=now,
-        failures=0,
+    run = DecisionRun(
         airflow=rule.launch.airflow,
         dag=dag,
-        conf=conf,
         run_id=run_id(rule.name, decision.partition.key, decision.attempt),
+        conf=conf,
         logical_date=logical_date(rule.logical_date, rule.timeline, decision.partition, decision.tick_at),
         priority=rule.launch.priority,
     )
+    ready = decision.move_to(State.READY, Reason.LAUNCHING, f"{why} Launching {dag}.", now)
+    return ready.but(run=run, failures=0).admit_at(now)
 
 
 def _choose(launch: Launch, scope: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -65,13 +61,11 @@ def _choose(launch: Launch, scope: Mapping[str, Any]) -> tuple[str, dict[str, An
 
 
 def run_request(decision: Decision) -> RunRequest:
-    assert decision.dag is not None, "only a ready decision is sent"
-    assert decision.run_id is not None
-    partition = decision.partition
+    run, partition = decision.planned_run, decision.partition
     return RunRequest(
-        decision.dag,
-        decision.run_id,
-        decision.sent_logical_date,
+        run.dag,
+        run.run_id,
+        run.sent_logical_date,
         (partition.start, partition.end) if partition.start and partition.end else None,
-        decision.conf or {},
+        run.conf or {},
     )

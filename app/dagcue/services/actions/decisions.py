@@ -32,15 +32,6 @@ def parse_partition(rule: Rule, text: str, field: str = "partition") -> Partitio
         raise Invalid({field: str(error)}) from None
 
 
-def run_url(rt: Runtime, decision: Decision) -> str | None:
-    airflow = rt.airflows.get(decision.airflow or "")
-    return (
-        airflow.client.run_url(decision.dag or "", decision.run_id or "")
-        if airflow and decision.run_state
-        else None
-    )
-
-
 def get_decision(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
     with rt.db.read() as tx:
         return _visible(tx, actor, decision_id)
@@ -83,13 +74,13 @@ def retry(rt: Runtime, actor: Actor, decision_id: int) -> tuple[Decision, bool]:
 def force(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
     """A decision that ended with no run is forced as its next attempt."""
     with _acting(rt, actor, decision_id) as (tx, stored, decision):
-        if not decision.latest and decision.run_state is None:
+        if not decision.latest and decision.launched_run is None:
             if (following := _next_attempt(tx, decision)).forced:
                 return following
             raise Conflict(f"Attempt {following.attempt} has followed this one. Force that: {following.id}.")
-        if decision.forced and (decision.run_state or not decision.ended):
+        if decision.forced and (decision.launched_run or not decision.ended):
             return decision
-        if decision.state is State.READY or decision.run_state:
+        if decision.state is State.READY or decision.launched_run:
             raise Conflict(
                 f"It is {decision.state}: its conditions no longer hold it. To run it again, retry."
             )
@@ -118,7 +109,7 @@ def approve(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
             raise Forbidden(f"Only {' or '.join(names)} may approve this.")
         if decision.state is not State.WAITING:
             raise Conflict(f"It is {decision.state}. Only a waiting decision can be approved.")
-        approved = replace(decision, approved_by=(*decision.approved_by, actor.name), due_at=tx.now)
+        approved = decision.but(approved_by=(*decision.approved_by, actor.name)).check_at(tx.now)
         after = save_one(rt, tx, decision, approved.with_note(f"Approved by {actor.name}.", tx.now))
         _audit(tx, actor, "approved", decision, after)
         return after
@@ -127,7 +118,7 @@ def approve(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
 def cancel(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
     """Still `launched` on return if Airflow went away half-way; the worker then finishes the job."""
     decision = get_decision(rt, actor, decision_id)
-    airflow = rt.airflows.get(decision.airflow or "")
+    airflow = rt.airflows.get(decision.run.airflow) if decision.run else None
     if (
         airflow
         and decision.state is State.LAUNCHED
@@ -154,12 +145,11 @@ def _cancelled(decision: Decision, actor: Actor, tx: Transaction, reachable: boo
     if decision.ended and not decision.next_attempt_by:
         raise Conflict(f"It has ended already, as {decision.state}.")
     if decision.slot and not reachable:
-        message += f" Airflow '{decision.airflow}' is no longer configured, so its run was left as it is."
-        return replace(decision, next_attempt_by=None).move_to(
-            State.CANCELLED, Reason.CANCELLED, message, tx.now
-        )
+        name = decision.planned_run.airflow
+        message += f" Airflow '{name}' is no longer configured, so its run was left as it is."
+        return decision.owing_no_attempt().move_to(State.CANCELLED, Reason.CANCELLED, message, tx.now)
     if decision.state is State.LAUNCHED:
-        return replace(decision, cancelled_by=actor.name).with_note(
+        return decision.with_run(cancelled_by=actor.name).with_note(
             f"{actor.name} asked to stop the run.", tx.now
         )
     return withdraw(decision, Reason.CANCELLED, message, tx.now)

@@ -133,7 +133,7 @@ def _proposed(rule: Rule, outcome: Decision) -> str:
 
 
 def _goes(decision: Decision) -> bool:
-    return decision.run_id is not None or decision.reason is Reason.SHADOW
+    return decision.run is not None or decision.reason is Reason.SHADOW
 
 
 def _past(

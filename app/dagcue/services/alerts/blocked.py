@@ -73,7 +73,11 @@ def _next_look(decision: Decision, block: Block, now: datetime) -> datetime | No
 
 def _drafts(tx: Transaction, blocked: Sequence[tuple[Decision, Block]]) -> list[AlertDraft]:
     """A paused DAG is told once for each rule, however many decisions queue behind it."""
-    paused = {each.id: f"{BLOCKED}/{each.dag}" for each, _ in blocked if each.reason is Reason.DAG_PAUSED}
+    paused = {
+        each.id: f"{BLOCKED}/{each.planned_run.dag}"
+        for each, _ in blocked
+        if each.reason is Reason.DAG_PAUSED
+    }
     told = (
         alerts.open_incident_names(tx, (each.rule for each, _ in blocked), paused.values())
         if paused

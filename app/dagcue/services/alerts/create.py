@@ -61,8 +61,7 @@ def _message(rt: Runtime, own: Template | None, draft: AlertDraft, stored: Rules
     if own is None:
         return None
     it = draft.decision
-    airflow = rt.airflows.get(it.airflow or "") if it and it.run_state else None
-    run_url = airflow.client.run_url(it.dag or "", it.run_id or "") if it and airflow else None
+    run_url = rt.run_url(it) if it else None
     url = alert_url(rt, draft.rule, it.id if it else None)
     return render_custom_message(own, draft, stored[draft.rule].rule, url, run_url)
 

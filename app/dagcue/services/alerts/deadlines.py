@@ -109,8 +109,8 @@ def _time_to_read(
     rt: Runtime, timer: Timer, decision: Decision, read_until: dict[str, datetime]
 ) -> timedelta | None:
     """Given once. If Airflow still cannot be read by then, the deadline fires on what is known."""
-    airflow = rt.settings.airflow.get(decision.airflow or "")
-    if airflow is None or not decision.slot or timer.at is None or timer.due_at != timer.at:
+    airflow = rt.settings.airflow.get(decision.planned_run.airflow) if decision.slot else None
+    if airflow is None or timer.at is None or timer.due_at != timer.at:
         return None
     return airflow.poll + _TO_CATCH_UP if read_until[airflow.name] < timer.at - _STALE else None
 

@@ -15,6 +15,7 @@ from dagcue.core.alerts.messages import OutgoingAlert, alert_json, alert_text, d
 from dagcue.core.backoff import backoff
 from dagcue.gateways.channels import Channel, Failure
 from dagcue.services.alerts.queries import alert_url
+from dagcue.services.runtime.leases import Leases
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import alerts, outbox
 from dagcue.store.database import Transaction
@@ -40,8 +41,8 @@ class _Round:
 
 
 class AlertSender:
-    def __init__(self, rt: Runtime) -> None:
-        self._rt = rt
+    def __init__(self, rt: Runtime, leases: Leases) -> None:
+        self._rt, self._leases = rt, leases
         self._rounds: dict[str, _Round] = {}
         self._stopping = False
 
@@ -61,17 +62,13 @@ class AlertSender:
 
     def record(self) -> None:
         for done in [each for each in self._rounds.values() if each.over.is_set()]:
+            self._leases.release(done.lease.claim)
             try:
                 with self._rt.db.write() as tx:
                     _record(tx, done)
             finally:
                 # If that failed, the lease runs out and the round is sent again.
                 del self._rounds[done.lease.name]
-
-    def renew(self) -> None:
-        for each in list(self._rounds.values()):
-            with self._rt.db.write() as tx:
-                outbox.renew(tx, each.lease, tx.now + self._rt.settings.lease)
 
     def wind_down(self) -> None:
         """Each round ends after the message that it is sending."""
@@ -92,6 +89,7 @@ class AlertSender:
             if (lease := outbox.claim(tx, settings.name, tx.now + self._rt.settings.lease)) is None:
                 return
             owed = self._filter_granted(tx, outbox.due(tx, lease.name, _DIGESTED if digests else _SINGLES))
+        self._leases.hold(lease.claim, lease.free_at)
         digest = digests and rate_limit.wants_digest(len(owed), lease.paced_until, tx.now)
         self._rounds[lease.name] = begun = _Round(lease, channel, owed, digest)
         threading.Thread(target=self._send, args=(begun,), name=f"channel-{lease.name}", daemon=True).start()

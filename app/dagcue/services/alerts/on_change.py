@@ -67,7 +67,10 @@ def _alert_on(rt: Runtime, tx: Transaction, changes: Sequence[Change], known: Pr
 
 
 def _progress(it: Decision | None) -> object:
-    return it and (it.state, it.ended_at, it.run_queued_at, it.run_started_at)
+    if it is None:
+        return None
+    run = it.launched_run
+    return it.state, it.ended_at, run and run.queued_at, run and run.started_at
 
 
 def _may_be_news(before: Decision | None, after: Decision) -> bool:

@@ -21,7 +21,7 @@ from dagcue.store import rules, task_watches
 
 _BATCH = 1000
 
-Tasks = Mapping[tuple[str | None, str | None], Sequence[Task]]
+Tasks = Mapping[tuple[str, str], Sequence[Task]]
 
 
 def task_subscriptions(rule: Rule) -> set[Subscription]:
@@ -34,10 +34,10 @@ def _entries(rt: Runtime, stored: StoredRule) -> list[Notify]:
 
 
 def _read(airflow: AirflowConnection, wanted: Collection[Decision]) -> Tasks | None:
-    tasks = airflow.client.tasks([(each.dag or "", each.run_id or "") for each in wanted]) if wanted else []
+    tasks = airflow.client.tasks([each.planned_run.key for each in wanted]) if wanted else []
     if isinstance(tasks, Unavailable):
         return None
-    by_run: dict[tuple[str | None, str | None], list[Task]] = defaultdict(list)
+    by_run: dict[tuple[str, str], list[Task]] = defaultdict(list)
     for task in sorted(tasks, key=lambda it: (it.started_at is None, it.started_at, it.task, it.map_index)):
         by_run[task.dag, task.run_id].append(task)
     return by_run
@@ -57,7 +57,7 @@ def _drafts(
     drafts = []
     for each in runs:
         entries = _entries(rt, stored[each.rule])
-        for task in tasks.get((each.dag, each.run_id), ()) if entries else ():
+        for task in tasks.get(each.planned_run.key, ()) if entries else ():
             drafts += [
                 task_alert(each, task, kind, tries, _url(airflow, task))
                 for kind, tries in task_steps(each, task)
@@ -80,7 +80,7 @@ def read_ended_runs_tasks(
     rt: Runtime, airflow: AirflowConnection, news: Sequence[tuple[Decision, Run]]
 ) -> dict[int, str]:
     """Tells how the tasks of runs that have just ended stand. Returns, by decision, what failed in each."""
-    failed = [each for each, run in news if run.state == "failed" and not each.cancelled_by]
+    failed = [each for each, run in news if run.state == "failed" and not each.planned_run.cancelled_by]
     ended = [each for each, run in news if run.state in ("success", "failed")]
     with rt.db.read() as tx:
         stored = rules.named(tx, (each.rule for each in ended))
@@ -89,7 +89,7 @@ def read_ended_runs_tasks(
     _raise(rt, _drafts(rt, airflow, asking, tasks or {}, stored), stored)
     return {
         each.id: describe_failed_tasks(
-            None if tasks is None else tasks.get((each.dag, each.run_id), ()),
+            None if tasks is None else tasks.get(each.planned_run.key, ()),
             lambda task: _url(airflow, task),
         )
         for each in failed

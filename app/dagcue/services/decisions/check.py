@@ -23,9 +23,9 @@ from dagcue.core.rules.validation import min_every
 from dagcue.core.states import Reason, State
 from dagcue.gateways.readers import REMOTE
 from dagcue.services.alerts.on_change import Preloaded
-from dagcue.services.decisions.leases import Leases
 from dagcue.services.decisions.local_reads import answer_locally
 from dagcue.services.decisions.transitions import save
+from dagcue.services.runtime.leases import Leases
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import decisions, rules
 from dagcue.store.database import Transaction
@@ -99,9 +99,8 @@ def _postpone(decision: Decision, now: datetime) -> Decision:
     """For a fault of dagcue's own, which must not keep the rest of the batch from their turn."""
     log.exception("check_failed", decision=decision.id, rule=decision.rule)
     message = "dagcue could not check this decision; its log says why."
-    return decision.move_to(
-        State.WAITING, Reason.CONDITION_UNKNOWN, message, now, due_at=now + LONGEST_BACKOFF
-    )
+    unknown = decision.move_to(State.WAITING, Reason.CONDITION_UNKNOWN, message, now)
+    return unknown.check_at(now + LONGEST_BACKOFF)
 
 
 class Checker:
@@ -142,7 +141,7 @@ class Checker:
     def _begin(self, decision: Decision, stored: StoredRule, now: datetime) -> Check | Decision:
         if stored.index_after is not None:
             # Stored events are still being matched to the rule. The end of that makes this due again.
-            return replace(decision, due_at=None)
+            return decision.check_at(None)
         try:
             return Check(check_input(self._rt, decision, stored, now))
         except Exception:
@@ -154,11 +153,11 @@ class Checker:
             decision, polled = check.case.decision, check.case.rule.polled
             reads = (seen.checked_at for seen in flatten(decision.evidence) if seen.name in polled)
             if (last := max(filter(None, reads), default=None)) and now < last + gap:
-                check.result = replace(decision, due_at=last + gap)
+                check.result = decision.check_at(last + gap)
 
     def _resume(self, answered: list[Check]) -> None:
         for check in answered:
-            self._leases.release(check.case.decision)
+            self._leases.release(check.case.decision.claim)
         with self._rt.db.write(queue=True) as tx:
             current = decisions.lock_again(tx, (check.case.decision for check in answered))
             checks = []
@@ -190,20 +189,20 @@ class Checker:
         """Those that have none yet are leased, and their sources are read once this commits."""
         if reading := [check for check in checks if isinstance(check.result, Needs)]:
             until = tx.now + self._rt.settings.lease
-            leases = [(check.case.decision, check.case.decision.but(due_at=until)) for check in reading]
+            leases = [(check.case.decision, check.case.decision.leased_until(until)) for check in reading]
             for check, leased in zip(reading, save(self._rt, tx, leases), strict=True):
                 check.case = replace(check.case, decision=leased)
-            tx.afterwards.append(partial(self._read, reading))
+            tx.after_commit.append(partial(self._read, reading, until))
         return [(check.case.decision, check.result) for check in checks if isinstance(check.result, Decision)]
 
-    def _read(self, checks: Sequence[Check]) -> None:
+    def _read(self, checks: Sequence[Check], leased_until: datetime) -> None:
         wanted = {check: check.result.reads for check in checks if isinstance(check.result, Needs)}
         futures = self._rt.readers.submit(
             (read, check.case.rule.name) for check, reads in wanted.items() for read in reads
         )
         self._reading.update(wanted)
         for check, reads in wanted.items():
-            self._leases.hold(check.case.decision)
+            self._leases.hold(check.case.decision.claim, leased_until)
             check.reading = {read: futures[read] for read in reads}
             check.unanswered = list(range(len(reads)))
             for read in reads:

@@ -13,11 +13,10 @@ from dagcue.core.states import OpenedBy, State
 from dagcue.core.time.instant import MOMENT
 from dagcue.core.time.partition import Partition
 from dagcue.services.alerts.on_change import Preloaded
-from dagcue.services.decisions.transitions import open_all, save
+from dagcue.services.decisions.transitions import check_now, open_all, save
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import decisions, rules
 from dagcue.store.database import Transaction
-from dagcue.store.wakeups import Work
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,8 @@ def apply_inputs(rt: Runtime, tx: Transaction, news: Sequence[Input]) -> None:
         grouped[item.rule, item.partition.key].append(item)
     stored = rules.named(tx, (item.rule for item in news), lock=True)
     latest = decisions.lock_latest(tx, grouped)
-    prompted = [row_id for row_id, state in latest.values() if state is State.WAITING]
-    decisions.prompt(tx, prompted)
+    waiting = [row_id for row_id, state in latest.values() if state is State.WAITING]
+    check_now(tx, waiting)
     decided = decisions.by_id(tx, (row_id for row_id, state in latest.values() if state is not State.WAITING))
     changes = []
     late_inputs: dict[int, str] = {}
@@ -52,18 +51,19 @@ def apply_inputs(rt: Runtime, tx: Transaction, news: Sequence[Input]) -> None:
         rule = stored[key[0]]
         if key not in latest:
             new += _opened(rule, items, tx.now, len(new))
-        elif (before := decided.get(latest[key][0])) is None:
-            tx.wake(Work.CHECK)
-        elif late := _first_unseen(before, items):
-            after = apply_late_input(before, rule.rule, late.what, tx.now)
-            if after is before:
-                continue
-            late_inputs[before.id] = late.what
-            if after.ended and after.next_attempt_by is OpenedBy.CORRECTION:
-                # At once, so that a rule further down which hears of the same correction waits for this one.
-                after, following = Opening.of(rule, tx.now).owed_attempt(after)
-                new.append(following)
+            continue
+        before = decided.get(latest[key][0])
+        late = _first_unseen(before, items) if before else None
+        if before is None or late is None:
+            continue
+        after = apply_late_input(before, rule.rule, late.what, tx.now)
+        if after.ended and after.next_attempt_by is OpenedBy.CORRECTION and after is not before:
+            # At once, so that a rule further down which hears of the same correction waits for this one.
+            after, following = Opening.of(rule, tx.now).owed_attempt(after)
+            new.append(following)
+        if after is not before:
             changes.append((before, after))
+            late_inputs[before.id] = late.what
     save(rt, tx, changes, Preloaded(stored, late_inputs))
     open_all(rt, tx, new, Preloaded(stored))
 

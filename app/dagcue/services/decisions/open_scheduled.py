@@ -1,7 +1,6 @@
 """Opens the decisions that time calls for: schedules' ticks, and the attempts that ended ones owe."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 import structlog
@@ -82,7 +81,7 @@ def open_next_attempts(rt: Runtime) -> bool:
             if not (ended.ended and ended.next_attempt_by and ended.due_at and ended.due_at <= tx.now):
                 continue
             if stored[ended.rule].deleted_at or not ended.latest:
-                changes.append((ended, replace(ended, next_attempt_by=None, due_at=None)))
+                changes.append((ended, ended.owing_no_attempt()))
                 continue
             after, following = Opening.of(stored[ended.rule], tx.now).owed_attempt(ended)
             changes.append((ended, after))

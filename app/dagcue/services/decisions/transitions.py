@@ -1,46 +1,64 @@
-"""The one way in which decisions are written, and all that follows from a change to one."""
+"""The one owner of a decision's state: every write of a decision goes through a function here.
+
+`open_all` and `save` are the only ones that can change a state. They check it against `core.states`, and
+carry out what follows from it in the same transaction, so that a crash cannot separate the two: they wake
+the decisions queued behind it, signal the rules that wait on it, and store its alerts. The other functions
+change only when a decision is next due, or who may see it.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
 from functools import partial
 
 import structlog
 
+from dagcue.core.alerts.causes import Change
 from dagcue.core.conditions.rule import success_id
 from dagcue.core.decisions.admission import gates_occupied, order_gate
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.states import Reason, State
+from dagcue.core.states import Reason, State, check_transition
 from dagcue.services.alerts.on_change import Preloaded, alert_on_changes
 from dagcue.services.runtime.metrics import observe_changes
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import decisions, launches, signals
+from dagcue.store import alerts, decision_writes, signals
 from dagcue.store.database import Transaction
+from dagcue.store.leases import Claim
 from dagcue.store.signals import Signal
 from dagcue.store.wakeups import Work
 
 log = structlog.get_logger()
 
-Change = tuple[Decision | None, Decision]
-
-_TOPICS = {State.WAITING: Work.CHECK, State.READY: Work.LAUNCH}
+# The loop that takes a decision when it comes due. An ended one can only be due for its next attempt.
+_WORK = {State.WAITING: Work.CHECK, State.READY: Work.LAUNCH}
 
 
 def open_all(
-    rt: Runtime, tx: Transaction, new: Sequence[Decision], known: Preloaded | None = None
+    rt: Runtime, tx: Transaction, new: Sequence[Decision], preloaded: Preloaded | None = None
 ) -> list[Decision]:
-    """The caller holds the lock of each one's rule."""
-    stored = decisions.add(tx, new)
-    _consequences(rt, tx, [(None, decision) for decision in stored], known)
+    """Stores new decisions, and returns them with their ids. The caller holds the lock of each one's rule."""
+    for each in new:
+        check_transition(None, each.state, each.reason)
+    stored = decision_writes.insert(tx, new)
+    _follow_up(rt, tx, [(None, decision) for decision in stored], preloaded)
     return stored
 
 
 def save(
-    rt: Runtime, tx: Transaction, changes: Iterable[tuple[Decision, Decision]], known: Preloaded | None = None
+    rt: Runtime,
+    tx: Transaction,
+    changes: Iterable[tuple[Decision, Decision]],
+    preloaded: Preloaded | None = None,
 ) -> list[Decision]:
-    """Takes pairs of before and after, whose rows the caller has locked. Returns each as stored."""
+    """Stores changes, given as pairs of before and after, and returns each decision with its new revision.
+
+    The caller has locked their rows.
+    """
     pairs = [(before, after.but(revision=before.revision + 1)) for before, after in changes]
-    decisions.update(tx, pairs)
-    _consequences(rt, tx, pairs, known)
+    for before, after in pairs:
+        check_transition(before.state, after.state, after.reason)
+    decision_writes.update(tx, pairs)
+    _follow_up(rt, tx, pairs, preloaded)
     return [after for _, after in pairs]
 
 
@@ -48,31 +66,80 @@ def save_one(rt: Runtime, tx: Transaction, before: Decision, after: Decision) ->
     return save(rt, tx, [(before, after)])[0]
 
 
-def _consequences(
-    rt: Runtime, tx: Transaction, changes: Sequence[Change], known: Preloaded | None = None
-) -> None:
+def check_now(tx: Transaction, ids: Collection[int]) -> None:
+    """Has waiting decisions checked again, because new input has come. The caller has locked them.
+
+    A check that is under way has not seen that input, so it will find its revision stale and be dropped.
+    """
+    if ids:
+        decision_writes.check_now(tx, ids)
+        tx.wake(Work.CHECK)
+
+
+def reconsider_rule(tx: Transaction, rule: str) -> None:
+    """Has a rule's unsent decisions checked or admitted again, because the rule has changed.
+
+    As with `check_now`, any check of them that is under way is dropped.
+    """
+    decision_writes.wake_unsent(tx, rule)
+    tx.wake(Work.CHECK)
+    tx.wake(Work.LAUNCH)
+
+
+def open_gates(tx: Transaction, gates: Collection[str]) -> None:
+    """Wakes the first decision of each team's queue at those gates, because there may be room now."""
+    if gates and decision_writes.wake_first(tx, gates):
+        tx.wake(Work.LAUNCH)
+
+
+def extend_leases(tx: Transaction, claims: Collection[Claim], until: datetime) -> set[Claim]:
+    """Extends this worker's leases on decisions, and returns those that it still holds."""
+    return decision_writes.LEASES.extend(tx, claims, until)
+
+
+def move_to_team(tx: Transaction, rule: str, team: str) -> None:
+    """Gives a rule's decisions and their alerts to the rule's new team."""
+    decision_writes.set_team(tx, rule, team)
+    alerts.move_to_team(tx, rule, team)
+
+
+def prune(tx: Transaction, changes: Sequence[tuple[Decision, Decision]]) -> None:
+    """Stores ended decisions with their details removed by retention. Nothing follows from that."""
+    assert all(before.ended and before.state is after.state for before, after in changes)
+    decision_writes.update(
+        tx, [(before, after.but(revision=before.revision + 1)) for before, after in changes]
+    )
+
+
+def _follow_up(rt: Runtime, tx: Transaction, changes: Sequence[Change], preloaded: Preloaded | None) -> None:
+    """Does all that must follow from those changes, within their transaction or just after its commit."""
     for _, after in changes:
         if after.due_at:
-            tx.wake(_TOPICS.get(after.state, Work.OPEN), after.due_at)
-    _move_queues(tx, changes)
-    alert_on_changes(rt, tx, changes, known)
-    tx.afterwards.append(partial(observe_changes, rt, changes))
-    moved = [(before, after) for before, after in changes if _standing(before) != _standing(after)]
-    if ended := [after for _, after in moved if after.ended]:
-        signals.add(tx, [_signal(decision, tx) for decision in ended])
+            tx.wake(_WORK.get(after.state, Work.OPEN), after.due_at)
+    _advance_queues(tx, changes)
+    alert_on_changes(rt, tx, changes, preloaded)
+    tx.after_commit.append(partial(observe_changes, rt, changes))
+    moved = [after for before, after in changes if _has_moved(before, after)]
+    ended = [each for each in moved if each.ended]
+    signals.add(tx, [_end_signal(each, tx.now) for each in ended])
+    # The open loop routes signals, and opens a backfill's next partitions.
     if ended or any(after.backfill_id for _, after in changes):
         tx.wake(Work.OPEN)
     if moved:
-        tx.afterwards.append(partial(_log, [after for _, after in moved]))
+        tx.after_commit.append(partial(_log, moved))
 
 
-def _standing(decision: Decision | None) -> object:
-    return decision and (decision.state, decision.reason, decision.ended_at)
+def _has_moved(before: Decision | None, after: Decision) -> bool:
+    """Says whether the state or the reason is new, or a cleared run has ended a second time."""
+    if before is None:
+        return True
+    return (before.state, before.reason, before.ended_at) != (after.state, after.reason, after.ended_at)
 
 
-def _move_queues(tx: Transaction, changes: Sequence[Change]) -> None:
+def _advance_queues(tx: Transaction, changes: Sequence[Change]) -> None:
+    """Wakes the decisions behind those that have left a queue, or have given up a slot."""
     freed: set[str] = set()
-    left: Counter[tuple[str, str]] = Counter()
+    departures: Counter[tuple[str, str]] = Counter()
     for before, after in changes:
         if before is None:
             continue
@@ -81,18 +148,23 @@ def _move_queues(tx: Transaction, changes: Sequence[Change]) -> None:
         if after.ended and not before.ended:
             freed.add(order_gate(after.rule))
         if before.gate and before.gate not in (after.gate, order_gate(before.rule)):
-            left[before.gate, before.team] += 1
-    for (gate, team), count in left.items():
-        launches.wake_next(tx, gate, team, 2 * count)
-    if (freed and launches.wake_first(tx, freed)) or left:
+            departures[before.gate, before.team] += 1
+    for (gate, team), count in departures.items():
+        # Two are woken for each that leaves, so that a long queue drains faster with every round.
+        decision_writes.wake_next(tx, gate, team, 2 * count)
         tx.wake(Work.LAUNCH)
+    open_gates(tx, freed)
 
 
-def _signal(decision: Decision, tx: Transaction) -> Signal:
-    # Sent whether or not a rule waits on this one: a look would race with that rule being saved.
+def _end_signal(decision: Decision, now: datetime) -> Signal:
+    """Builds the signal that tells downstream rules that a decision has ended.
+
+    It is sent whether or not any rule waits on this one, because a look-up would race with such a rule
+    being saved.
+    """
     succeeded = decision.reason is Reason.RUN_SUCCEEDED and decision.latest
     outcome_id = success_id(decision.id, decision.ended_at) if succeeded else None
-    return Signal("rule", decision.rule, tx.now, {"partition": decision.partition.key, "success": outcome_id})
+    return Signal("rule", decision.rule, now, {"partition": decision.partition.key, "success": outcome_id})
 
 
 def _log(moved: Sequence[Decision]) -> None:

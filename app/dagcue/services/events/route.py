@@ -12,8 +12,9 @@ from dagcue.core.rules.matching import Match, Miss, event_globs, event_topics, m
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import OpenedBy
 from dagcue.services.decisions.on_input import Input, apply_inputs
+from dagcue.services.decisions.transitions import reconsider_rule
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import decisions, events, matches, rules
+from dagcue.store import events, matches, rules
 from dagcue.store.database import Lock, Transaction
 from dagcue.store.wakeups import Work
 
@@ -103,6 +104,5 @@ def index_batch(rt: Runtime, tx: Transaction, stored: StoredRule) -> StoredRule:
     if len(batch) == BATCH:
         tx.wake(Work.OPEN)
         return rules.update(tx, stored.name, index_after=batch[-1].serial)
-    decisions.touch(tx, stored.name)
-    tx.wake(Work.CHECK)
+    reconsider_rule(tx, stored.name)
     return rules.update(tx, stored.name, index_after=None)

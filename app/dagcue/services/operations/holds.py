@@ -6,12 +6,12 @@ from dagcue.core.access import Actor
 from dagcue.core.decisions.admission import held_gate
 from dagcue.core.errors import NotFound, quoted, suggest
 from dagcue.core.listing import Page, Paging
+from dagcue.services.decisions.transitions import open_gates
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import airflows, audit, launches
+from dagcue.store import airflows, audit
 from dagcue.store.airflows import AirflowState
 from dagcue.store.audit import Record
 from dagcue.store.database import Lock
-from dagcue.store.wakeups import Work
 
 
 def set_held(rt: Runtime, actor: Actor, name: str, held: bool) -> AirflowState:
@@ -22,8 +22,7 @@ def set_held(rt: Runtime, actor: Actor, name: str, held: bool) -> AirflowState:
             airflows.update(tx, name, held_by=actor.name if held else None, held_at=tx.now if held else None)
             action = f"airflow.{'held' if held else 'released'}"
             audit.record(tx, actor, action, name, before={"held": not held}, after={"held": held})
-            launches.wake_first(tx, [held_gate(name)])
-            tx.wake(Work.LAUNCH)
+            open_gates(tx, [held_gate(name)])
         return airflows.get_state(tx, name)
 
 

@@ -2,10 +2,16 @@
 
 import time
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from dagcue.core.decisions.retention import can_prune, decision_horizon, evidence_for_usual, may_still_open
+from dagcue.core.decisions.retention import (
+    can_prune,
+    decision_horizon,
+    may_still_open,
+    without_details,
+)
+from dagcue.services.decisions import transitions
 from dagcue.services.events.route import LOOK_BACK
 from dagcue.services.runtime.meter import PRUNED
 from dagcue.services.runtime.runtime import Runtime
@@ -73,12 +79,8 @@ def _decisions(tx: Transaction, sweep: Sweep, retention: timedelta) -> _Batch:
         rule = stored[each.rule].rule
         wanted = each.backfill_id in running or each.id in unannounced
         if not wanted and can_prune(each, rule, horizon, tx.now):
-            left = replace(
-                each, history=(), conf=None, late_input_at=None, evidence=evidence_for_usual(each, rule)
-            )
-            changes.append((each, replace(left, revision=each.revision + 1)))
-    # Not a transition: no state changes, and nothing follows from it.
-    decisions.update(tx, changes)
+            changes.append((each, without_details(each, rule)))
+    transitions.prune(tx, changes)
     return _Batch(len(changes), len(old) == BATCH, (old[-1].ended_at or horizon, old[-1].id))
 
 

@@ -32,11 +32,11 @@ from dagcue.core.time.timeline import Timeline
 from dagcue.services.alerts.deadline_watches import set_watches, wake_watches
 from dagcue.services.alerts.deadlines import retime_after_edit
 from dagcue.services.alerts.tasks import task_subscriptions
-from dagcue.services.decisions.transitions import save
+from dagcue.services.decisions.transitions import move_to_team, reconsider_rule, save
 from dagcue.services.events.route import LOOK_BACK, index_batch
 from dagcue.services.rules.validate import Draft, are_current, check_upstreams, draft
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import airflows, alerts, audit, decisions, events, rules
+from dagcue.store import airflows, audit, decisions, events, rules
 from dagcue.store.database import Lock, Transaction
 from dagcue.store.wakeups import Work
 
@@ -231,8 +231,7 @@ def _take_effect(rt: Runtime, tx: Transaction, old: StoredRule | None, stored: S
     rule = stored.rule
     rules.subscribe(tx, rule.name, subscriptions(rule) | task_subscriptions(rule))
     if old and old.team != stored.team:
-        decisions.move_to_team(tx, rule.name, stored.team)
-        alerts.move_to_team(tx, rule.name, stored.team)
+        move_to_team(tx, rule.name, stored.team)
     if old:
         wake_decisions(tx, stored)
         retime_after_edit(rt, tx, old, stored)
@@ -243,7 +242,7 @@ def _take_effect(rt: Runtime, tx: Transaction, old: StoredRule | None, stored: S
         tx.wake(Work.OPEN, stored.next_tick_at)
     for each in subscriptions(rule):
         if each.kind == "dag":
-            tx.afterwards.append(partial(_follow_soon, rt, each.topic.partition("/")[0]))
+            tx.after_commit.append(partial(_follow_soon, rt, each.topic.partition("/")[0]))
     return stored
 
 
@@ -254,10 +253,10 @@ def _follow_soon(rt: Runtime, airflow: str) -> None:
 
 
 def wake_decisions(tx: Transaction, stored: StoredRule) -> None:
-    decisions.touch(tx, stored.name)
+    reconsider_rule(tx, stored.name)
     wake_watches(tx, stored)
-    for topic in (Work.CHECK, Work.LAUNCH, Work.OPEN):
-        tx.wake(topic)
+    # Its ticks and backfills may be due too.
+    tx.wake(Work.OPEN)
 
 
 def set_paused(rt: Runtime, actor: Actor, name: str, paused: bool) -> StoredRule:

@@ -37,7 +37,7 @@ class Admitter:
     """Its caller holds the slots lock. `start` gets the sends once they are committed."""
 
     def __init__(
-        self, rt: Runtime, airflow: AirflowConnection, start: Callable[[Sequence[Send]], None]
+        self, rt: Runtime, airflow: AirflowConnection, start: Callable[[Sequence[Send], datetime], None]
     ) -> None:
         self._rt, self._airflow, self._start = rt, airflow, start
         self._name = airflow.settings.name
@@ -59,7 +59,7 @@ class Admitter:
             turns = [*capacity.shared.served, *(send.decision.team for send in going)]
             served = list(dict.fromkeys(reversed(turns)))[::-1]
             airflows.update(tx, self._name, paced_until=admission.paced_until, served=served)
-            tx.afterwards.insert(0, partial(self._start, going))
+            tx.after_commit.insert(0, partial(self._start, going, tx.now + self._rt.settings.lease))
         return unknown
 
     def _candidates(
@@ -88,7 +88,7 @@ class Admitter:
     ) -> Candidate:
         catalog = self._rt.catalog
         team = catalog.team(decision.team)
-        uses = [Use("", "dag", decision.dag or ""), Use("", "airflow", self._name)]
+        uses = [Use("", "dag", decision.planned_run.dag), Use("", "airflow", self._name)]
         uses += [Use("", "upstream", glob) for glob in launch.not_while]
         grant_error = next(filter(None, (catalog.grant_error(decision.team, use) for use in uses)), None)
         behind = first and launch.order == "sequential" and first[0] < decision.sequence_at
@@ -146,19 +146,20 @@ class Admitter:
         for each in candidates:
             if each.decision.sending:
                 hold = find_launch_blocker(each, status, tx.now)
-                after = each.decision if hold else replace(each.decision, sent_at=tx.now)
+                after = each.decision if hold else each.decision.with_run(sent_at=tx.now)
                 sends[after.id] = Send(after, each.launch, True, hold)
         until = tx.now + self._rt.settings.lease
         for key, send in sends.items():
             if send.decision.sending:
-                sends[key] = replace(send, decision=send.decision.but(due_at=until))
+                sends[key] = replace(send, decision=send.decision.leased_until(until))
         return [(each.decision, sends[each.decision.id]) for each in candidates]
 
     def _with_offsets(self, tx: Transaction, admitted: list[Decision]) -> list[Decision]:
+        runs = {each.id: each.planned_run for each in admitted if each.sending}
         dated = {
-            each.id: (each.dag or "", each.logical_date)
-            for each in admitted
-            if each.sending and each.logical_date and each.logical_offset is None
+            key: (run.dag, run.logical_date)
+            for key, run in runs.items()
+            if run.logical_date and run.logical_offset is None
         }
         taken = launches.taken_offsets(tx, self._name, set(dated.values()))
         offsets = {}
@@ -166,12 +167,16 @@ class Admitter:
             offsets[key] = next(offset for offset in count() if offset not in taken[date])
             taken[date].add(offsets[key])
         return [
-            replace(each, logical_offset=offsets[each.id]) if each.id in offsets else each
+            each.with_run(logical_offset=offsets[each.id]) if each.id in offsets else each
             for each in admitted
         ]
 
 
 def _facts(candidate: Candidate) -> set[Fact]:
     launch = candidate.launch
-    wanted = (("dag", candidate.decision.dag or ""), True), (ACTIVE, launch.not_while), (POOLS, launch.pool)
+    wanted = (
+        (("dag", candidate.decision.planned_run.dag), True),
+        (ACTIVE, launch.not_while),
+        (POOLS, launch.pool),
+    )
     return {fact for fact, needed in wanted if needed}

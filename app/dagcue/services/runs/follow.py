@@ -18,6 +18,7 @@ from dagcue.services.alerts.tasks import TaskWatcher, read_ended_runs_tasks
 from dagcue.services.decisions.rule_versions import rules_as_decided
 from dagcue.services.decisions.transitions import save
 from dagcue.services.runs.poll_upstreams import UpstreamPoller
+from dagcue.services.runtime.leases import Leases
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, decisions, launches, rules
 from dagcue.store.airflows import FollowerLease
@@ -42,29 +43,30 @@ _MAX_LOOKS = 200
 
 
 class Follower:
-    def __init__(self, rt: Runtime, airflow: AirflowConnection) -> None:
+    def __init__(self, rt: Runtime, airflow: AirflowConnection, leases: Leases) -> None:
+        self._leases = leases
         self._rt, self._airflow, self._name = rt, airflow, airflow.settings.name
         self._watcher = UpstreamPoller(rt, airflow)
         self._tasks = TaskWatcher(rt, airflow)
         self._failures = 0
-        self.claim: FollowerLease | None = None
 
     def step(self) -> bool:
         with self._rt.db.write(Lock.SLOTS) as tx:
-            claim = airflows.claim_following(tx, self._name, tx.now + self._rt.settings.lease)
-            if claim is None:
+            until = tx.now + self._rt.settings.lease
+            lease = airflows.claim_following(tx, self._name, until)
+            if lease is None:
                 return False
             watched = self._watcher.topics(tx)
             busy = bool(watched) or launches.has_unfinished(tx, self._name)
             if not (busy or launches.has_ended_since(tx, self._name, tx.now - run_outcome.FOLLOW_FOR)):
                 idle = {"due_at": tx.now + _IDLE, "read_until": tx.now - CLOCK_MARGIN}
-                airflows.update_following(tx, claim, leased_until=None, **idle)
+                airflows.release_following(tx, lease, **idle)
                 return False
-        self.claim = claim
+        self._leases.hold(lease.claim, until)
         try:
-            progress = self._read(claim, watched, tx.now)
+            progress = self._read(lease, watched, tx.now)
         finally:
-            self.claim = None
+            self._leases.release(lease.claim)
         self._failures = 0 if progress else self._failures + 1
         with self._rt.db.write(Lock.SLOTS) as tx:
             # Under this lock, a launch is either seen here or brings the next reading forward itself.
@@ -72,25 +74,20 @@ class Follower:
             poll = self._airflow.settings.poll
             delay = backoff(self._failures + 1, 16 * poll, first=poll) if busy else QUIET * poll
             due_at = tx.now + max(poll, min(delay, _IDLE))
-            airflows.update_following(tx, claim, leased_until=None, due_at=due_at, **progress)
+            airflows.release_following(tx, lease, due_at=due_at, **progress)
             tx.wake(Work.FOLLOW, due_at)
         return False
 
-    def renew(self) -> None:
-        if claim := self.claim:
-            with self._rt.db.write() as tx:
-                airflows.renew_following(tx, claim, tx.now + self._rt.settings.lease)
-
-    def _read(self, claim: FollowerLease, watched: Collection[str], now: datetime) -> dict[str, datetime]:
+    def _read(self, lease: FollowerLease, watched: Collection[str], now: datetime) -> dict[str, datetime]:
         """What to store of how far it got; nothing if Airflow did not answer."""
-        since = claim.read_until - OVERLAP
+        since = lease.read_until - OVERLAP
         changes = self._airflow.client.changed_runs(since, None if watched else RUN_PREFIX)
         if isinstance(changes, Unavailable):
             log.warning("follow_failed", airflow=self._name, cause=changes.cause)
             return {}
         apply_runs(self._rt, self._airflow, changes.runs, now)
         progress = {"read_until": changes.as_of} if self._watcher.watch(watched, changes.runs, since) else {}
-        if now - claim.audited_at >= AUDIT_EVERY and self._audit(changes.as_of):
+        if now - lease.audited_at >= AUDIT_EVERY and self._audit(changes.as_of):
             progress["audited_at"] = now
         self._finish_cancelling()
         self._tasks.watch()
@@ -113,20 +110,27 @@ class Follower:
         for decision in unlisted[:_MAX_LOOKS]:
             if isinstance(read_run(self._rt, self._airflow, decision), Unavailable):
                 return False
-        self._mark_parked([each for each in launched if each.run_state == "queued"], tx.now)
+        self._mark_parked([each for each in launched if each.planned_run.state == "queued"], tx.now)
         return True
 
     def _mark_parked(self, queued: Sequence[Decision], now: datetime) -> None:
-        stuck = [each for each in queued if now - (each.sent_at or now) >= AUDIT_EVERY / 2]
-        self._airflow.learn({("dag", each.dag or "") for each in stuck})
-        dags = {each.dag: self._airflow.last_known(("dag", each.dag or "")) for each in stuck}
+        stuck = [each for each in queued if now - (each.planned_run.sent_at or now) >= AUDIT_EVERY / 2]
+        self._airflow.learn({("dag", each.planned_run.dag) for each in stuck})
+        dags = {
+            each.planned_run.dag: self._airflow.last_known(("dag", each.planned_run.dag)) for each in stuck
+        }
         paused = {name: dag.paused for name, dag in dags.items() if isinstance(dag, Dag)}
         ids = [
             each.id
             for each in stuck
-            if each.dag in paused and run_outcome.apply_dag_pause(each, paused[each.dag], now) is not each
+            if each.planned_run.dag in paused
+            and run_outcome.apply_dag_pause(each, paused[each.planned_run.dag], now) is not each
         ]
-        _change(self._rt, ids, lambda each, at: run_outcome.apply_dag_pause(each, paused[each.dag], at))
+        _change(
+            self._rt,
+            ids,
+            lambda each, at: run_outcome.apply_dag_pause(each, paused[each.planned_run.dag], at),
+        )
 
     def _finish_cancelling(self) -> None:
         with self._rt.db.read() as tx:
@@ -137,7 +141,7 @@ class Follower:
 
 def _absent_from(runs: Sequence[Run], launched: Sequence[Decision]) -> list[Decision]:
     listed = {(run.dag, run.run_id) for run in runs}
-    return [each for each in launched if (each.dag, each.run_id) not in listed]
+    return [each for each in launched if each.planned_run.key not in listed]
 
 
 def apply_runs(rt: Runtime, airflow: AirflowConnection, runs: Sequence[Run], read_at: datetime) -> None:
@@ -147,7 +151,7 @@ def apply_runs(rt: Runtime, airflow: AirflowConnection, runs: Sequence[Run], rea
         batch = {(run.dag, run.run_id): run for run in some}
         with rt.db.read() as tx:
             known = launches.of_runs(tx, airflow.settings.name, [run_id for _, run_id in batch])
-        pairs = ((each, batch.get((each.dag or "", each.run_id or ""))) for each in known)
+        pairs = ((each, batch.get(each.planned_run.key)) for each in known)
         news = {each.id: run for each, run in pairs if run and run_outcome.has_changed(each, run, tx.now)}
         if news:
             moved = [each for each in known if each.id in news]
@@ -206,7 +210,7 @@ def _change(rt: Runtime, ids: Sequence[int], change: Callable[[Decision, datetim
 def read_run(rt: Runtime, airflow: AirflowConnection, decision: Decision) -> Run | Absent | Unavailable:
     """Reads one decision's run by its own GET, which alone can show that it was deleted."""
     read_at = rt.db.now()
-    run = airflow.client.run(decision.dag or "", decision.run_id or "")
+    run = airflow.client.run(*decision.planned_run.key)
     if isinstance(run, Run):
         apply_runs(rt, airflow, [run], read_at)
     elif isinstance(run, Absent) and decision.state is State.LAUNCHED:
@@ -216,7 +220,7 @@ def read_run(rt: Runtime, airflow: AirflowConnection, decision: Decision) -> Run
 
 def stop_run(rt: Runtime, airflow: AirflowConnection, decision: Decision) -> None:
     """A run that has ended in the meantime is left as it is, and its decision follows it."""
-    run = airflow.client.fail_run(decision.dag or "", decision.run_id or "")
+    run = airflow.client.fail_run(*decision.planned_run.key)
     if isinstance(run, Run):
         apply_runs(rt, airflow, [run], rt.db.now())
     elif isinstance(run, Absent):

@@ -15,7 +15,7 @@ def hint(rt: Runtime, actor: Actor, name: str, dag: str, run_id: str) -> None:
     if (airflow := rt.airflows.get(name)) is None:
         raise NotFound(f"There is no Airflow {quoted(name)}.")
     with rt.db.read() as tx:
-        ours = [each for each in launches.of_runs(tx, name, [run_id]) if each.dag == dag]
+        ours = [each for each in launches.of_runs(tx, name, [run_id]) if each.planned_run.dag == dag]
     if ours and is_followed(ours[0], tx.now):
         read_run(rt, airflow, ours[0])
     elif not ours:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from queue import SimpleQueue
 
@@ -12,10 +12,10 @@ from dagcue.core.airflow import Run
 from dagcue.core.decisions.launch_outcome import Send, SendResult, apply_send_result
 from dagcue.core.states import Reason, State
 from dagcue.gateways.airflow.connection import HEALTH, AirflowConnection
-from dagcue.services.decisions.leases import Leases
 from dagcue.services.decisions.transitions import save
 from dagcue.services.runs.admit import Admitter
 from dagcue.services.runs.send import send_run
+from dagcue.services.runtime.leases import Leases
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, decisions, launches, rules
 from dagcue.store.database import Lock
@@ -55,8 +55,8 @@ class Launcher:
     def record(self) -> None:
         done = [self._done.get() for _ in range(self._done.qsize())]
         for send, _ in done:
-            self._sending.remove((send.decision.id, send.decision.revision))
-            self._leases.release(send.decision)
+            self._sending.remove(send.decision.claim)
+            self._leases.release(send.decision.claim)
         outcomes = {send.decision.id: (send, sent) for send, sent in done if sent}
         if not outcomes:
             return
@@ -78,7 +78,7 @@ class Launcher:
             save(self._rt, tx, changes)
             airflows.follow_by(tx, self._name, tx.now + self._airflow.settings.poll)
         # Only now, or these calls would slow the POSTs that they stand beside.
-        self._airflow.renew({("dag", send.decision.dag or "") for send, _ in outcomes.values()}, tx.now)
+        self._airflow.renew({("dag", send.decision.planned_run.dag) for send, _ in outcomes.values()}, tx.now)
         self._airflow.renew([HEALTH], tx.now, _HEALTH_EVERY)
 
     def _claim(self, limit: int) -> bool:
@@ -91,11 +91,11 @@ class Launcher:
         self._airflow.learn(unknown)
         return bool(unknown) or len(due) == limit
 
-    def _start(self, sends: Sequence[Send]) -> None:
+    def _start(self, sends: Sequence[Send], leased_until: datetime) -> None:
         for send in sends:
-            self._leases.hold(send.decision)
-            self._sending.add((send.decision.id, send.decision.revision))
-            still_ours = partial(self._leases.is_held, send.decision)
+            self._leases.hold(send.decision.claim, leased_until)
+            self._sending.add(send.decision.claim)
+            still_ours = partial(self._leases.is_held, send.decision.claim)
             future = self._airflow.pool.submit(send_run, self._airflow, send, still_ours, self._rt.db.now)
             future.add_done_callback(partial(self._finished, send))
 
@@ -116,6 +116,6 @@ def fail_unconfigured(rt: Runtime) -> None:
     with rt.db.write() as tx:
         changes = []
         for stray in launches.claim_strays(tx, list(rt.airflows)):
-            message = f"Airflow '{stray.airflow}' is no longer configured."
+            message = f"Airflow '{stray.planned_run.airflow}' is no longer configured."
             changes.append((stray, stray.move_to(State.FAILED, Reason.NOT_ALLOWED, message, tx.now)))
         save(rt, tx, changes)

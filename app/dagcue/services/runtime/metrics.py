@@ -28,20 +28,22 @@ def observe_changes(rt: Runtime, changes: Sequence[tuple[Decision | None, Decisi
         if before is None:
             if after.opened_by is OpenedBy.SCHEDULE and not after.ended:
                 _between(rt.meter, SCHEDULE_LAG, after.tick_at, after.opened_at)
-        elif after.run_state:
+        elif after.launched_run:
             _observe_run(rt.meter, before, after)
 
 
 def _observe_run(meter: Meter, before: Decision, after: Decision) -> None:
-    if before.run_state is None:
+    was, run = before.launched_run, after.planned_run
+    if was is None:
         _between(meter, EVENT_TO_LAUNCH, after.triggered_at, after.reason_since)
         _between(meter, READY_TO_LAUNCH, after.decided_at, after.reason_since)
         if after.ended:
             # The run was over when it was first seen.
             meter.count(CHANGES, State.LAUNCHED)
     # Marking an ended run in Airflow moves its end, but it has not run again.
-    if after.ended and (not before.ended or before.run_started_at != after.run_started_at):
-        _between(meter, RUN_DURATION, after.run_started_at, after.run_ended_at, after.state)
+    started_before = was.started_at if was else None
+    if after.ended and (not before.ended or started_before != run.started_at):
+        _between(meter, RUN_DURATION, run.started_at, run.ended_at, after.state)
 
 
 def _between(

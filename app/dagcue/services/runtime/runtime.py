@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from dagcue.config.settings import Settings
 from dagcue.core.access import Catalog
+from dagcue.core.decisions.decision import Decision
 from dagcue.core.event import Incoming, Receipt
 from dagcue.gateways.airflow.connection import AirflowConnection
 from dagcue.gateways.channels import Channel
@@ -29,6 +30,13 @@ class Runtime:
     @property
     def catalog(self) -> Catalog:
         return self.settings.catalog
+
+    def run_url(self, decision: Decision) -> str | None:
+        """Returns Airflow's page for the decision's run, if it has launched in a configured Airflow."""
+        run = decision.launched_run
+        if run is None or run.airflow not in self.airflows:
+            return None
+        return self.airflows[run.airflow].client.run_url(run.dag, run.run_id)
 
     def close(self) -> None:
         self.readers.close()

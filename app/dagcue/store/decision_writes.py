@@ -1,0 +1,96 @@
+"""Every statement that changes the decisions table.
+
+Only `services.decisions.transitions` may import this module, and import-linter enforces that.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from dagcue.core.decisions.decision import Decision
+from dagcue.store.bulk import among, insert_all, update_all
+from dagcue.store.database import Query, Transaction
+from dagcue.store.decision_rows import changed_columns, decisions
+from dagcue.store.decisions import locking
+from dagcue.store.launches import QUEUE_ORDER
+from dagcue.store.leases import LeasedRows
+
+c = decisions.c
+
+LEASES = LeasedRows(c.id, c.due_at, c.revision)
+
+_NOW = sa.bindparam("now", type_=c.due_at.type)
+# An earlier due time is kept. Otherwise a steady stream of events would put the check off for ever.
+_CHECK_NOW = (
+    decisions.update()
+    .where(among(c.id, "ids"))
+    .values(revision=c.revision + 1, due_at=sa.case((c.due_at < _NOW, c.due_at), else_=_NOW))
+)
+_UNSENT = sa.select(c.id).where(
+    c.rule == sa.bindparam("of"), sa.text("state IN ('waiting', 'ready')"), c.sent_at.is_(None)
+)
+_WAKE_UNSENT = (
+    decisions.update()
+    .where(c.id.in_(locking(_UNSENT)))
+    .values(due_at=_NOW, revision=c.revision + 1, failures=0)
+)
+
+
+def _waking(query: Query) -> sa.Update:
+    # Another worker is already dealing with a locked row, and waiting for it here could deadlock.
+    return decisions.update().where(c.id.in_(query.with_for_update(skip_locked=True))).values(due_at=_NOW)
+
+
+_WAKE_FIRST = _waking(sa.select(c.id).where(among(c.gate, "gates"), c.due_at > _NOW))
+_WAKE_NEXT = _waking(
+    sa.select(c.id)
+    .where(c.gate == sa.bindparam("behind"), c.team == sa.bindparam("of"))
+    .order_by(*QUEUE_ORDER)
+    .limit(sa.bindparam("count"))
+)
+
+
+def insert(tx: Transaction, new: Sequence[Decision]) -> list[Decision]:
+    """Inserts the decisions, and returns them with their ids."""
+    values = [changed_columns(None, decision) for decision in new]
+    rows = insert_all(tx, decisions, values, "rule", "partition", "attempt", "id")
+    ids = {(rule, key, number): row_id for rule, key, number, row_id in rows}
+    return [each.but(id=ids[each.rule, each.partition.key, each.attempt]) for each in new]
+
+
+def update(tx: Transaction, changes: Iterable[tuple[Decision, Decision]]) -> None:
+    """Writes the columns that differ in each pair. Rows that change the same columns share a statement."""
+    alike: dict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
+    for before, after in changes:
+        row = changed_columns(before, after)
+        alike[tuple(row)].append(row | {"key": after.id})
+    for rows in alike.values():
+        update_all(tx, decisions, rows)
+
+
+def check_now(tx: Transaction, ids: Collection[int]) -> None:
+    """Makes those decisions due, and raises their revisions."""
+    tx.execute(_CHECK_NOW, {"ids": ids, "now": tx.now})
+
+
+def wake_unsent(tx: Transaction, rule: str) -> None:
+    """Makes a rule's waiting and unsent ready decisions due, raises their revisions and ends any back-off."""
+    tx.execute(_WAKE_UNSENT, {"of": rule, "now": tx.now})
+
+
+def wake_first(tx: Transaction, gates: Iterable[str]) -> int:
+    """Makes the first decision of each team's queue at those gates due, and returns how many there were."""
+    return tx.execute(_WAKE_FIRST, {"gates": list(gates), "now": tx.now}).rowcount
+
+
+def wake_next(tx: Transaction, gate: str, team: str, count: int) -> None:
+    """Makes the first `count` decisions of one team's queue at a gate due."""
+    tx.execute(_WAKE_NEXT, {"behind": gate, "of": team, "count": count, "now": tx.now})
+
+
+def set_team(tx: Transaction, rule: str, team: str) -> None:
+    """Gives all of a rule's decisions to that team."""
+    statement = decisions.update().where(c.id.in_(locking(sa.select(c.id).where(c.rule == rule))))
+    tx.execute(statement.values(team=team))
