@@ -15,6 +15,8 @@ from dagcue.app import build_app
 from dagcue.config.settings import Settings, SourceSettings
 from dagcue.core.time.duration import parse_duration
 from dagcue.core.time.instant import parse_instant
+from dagcue.gateways.airflow.transport import load_client
+from dagcue.gateways.real import REAL_GATEWAYS
 from dagcue.services.operations.startup import build_runtime, prepare
 from dagcue.worker.next_due import seconds_until_due
 from dagcue.worker.worker import Worker
@@ -42,9 +44,11 @@ class Clock:
 class Dagcue(Api):
     """One replica. It is also the API as the admin sees it."""
 
-    def __init__(self, settings, clock=None):
+    def __init__(self, settings, clock=None, gateways=REAL_GATEWAYS):
         self.settings, self.clock = settings, clock
-        self.rt = build_runtime(settings, clock)
+        # As at a real start-up, so that no request's time-out is spent on this import.
+        load_client()
+        self.rt = build_runtime(settings, clock, gateways)
         prepare(self.rt)
         self.worker = Worker(self.rt)
         self.running = False

@@ -30,6 +30,11 @@ class ChannelSettings:
     # Only with `webhook`.
     ca_file: Path | None = None
 
+    @property
+    def digests(self) -> bool:
+        """Whether a flood of alerts is sent as one message. A webhook always gets each on its own."""
+        return self.digest and not self.webhook
+
 
 def _receiver(url: str) -> str:
     try:

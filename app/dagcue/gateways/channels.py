@@ -5,11 +5,8 @@ A failure is told in dagcue's own words only. A library's may hold the channel's
 
 import logging
 import re
-import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from queue import Empty, SimpleQueue
 from typing import Any
 
 from dagcue import __version__
@@ -18,6 +15,8 @@ from dagcue.core.alerts.messages import AlertText
 from dagcue.core.documents.read import compact
 from dagcue.core.text import truncate
 from dagcue.core.time.duration import format_duration
+from dagcue.gateways.protocols import DeliveryFailure
+from dagcue.gateways.threads import Overdue, TimeLimiter, TooManyOverdue
 
 # Statuses that say that the receiver is away or busy, not that it dislikes this message.
 _AWAY = (408, 429, 502, 503, 504)
@@ -27,57 +26,33 @@ _MARKUP = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Failure:
-    cause: str
-    # Whether the channel would take no other message either.
-    outage: bool = True
-
-
-class Channel:
+class NetworkChannel:
     """Raises ValueError for a URL that Apprise cannot use. Connects to nothing until it sends."""
 
     def __init__(self, settings: ChannelSettings) -> None:
         self.settings = settings
         self._seconds = settings.timeout.total_seconds()
-        self._overdue: threading.Thread | None = None
+        self._limiter = TimeLimiter(f"send-{settings.name}", most_overdue=1)
         if settings.url:
             self._service()
 
-    @property
-    def signs(self) -> bool:
-        """Whether it takes `send_json`, or else `send_text`."""
-        return self.settings.webhook is not None
-
-    def send_json(self, alert: Mapping[str, Any], message_id: str) -> Failure | None:
+    def send_json(self, alert: Mapping[str, Any], message_id: str) -> DeliveryFailure | None:
         body = compact(alert)
         return self._in_time(lambda: self._post(message_id, body))
 
-    def send_text(self, post: AlertText) -> Failure | None:
-        return self._in_time(lambda: self._notify(post))
+    def send_text(self, text: AlertText) -> DeliveryFailure | None:
+        return self._in_time(lambda: self._notify(text))
 
-    def _in_time(self, send: Callable[[], Failure | None]) -> Failure | None:
+    def _in_time(self, send: Callable[[], DeliveryFailure | None]) -> DeliveryFailure | None:
         """A socket's time-out does not end a reply that drips, so the wait for the whole send is timed."""
-        silent = Failure(f"It did not answer within {format_duration(self.settings.timeout)}.")
-        if self._overdue and self._overdue.is_alive():
-            return silent
-        outcome: SimpleQueue[Failure | None] = SimpleQueue()
-
-        def attempt() -> None:
-            try:
-                outcome.put(send())
-            except Exception as error:
-                outcome.put(Failure(f"Sending raised {type(error).__name__}."))
-
-        thread = threading.Thread(target=attempt, name=f"send-{self.settings.name}", daemon=True)
-        thread.start()
         try:
-            return outcome.get(timeout=self._seconds)
-        except Empty:
-            self._overdue = thread
-            return silent
+            return self._limiter.call(send, self._seconds)
+        except (Overdue, TooManyOverdue):
+            return DeliveryFailure(f"It did not answer within {format_duration(self.settings.timeout)}.")
+        except Exception as error:
+            return DeliveryFailure(f"Sending raised {type(error).__name__}.")
 
-    def _post(self, message_id: str, body: str) -> Failure | None:
+    def _post(self, message_id: str, body: str) -> DeliveryFailure | None:
         import requests
         from standardwebhooks import Webhook
 
@@ -101,10 +76,12 @@ class Channel:
             ) as reply:
                 status = reply.status_code
         except requests.exceptions.SSLError:
-            return Failure("Its TLS certificate could not be verified.")
+            return DeliveryFailure("Its TLS certificate could not be verified.")
         except requests.RequestException:
-            return Failure("It could not be reached.")
-        return None if 200 <= status < 300 else Failure(f"It answered HTTP {status}.", status in _AWAY)
+            return DeliveryFailure("It could not be reached.")
+        return (
+            None if 200 <= status < 300 else DeliveryFailure(f"It answered HTTP {status}.", status in _AWAY)
+        )
 
     def _service(self) -> Any:
         """A new one for each message, since a trial may be sent while the worker sends."""
@@ -123,22 +100,22 @@ class Channel:
         service.socket_connect_timeout = service.socket_read_timeout = self._seconds + 1
         return service
 
-    def _notify(self, post: AlertText) -> Failure | None:
+    def _notify(self, text: AlertText) -> DeliveryFailure | None:
         import apprise
 
         service = self._service()
-        body = _MARKUP.sub("\\g<0>\u200b", post.body)
+        body = _MARKUP.sub("\\g<0>\u200b", text.body)
         # Declared as text, so that Apprise escapes it for a service that takes HTML or Markdown.
         result = apprise.Apprise(service).notify(
-            _fitted(body, post.title, service), post.title, post.tone, body_format="text"
+            _fitted(body, text.title, service), text.title, text.tone, body_format="text"
         )
         if result:
             return None
         said = " ".join(entry.message for entry in result.logs())
         if status := re.search(r"\berror=([1-5]\d\d)\b", said):
-            return Failure(f"It answered HTTP {status[1]}.", status[1] not in ("400", "413", "422"))
+            return DeliveryFailure(f"It answered HTTP {status[1]}.", status[1] not in ("400", "413", "422"))
         unreached = "connection error" in said.lower()
-        return Failure(
+        return DeliveryFailure(
             "It could not be reached, or it refused the sign-in." if unreached else "It refused the message."
         )
 

@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
@@ -44,8 +44,8 @@ class Reader:
 
 
 class ReadQueue:
-    def __init__(self, reader: Reader, clock: Clock) -> None:
-        self._reader, self._clock = reader, clock
+    def __init__(self, reader: Reader, clock: Clock, executor: Executor) -> None:
+        self._reader, self._clock, self._executor = reader, clock, executor
         self._lock = threading.RLock()
         self._queued: dict[Hashable, _Job] = {}
         self._turns: dict[str, deque[_Job]] = {}
@@ -63,7 +63,7 @@ class ReadQueue:
         with self._lock:
             futures = {read: self._enqueue(read, owner) for read, owner in reads}
             while len(self._running) < self._reader.max_concurrent and (job := self._take()):
-                threading.Thread(target=self._work, args=(job,), name=self._reader.name, daemon=True).start()
+                self._executor.submit(self._work, job)
         return futures
 
     def expire(self) -> None:

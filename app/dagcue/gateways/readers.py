@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
 from typing import Any
@@ -13,12 +13,10 @@ from dagcue.core.conditions.reads import CountRows, Fetch, ListFiles, RunQuery, 
 from dagcue.core.time.instant import Clock
 from dagcue.gateways.airflow.connection import AirflowConnection
 from dagcue.gateways.airflow.upstream_runs import UpstreamReader
+from dagcue.gateways.protocols import NewExecutor, Source, Timing
 from dagcue.gateways.read_queue import Reader, ReadQueue
-from dagcue.gateways.sources.registry import Read, Source
 
 REMOTE = (CountRows, RunQuery, ListFiles, Fetch, UpstreamRuns)
-# Takes a source's name, the seconds that a read took, and whether it failed.
-Timing = Callable[[str, float, bool], None]
 
 
 class Readers:
@@ -28,11 +26,14 @@ class Readers:
         connections: Mapping[str, AirflowConnection],
         clock: Clock,
         timing: Timing,
+        executor: NewExecutor,
     ) -> None:
         self.sources = {name: source for name, (source, _) in sources.items()}
         self._lanes = {
             ("source", name): ReadQueue(
-                Reader(name, partial(_each, source, timing), own.max_concurrent, own.timeout), clock
+                Reader(name, partial(_each, name, source, timing), own.max_concurrent, own.timeout),
+                clock,
+                executor(name),
             )
             for name, (source, own) in sources.items()
         }
@@ -44,7 +45,7 @@ class Readers:
             reader = Reader(
                 f"Airflow '{name}'", UpstreamReader(airflow).read, threads, patience, _dag_and_task
             )
-            self._lanes["airflow", name] = ReadQueue(reader, clock)
+            self._lanes["airflow", name] = ReadQueue(reader, clock, executor(f"upstreams-{name}"))
 
     def submit(self, reads: Iterable[tuple[Any, str]]) -> dict[Hashable, Future[Any]]:
         """Takes each read with the rule that wants it. Every future gets an answer, never an exception."""
@@ -74,12 +75,12 @@ class Readers:
             source.close()
 
 
-def _each(source: Source, timing: Timing, reads: Sequence[Read]) -> list[Any]:
+def _each(name: str, source: Source, timing: Timing, reads: Sequence[Hashable]) -> list[Any]:
     answers: list[Any] = []
     for read in reads:
         began = time.monotonic()
         answers.append(source.read(read))
-        timing(source.settings.name, time.monotonic() - began, isinstance(answers[-1], Unreadable))
+        timing(name, time.monotonic() - began, isinstance(answers[-1], Unreadable))
     return answers
 
 

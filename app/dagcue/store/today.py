@@ -27,7 +27,7 @@ Teams = tuple[str, ...] | None
 
 # As text, because a planner takes a partial index only for a query that repeats its words. The `||` keeps
 # SQLite from choosing `decisions_by_state`, and reading every failure that there has ever been.
-_UNANSWERED = sa.text("(state || '') IN ('failed', 'expired') AND latest AND next_attempt_by IS NULL")
+_UNANSWERED = sa.text("(state || '') IN ('failed', 'expired') AND latest AND sequel IS NULL")
 sa.Index("decisions_unanswered", c.ended_at, sqlite_where=_UNANSWERED, postgresql_where=_UNANSWERED)
 _OPEN = sa.text("state IN ('waiting', 'ready', 'launched')")
 sa.Index("decisions_open", c.reason, c.state, c.team, c.rule, sqlite_where=_OPEN, postgresql_where=_OPEN)

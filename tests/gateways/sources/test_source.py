@@ -6,13 +6,14 @@ import pytest
 from dagcue.config.settings import SourceSettings
 from dagcue.core.conditions.reads import Unreadable
 from dagcue.gateways.sources import source as base
-from dagcue.gateways.sources.registry import check_settings, open_source
+from dagcue.gateways.sources.registry import open_source
+from tests.support.waiting import eventually
 
 
 def source_that(work, url="x", **more):
     """A source whose driver does `work`."""
 
-    class Driven(base.Source):
+    class Driven(base.BaseSource):
         check = staticmethod(lambda settings: None)
         _read = _probe = lambda *_: work()
 
@@ -37,7 +38,7 @@ def source_that(work, url="x", **more):
 )
 def test_a_malformed_url_is_named_but_not_echoed(type, url):
     settings = SourceSettings("warehouse", type, url)
-    problem = check_settings(settings)
+    problem = open_source(settings).settings_error()
     assert problem.startswith("url ")
     assert "hunter2" not in problem
     assert open_source(settings).probe() == Unreadable(f"warehouse is set up wrongly: {problem}", outage=True)
@@ -53,7 +54,7 @@ def test_a_malformed_url_is_named_but_not_echoed(type, url):
     ],
 )
 def test_a_sound_url_passes_without_its_driver(type, url):
-    assert check_settings(SourceSettings("warehouse", type, url)) is None
+    assert open_source(SourceSettings("warehouse", type, url)).settings_error() is None
 
 
 def test_a_cause_is_one_short_line_without_secrets():
@@ -83,5 +84,5 @@ def test_a_driver_that_hangs_costs_a_bounded_number_of_threads(monkeypatch):
     assert hung.probe().cause == "warehouse did not answer within 0.1s"
     assert "earlier reads unanswered" in hung.probe().cause
     released.set()
-    hung._abandoned[0].join()
+    eventually(lambda: not hung.limiter.overdue)
     assert hung.probe() is None

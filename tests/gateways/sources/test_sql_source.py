@@ -13,6 +13,7 @@ from dagcue.core.conditions.sql_guard import Token
 from dagcue.core.time.partition import Partition
 from dagcue.gateways.sources import sql_database
 from sandbox.postgres import Postgres
+from tests.support.waiting import eventually
 
 ZONE = ZoneInfo("Asia/Shanghai")
 ORDERS = ("create table orders (n integer)", "insert into orders values (1), (2)")
@@ -100,9 +101,7 @@ def test_an_endless_query_is_stopped_and_is_no_outage(database_url, source, load
     endless = "with recursive r(n) as (select 1 union all select n from r) select count(*) from r"
     assert warehouse.read(query(endless)) == Unreadable("warehouse did not answer within 1s")
     # The thread ends only when the database has stopped.
-    for thread in warehouse._abandoned:
-        thread.join(30)
-        assert not thread.is_alive()
+    eventually(lambda: not warehouse.limiter.overdue)
     assert warehouse.read(COUNT) == 2
 
 

@@ -11,6 +11,7 @@ from dagcue.config.settings import SourceSettings
 from dagcue.core.conditions.reads import Unreadable
 from dagcue.gateways import read_queue
 from dagcue.gateways.read_queue import Reader, ReadQueue
+from dagcue.gateways.threads import DaemonThreads
 from dagcue.services.decisions import check
 from tests.support.service import on_sqlite
 from tests.support.waiting import eventually
@@ -204,7 +205,7 @@ def test_a_source_that_is_down_is_left_alone_for_ever_longer(clock):
         asked.append(clock.now.second)
         return [Unreadable("down", outage=True)]
 
-    source = ReadQueue(Reader("db", read, 1, timedelta(seconds=30)), clock)
+    source = ReadQueue(Reader("db", read, 1, timedelta(seconds=30)), clock, DaemonThreads("db"))
     for n in range(40):
         assert source.submit([(n, "r")])[n].result(10).cause == "down"
         source.expire()
@@ -215,7 +216,9 @@ def test_a_source_that_is_down_is_left_alone_for_ever_longer(clock):
 def test_a_reader_that_ignores_its_time_out_is_answered_for(clock, monkeypatch):
     monkeypatch.setattr(read_queue, "_GRACE_SECONDS", 0)
     stuck = threading.Event()
-    source = ReadQueue(Reader("db", lambda reads: [stuck.wait(60)], 1, timedelta(seconds=1)), clock)
+    source = ReadQueue(
+        Reader("db", lambda reads: [stuck.wait(60)], 1, timedelta(seconds=1)), clock, DaemonThreads("db")
+    )
     futures = source.submit([("running", "r"), ("queued", "r")])
     eventually(lambda: source.expire() or all(future.done() for future in futures.values()))
     stuck.set()

@@ -60,6 +60,7 @@ def test_a_batch_that_ends_early_leaves_the_rest_unrouted_and_unjudged(warm, mon
     monkeypatch.setattr(route, "_MAX_MATCHES", 1)
     warm.patch(conditions=[A, B | {"otherwise": "skip"}])
     warm.post("/v1/events", [{"type": kind, "partition": "k"} for kind in "ab"])
+    warm.clock.advance("1s")
     assert (any(warm.step()), warm.standing("k")) == (True, "waiting/condition_unmet")
     assert warm.settle().standing("k") == "launched/run_queued"
 

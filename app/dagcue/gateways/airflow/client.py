@@ -26,7 +26,8 @@ from dagcue.gateways.airflow import paging, records, replies, trigger_body
 from dagcue.gateways.airflow.links import page_url, segment
 from dagcue.gateways.airflow.records import Row
 from dagcue.gateways.airflow.session import Session
-from dagcue.gateways.airflow.transport import CallFailed, Reply, Request, Timing
+from dagcue.gateways.airflow.transport import CallFailed, Reply, Request
+from dagcue.gateways.protocols import Timing
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -88,6 +89,11 @@ class Airflow:
     def warm(self) -> None:
         """Imports the client, detects the version and logs in, so that the first launch need not."""
         self._session.sign_in()
+
+    def verify_access(self) -> Unavailable | None:
+        """Lists one DAG. The version and the health need no credentials, so they prove nothing of those."""
+        listed = self.get("dags", {"limit": 1})
+        return listed if isinstance(listed, Unavailable) else None
 
     def close(self) -> None:
         self._session.close()

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, wait
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
@@ -12,8 +12,7 @@ from dagcue.config.settings import AirflowSettings
 from dagcue.core.airflow import Absent, Dag, Unavailable
 from dagcue.core.time.instant import Clock
 from dagcue.gateways.airflow.circuit_breaker import CircuitBreaker
-from dagcue.gateways.airflow.client import Airflow
-from dagcue.gateways.airflow.transport import load_client
+from dagcue.gateways.protocols import AirflowClient
 
 T = TypeVar("T")
 # ("dag", its id), or one of the three below.
@@ -35,13 +34,16 @@ _REMEMBERED = 20_000
 
 
 class AirflowConnection:
-    def __init__(self, client: Airflow, settings: AirflowSettings, clock: Clock) -> None:
+    def __init__(
+        self, client: AirflowClient, settings: AirflowSettings, clock: Clock, pool: Executor
+    ) -> None:
         self.client, self.settings, self._clock = client, settings, clock
         self.breaker = CircuitBreaker(_DEPTH * settings.max_concurrent, settings.timeout)
-        self.pool = ThreadPoolExecutor(settings.max_concurrent, f"airflow-{settings.name}")
+        self.pool = pool
         self._lock = threading.RLock()
         self._facts: LRUCache[Fact, tuple[datetime, Any]] = LRUCache(_REMEMBERED)
-        self._asking: dict[Fact, Future[Any]] = {}
+        # The latest request for each fact, so that callers who come while it is under way can share it.
+        self._asking: LRUCache[Fact, Future[Any]] = LRUCache(_REMEMBERED)
 
     def call(self, about: str, request: Callable[[], T]) -> T | Unavailable:
         """Makes a call unless Airflow is being left alone, and learns from how it went."""
@@ -79,7 +81,6 @@ class AirflowConnection:
         self, dags: Collection[str], patience: float
     ) -> dict[str, Dag | Absent | Unavailable | None]:
         """For people. Kept apart from what launches go by, so that a look can never make those stale."""
-        load_client()
         now = self._clock()
         self.learn([("shown", dag) for dag in dags if self.known(("shown", dag), now) is None], patience)
         return {dag: self.known(("shown", dag), now) for dag in dags}
@@ -102,9 +103,10 @@ class AirflowConnection:
 
     def _ask(self, fact: Fact) -> Future[Any]:
         with self._lock:
-            if fact not in self._asking:
-                self._asking[fact] = self.pool.submit(self._fetch, fact)
-            return self._asking[fact]
+            if (asking := self._asking.get(fact)) and not asking.done():
+                return asking
+            future = self._asking[fact] = self.pool.submit(self._fetch, fact)
+            return future
 
     def _fetch(self, fact: Fact) -> None:
         kind, dag = fact
@@ -115,11 +117,7 @@ class AirflowConnection:
             "health": client.health,
         }
         request = whole.get(kind, lambda: client.dag(dag))
-        try:
-            # Only what a launch needs may hold launches back by failing.
-            value = request() if kind in ("shown", "health") else self.call(dag or kind, request)
-            with self._lock:
-                self._facts[fact] = self._clock(), value
-        finally:
-            with self._lock:
-                del self._asking[fact]
+        # Only what a launch needs may hold launches back by failing.
+        value = request() if kind in ("shown", "health") else self.call(dag or kind, request)
+        with self._lock:
+            self._facts[fact] = self._clock(), value

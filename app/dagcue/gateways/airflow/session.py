@@ -8,7 +8,8 @@ from typing import Generic, TypeVar
 from dagcue.config.settings import AirflowSettings
 from dagcue.core.airflow import Unavailable
 from dagcue.gateways.airflow import credentials, replies
-from dagcue.gateways.airflow.transport import CallFailed, Reply, Request, Timing, Transport
+from dagcue.gateways.airflow.transport import CallFailed, Reply, Request, Transport
+from dagcue.gateways.protocols import Timing
 
 T = TypeVar("T")
 

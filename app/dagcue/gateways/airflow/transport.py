@@ -8,7 +8,7 @@ import json
 import queue
 import ssl
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,7 @@ from dagcue import __version__
 from dagcue.config.settings import AirflowSettings
 from dagcue.core.airflow import Unavailable
 from dagcue.gateways.airflow.links import base_url
+from dagcue.gateways.protocols import Timing
 
 if TYPE_CHECKING:
     from airflow_client.client import ApiClient
@@ -28,9 +29,6 @@ if TYPE_CHECKING:
 # with its outcome unknown, so a connection that old is not used again.
 _FRESH_SECONDS = 4.0
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-
-# Told of each call: the Airflow's name, the seconds that it took, and whether it failed.
-Timing = Callable[[str, float, bool], None]
 
 
 def load_client() -> None:

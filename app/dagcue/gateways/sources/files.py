@@ -12,7 +12,7 @@ from typing import Any
 from dagcue.config.settings import SourceSettings
 from dagcue.core.conditions.reads import File, ListFiles
 from dagcue.gateways.sources.file_trees import Entry, LocalTree, RemoteTree, Tree
-from dagcue.gateways.sources.source import Call, Read, Source, UnreadableError
+from dagcue.gateways.sources.source import BaseSource, Call, Read, UnreadableError
 
 MAX_FILES = 10_000
 MAX_PATTERN = 1000
@@ -23,7 +23,7 @@ _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "az": "azure", "a
 _WILD = re.compile(r"[*?[]")
 
 
-class FilesSource(Source):
+class FilesSource(BaseSource):
     _shared: Tree | None = None
 
     @staticmethod

@@ -19,7 +19,7 @@ from urllib3.connection import HTTPConnection, HTTPSConnection
 from dagcue import __version__
 from dagcue.config.settings import SourceSettings
 from dagcue.core.conditions.reads import Body, Fetch
-from dagcue.gateways.sources.source import Call, Read, Source, UnreadableError
+from dagcue.gateways.sources.source import BaseSource, Call, Read, UnreadableError
 
 MAX_BODY = 1024 * 1024
 MAX_REDIRECTS = 5
@@ -29,7 +29,7 @@ _PORTS = {"http": 80, "https": 443}
 _URL_SIGNS = "%/?:@!$&'()*+,;=[]"
 
 
-class HttpSource(Source):
+class HttpSource(BaseSource):
     """Each request has its own connection, so that a read that is given up can be cut off."""
 
     @staticmethod

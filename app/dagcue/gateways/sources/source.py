@@ -1,17 +1,17 @@
 """What every source does alike: answer in time, never raise, and keep secrets out of causes."""
 
-import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar, overload
+from typing import Any, TypeVar
 
 from dagcue.config.settings import SourceSettings
 from dagcue.core.conditions.reads import Body, Cell, CountRows, Fetch, File, ListFiles, RunQuery, Unreadable
 from dagcue.core.time.duration import format_duration
 from dagcue.gateways.sources.error_text import Redactor, fit, network_fault
+from dagcue.gateways.threads import Overdue, TimeLimiter, TooManyOverdue
 
 Read = CountRows | RunQuery | ListFiles | Fetch
 Answer = int | Cell | tuple[File, ...] | Body
@@ -52,29 +52,23 @@ class Call:
         return max(0.001, self._deadline - time.monotonic())
 
 
-class Source(ABC):
+class BaseSource(ABC):
     """Blocking and thread-safe. Making one does no IO."""
 
     def __init__(self, settings: SourceSettings) -> None:
         self.settings = settings
         self._redact = Redactor(settings)
-        self._lock = threading.Lock()
-        self._abandoned: list[threading.Thread] = []
+        self.limiter = TimeLimiter(f"source-{settings.name}", MAX_ABANDONED)
 
-    @overload
-    def read(self, read: CountRows) -> int | Unreadable: ...
-    @overload
-    def read(self, read: RunQuery) -> Cell | Unreadable: ...
-    @overload
-    def read(self, read: ListFiles) -> tuple[File, ...] | Unreadable: ...
-    @overload
-    def read(self, read: Fetch) -> Body | Unreadable: ...
-    def read(self, read: Read) -> Answer | Unreadable:
+    def read(self, read: Any) -> Answer | Unreadable:
         return self._in_time(partial(self._read, read))
 
     def probe(self) -> Unreadable | None:
         """Try the connection."""
         return self._in_time(self._probe)
+
+    def settings_error(self) -> str | None:
+        return self.check(self.settings)
 
     def close(self) -> None:  # noqa: B027 (a source that keeps no connection has nothing to do)
         """Release idle connections. A later read opens new ones."""
@@ -95,32 +89,19 @@ class Source(ABC):
 
     def _in_time(self, work: Callable[[Call], T]) -> T | Unreadable:
         """Work in a thread of its own: a name look-up, a frozen server or a dead mount heeds no time-out."""
-        with self._lock:
-            self._abandoned = [thread for thread in self._abandoned if thread.is_alive()]
-            if len(self._abandoned) >= MAX_ABANDONED:
-                return self._unreadable(f"has left {MAX_ABANDONED} earlier reads unanswered", outage=True)
         seconds = self.settings.timeout.total_seconds()
         call = Call(seconds)
-        outcome: list[T | Unreadable] = []
-        thread = threading.Thread(
-            target=lambda: outcome.append(self._attempt(work, call)),
-            name=f"source-{self.settings.name}",
-            daemon=True,
-        )
         try:
-            thread.start()
+            return self.limiter.call(partial(self._attempt, work, call), seconds + _GRACE_SECONDS)
+        except TooManyOverdue:
+            return self._unreadable(f"has left {MAX_ABANDONED} earlier reads unanswered", outage=True)
         except RuntimeError:
             return self._unreadable("was not read, because dagcue could not start a thread")
-        thread.join(seconds + _GRACE_SECONDS)
-        return outcome[0] if outcome else self._abandon(thread, call)
-
-    def _abandon(self, thread: threading.Thread, call: Call) -> Unreadable:
-        with self._lock:
-            self._abandoned.append(thread)
-        if abort := call.abort:
-            with suppress(Exception):
-                abort()
-        return self._late(call)
+        except Overdue:
+            if call.abort:
+                with suppress(Exception):
+                    call.abort()
+            return self._late(call)
 
     def _attempt(self, work: Callable[[Call], T], call: Call) -> T | Unreadable:
         try:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
@@ -17,7 +18,7 @@ from dagcue.core.conditions.reads import Cell, CountRows, RunQuery, Scalar
 from dagcue.core.conditions.sql_guard import QueryError
 from dagcue.core.expressions.values import MAX_DIGITS, UNSTORABLE
 from dagcue.gateways.sources.error_text import network_fault
-from dagcue.gateways.sources.source import Call, Read, Source, UnreadableError
+from dagcue.gateways.sources.source import BaseSource, Call, Read, UnreadableError
 from dagcue.gateways.sources.sql_count import RowCounter
 from dagcue.gateways.sources.sql_database import MAX_TEXT, Database, Session, too_long
 from dagcue.gateways.sources.sql_postgres import Postgres
@@ -47,9 +48,10 @@ _QUERY_FAULTS = (
 )
 
 
-class SqlSource(Source):
+class SqlSource(BaseSource):
     def __init__(self, settings: SourceSettings) -> None:
         super().__init__(settings)
+        self._lock = threading.Lock()
         self._opened: tuple[Database, Engine] | None = None
         self._counter = RowCounter()
 

@@ -1,6 +1,5 @@
 """What an edit would do, before it is saved: to the past, and to the decisions that are waiting now."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,7 +47,7 @@ def preview_edit(rt: Runtime, actor: Actor, name: str, document: Any) -> EditPre
         total = today.count(tx, today.waiting_of(name), None)
         waiting = today.newest(tx, today.waiting_of(name), None, MAX_WAITING)
     past = None if stored.rule.timeline.grain == "key" else _replay(rt, actor, document, decided)
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
+    with rt.gateways.executor("edit-preview", _AT_ONCE) as pool:
         after = pool.map(lambda each: dry_run.dry_run(rt, actor, document, each.partition.key), waiting)
         return EditPreview(past, list(zip(waiting, after, strict=True)), total, stored.paused_at is not None)
 

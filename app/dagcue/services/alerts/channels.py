@@ -31,7 +31,7 @@ def send_test_message(rt: Runtime, actor: Actor, name: str) -> ChannelTest:
     with rt.db.write() as tx:
         audit.record(tx, actor, "channel.tested", name)
     channel, text = rt.channels[name], f"{actor.name} is trying the channel {name}. Nothing is wrong."
-    if channel.signs:
+    if rt.settings.channels[name].webhook:
         blank = dict.fromkeys(("id", "rule", "partition", "decision"))
         fields = {
             "kind": "test",

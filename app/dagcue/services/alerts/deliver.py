@@ -8,12 +8,13 @@ from datetime import datetime
 
 import structlog
 
+from dagcue.config.channels import ChannelSettings
 from dagcue.core.access import Use
 from dagcue.core.alerts import rate_limit
 from dagcue.core.alerts.alert import DeliveryState
 from dagcue.core.alerts.messages import OutgoingAlert, alert_json, alert_text, digest_text
 from dagcue.core.backoff import backoff
-from dagcue.gateways.channels import Channel, Failure
+from dagcue.gateways.protocols import Channel, DeliveryFailure
 from dagcue.services.alerts.queries import alert_url
 from dagcue.services.runtime.leases import Leases
 from dagcue.services.runtime.runtime import Runtime
@@ -33,10 +34,11 @@ _DIGESTED = 5000
 class _Round:
     lease: ChannelLease
     channel: Channel
+    settings: ChannelSettings
     owed: list[tuple[Delivery, OutgoingAlert]]
     digest: bool
     # By alert id, for those that were tried.
-    outcomes: dict[int, Failure | None] = field(default_factory=dict)
+    outcomes: dict[int, DeliveryFailure | None] = field(default_factory=dict)
     over: threading.Event = field(default_factory=threading.Event)
 
 
@@ -57,7 +59,7 @@ class AlertSender:
             with self._rt.db.read() as tx:
                 ready = outbox.ready(tx, self._rt.channels.keys() - self._rounds.keys())
             for name in ready:
-                self._begin(self._rt.channels[name])
+                self._begin(name)
         return False
 
     def record(self) -> None:
@@ -82,17 +84,17 @@ class AlertSender:
             with self._rt.db.write() as tx:
                 _record(tx, replace(each, outcomes=dict(each.outcomes)))
 
-    def _begin(self, channel: Channel) -> None:
-        settings = channel.settings
-        digests = settings.digest and not channel.signs
+    def _begin(self, name: str) -> None:
+        settings = self._rt.settings.channels[name]
+        digests = settings.digests
         with self._rt.db.write() as tx:
             if (lease := outbox.claim(tx, settings.name, tx.now + self._rt.settings.lease)) is None:
                 return
             owed = self._filter_granted(tx, outbox.due(tx, lease.name, _DIGESTED if digests else _SINGLES))
         self._leases.hold(lease.claim, lease.free_at)
         digest = digests and rate_limit.wants_digest(len(owed), lease.paced_until, tx.now)
-        self._rounds[lease.name] = begun = _Round(lease, channel, owed, digest)
-        threading.Thread(target=self._send, args=(begun,), name=f"channel-{lease.name}", daemon=True).start()
+        self._rounds[lease.name] = begun = _Round(lease, self._rt.channels[name], settings, owed, digest)
+        self._rt.gateways.executor(f"channel-{name}").submit(self._send, begun)
 
     def _filter_granted(
         self, tx: Transaction, due: Sequence[Delivery]
@@ -128,7 +130,7 @@ class AlertSender:
             for each in alerts_due:
                 failure = (
                     channel.send_json(alert_json(each), f"alert_{each.id}")
-                    if channel.signs
+                    if it.settings.webhook
                     else channel.send_text(alert_text(each))
                 )
                 it.outcomes[each.id] = failure
@@ -136,7 +138,7 @@ class AlertSender:
                     return
         except Exception:
             log.exception("delivery_crashed", channel=it.lease.name)
-            fault = Failure("dagcue could not write the message; its log says why.", outage=False)
+            fault = DeliveryFailure("dagcue could not write the message; its log says why.", outage=False)
             it.outcomes = {each.id: it.outcomes.get(each.id, fault) for each in alerts_due}
         finally:
             it.over.set()
@@ -159,10 +161,10 @@ def _record(tx: Transaction, done: _Round) -> None:
 
 
 def _lease_after(done: _Round, now: datetime) -> ChannelLease:
-    lease, settings = replace(done.lease, free_at=now), done.channel.settings
+    lease, settings = replace(done.lease, free_at=now), done.settings
     if sent := sum(each is None for each in done.outcomes.values()):
         lease = replace(lease, failures=0)
-        if settings.digest and not done.channel.signs:
+        if settings.digests:
             paced_until, free_at = rate_limit.spend_allowance(
                 lease.paced_until, rate_limit.DIGEST_WEIGHT if done.digest else sent, now
             )
@@ -174,7 +176,7 @@ def _lease_after(done: _Round, now: datetime) -> ChannelLease:
 
 
 def _record_attempt(
-    delivery: Delivery, alert: OutgoingAlert, failure: Failure | None, now: datetime
+    delivery: Delivery, alert: OutgoingAlert, failure: DeliveryFailure | None, now: datetime
 ) -> Delivery:
     delivery = replace(delivery, attempts=delivery.attempts + 1)
     if failure is None:

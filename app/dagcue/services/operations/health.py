@@ -1,8 +1,7 @@
 """Tries each configured connection and says what is wrong with it. Nothing is written or sent."""
 
-import threading
-import time
 from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import wait
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
@@ -19,9 +18,8 @@ from dagcue.core.access import Actor, Grant, matches_any
 from dagcue.core.airflow import Unavailable
 from dagcue.core.errors import ServiceUnavailable
 from dagcue.core.time.instant import format_instant
-from dagcue.gateways.airflow.client import Airflow
-from dagcue.gateways.channels import Channel
-from dagcue.gateways.sources.registry import Source, open_source
+from dagcue.gateways.protocols import AirflowClient, Gateways, Source
+from dagcue.gateways.real import REAL_GATEWAYS
 from dagcue.services.auth.tokens import ADMIN
 from dagcue.services.operations.startup import open_database
 from dagcue.services.runtime.runtime import Runtime
@@ -51,23 +49,29 @@ class Connection:
 def check_connections(rt: Runtime, actor: Actor, patience: float = PATIENCE_SECONDS) -> list[Connection]:
     """The database, then what the actor's teams may use. All are tried at once, for `patience` seconds."""
     clients = {name: airflow.client for name, airflow in rt.airflows.items()}
-    outside = _outside(rt.settings, actor, rt.db, clients, rt.readers.sources)
-    return _try_all({("database", "dagcue"): partial(_database, rt.db, actor), **outside}, patience)
+    outside = _outside(rt.gateways, rt.settings, actor, rt.db, clients, rt.readers.sources)
+    return _try_all(
+        rt.gateways, {("database", "dagcue"): partial(_database, rt.db, actor), **outside}, patience
+    )
 
 
 def check_configured(settings: Settings, patience: float = PATIENCE_SECONDS) -> list[Connection]:
     """As `check_connections` for an admin, but with no service: it makes no database and migrates none."""
+    gateways = REAL_GATEWAYS
     with ExitStack() as stack:
         db, verdict = _existing_database(settings)
         if db:
             stack.callback(db.close)
-        clients = {name: stack.enter_context(closing(Airflow(it))) for name, it in settings.airflow.items()}
+        clients = {
+            name: stack.enter_context(closing(gateways.airflow(it, None)))
+            for name, it in settings.airflow.items()
+        }
         sources = {
-            name: stack.enter_context(closing(open_source(it))) for name, it in settings.sources.items()
+            name: stack.enter_context(closing(gateways.source(it))) for name, it in settings.sources.items()
         }
         own = partial(_database, db, ADMIN) if db else lambda: verdict
-        outside = _outside(settings, ADMIN, db, clients, sources)
-        return _try_all({("database", "dagcue"): own, **outside}, patience)
+        outside = _outside(gateways, settings, ADMIN, db, clients, sources)
+        return _try_all(gateways, {("database", "dagcue"): own, **outside}, patience)
 
 
 def _existing_database(settings: Settings) -> tuple[Database | None, Finding]:
@@ -83,10 +87,11 @@ def _existing_database(settings: Settings) -> tuple[Database | None, Finding]:
 
 
 def _outside(
+    gateways: Gateways,
     settings: Settings,
     actor: Actor,
     db: Database | None,
-    clients: Mapping[str, Airflow],
+    clients: Mapping[str, AirflowClient],
     sources: Mapping[str, Source],
 ) -> _Probes:
     catalog, channels = settings.catalog, settings.channels
@@ -96,26 +101,28 @@ def _outside(
         return [name for name in names if matches_any(name, globs)]
 
     return {
-        **{("airflow", name): partial(_airflow, clients[name], db) for name in granted(clients, "airflow")},
-        **{("source", name): partial(_source, sources[name]) for name in granted(sources, "sources")},
-        **{("channel", name): partial(_channel, channels[name]) for name in granted(channels, "channels")},
+        **{
+            ("airflow", name): partial(_airflow, name, clients[name], db)
+            for name in granted(clients, "airflow")
+        },
+        **{
+            ("source", name): partial(_source, settings.sources[name].type, sources[name])
+            for name in granted(sources, "sources")
+        },
+        **{
+            ("channel", name): partial(_channel, gateways, channels[name])
+            for name in granted(channels, "channels")
+        },
     }
 
 
-def _try_all(probes: _Probes, patience: float) -> list[Connection]:
-    found: dict[tuple[str, str], Finding] = {}
-
-    def probe(key: tuple[str, str]) -> None:
-        found[key] = probes[key]()
-
-    # Daemons, so that a hung driver keeps neither the caller nor the process waiting.
-    threads = [threading.Thread(target=probe, args=(key,), name="probe", daemon=True) for key in probes]
-    for thread in threads:
-        thread.start()
-    deadline = time.monotonic() + patience
-    for thread in threads:
-        thread.join(max(0, deadline - time.monotonic()))
-    return [Connection(*key, *found.get(key, (False, f"No answer within {patience:g}s"))) for key in probes]
+def _try_all(gateways: Gateways, probes: _Probes, patience: float) -> list[Connection]:
+    """Runs every probe at once. One that has not answered in time counts as broken, and is left running."""
+    executor = gateways.executor("probe")
+    futures = {key: executor.submit(probe) for key, probe in probes.items()}
+    wait(futures.values(), patience)
+    silent = False, f"No answer within {patience:g}s"
+    return [Connection(*key, *(each.result() if each.done() else silent)) for key, each in futures.items()]
 
 
 def _database(db: Database, actor: Actor) -> Finding:
@@ -137,18 +144,16 @@ def _database(db: Database, actor: Actor) -> Finding:
     return False, f"{product}; a newer dagcue wrote its schema ({current}). Upgrade this dagcue"
 
 
-def _airflow(client: Airflow, db: Database | None) -> Finding:
+def _airflow(name: str, client: AirflowClient, db: Database | None) -> Finding:
     version = client.version()
     if isinstance(version, Unavailable):
         return False, version.cause
-    # Version and health need no credentials, so only a call like this one proves the sign-in.
-    listed = client.get("dags", {"limit": 1})
-    health = listed if isinstance(listed, Unavailable) else client.health()
+    health = client.verify_access() or client.health()
     if isinstance(health, Unavailable):
         return False, health.cause
     if ailing := [part for part in _VITAL if health.get(part) != "healthy"]:
         return False, f"Airflow {version}; signed in, but it calls its {' and '.join(ailing)} unhealthy"
-    if hold := db and _hold(db, client.settings.name):
+    if hold := db and _hold(db, name):
         return None, f"Airflow {version}; launches wait, as {hold}"
     others = [part for part, status in health.items() if status == "unhealthy"]
     state = f"it calls its {' and '.join(others)} unhealthy" if others else "healthy"
@@ -166,14 +171,14 @@ def _hold(db: Database, name: str) -> str | None:
     return f"{shared.held_by} put it on hold at {since}" if shared.held else None
 
 
-def _source(source: Source) -> Finding:
+def _source(kind: str, source: Source) -> Finding:
     unreadable = source.probe()
-    return (False, unreadable.cause) if unreadable else (True, f"{source.settings.type}; connected")
+    return (False, unreadable.cause) if unreadable else (True, f"{kind}; connected")
 
 
-def _channel(settings: ChannelSettings) -> Finding:
+def _channel(gateways: Gateways, settings: ChannelSettings) -> Finding:
     try:
-        Channel(settings)
+        gateways.channel(settings)
     except ValueError as error:
         return False, str(error)
     return None, f"{'webhook' if settings.webhook else 'Apprise'}; well formed, and nothing was sent"

@@ -5,14 +5,13 @@ from sqlalchemy.exc import DBAPIError
 
 from dagcue.config.channels import ChannelSettings
 from dagcue.config.load import ConfigError
-from dagcue.config.settings import Settings
+from dagcue.config.settings import Settings, SourceSettings
 from dagcue.core.errors import ServiceUnavailable
 from dagcue.core.time.instant import Clock
-from dagcue.gateways.airflow.client import Airflow
 from dagcue.gateways.airflow.connection import AirflowConnection
-from dagcue.gateways.channels import Channel
+from dagcue.gateways.protocols import Channel, Gateways, Source
 from dagcue.gateways.readers import Readers
-from dagcue.gateways.sources.registry import check_settings, open_source
+from dagcue.gateways.real import REAL_GATEWAYS
 from dagcue.services.runs.follow import CLOCK_MARGIN
 from dagcue.services.runtime.meter import Meter
 from dagcue.services.runtime.rate_limit import RateLimiter
@@ -24,26 +23,48 @@ from dagcue.store.migrate import NewerSchema, migrate
 log = structlog.get_logger()
 
 
-def build_runtime(settings: Settings, clock: Clock | None = None) -> Runtime:
-    """Connects to nothing."""
-    for name, source in settings.sources.items():
-        if problem := check_settings(source):
-            raise ConfigError(f"sources.{name}.url: {problem}")
-    channels = {name: _open_channel(each) for name, each in settings.channels.items()}
+def build_runtime(
+    settings: Settings, clock: Clock | None = None, gateways: Gateways = REAL_GATEWAYS
+) -> Runtime:
+    """Builds all that the services depend on, without connecting to anything.
+
+    A test or a simulation passes its own `clock`, and `gateways` that stand in for the outside world.
+    """
+    sources = {name: (_open_source(gateways, each), each) for name, each in settings.sources.items()}
+    channels = {name: _open_channel(gateways, each) for name, each in settings.channels.items()}
     db = open_database(settings, clock)
     meter = Meter(db)
     connections = {
-        name: AirflowConnection(Airflow(each, timing=meter.airflow_call), each, db.now)
+        name: AirflowConnection(
+            gateways.airflow(each, meter.airflow_call),
+            each,
+            db.now,
+            gateways.executor(f"airflow-{name}", each.max_concurrent),
+        )
         for name, each in settings.airflow.items()
     }
-    sources = {name: (open_source(each), each) for name, each in settings.sources.items()}
-    readers = Readers(sources, connections, db.now, meter.source_call)
-    return Runtime(settings, db, connections, readers, meter, RateLimiter(settings.limits, db.now), channels)
+    return Runtime(
+        settings=settings,
+        db=db,
+        airflows=connections,
+        readers=Readers(sources, connections, db.now, meter.source_call, gateways.executor),
+        channels=channels,
+        gateways=gateways,
+        meter=meter,
+        rate_limiter=RateLimiter(settings.limits, db.now),
+    )
 
 
-def _open_channel(settings: ChannelSettings) -> Channel:
+def _open_source(gateways: Gateways, settings: SourceSettings) -> Source:
+    source = gateways.source(settings)
+    if error := source.settings_error():
+        raise ConfigError(f"sources.{settings.name}.url: {error}")
+    return source
+
+
+def _open_channel(gateways: Gateways, settings: ChannelSettings) -> Channel:
     try:
-        return Channel(settings)
+        return gateways.channel(settings)
     except ValueError as error:
         raise ConfigError(f"channels.{settings.name}.url: {error}") from None
 

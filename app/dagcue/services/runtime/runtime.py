@@ -8,7 +8,7 @@ from dagcue.core.access import Catalog
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.event import Incoming, Receipt
 from dagcue.gateways.airflow.connection import AirflowConnection
-from dagcue.gateways.channels import Channel
+from dagcue.gateways.protocols import Channel, Gateways
 from dagcue.gateways.readers import Readers
 from dagcue.services.runtime.group_commit import GroupCommit
 from dagcue.services.runtime.meter import Meter
@@ -25,6 +25,7 @@ class Runtime:
     meter: Meter
     rate_limiter: RateLimiter
     channels: Mapping[str, Channel]
+    gateways: Gateways
     event_writes: GroupCommit[Sequence[Incoming], list[Receipt]] = field(default_factory=GroupCommit)
 
     @property
