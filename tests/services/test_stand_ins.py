@@ -52,6 +52,9 @@ class Outside:
     def dag(self, dag):
         return Dag(dag, False, None, None, None, None, {})
 
+    def pools(self):
+        return {}
+
     def health(self):
         return {}
 
