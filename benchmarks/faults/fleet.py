@@ -1,4 +1,4 @@
-"""Three replicas, and the things that are done to them."""
+"""Starts, kills, freezes and calls the replicas of a trial."""
 
 import random
 import signal
@@ -25,7 +25,7 @@ class Fleet:
         self._lock = threading.RLock()
 
     def ready(self) -> list[int]:
-        """Starts those that are dead, as a supervisor would."""
+        """Returns the replicas that can serve, and restarts dead ones as a supervisor would."""
         found = []
         with self._lock:
             for number, replica in enumerate(self.replicas):
@@ -52,7 +52,7 @@ class Fleet:
         return False
 
     def freeze(self, number: int, step: str) -> bool:
-        """Until well past its leases. A POST that it had sent arrives only then."""
+        """Stops a replica until well past its leases. A POST that it had sent arrives only afterwards."""
         self.done[f"frozen {step}"] += 1
         self._frozen.add(number)
         self.replicas[number].signal_all(signal.SIGSTOP)
@@ -61,8 +61,8 @@ class Fleet:
         self._frozen.discard(number)
         return True
 
-    def once(self, method: str, path: str, body: Any = None) -> tuple[int, Any]:
-        """Asks any replica. The status is 0 where there was no answer."""
+    def request_once(self, method: str, path: str, body: Any = None) -> tuple[int, Any]:
+        """Calls a replica chosen at random. The status is 0 if there was no answer."""
         awake = [
             each for number, each in enumerate(self.replicas) if number not in self._frozen and each.process
         ]
@@ -70,11 +70,11 @@ class Fleet:
             return random.choice(awake).request(method, path, body)
         return 0, None
 
-    def insist(self, method: str, path: str, body: Any = None) -> Any:
-        """Tries until one answers, as a sender does."""
+    def request_until_answered(self, method: str, path: str, body: Any = None) -> Any:
+        """Retries until a replica answers, as a sender would."""
 
         def answered() -> list[Any] | None:
-            status, reply = self.once(method, path, body)
+            status, reply = self.request_once(method, path, body)
             if status not in (0, 200, 503):
                 raise SandboxError(f"{method} {path} gave {status}: {reply}")
             return [reply] if status == 200 else None
@@ -84,7 +84,7 @@ class Fleet:
     def decisions(self, query: str = "") -> list[dict[str, Any]]:
         found, cursor = [], ""
         while cursor is not None:
-            page = self.insist("GET", f"/v1/decisions?limit=1000&cursor={cursor}&{query}")
+            page = self.request_until_answered("GET", f"/v1/decisions?limit=1000&cursor={cursor}&{query}")
             found += page["items"]
             cursor = page["next"]
         return found

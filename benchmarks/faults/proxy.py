@@ -1,4 +1,4 @@
-"""A bad proxy between the replicas and Airflow. Each replica calls under its own prefix, /0, /1 and so on."""
+"""A proxy that injects faults between the replicas and Airflow. Replica N calls it under the prefix /N."""
 
 import json
 import random
@@ -51,7 +51,7 @@ class Proxy(ThreadingHTTPServer):
                 self._owed.append("lost reply")
 
     def disarm(self) -> bool:
-        """Whether the trap was still set."""
+        """Removes the trap, and says whether it was still set."""
         with self._lock:
             trap, self._trap = self._trap, None
         return trap is not None
@@ -68,7 +68,11 @@ class Proxy(ThreadingHTTPServer):
             trap.sprung.set()
 
     def fault(self, undated: bool) -> str:
-        """Each kind hits a run that only its id protects, even if none is sent until the calm."""
+        """Chooses the fault for one call, if any.
+
+        Every kind is used at least once on a run with no logical date, which only its run id keeps from
+        being made twice. That holds even if no such run is sent until the random faults have stopped.
+        """
         with self._lock:
             if undated and self._owed:
                 kind = self._owed.pop()
@@ -78,7 +82,7 @@ class Proxy(ThreadingHTTPServer):
             return kind
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A caller that was killed has hung up."""
+        """Ignores the error, which means that a caller was killed and has hung up."""
 
 
 class _Handler(BaseHTTPRequestHandler):

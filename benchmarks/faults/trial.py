@@ -1,4 +1,4 @@
-"""One trial: rounds of events, each with a kill, until all are sent; then a calm in which all must end."""
+"""Runs one trial. Events are sent in rounds with a fault in each, and then every decision must end."""
 
 import random
 import sqlite3
@@ -41,18 +41,21 @@ class Plan:
     seed: int = 1
     break_run_id: bool = False
     # How long everything has to end once the faults have stopped.
-    calm_seconds: float = 300
+    settle_seconds: float = 300
 
 
 @dataclass(frozen=True)
 class Outcome:
     verdict: Verdict
     faults: Counter[str]
-    # Lines that dagcue logged as errors: faults of its own.
+    # The lines that dagcue logged as errors, which it does only for a bug of its own.
     errors: list[str]
 
 
-def run_trial(plan: Plan, airflow: AnyAirflow, folder: Path, tell: Callable[[str], object] = len) -> Outcome:
+def run_trial(
+    plan: Plan, airflow: AnyAirflow, folder: Path, progress: Callable[[str], object] = len
+) -> Outcome:
+    """Runs three replicas under the plan's faults, and judges the runs that Airflow has afterwards."""
     dag = f"faults_{uuid.uuid4().hex[:8]}"
     airflow.add_dag(dag, max_active_runs=1000)
     with ExitStack() as stack:
@@ -61,22 +64,22 @@ def run_trial(plan: Plan, airflow: AnyAirflow, folder: Path, tell: Callable[[str
         stack.callback(proxy.shutdown)
         replicas = _replicas(plan, airflow.settings(), proxy, postgres.create_database(), folder)
         fleet = stack.enter_context(closing(Fleet(replicas)))
-        storm = _Storm(plan, fleet, proxy, postgres)
+        schedule = _FaultSchedule(plan, fleet, proxy, postgres)
         fleet.await_ready(3)
-        fleet.insist("POST", "/v1/apply", {"rules": workload.rules(dag)})
-        expected = storm.rage(tell)
+        fleet.request_until_answered("POST", "/v1/apply", {"rules": workload.rules(dag)})
+        expected = schedule.run(progress)
         proxy.fault_rate = 0
         fleet.await_ready(3)
 
         def judged() -> Verdict:
-            return workload.judge(expected, fleet.decisions(), airflow.runs(dag), storm.unlaunched)
+            return workload.judge(expected, fleet.decisions(), airflow.runs(dag), schedule.unlaunched)
 
         def is_over() -> bool:
             # With a broken id no run can be followed, so the decisions never come to rest.
             return bool(judged().doubled) if plan.break_run_id else _at_rest(fleet, len(expected))
 
         with suppress(SandboxError):
-            wait_until(is_over, "every decision to end", plan.calm_seconds, 1)
+            wait_until(is_over, "every decision to end", plan.settle_seconds, 1)
         verdict = judged()
     lines = (line for replica in replicas for line in replica.log.read_text().splitlines())
     return Outcome(
@@ -85,7 +88,9 @@ def run_trial(plan: Plan, airflow: AnyAirflow, folder: Path, tell: Callable[[str
 
 
 def _at_rest(fleet: Fleet, count: int) -> bool:
-    unended = fleet.insist("GET", "/v1/decisions?limit=1&state=waiting,ready,launched")["items"]
+    unended = fleet.request_until_answered("GET", "/v1/decisions?limit=1&state=waiting,ready,launched")[
+        "items"
+    ]
     return not unended and len(fleet.decisions()) >= count
 
 
@@ -108,52 +113,54 @@ def _replicas(
     return replicas
 
 
-class _Storm:
+class _FaultSchedule:
     def __init__(self, plan: Plan, fleet: Fleet, proxy: Proxy, postgres: Postgres) -> None:
         self._plan, self._fleet, self._proxy, self._postgres = plan, fleet, proxy, postgres
         self._chance = random.Random(plan.seed)
         self.unlaunched: set[Key] = set()
 
-    def rage(self, tell: Callable[[str], object]) -> set[Key]:
+    def run(self, progress: Callable[[str], object]) -> set[Key]:
+        """Sends every event while injecting the faults, and returns the decisions that should result."""
         events, expected = workload.events(self._plan.decisions, self._chance)
-        mishaps = self._mishaps()
+        faults = self._faults()
         with ThreadPoolExecutor(2) as beside:
-            for number, mishap in enumerate(mishaps):
+            for number, fault in enumerate(faults):
                 self._fleet.await_ready(2)
-                share = events[number :: len(mishaps)]
+                share = events[number :: len(faults)]
                 work = [
                     beside.submit(self._send, share, self._chance.randint(1, 8)),
                     beside.submit(self._cancel),
                 ]
-                mishap()
+                fault()
                 for each in work:
                     each.result()
-                tell(f"round {number + 1} of {len(mishaps)}")
+                progress(f"round {number + 1} of {len(faults)}")
         return expected
 
-    def _mishaps(self) -> list[Callable[[], object]]:
+    def _faults(self) -> list[Callable[[], object]]:
         kills, steps = self._plan.kills, (*STEPS, _AT_RANDOM)
-        fleet, strike = self._fleet, self._strike
-        mishaps: list[Callable[[], object]] = [
-            partial(strike, fleet.kill, steps[n % len(steps)]) for n in range(kills)
+        fleet, inject = self._fleet, self._inject
+        faults: list[Callable[[], object]] = [
+            partial(inject, fleet.kill, steps[n % len(steps)]) for n in range(kills)
         ]
         frozen = ("before the POST", _AT_RANDOM, "after the POST")
-        mishaps += [partial(strike, fleet.freeze, frozen[n % 3]) for n in range(-(-kills // 15))]
-        mishaps += [self._restart_postgres] * -(-kills // 40)
-        self._chance.shuffle(mishaps)
-        return mishaps
+        faults += [partial(inject, fleet.freeze, frozen[n % 3]) for n in range(-(-kills // 15))]
+        faults += [self._restart_postgres] * -(-kills // 40)
+        self._chance.shuffle(faults)
+        return faults
 
-    def _strike(self, blow: Callable[[int, str], bool], step: str) -> None:
+    def _inject(self, action: Callable[[int, str], bool], step: str) -> None:
+        """Kills or freezes the next replica to reach that step, or any replica if none reaches it."""
         pause, pick = self._chance.random() / 2, self._chance.random()
         if step != _AT_RANDOM:
-            trap = Trap(step, lambda replica: blow(replica, step))
+            trap = Trap(step, lambda replica: action(replica, step))
             self._proxy.arm(trap)
             if trap.sprung.wait(4) or not self._proxy.disarm():
                 trap.sprung.wait(60)
                 return
         time.sleep(pause)
         ready = self._fleet.await_ready(1)
-        blow(ready[int(pick * len(ready))], _AT_RANDOM)
+        action(ready[int(pick * len(ready))], _AT_RANDOM)
 
     def _restart_postgres(self) -> None:
         time.sleep(self._chance.random() / 2)
@@ -162,14 +169,14 @@ class _Storm:
 
     def _send(self, events: Sequence[dict[str, str]], size: int) -> None:
         for batch in chunked(events, size):
-            self._fleet.insist("POST", "/v1/events", batch)
+            self._fleet.request_until_answered("POST", "/v1/events", batch)
 
     def _cancel(self) -> None:
-        """Races the launches of the events that are being sent."""
+        """Tries to cancel a ready decision while it is being launched."""
         for _ in range(10):
-            status, page = self._fleet.once("GET", "/v1/decisions?state=ready&limit=2")
+            status, page = self._fleet.request_once("GET", "/v1/decisions?state=ready&limit=2")
             for decision in page["items"] if status == 200 else ():
-                status, reply = self._fleet.once("POST", f"/v1/decisions/{decision['id']}/cancel")
+                status, reply = self._fleet.request_once("POST", f"/v1/decisions/{decision['id']}/cancel")
                 self._fleet.done[f"cancel answered {status or 'never'}"] += 1
                 if status == 200 and reply["run"] is None:
                     self.unlaunched.add((reply["rule"], reply["partition"]))

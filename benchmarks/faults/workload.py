@@ -18,7 +18,7 @@ def _event(name: str) -> dict[str, str]:
 
 
 def rules(dag: str) -> list[dict[str, Any]]:
-    """A join of two inputs, a source under a limit, and two rules whose logical dates collide."""
+    """Returns four rules: a join, a source read under a limit, and two whose logical dates collide."""
     query = {"name": "q", "type": "sql", "source": "warehouse", "query": "SELECT 1", "otherwise": "skip"}
     shapes: dict[str, tuple[str, list[Any], dict[str, Any]]] = {
         "joined": ("key", [_event("key.a"), _event("key.b")], {}),
@@ -39,7 +39,7 @@ def rules(dag: str) -> list[dict[str, Any]]:
 
 
 def events(decisions: int, chance: random.Random) -> tuple[list[dict[str, str]], set[Key]]:
-    """Shuffled, with a third of them doubled; and the decisions that they call for."""
+    """Returns shuffled events, a third of them repeated, and the decisions that they should open."""
     sent, expected = [], set()
     for number in range(-(-decisions // 4)):
         key, hour = f"k{number}", f"{_FIRST_HOUR + timedelta(hours=number):%Y-%m-%dT%H:%M:%SZ}"
@@ -56,7 +56,7 @@ class Verdict:
     decisions: int
     runs: int
     cancelled: int
-    # More runs than it should have: two, or one after a cancel that was acknowledged without a run.
+    # Those with two runs, or with one after a cancel that was acknowledged as having no run.
     doubled: list[Key]
     lost: list[Key]
     stuck: list[Key]
@@ -72,8 +72,9 @@ def judge(
     runs: Iterable[Mapping[str, Any]],
     unlaunched: set[Key],
 ) -> Verdict:
-    """Runs are counted by their conf, so that one made under another run id still counts.
+    """Finds the doubled, lost and stuck decisions.
 
+    Runs are counted by their conf, so that one made under another run id still counts.
     `unlaunched` holds the decisions whose cancel was answered with "cancelled, and no run".
     """
     made = Counter((run["conf"]["rule"], run["conf"]["partition"]) for run in runs)

@@ -1,4 +1,4 @@
-"""The floor for taking events: a Flask route that makes one durable insert, and checks nothing."""
+"""The baseline for storing events: a Flask route that makes one durable insert, and checks nothing."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""What the rows share: servers, a dagcue to measure, and the shape of a result."""
+"""What the benchmarks share: servers, a dagcue to measure, and the shape of a result."""
 
 import statistics
 import time
@@ -60,7 +60,7 @@ class Service(Replica):
 
 
 class Bench:
-    """PostgreSQL has fsync and synchronous commit on, for dagcue, Airflow and the baselines alike."""
+    """Starts the servers. All of them share one PostgreSQL, with fsync and synchronous commit on."""
 
     def __init__(self, stack: ExitStack, folder: Path) -> None:
         self.postgres = stack.enter_context(Postgres(durable=True))

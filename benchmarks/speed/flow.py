@@ -1,4 +1,4 @@
-"""The rows about volume: taking events, and turning them into launches."""
+"""Benchmarks of throughput: storing events, and turning them into launches."""
 
 import os
 import socket
@@ -24,7 +24,7 @@ _WINDOW = 10
 
 
 def _events() -> Iterator[dict[str, Any]]:
-    """Each feeds one of 1,000 decisions, which also wait for an event that never comes."""
+    """Yields events that each count for one of 1,000 decisions, none of which ever launches."""
     for n in count():
         yield {
             "type": "orders.loaded",
@@ -36,7 +36,7 @@ def _events() -> Iterator[dict[str, Any]]:
 
 @contextmanager
 def _bare_route(bench: Bench, dagcue: Service) -> Iterator[int]:
-    """On the same server, threads and database as dagcue."""
+    """Serves the baseline route with dagcue's gunicorn settings and database, and yields its port."""
     dagcue.sql("CREATE TABLE bare (id text PRIMARY KEY, body text)")
     port = free_port()
     options = (
@@ -57,7 +57,10 @@ def _bare_route(bench: Bench, dagcue: Service) -> Iterator[int]:
 
 
 def ingest(bench: Bench) -> Iterator[Result]:
-    """The three take turns. The worker catches up before each, so that none pays for another's backlog."""
+    """Compares single and batched events with the baseline route, in turns.
+
+    The worker catches up before each turn, so that none pays for the backlog of the one before.
+    """
     with (
         bench.fake_airflow() as airflow,
         bench.dagcue(airflow.settings()) as dagcue,
@@ -97,7 +100,7 @@ def ingest(bench: Bench) -> Iterator[Result]:
 
 
 def launches(bench: Bench) -> Iterator[Result]:
-    """Events are sent as fast as they turn into runs, and each run is followed to its end meanwhile."""
+    """Sends events as fast as they turn into runs, while each run is also followed to its end."""
     with bench.fake_airflow() as airflow, bench.dagcue(airflow.settings(), **LIFTED) as dagcue:
         dagcue.save([on_event(f"rule-{n}", f"type.{n}") for n in range(10)])
         dagcue.send([{"type": "type.0"}])

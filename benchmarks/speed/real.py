@@ -1,4 +1,4 @@
-"""The rows on a real Airflow: how soon one run is queued, and how fast a burst is."""
+"""Benchmarks on a real Airflow: how soon one run is queued, and how fast a burst is."""
 
 import random
 import time
@@ -33,7 +33,7 @@ def _trigger(api: Client, dag: str, run_id: str) -> None:
 
 
 def latency(bench: Bench) -> Iterator[Result]:
-    """From just before the send to Airflow's own `queued_at`. The ways take turns, at random phases."""
+    """Times each way of starting a run, from just before the request to Airflow's own `queued_at`."""
     with bench.real_airflow() as airflow, bench.dagcue(airflow.settings()) as dagcue:
         api = Client(airflow.settings().url, airflow.token())
         airflow.add_dag_file("on_asset", _ASSET_DAG)
@@ -77,6 +77,7 @@ def latency(bench: Bench) -> Iterator[Result]:
 
 
 def _in_turns(ways: dict[str, Callable[[int], object]], airflow: RealAirflow) -> dict[str, list[float]]:
+    """Sends by each way in turn, after a random pause, and returns when each request was sent."""
     chance = random.Random(1)
     sent: dict[str, list[float]] = {way: [] for way in ways}
     for n in range(_WARM_UP + SAMPLES):
@@ -90,7 +91,7 @@ def _in_turns(ways: dict[str, Callable[[int], object]], airflow: RealAirflow) ->
 
 
 def burst(bench: Bench) -> Iterator[Result]:
-    """Both sides use four connections. Twice each, in the order bare, dagcue, dagcue, bare."""
+    """Times 500 runs through dagcue and through bare POSTs, twice each, on four connections."""
     with bench.real_airflow() as airflow, bench.dagcue(airflow.settings(), **LIFTED) as dagcue:
         api = Client(airflow.settings().url, airflow.token())
         seconds = {"bare": 0.0, "dagcue": 0.0}

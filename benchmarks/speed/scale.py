@@ -1,4 +1,4 @@
-"""The rows about size: many rules, many waiting decisions, a long past."""
+"""Benchmarks of size: many rules, many waiting decisions, and a long history."""
 
 import random
 import time
@@ -32,7 +32,7 @@ _LISTS = (
 
 
 def tick(bench: Bench) -> Iterator[Result]:
-    """Each rule has an event that has come, and a conf. The process is new, so no rule is parsed yet."""
+    """Times 10,000 rules that are due at once, in a new process that has parsed none of them yet."""
     passed = datetime.now(UTC).replace(second=0, microsecond=0) - timedelta(minutes=2)
     fields: dict[str, Any] = {"schedule": {"cron": f"{passed.minute} {passed.hour} * * *"}}
     launch = {"launch": {"dag": "etl", "conf": {"day": "{{ partition.key }}"}}}
@@ -71,7 +71,7 @@ def _bare_inserts(dagcue: Service) -> float:
 
 
 def checks(bench: Bench) -> Iterator[Result]:
-    """Each has its own query, on PostgreSQL, every 2 s. The CPU is all of dagcue's, idling included."""
+    """Measures all of dagcue's CPU for each check, while 200 conditions each query PostgreSQL every 2 s."""
     url = bench.postgres.create_database()
     query = "SELECT count(*) FROM orders WHERE n = {}"
     with psycopg.connect(url, autocommit=True) as warehouse:
@@ -104,7 +104,7 @@ def checks(bench: Bench) -> Iterator[Result]:
 
 
 def idle(bench: Bench) -> Iterator[Result]:
-    """The process that saved the rules and opened the decisions, so its caches are full."""
+    """Measures a process at rest. It saved the rules and opened the decisions, so its caches are full."""
     with bench.fake_airflow() as airflow, bench.dagcue(airflow.settings()) as dagcue:
         dagcue.save([on_event(f"rule-{n}", f"type.{n}", "never") for n in range(_RULES)])
         for key in range(10):
@@ -125,13 +125,13 @@ def idle(bench: Bench) -> Iterator[Result]:
 
 
 def _at_rest(dagcue: Service, cpu_before: float) -> tuple[float, float]:
-    """Its share of a core, and its megabytes."""
+    """Returns the share of a core that it has used since `cpu_before`, and its memory in megabytes."""
     memory = sum(each.memory_full_info().pss for each in dagcue.processes())
     return (cpu_seconds(dagcue.processes()) - cpu_before) / _IDLE_SECONDS, memory / 1e6
 
 
 def past(bench: Bench) -> Iterator[Result]:
-    """Two installations side by side, asked in turns. Each past row is a copy of one that dagcue wrote."""
+    """Compares two installations, one with ten times the history of the other, by asking them in turns."""
     with ExitStack() as stack:
         airflow = stack.enter_context(bench.fake_airflow())
         sizes = {
@@ -171,10 +171,11 @@ def _launch(dagcue: Service, airflow: FakeAirflow) -> float:
 
 
 def _fill(dagcue: Service, size: int) -> None:
+    """Gives dagcue a history of that size, by copying ten decisions and events that it wrote itself."""
     dagcue.save([on_event(f"rule-{n}", f"type.{n}") for n in range(10)])
     dagcue.send([{"type": f"type.{n}", "id": f"seed-{n}", "data": {"rows": n}} for n in range(10)])
     wait_until(lambda: dagcue.count("decisions WHERE state = 'succeeded'") == 10, "the seeds", 60)
-    # One second apart, the newest an hour old.
+    # The copies are one second apart, and the newest is an hour old.
     ago = f"- interval '1 hour' - interval '1 second' * ({size} - 10 * n)"
     copies = {
         decisions: {"id": "id + 10 * n", "partition": "partition || '-' || n", "run_id": "run_id || n"},
@@ -182,10 +183,10 @@ def _fill(dagcue: Service, size: int) -> None:
         matches: {"event": "event + 10 * n", "slot": "slot || '-' || n", "feeds": "feeds || '-' || n"},
     }
     for table, changed in copies.items():
-        columns = table.c.keys()
+        columns = [column.name for column in table.c]
         dated = {name: f'"{name}" {ago}' for name in columns if name.endswith("_at")}
         values = ", ".join((dated | changed).get(name, f'"{name}"') for name in columns)
-        names = ", ".join(f'"{column.name}"' for column in table.c)
+        names = ", ".join(f'"{name}"' for name in columns)
         rows = f"generate_series(1, {size // 10}) n, {table.name}"
         dagcue.sql(f"INSERT INTO {table.name} ({names}) SELECT {values} FROM {rows}")
     dagcue.sql(f"SELECT setval('decisions_id_seq', {size + 100}), setval('events_serial_seq', {size + 100})")

@@ -25,7 +25,7 @@ class Reply:
 
     @property
     def errors(self):
-        """Of a 422: each field's messages, joined."""
+        """The messages of a 422, joined for each field."""
         assert self.status == 422, self.text
         return {field: " ".join(messages) for field, messages in self.json["errors"].items()}
 
@@ -110,16 +110,16 @@ class Api:
         return self.send("POST", f"/v1/decisions/{decision['id']}/{verb}")
 
     def decisions(self, rule="r", **query):
-        """Oldest first."""
+        """Lists a rule's decisions, oldest first."""
         return self.get("/v1/decisions", rule=rule, limit=1000, **query)["items"][::-1]
 
     def decision(self, partition=None, rule="r"):
-        """The latest, or None."""
+        """Returns the newest decision, or None."""
         wanted = {"partition": partition} if partition else {}
         return next(iter(self.get("/v1/decisions", rule=rule, limit=1, **wanted)["items"]), None)
 
     def standing(self, partition=None, rule="r"):
-        """The latest decision as "state/reason", or None."""
+        """Returns the newest decision as "state/reason", or None."""
         decision = self.decision(partition, rule)
         return decision and standing(decision)
 
@@ -127,7 +127,7 @@ class Api:
         return self.decision(partition, rule)["reason"]["message"]
 
     def member(self, role, *teams, name=None, **fields):
-        """The API as a new token sees it."""
+        """Creates a token, and returns a client that uses it."""
         token = {"name": name or "-".join([role, *teams]), "role": role, "teams": list(teams), **fields}
         return self.using(self.post("/v1/tokens", token)["token"])
 

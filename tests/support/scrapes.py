@@ -4,7 +4,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 
 def samples(text):
-    """By `name` or `name{values}`, with the labels' values in the order of their names."""
+    """Parses samples into a dict by `name` or `name{values}`, with values in the order of label names."""
     found = {}
     for family in text_string_to_metric_families(text):
         for sample in family.samples:

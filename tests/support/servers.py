@@ -57,7 +57,7 @@ def real_airflow(request):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """First, so that `-m` sees the marker."""
+    """Marks the tests that use the real Airflow. It runs first, so that `-m` sees the marker."""
     for item in items:
         if "real_airflow" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.airflow)

@@ -42,7 +42,7 @@ class Clock:
 
 
 class Dagcue(Api):
-    """One replica. It is also the API as the admin sees it."""
+    """One replica. Its methods also call the API as an admin."""
 
     def __init__(self, settings, clock=None, gateways=REAL_GATEWAYS):
         self.settings, self.clock = settings, clock
@@ -52,7 +52,7 @@ class Dagcue(Api):
         prepare(self.rt)
         self.worker = Worker(self.rt)
         self.running = False
-        # So that what a test does first also happens first.
+        # Each request moves the clock a little, so that what a test does first also happens first.
         super().__init__(
             build_app(self.rt), before=lambda: clock and clock.advance(timedelta(milliseconds=1))
         )

@@ -11,14 +11,14 @@ pytestmark = pytest.mark.usefixtures("postgres")
 
 def test_no_run_is_doubled_lost_or_stuck_through_kills_freezes_and_faults(fake_airflow, tmp_path):
     fake_airflow.auto_finish = True
-    outcome = run_trial(Plan(decisions=400, kills=6, seed=7, calm_seconds=120), fake_airflow, tmp_path)
+    outcome = run_trial(Plan(decisions=400, kills=6, seed=7, settle_seconds=120), fake_airflow, tmp_path)
     assert (outcome.verdict.holds, outcome.errors) == (True, []), outcome
     assert outcome.verdict.runs >= 400 - outcome.verdict.cancelled
     assert {*FAULTS, "PostgreSQL restarted"} <= set(outcome.faults)
 
 
 def test_the_trial_fails_when_the_run_id_is_broken(fake_airflow, tmp_path):
-    plan = Plan(decisions=40, kills=1, break_run_id=True, calm_seconds=120)
+    plan = Plan(decisions=40, kills=1, break_run_id=True, settle_seconds=120)
     assert run_trial(plan, fake_airflow, tmp_path).verdict.doubled
 
 
