@@ -1,1 +1,1 @@
-"""Advice on DAG files and on an Airflow. The service does not depend on it."""
+"""Tools that give advice on DAG files and on an Airflow installation. The service does not import them."""

@@ -1,4 +1,4 @@
-"""What every advisor command reports."""
+"""The findings that every advisor command reports."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import Any
 
 
 class Severity(StrEnum):
-    """In order of urgency."""
+    """How serious a finding is. The members are listed from most to least urgent."""
 
     ERROR = "error"
     WARNING = "warning"
@@ -16,12 +16,17 @@ class Severity(StrEnum):
 
     @property
     def fails(self) -> bool:
+        """Whether a finding of this severity makes the command exit with status 1."""
         return self in (Severity.ERROR, Severity.WARNING)
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`details` are JSON values. People see `file` and `line` as the place; the rest is for programs."""
+    """One thing that a command found, and how to fix it.
+
+    `details` holds JSON values. The text output shows `file` and `line` as the finding's location, and the
+    other details appear only with `--json`.
+    """
 
     code: str
     severity: Severity
@@ -30,5 +35,11 @@ class Finding:
     details: Mapping[str, Any] = field(default_factory=dict)
 
     def as_json(self) -> dict[str, Any]:
-        own = {"code": self.code, "severity": self.severity.value, "message": self.message, "fix": self.fix}
-        return own | {key: value for key, value in self.details.items() if key not in own}
+        """Returns the finding as one flat object. A detail cannot override a standard field."""
+        standard = {
+            "code": self.code,
+            "severity": self.severity.value,
+            "message": self.message,
+            "fix": self.fix,
+        }
+        return standard | {key: value for key, value in self.details.items() if key not in standard}

@@ -1,4 +1,4 @@
-"""Prints the advisor's findings, for people or as JSON."""
+"""Prints the advisor's findings, as text or as JSON."""
 
 import sys
 from collections import Counter
@@ -19,23 +19,27 @@ _LABELS = {
 
 
 def report(findings: Iterable[Finding], as_json: bool, extra: Mapping[str, Any] | None = None) -> NoReturn:
-    """Print them in the order given, and exit: 1 on an error or a warning. `extra` is for JSON only."""
+    """Prints the findings in the order given and exits, with status 1 if any is an error or a warning.
+
+    `extra` holds more top-level fields for the JSON output.
+    """
     found = list(findings)
     if as_json:
-        show_json({"findings": [it.as_json() for it in found], **(extra or {})})
+        show_json({"findings": [finding.as_json() for finding in found], **(extra or {})})
     else:
         for finding in found:
             click.echo(_paragraph(finding))
         click.echo(_tally(found))
-    sys.exit(int(any(it.severity.fails for it in found)))
+    sys.exit(int(any(finding.severity.fails for finding in found)))
 
 
 def _paragraph(finding: Finding) -> str:
+    """Formats one finding as its location, severity, code and message, with the fix below."""
     label, colour = _LABELS[finding.severity]
-    place = ":".join(str(finding.details[key]) for key in ("file", "line") if finding.details.get(key))
-    head = f"{plain(place)}: " if place else ""
+    location = ":".join(str(finding.details[key]) for key in ("file", "line") if finding.details.get(key))
+    prefix = f"{plain(location)}: " if location else ""
     lines = [
-        f"{head}{click.style(label, fg=colour, bold=True)} [{finding.code}] {_indented(finding.message)}"
+        f"{prefix}{click.style(label, fg=colour, bold=True)} [{finding.code}] {_indented(finding.message)}"
     ]
     if finding.fix:
         lines.append(f"  Fix: {_indented(finding.fix)}")
@@ -43,17 +47,22 @@ def _paragraph(finding: Finding) -> str:
 
 
 def _indented(text: str) -> str:
-    # Later lines are indented so that none can pass for a finding of its own.
+    # Later lines are indented so that none of them can be mistaken for a separate finding.
     return "\n    ".join(plain(line) for line in text.split("\n"))
 
 
 def _tally(findings: list[Finding]) -> str:
-    counts = Counter(it.severity for it in findings)
+    """Returns the closing line, which counts the findings of each severity."""
+    counts = Counter(finding.severity for finding in findings)
     words = {
         Severity.ERROR: ("error", "errors"),
         Severity.WARNING: ("warning", "warnings"),
         Severity.ADVICE: ("piece of advice", "pieces of advice"),
         Severity.UNCHECKED: ("thing not checked", "things not checked"),
     }
-    parts = [f"{counts[it]} {words[it][counts[it] != 1]}" for it in Severity if counts[it]]
+    parts = []
+    for severity in Severity:
+        singular, plural = words[severity]
+        if count := counts[severity]:
+            parts.append(f"{count} {singular if count == 1 else plural}")
     return f"{', '.join(parts)}." if parts else "No findings."

@@ -1,4 +1,4 @@
-"""The commands that examine an Airflow."""
+"""The `doctor` and `latency` commands, which inspect a running Airflow."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -18,8 +18,8 @@ from dagcue.cli.output import say
 from dagcue.cli.service import config_option
 
 if TYPE_CHECKING:
-    from dagcue.advisor.doctor.gather import Given
-    from dagcue.advisor.doctor.ledger import Ledger
+    from dagcue.advisor.doctor.dagcue_reader import DagcueReader
+    from dagcue.advisor.doctor.gather import Overrides
     from dagcue.advisor.doctor.postgres import Database
     from dagcue.advisor.doctor.probe import Probe, Unread
     from dagcue.advisor.doctor.records import Dag
@@ -27,14 +27,19 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_MOST_FILE_BYTES = 10_000_000
+_MAX_FILE_BYTES = 10_000_000
 _FILE = click.Path(path_type=Path, dir_okay=False)
 _COUNT = click.IntRange(1, 100_000)
 _SHARED_OPTIONS = (
     config_option,
-    click.option("--airflow", "name", metavar="NAME", help="Which Airflow, where the file has several."),
-    click.option("--airflow-cfg", type=_FILE, help="The scheduler's airflow.cfg. It wins over /config."),
-    click.option("--schedulers", type=_COUNT, metavar="N", help="How many run. Airflow 3 says so itself."),
+    click.option("--airflow", "name", metavar="NAME", help="Which Airflow, if dagcue.toml has several."),
+    click.option("--airflow-cfg", type=_FILE, help="The scheduler's airflow.cfg. It overrides /config."),
+    click.option(
+        "--schedulers",
+        type=_COUNT,
+        metavar="N",
+        help="How many schedulers run. Airflow 3 reports this itself.",
+    ),
     click.option("--workers", type=_COUNT, metavar="N", help="How many Celery workers run."),
     json_option,
 )
@@ -42,7 +47,7 @@ _SHARED_OPTIONS = (
 
 class _WrongInput(Failure):
     def __init__(self, message: str) -> None:
-        # Here 1 means findings.
+        # These commands use exit status 1 for findings, so wrong input needs a different one.
         super().__init__(Exit.USAGE, message)
 
 
@@ -62,13 +67,15 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
     help="Airflow's PostgreSQL, as a read-only user.",
 )
 @click.option("--parse-report", type=_FILE, help="The output of `airflow dags report -o json`.")
-@click.option("--dag", "dags", multiple=True, metavar="DAG", help="Read the limits and XComs of only these.")
+@click.option(
+    "--dag", "dags", multiple=True, metavar="DAG", help="Read the limits and XComs of only these DAGs."
+)
 @click.option(
     "--max-dags",
     default=50,
     type=click.IntRange(0, 5000),
     show_default=True,
-    help="Or of this many, the busiest first.",
+    help="Without --dag, how many DAGs to read in detail. Those with waiting tasks come first.",
 )
 def doctor(
     airflow_db: str | None,
@@ -79,24 +86,27 @@ def doctor(
     **shared: Any,
 ) -> None:
     """Find what slows or endangers an Airflow. It only reads."""
-    from dagcue.advisor.doctor import examine, gather, overview, probe, wording
+    from dagcue.advisor.doctor import formatting, gather, overview, probe, run_checks
     from dagcue.advisor.doctor import parse_report as reports
     from dagcue.gateways.airflow.client import Airflow
 
-    settings, chosen, given = _set_up(**shared)
-    scope = gather.Scope(dags, len(dags) or max_dags, _read(parse_report, reports.read))
-    database = _database(airflow_db)
-    with closing(Airflow(chosen)) as airflow:
-        reached = probe.connect(airflow)
-        if isinstance(reached, probe.Unread):
-            findings = wording.by_urgency([examine.unreachable(reached), *examine.judge_database(database)])
-            seen = overview.database_overview(database)
+    settings, airflow_settings, overrides = _set_up(**shared)
+    scope = gather.Scope(dags, len(dags) or max_dags, _read_file(parse_report, reports.read))
+    database = _read_database(airflow_db)
+    with closing(Airflow(airflow_settings)) as airflow:
+        connected = probe.connect(airflow)
+        if isinstance(connected, probe.Unread):
+            findings = formatting.sort_by_urgency(
+                [run_checks.unreachable_finding(connected), *run_checks.check_database(database)]
+            )
+            summary = overview.database_overview(database)
         else:
             for dag in dags:
-                _dag(reached, dag)
-            facts = gather.gather(reached, ledger_of(settings), given, scope, database)
-            findings, seen = examine.judge(facts), overview.overview(facts)
-    _finish(overview.lines(seen), findings, as_json, {"airflow": chosen.name, **seen})
+                # Reject a mistyped --dag before the slow work starts.
+                _require_dag(connected, dag)
+            facts = gather.gather(connected, dagcue_reader_for(settings), overrides, scope, database)
+            findings, summary = run_checks.check_all(facts), overview.overview(facts)
+    _finish(overview.lines(summary), findings, as_json, {"airflow": airflow_settings.name, **summary})
 
 
 @click.command()
@@ -107,11 +117,11 @@ def doctor(
     default=25,
     type=click.IntRange(1, 500),
     show_default=True,
-    help="How many of its last finished runs.",
+    help="How many of the DAG's latest finished runs to read.",
 )
-@click.option("--since", metavar="DURATION", help="Only those that started within this time, as in 12h.")
+@click.option("--since", metavar="DURATION", help="Read only runs that started within this time, as in 12h.")
 @click.option("--save", type=_FILE, help="Write the figures to this file.")
-@click.option("--compare", type=_FILE, help="Set the runs since a saved file against it.")
+@click.option("--compare", type=_FILE, help="Compare the figures in this saved file with the runs since.")
 def latency(
     dag: str,
     runs: int,
@@ -122,38 +132,46 @@ def latency(
     **shared: Any,
 ) -> None:
     """Show where the time of a DAG's runs goes. It only reads."""
-    from dagcue.advisor.doctor import examine, probe, wording
+    from dagcue.advisor.doctor import formatting, probe, run_checks
+    from dagcue.advisor.latency import analysis, display, sample, summary
     from dagcue.advisor.latency import compare as comparing
-    from dagcue.advisor.latency import display, sample, summary, verdict
     from dagcue.gateways.airflow.client import Airflow
 
-    settings, chosen, given = _set_up(**shared)
-    before = _read(compare, summary.load)
-    # Runs that the saved figures already hold would water down the difference.
-    saved_until = before.until if before and (before.airflow, before.dag) == (chosen.name, dag) else None
+    settings, airflow_settings, overrides = _set_up(**shared)
+    before = _read_file(compare, summary.load)
+    # Leave out runs that the saved figures already cover, since they would dilute the difference.
+    saved_until = None
+    if before and (before.airflow, before.dag) == (airflow_settings.name, dag):
+        saved_until = before.until
     after = max(filter(None, (saved_until, _ago(since))), default=None)
-    with closing(Airflow(chosen)) as airflow:
-        taken: sample.Sample | probe.Unread
-        if isinstance(reached := probe.connect(airflow), probe.Unread):
-            taken = reached
+    with closing(Airflow(airflow_settings)) as airflow:
+        sampled: sample.Sample | probe.Unread
+        connected = probe.connect(airflow)
+        if isinstance(connected, probe.Unread):
+            sampled = connected
         else:
-            taken = sample.take(reached, ledger_of(settings), given, _dag(reached, dag), runs, after)
-    if isinstance(taken, probe.Unread):
-        report([examine.unreachable(taken)], as_json)
-    figures = summary.summarise(taken)
-    findings = list(verdict.judge(taken, figures))
+            sampled = sample.take(
+                connected, dagcue_reader_for(settings), overrides, _require_dag(connected, dag), runs, after
+            )
+    if isinstance(sampled, probe.Unread):
+        report([run_checks.unreachable_finding(sampled)], as_json)
+    figures = summary.summarise(sampled)
+    findings = list(analysis.analyse(sampled, figures))
     if not figures.stages:
-        findings.append(verdict.nothing_to_measure(taken, after, unsaved=save is not None))
+        findings.append(analysis.nothing_to_measure(sampled, after, unsaved=save is not None))
     elif before:
         findings = [*comparing.compare(before, figures), *findings]
     if save and figures.stages:
-        _write(save, summary.dump(figures))
-    extra = {"latency": figures.as_json()} | ({"before": before.as_json()} if before else {})
-    _finish(display.lines(taken, figures, before), wording.by_urgency(findings), as_json, extra)
+        _write_file(save, summary.dump(figures))
+    extra = {"latency": figures.as_json()}
+    if before:
+        extra["before"] = before.as_json()
+    _finish(display.lines(sampled, figures, before), formatting.sort_by_urgency(findings), as_json, extra)
 
 
-def ledger_of(settings: "Settings") -> "Ledger":
-    from dagcue.advisor.doctor.ledger import open_ledger
+def dagcue_reader_for(settings: "Settings") -> "DagcueReader":
+    """Returns a reader for dagcue's API if DAGCUE_URL and DAGCUE_TOKEN are set, or else for its database."""
+    from dagcue.advisor.doctor.dagcue_reader import open_reader
     from dagcue.advisor.doctor.probe import Unread
 
     def get(path: str, **query: object) -> Any:
@@ -162,8 +180,8 @@ def ledger_of(settings: "Settings") -> "Ledger":
         except Failure as failure:
             return Unread(" ".join([failure.message, *failure.details]))
 
-    named = all(os.environ.get(name, "").strip() for name in ("DAGCUE_URL", "DAGCUE_TOKEN"))
-    return open_ledger(settings, get if named else None)
+    use_api = all(os.environ.get(name, "").strip() for name in ("DAGCUE_URL", "DAGCUE_TOKEN"))
+    return open_reader(settings, get if use_api else None)
 
 
 def _set_up(
@@ -172,8 +190,9 @@ def _set_up(
     airflow_cfg: Path | None,
     schedulers: int | None,
     workers: int | None,
-) -> tuple["Settings", "AirflowSettings", "Given"]:
-    from dagcue.advisor.doctor.gather import Given
+) -> tuple["Settings", "AirflowSettings", "Overrides"]:
+    """Turns the shared options into dagcue's settings, the chosen Airflow's settings and the overrides."""
+    from dagcue.advisor.doctor.gather import Overrides
     from dagcue.advisor.doctor.settings import from_environment, from_file
     from dagcue.config.load import ConfigError, load_settings
 
@@ -181,12 +200,13 @@ def _set_up(
         settings = load_settings(config, os.environ)
     except ConfigError as error:
         raise _WrongInput(str(error)) from None
-    file = _read(airflow_cfg, lambda raw: from_file(airflow_cfg.name if airflow_cfg else "", raw))
+    file = _read_file(airflow_cfg, lambda raw: from_file(airflow_cfg.name if airflow_cfg else "", raw))
     sources = [from_environment(os.environ), *([file] if file else [])]
-    return settings, _choose(settings, name), Given(sources, schedulers, workers)
+    return settings, _choose_airflow(settings, name), Overrides(sources, schedulers, workers)
 
 
-def _choose(settings: "Settings", name: str | None) -> "AirflowSettings":
+def _choose_airflow(settings: "Settings", name: str | None) -> "AirflowSettings":
+    """Returns the settings of the named Airflow. With no name, it picks the default or the only one."""
     from dagcue.core.access import DEFAULT
     from dagcue.core.errors import suggest
 
@@ -203,7 +223,8 @@ def _choose(settings: "Settings", name: str | None) -> "AirflowSettings":
     return known.get(name or DEFAULT) or next(iter(known.values()))
 
 
-def _dag(probe: "Probe", name: str) -> "Dag":
+def _require_dag(probe: "Probe", name: str) -> "Dag":
+    """Reads a DAG that the user named. Exits with a usage error if it is missing or cannot be read."""
     from dagcue.advisor.doctor import gather, records
     from dagcue.advisor.doctor.probe import Unread
     from dagcue.core.errors import quoted, suggest
@@ -213,12 +234,13 @@ def _dag(probe: "Probe", name: str) -> "Dag":
         return found
     if not found.absent:
         raise _WrongInput(f"DAG {quoted(name)} cannot be read: {found.cause}.")
-    listed = probe.many("/dags", "dags", records.dag, 1000)
+    listed = probe.get_list("/dags", "dags", records.parse_dag, 1000)
     hint = "" if isinstance(listed, Unread) else " " + suggest(name, [dag.id for dag in listed.items])
     raise _WrongInput(f"Airflow has no DAG {quoted(name)}.{hint}")
 
 
-def _database(text: str | None) -> "Database | Unread | None":
+def _read_database(text: str | None) -> "Database | Unread | None":
+    """Reads the statistics of the database at the given URL, or returns None if there is no URL."""
     from dagcue.advisor.doctor import postgres, sql
 
     if not text:
@@ -231,6 +253,7 @@ def _database(text: str | None) -> "Database | Unread | None":
 
 
 def _ago(duration: str | None) -> datetime | None:
+    """Returns the time that is `duration` before now, for `--since`."""
     from dagcue.core.time.duration import DurationError, parse_duration
 
     try:
@@ -239,16 +262,17 @@ def _ago(duration: str | None) -> datetime | None:
         raise _WrongInput(f"--since: {error}") from None
 
 
-def _read(path: Path | None, parse: Callable[[bytes], T]) -> T | None:
+def _read_file(path: Path | None, parse: Callable[[bytes], T]) -> T | None:
+    """Reads and parses a file that an option names, or returns None if the option was not given."""
     from dagcue.core.errors import Malformed
 
     if path is None:
         return None
     try:
         with path.open("rb") as file:
-            raw = file.read(_MOST_FILE_BYTES + 1)
-        if len(raw) > _MOST_FILE_BYTES:
-            raise Malformed(f"it is larger than {_MOST_FILE_BYTES // 1_000_000} MB.")
+            raw = file.read(_MAX_FILE_BYTES + 1)
+        if len(raw) > _MAX_FILE_BYTES:
+            raise Malformed(f"it is larger than {_MAX_FILE_BYTES // 1_000_000} MB.")
         return parse(raw)
     except OSError as error:
         raise _WrongInput(f"{path}: {error.strerror}") from None
@@ -256,7 +280,7 @@ def _read(path: Path | None, parse: Callable[[bytes], T]) -> T | None:
         raise _WrongInput(f"{path}: {error}") from None
 
 
-def _write(path: Path, text: str) -> None:
+def _write_file(path: Path, text: str) -> None:
     try:
         path.write_text(text, encoding="utf-8")
     except OSError as error:
@@ -266,6 +290,7 @@ def _write(path: Path, text: str) -> None:
 def _finish(
     lines: Iterable[str], findings: Iterable[Finding], as_json: bool, extra: dict[str, Any]
 ) -> NoReturn:
+    """Prints the summary lines (unless the output is JSON) and then the findings, and exits."""
     if not as_json:
         for line in lines:
             say(line)

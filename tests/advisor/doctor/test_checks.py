@@ -3,28 +3,28 @@ from dataclasses import replace
 import pytest
 
 from dagcue.advisor.doctor import gather, parse_report
+from dagcue.advisor.doctor.dagcue_reader import Target
 from dagcue.advisor.doctor.facts import Capacity, Facts
-from dagcue.advisor.doctor.ledger import Target
 from dagcue.advisor.doctor.postgres import Database, Server, Session, Table
 from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.records import Dag, Run
 from dagcue.advisor.doctor.settings import resolve
-from dagcue.advisor.doctor.xcoms import Value, Volume
+from dagcue.advisor.doctor.xcoms import XComUsage, XComValue
 from dagcue.core.airflow import DagError
 from dagcue.core.errors import Malformed
-from tests.advisor.doctor.patients import (
+from tests.advisor.doctor.builders import (
     HEALTHY,
     NOW,
     V2,
     V3,
     ago,
     codes,
+    dag_details,
     facts,
     found,
     instance,
     listing,
     only,
-    shape,
 )
 
 STORE = {
@@ -38,10 +38,8 @@ def test_a_healthy_airflow_on_its_defaults_has_no_findings(release):
     assert found(facts(release=release)) == []
 
 
-def test_what_could_not_be_read_is_never_fine():
-    blind = Facts(
-        now=NOW, version="3.3.2", capacity=Capacity(resolve(V3, [])), config_refusal=Unread("denied")
-    )
+def test_what_could_not_be_read_is_reported_as_not_checked():
+    blind = Facts(now=NOW, version="3.3.2", capacity=Capacity(resolve(V3, [])), config_error=Unread("denied"))
     assert set(codes(blind)) == {"not_checked"}
     said = " ".join(it.message for it in found(blind))
     for subject in (
@@ -69,7 +67,7 @@ def test_what_could_not_be_read_is_never_fine():
             "[dag_processor] dag_file_processor_timeout = 50",
         ),
         (V2, {"dagbag_import_timeout": 120}, "parse_timeouts", "[core] dag_file_processor_timeout = 50"),
-        (V3, {"dagbag_import_timeout": 0}, "parse_timeouts", "turns that time-out off"),
+        (V3, {"dagbag_import_timeout": 0}, "parse_timeouts", "turns that timeout off"),
         (V3, {"parallelism": 128}, "scheduler_loop", "needs 8 loops"),
         (V2, {"max_tis_per_query": 512}, "scheduler_loop", "is above [core] parallelism"),
         (V3, {"scheduler_idle_sleep_time": 10}, "scheduler_loop", "an idle scheduler"),
@@ -109,14 +107,14 @@ def test_a_sensible_threshold_is_left_alone():
 def test_too_few_web_workers_for_dagcue_are_named_on_airflow_2():
     assert (
         "[webserver] workers = 1"
-        in only(facts(release=V2, settings={"workers": 1}, our_calls=4), "api_workers").message
+        in only(facts(release=V2, settings={"workers": 1}, max_concurrent=4), "api_workers").message
     )
 
 
 def test_batch_sizes_are_weighed_against_the_runs_and_dags_that_there_are():
     runs = [Run("etl", str(number), "running") for number in range(200)]
     assert "10 loops to look once" in only(facts(runs=runs), "scheduler_loop").message
-    daily = [shape(name=f"d{number}", schedule="0 0 * * *") for number in range(60)]
+    daily = [dag_details(name=f"d{number}", schedule="0 0 * * *") for number in range(60)]
     assert "6 loops to create" in only(facts(*daily), "scheduler_loop").message
 
 
@@ -141,7 +139,7 @@ def test_an_import_error_gives_its_place_and_kind_but_not_its_text():
     trace = (
         'Traceback:\n  File "/dags/a.py", line 7, in <module>\nsqlalchemy.exc.OperationalError: pw=hunter2'
     )
-    failure = gather.import_failure({"filename": "a.py", "stack_trace": trace})
+    failure = gather.parse_import_failure({"filename": "a.py", "stack_trace": trace})
     finding = only(facts(import_failures=listing([failure])), "import_error")
     assert finding.details == {"file": "a.py", "line": 7}
     assert "OperationalError" in finding.message
@@ -149,24 +147,26 @@ def test_an_import_error_gives_its_place_and_kind_but_not_its_text():
 
 
 def test_a_slow_file_is_set_against_the_interval_and_the_time_out():
-    near, slow = found(facts(shape(name="a", parse_seconds=10), shape(name="b", parse_seconds=25)))
+    near, slow = found(
+        facts(dag_details(name="a", parse_seconds=10), dag_details(name="b", parse_seconds=25))
+    )
     assert (near.severity, near.details["file"], slow.severity) == ("error", "b.py", "warning")
     assert "busy 25% of the time" in slow.message
 
 
 def test_a_file_of_many_dags_counts_once_towards_a_round_of_parsing():
-    dags = [shape(name=f"d{number}", parse_seconds=1.5) for number in range(100)]
+    dags = [dag_details(name=f"d{number}", parse_seconds=1.5) for number in range(100)]
     assert "parsing_processes to 5" in only(facts(*dags), "parse_backlog").fix
     assert codes(facts(*(replace(it, dag=replace(it.dag, file="one.py")) for it in dags))) == []
 
 
 def test_a_file_long_unparsed_is_named():
-    assert only(facts(shape(parsed_at=ago(3600))), "parse_stale").details["files"] == ["etl.py"]
-    assert codes(facts(shape(parsed_at=ago(90)))) == []
+    assert only(facts(dag_details(parsed_at=ago(3600))), "parse_stale").details["files"] == ["etl.py"]
+    assert codes(facts(dag_details(parsed_at=ago(90)))) == []
 
 
 def test_a_report_supplies_the_parse_times_that_an_api_lacks():
-    world = facts(shape(parse_seconds=None), release=V2)
+    world = facts(dag_details(parse_seconds=None), release=V2)
     assert "--parse-report" in only(world, "not_checked").fix
     raw = b'[2027-03-01T00:00:00] INFO - x\r\n[{"file": "/a.py", "duration": "0:00:03.500000"}]\r\nbye\r\n'
     assert only(replace(world, parse_report=parse_report.read(raw)), "slow_parse").details["seconds"] == 3.5
@@ -198,6 +198,12 @@ def test_a_rule_needs_a_dag_that_is_there_unpaused_and_unscheduled(target, dag, 
     assert [(it.code, it.severity) for it in found(world)] == expected
 
 
+@pytest.mark.parametrize(("name", "hint"), [("etk", " Did you mean 'etl'?"), ("billing", "")])
+def test_a_missing_dag_gets_a_suggestion_only_if_one_has_a_similar_name(name, hint):
+    world = facts(targets=[Target("r", name)], target_dags={name: Unread("gone", absent=True)})
+    assert only(world, "rule_dag_missing").fix == f"Deploy the DAG, or correct launch.dag.{hint}"
+
+
 @pytest.mark.parametrize(
     ("count", "size", "expected"),
     [
@@ -208,7 +214,7 @@ def test_a_rule_needs_a_dag_that_is_there_unpaused_and_unscheduled(target, dag, 
     ],
 )
 def test_xcoms_are_judged_by_size_and_count(count, size, expected):
-    volume = Volume("etl", "r1", count, (Value("work", "return_value", size),))
+    volume = XComUsage("etl", "r1", count, (XComValue("work", "return_value", size),))
     assert [(it.code, it.severity) for it in found(facts(xcoms={"etl": volume}))] == expected
 
 
@@ -247,7 +253,7 @@ def database(*things, **server):
         (database(standby=True), "not_checked", "primary"),
     ],
 )
-def test_a_troubled_database_is_told_when_to_clean_partition_pool_or_replicate(world, code, words):
+def test_each_database_fault_gives_its_finding_and_fix(world, code, words):
     [finding] = found(world)
     assert finding.code == code
     assert words in finding.fix
@@ -259,7 +265,7 @@ def test_a_busy_database_that_copes_is_left_alone():
     assert found(database(small, tuned, Session(1, "a", state="active", seconds=0.01, blocked_by=[2]))) == []
 
 
-def test_a_line_of_lock_waits_is_put_down_to_its_head_and_a_deadlock_ends():
+def test_a_chain_of_lock_waits_is_blamed_on_its_head_and_a_deadlock_does_not_hang():
     def waits(pid, behind):
         return Session(pid, "a", state="active", seconds=5, blocked_by=[behind])
 

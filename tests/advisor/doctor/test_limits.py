@@ -2,23 +2,23 @@ from dataclasses import replace
 
 import pytest
 
-from dagcue.advisor.doctor.binding import Stages, binding
+from dagcue.advisor.doctor.bottleneck import TaskLevels, first_limit
 from dagcue.advisor.doctor.overview import overview
 from dagcue.advisor.doctor.probe import Listing, Unread
 from dagcue.advisor.doctor.records import Pool, Run, Task
-from dagcue.advisor.doctor.task_limits import PER_DAG, PER_RUN, in_source
-from tests.advisor.doctor.patients import (
+from dagcue.advisor.doctor.task_limits import PER_DAG, PER_RUN, find_in_source
+from tests.advisor.doctor.builders import (
     HEALTHY,
     V2,
     V3,
     ago,
     codes,
+    dag_details,
     facts,
-    fan,
     found,
     instance,
     only,
-    shape,
+    parallel_tasks,
 )
 
 CELERY = {"executor": "CeleryExecutor"}
@@ -28,68 +28,80 @@ MAPPED = Task("work", mapped=True)
 @pytest.mark.parametrize(
     ("dag", "world", "kind", "allows"),
     [
-        (shape(), {}, "max_active_runs", 16),
-        (shape(), {"settings": {"parallelism": 4}}, "parallelism", 4),
-        (shape(), {"settings": {"parallelism": 4}, "schedulers": 3}, "parallelism", 12),
-        (shape(*fan(40)), {}, "max_active_tasks", 16),
-        (shape(*fan(10)), {"release": V2}, "max_active_tasks", 16),
-        (shape(*fan(10)), {"release": V3}, "parallelism", 32),
-        (shape(*fan(3, pool="db")), {"pools": {"db": Pool(1)}}, "pool", 1),
-        (shape(*fan(9, pool="db", pool_slots=2)), {"pools": {"db": Pool(7)}}, "pool", 3),
-        (shape(*fan(3, pool="db"), max_active_runs=1), {"pools": {"db": Pool(-1)}}, "max_active_runs", 3),
-        (shape(*fan(3, pool="db"), max_active_runs=1), {"pools": {"db": Pool(3)}}, "max_active_runs", 3),
-        (shape(MAPPED, limits={("work", PER_DAG): 2}), {}, PER_DAG, 2),
-        (shape(MAPPED, limits={("work", PER_RUN): 3}), {}, PER_RUN, 3),
+        (dag_details(), {}, "max_active_runs", 16),
+        (dag_details(), {"settings": {"parallelism": 4}}, "parallelism", 4),
+        (dag_details(), {"settings": {"parallelism": 4}, "schedulers": 3}, "parallelism", 12),
+        (dag_details(*parallel_tasks(40)), {}, "max_active_tasks", 16),
+        (dag_details(*parallel_tasks(10)), {"release": V2}, "max_active_tasks", 16),
+        (dag_details(*parallel_tasks(10)), {"release": V3}, "parallelism", 32),
+        (dag_details(*parallel_tasks(3, pool="db")), {"pools": {"db": Pool(1)}}, "pool", 1),
+        (dag_details(*parallel_tasks(9, pool="db", pool_slots=2)), {"pools": {"db": Pool(7)}}, "pool", 3),
         (
-            shape(MAPPED),
+            dag_details(*parallel_tasks(3, pool="db"), max_active_runs=1),
+            {"pools": {"db": Pool(-1)}},
+            "max_active_runs",
+            3,
+        ),
+        (
+            dag_details(*parallel_tasks(3, pool="db"), max_active_runs=1),
+            {"pools": {"db": Pool(3)}},
+            "max_active_runs",
+            3,
+        ),
+        (dag_details(MAPPED, limits={("work", PER_DAG): 2}), {}, PER_DAG, 2),
+        (dag_details(MAPPED, limits={("work", PER_RUN): 3}), {}, PER_RUN, 3),
+        (
+            dag_details(MAPPED),
             {"settings": CELERY | {"worker_concurrency": 4}, "workers": 2},
             "worker_concurrency",
             8,
         ),
         (
-            shape(MAPPED),
+            dag_details(MAPPED),
             {"settings": CELERY | {"worker_autoscale": "3,1"}, "workers": 2},
             "worker_concurrency",
             6,
         ),
-        (shape(MAPPED), {"settings": {"worker_concurrency": 1}, "workers": 1}, "max_active_tasks", 16),
-        (shape(MAPPED), {"release": V2, "settings": {"parallelism": 0}}, "max_active_tasks", 16),
-        (shape(MAPPED), {"release": V2, "settings": {"executor": "SequentialExecutor"}}, "executor", 1),
-        (shape(*fan(99, empty=True)), {}, "max_active_runs", 16),
+        (dag_details(MAPPED), {"settings": {"worker_concurrency": 1}, "workers": 1}, "max_active_tasks", 16),
+        (dag_details(MAPPED), {"release": V2, "settings": {"parallelism": 0}}, "max_active_tasks", 16),
+        (dag_details(MAPPED), {"release": V2, "settings": {"executor": "SequentialExecutor"}}, "executor", 1),
+        (dag_details(*parallel_tasks(99, empty=True)), {}, "max_active_runs", 16),
     ],
 )
 def test_the_lowest_limit_that_a_dag_can_reach_binds(dag, world, kind, allows):
-    limit = binding(dag, facts(dag, **world).capacity)
+    limit = first_limit(dag, facts(dag, **world).capacity)
     assert (limit.kind, limit.allows) == (kind, allows)
 
 
 def test_tasks_in_a_row_want_one_slot_and_an_empty_task_hides_no_parallel_one():
     chain = [Task("a", ("b",)), Task("b", ("c",)), Task("c")]
-    assert Stages(shape(*chain).graph).widest() == 1
-    assert Stages(shape(Task("start", ("a",), empty=True), Task("a"), Task("b")).graph).widest() == 2
+    assert TaskLevels(dag_details(*chain).graph).widest() == 1
+    assert (
+        TaskLevels(dag_details(Task("start", ("a",), empty=True), Task("a"), Task("b")).graph).widest() == 2
+    )
 
 
 def test_dags_that_one_limit_slows_share_a_finding():
-    dags = [shape(*fan(3, pool="db"), name=name) for name in "ab"]
+    dags = [dag_details(*parallel_tasks(3, pool="db"), name=name) for name in "ab"]
     finding = only(facts(*dags, pools={"db": Pool(1)}), "limit_binds")
     assert finding.message == (
-        "The limit that binds a, b is pool db with 1 slot: 1 task at a time, where one run could start 3."
+        "The limit that slows a, b is pool db with 1 slot: 1 task at a time, although one run could start 3."
     )
 
 
 def test_a_one_slot_pool_is_named_even_for_a_dag_of_one_task():
-    finding = only(facts(shape(Task("a", pool="db")), pools={"db": Pool(1)}), "limit_binds")
+    finding = only(facts(dag_details(Task("a", pool="db")), pools={"db": Pool(1)}), "limit_binds")
     assert finding.details["pool"] == "db"
 
 
 @pytest.mark.parametrize("pool", [Pool(0), Pool(1), Unread("no such pool", absent=True)])
 def test_a_pool_that_can_never_hold_a_task_is_an_error(pool):
-    dag = shape(Task("a", pool="db", pool_slots=2))
+    dag = dag_details(Task("a", pool="db", pool_slots=2))
     assert only(facts(dag, pools={"db": pool}), "limit_blocks").severity == "error"
 
 
 def test_a_limit_is_not_certain_while_another_is_unread():
-    blind = facts(shape(Task("a", pool="db")), pools={"db": Unread("denied")})
+    blind = facts(dag_details(Task("a", pool="db")), pools={"db": Unread("denied")})
     assert [dag["certain"] for world in (facts(), blind) for dag in overview(world)["dags"]] == [True, False]
     assert only(blind, "not_checked").message == "The slots of pool db: denied."
 
@@ -103,8 +115,11 @@ def test_celery_is_weighed_against_parallelism_only_once_its_workers_are_counted
 
 def test_a_small_pod_batch_is_named_with_the_dags_that_it_slows():
     pods = {"executor": "KubernetesExecutor"}
-    assert only(facts(shape(*fan(8)), settings=pods), "pod_batch").details["dags"] == ["etl"]
-    assert codes(facts(shape(*fan(8)), settings=pods | {"worker_pods_creation_batch_size": 16})) == []
+    assert only(facts(dag_details(*parallel_tasks(8)), settings=pods), "pod_batch").details["dags"] == ["etl"]
+    assert (
+        codes(facts(dag_details(*parallel_tasks(8)), settings=pods | {"worker_pods_creation_batch_size": 16}))
+        == []
+    )
 
 
 BUSY = [instance("running"), instance("scheduled", run="r2")]
@@ -113,21 +128,21 @@ BUSY = [instance("running"), instance("scheduled", run="r2")]
 @pytest.mark.parametrize(
     ("dag", "world", "expected"),
     [
-        (shape(), {}, []),
-        (shape(), {"pools": {"default_pool": Pool(1, 1)}}, ["queued_pool"]),
-        (shape(), {"pools": {"default_pool": Pool(1, 0)}}, ["queued_pool"]),
-        (shape(), {"pools": {"default_pool": Pool(-1, 9)}}, []),
-        (shape(max_active_tasks=1), {"release": V2}, ["queued_max_active_tasks"]),
-        (shape(max_active_tasks=1), {"release": V3}, []),
-        (shape(limits={("work", PER_DAG): 1}), {}, ["queued_task_limit"]),
-        (shape(limits={("work", PER_RUN): 1}), {}, []),
-        (shape(), {"settings": {"parallelism": 1}}, ["queued_parallelism"]),
-        (shape(), {"settings": {"parallelism": 1}, "schedulers": 2}, []),
-        (shape(paused=True), {}, ["queued_dag_stopped"]),
-        (shape(), {"health": HEALTHY | {"scheduler": "unhealthy"}}, ["queued_unexplained"]),
+        (dag_details(), {}, []),
+        (dag_details(), {"pools": {"default_pool": Pool(1, 1)}}, ["queued_pool"]),
+        (dag_details(), {"pools": {"default_pool": Pool(1, 0)}}, ["queued_pool"]),
+        (dag_details(), {"pools": {"default_pool": Pool(-1, 9)}}, []),
+        (dag_details(max_active_tasks=1), {"release": V2}, ["queued_max_active_tasks"]),
+        (dag_details(max_active_tasks=1), {"release": V3}, []),
+        (dag_details(limits={("work", PER_DAG): 1}), {}, ["queued_task_limit"]),
+        (dag_details(limits={("work", PER_RUN): 1}), {}, []),
+        (dag_details(), {"settings": {"parallelism": 1}}, ["queued_parallelism"]),
+        (dag_details(), {"settings": {"parallelism": 1}, "schedulers": 2}, []),
+        (dag_details(paused=True), {}, ["queued_dag_stopped"]),
+        (dag_details(), {"health": HEALTHY | {"scheduler": "unhealthy"}}, ["queued_unexplained"]),
     ],
 )
-def test_a_waiting_task_is_put_down_to_the_limit_that_is_full(dag, world, expected):
+def test_a_waiting_task_is_blamed_on_the_limit_that_is_full(dag, world, expected):
     assert codes(facts(dag, tasks=BUSY, **world), "queued") == expected
 
 
@@ -155,10 +170,12 @@ def test_a_wait_of_unknown_length_is_not_called_a_fault():
 
 def test_a_queued_run_waits_for_max_active_runs_unless_it_is_not_due():
     runs = [Run("etl", "a", "running"), Run("etl", "b", "queued"), Run("etl", "c", "queued", due_at=ago(-60))]
-    assert only(facts(shape(max_active_runs=1), runs=runs), "queued_max_active_runs").details["runs"] == 1
+    assert (
+        only(facts(dag_details(max_active_runs=1), runs=runs), "queued_max_active_runs").details["runs"] == 1
+    )
 
 
-def test_a_backlog_beyond_what_is_read_is_said_to_be():
+def test_a_backlog_beyond_what_is_read_is_reported_as_not_checked():
     world = facts()
     world.activity.tasks["scheduled"] = Listing([instance("scheduled")], 5000)
     assert "reads 1 of 5,000" in only(world, "not_checked").message
@@ -177,7 +194,7 @@ def test_a_backlog_beyond_what_is_read_is_said_to_be():
     ],
 )
 def test_a_limit_on_one_task_is_read_from_the_source(source, expected):
-    assert in_source(source, ["a", "g.b"]) == expected
+    assert find_in_source(source, ["a", "g.b"]) == expected
 
 
 @pytest.mark.parametrize(
@@ -191,4 +208,4 @@ def test_a_limit_on_one_task_is_read_from_the_source(source, expected):
     ],
 )
 def test_a_limit_that_the_source_does_not_spell_out_is_not_guessed(source):
-    assert isinstance(in_source(source, ["a"]), Unread)
+    assert isinstance(find_in_source(source, ["a"]), Unread)

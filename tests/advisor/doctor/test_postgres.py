@@ -5,10 +5,10 @@ from contextlib import ExitStack
 import psycopg
 import pytest
 
-from dagcue.advisor.doctor import examine, sql
 from dagcue.advisor.doctor import postgres as statistics
+from dagcue.advisor.doctor import run_checks, sql
 from dagcue.advisor.doctor.probe import Unread
-from tests.advisor.doctor.patients import cue, cue_json, named
+from tests.advisor.doctor.builders import run_cli, run_cli_json, with_code
 from tests.support.waiting import eventually
 
 
@@ -27,7 +27,7 @@ def run(url, *statements):
 
 
 def findings(url, code):
-    return [it for it in examine.judge_database(statistics.read(sql.postgres_url(url))) if it.code == code]
+    return [it for it in run_checks.check_database(statistics.read(sql.postgres_url(url))) if it.code == code]
 
 
 def test_dead_rows_and_a_table_that_is_never_vacuumed_are_named_until_mended(url):
@@ -38,7 +38,7 @@ def test_dead_rows_and_a_table_that_is_never_vacuumed_are_named_until_mended(url
         "DELETE FROM task_instance WHERE id > 10000",
     )
     [dead] = eventually(lambda: findings(url, "db_dead_rows"))
-    assert dead.message.startswith("Table task_instance has 20,000 dead rows beside 10,000 live ones.")
+    assert dead.message.startswith("Table task_instance has 20,000 dead rows and 10,000 live ones.")
     [off] = findings(url, "db_autovacuum")
     run(url, *(it.fix.removeprefix("Run ").partition(".")[0] for it in (dead, off)))
     eventually(lambda: not findings(url, "db_dead_rows") and not findings(url, "db_autovacuum"))
@@ -54,7 +54,7 @@ def test_a_table_that_is_scanned_again_and_again_is_named(url):
     assert "60,000 rows at a time" in scans.message
 
 
-def test_a_lock_wait_is_put_down_to_its_holder_and_does_not_hold_the_doctor(url):
+def test_a_lock_wait_is_blamed_on_its_holder_and_does_not_block_the_doctor(url):
     waiter = threading.Thread(target=run, args=(url, "SELECT 'hunter2' FROM task_instance"))
     with psycopg.connect(url) as holder:
         holder.execute("LOCK task_instance")
@@ -105,14 +105,14 @@ def test_another_database_is_not_taken_for_airflows(postgres):
 
 def test_the_database_is_examined_even_while_airflow_is_down(url, fake_airflow):
     fake_airflow.stop()
-    report = cue_json(fake_airflow, "doctor", DAGCUE_AIRFLOW_DB=url.replace("://", "+psycopg2://"))
-    assert named(report, "airflow_unreachable")
+    report = run_cli_json(fake_airflow, "doctor", DAGCUE_AIRFLOW_DB=url.replace("://", "+psycopg2://"))
+    assert with_code(report, "airflow_unreachable")
     assert report["largest_tables"][0]["table"] == "task_instance"
 
 
-def test_a_wrong_password_is_said_to_be_and_not_shown(url, fake_airflow):
+def test_a_wrong_password_is_reported_but_not_shown(url, fake_airflow):
     wrong = "postgresql://dagcue:hunter2@" + url.partition("@")[2]
-    output = cue(fake_airflow, "doctor", "--json", "--airflow-db", wrong).output
+    output = run_cli(fake_airflow, "doctor", "--json", "--airflow-db", wrong).output
     assert "Airflow's database: it refused the user or password." in [
         it["message"] for it in json.loads(output)["findings"]
     ]

@@ -1,4 +1,4 @@
-"""Faults planted in a real Airflow, for both commands to name."""
+"""Plants faults in a real Airflow, and checks that `doctor` and `latency` report them."""
 
 import json
 import os
@@ -13,11 +13,12 @@ from dagcue import advisor
 from dagcue.advisor.doctor import catalog
 from dagcue.advisor.doctor.checks.tables import CLEANABLE
 from sandbox.airflow_install import install
-from tests.advisor.doctor.patients import cue, cue_json, named
+from tests.advisor.doctor.builders import run_cli, run_cli_json, with_code
 from tests.support.service import on_sqlite
 from tests.support.waiting import eventually
 
-# `hold` keeps the pool's one slot until the test lets go, so there is no race to see the other one wait.
+# `hold` occupies the only pool slot until the test creates the gate file, so the test cannot miss the moment
+# when `bulky` is waiting.
 DAG_FILE = """\
 import os, time
 from datetime import datetime
@@ -62,7 +63,7 @@ print(json.dumps({"values": values, "former": former, "cleanable": list(config_d
 
 @pytest.fixture(scope="module")
 def installation(real_airflow, postgres, tmp_path_factory):
-    """Runs that Airflow's programs with its own defaults, on a database of their own."""
+    """A function that runs this Airflow version's programs with default settings, on a separate database."""
     binaries, url = install(real_airflow.version), postgres.create_database()
     env = {
         name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "PYTHON", "COV"))
@@ -100,7 +101,7 @@ def test_a_one_slot_pool_and_a_large_xcom_are_named(real_airflow, live, database
     dagcue.open("2020-03-01", name.replace("_", "-"))
 
     def ask(*arguments):
-        return cue_json(real_airflow, *arguments, DAGCUE_DATABASE=database_url)
+        return run_cli_json(real_airflow, *arguments, DAGCUE_DATABASE=database_url)
 
     def states():
         status, reply = real_airflow.request("GET", f"/dags/{name}/dagRuns/{run_id}/taskInstances")
@@ -111,15 +112,15 @@ def test_a_one_slot_pool_and_a_large_xcom_are_named(real_airflow, live, database
         during = ask("doctor", "--dag", name)
     finally:
         gate.touch()
-    [queued] = [it for it in named(during, "queued_pool") if it["pool"] == name]
+    [queued] = [it for it in with_code(during, "queued_pool") if it["pool"] == name]
     assert (queued["dags"], queued["tasks"]) == ([name], 1)
-    assert f"pool {name} with 1 slot" in named(during, "limit_binds")[0]["message"]
+    assert f"pool {name} with 1 slot" in with_code(during, "limit_binds")[0]["message"]
     assert [(it["limit"], it["allows"], it["certain"]) for it in during["dags"]] == [("pool", 1, True)]
     assert {"setting": "[core] parallelism", "value": 4, "source": "/config"} in during["settings"]
-    assert not named(during, "setting_ignored")
+    assert not with_code(during, "setting_ignored")
 
     assert real_airflow.wait_for_run(name, run_id)["state"] == "success"
-    [large] = named(ask("doctor", "--dag", name), "xcom_large")
+    [large] = with_code(ask("doctor", "--dag", name), "xcom_large")
     assert (large["task"], large["key"], large["bytes"]) == ("bulky", "return_value", 1_500_002)
 
     report = ask("latency", name, "--save", "before.json")
@@ -131,7 +132,7 @@ def test_a_one_slot_pool_and_a_large_xcom_are_named(real_airflow, live, database
     )
     assert samples == {"dagcue_wait": 1, "dagcue_launch": 1, **waits, "queued_to_started": 2, "running": 2}
     assert report["latency"]["xcom_bytes"] == 1_500_002
-    named_stages = named(report, "largest_stage") + named(report, "largest_overhead")
+    named_stages = with_code(report, "largest_stage") + with_code(report, "largest_overhead")
     assert named_stages[0]["seconds"] == max(it["per_run"] for it in report["latency"]["stages"].values())
     pooled = report["latency"]["stages"][
         "upstream_to_queued" if real_airflow.major == 2 else "scheduled_to_queued"
@@ -140,7 +141,7 @@ def test_a_one_slot_pool_and_a_large_xcom_are_named(real_airflow, live, database
     assert pooled["per_run"] >= hold["duration"]
     assert all(f"pool {name} with 1 slot" in it["fix"] for it in named_stages if "pool" in it)
 
-    again = cue(real_airflow, "latency", name, "--compare", "before.json", "--save", "before.json")
+    again = run_cli(real_airflow, "latency", name, "--compare", "before.json", "--save", "before.json")
     assert "no finished run that started after" in again.output
     assert json.loads((tmp_path / "before.json").read_text())["latency"] == report["latency"]
 
@@ -150,7 +151,7 @@ def test_a_slow_file_is_named(real_airflow, installation, name, tmp_path):
     if real_airflow.version.startswith(("2.", "3.0.")):
         assert any(
             "--parse-report" in it["fix"]
-            for it in cue_json(real_airflow, "doctor", "--max-dags", 0)["findings"]
+            for it in run_cli_json(real_airflow, "doctor", "--max-dags", 0)["findings"]
         )
         folder = Path(installation("airflow", "config", "get-value", "core", "dags_folder").splitlines()[-1])
         folder.mkdir(exist_ok=True)
@@ -159,13 +160,13 @@ def test_a_slow_file_is_named(real_airflow, installation, name, tmp_path):
         options = ["--parse-report", "report.json"]
     else:
         real_airflow.add_dag_file(name, source)
-    report = cue_json(real_airflow, "doctor", "--max-dags", 0, *options)
-    [slow] = [it for it in named(report, "slow_parse") if it["file"].endswith(f"{name}.py")]
+    report = run_cli_json(real_airflow, "doctor", "--max-dags", 0, *options)
+    [slow] = [it for it in with_code(report, "slow_parse") if it["file"].endswith(f"{name}.py")]
     assert slow["seconds"] >= 2.2
 
 
 def test_a_newly_made_airflow_database_has_nothing_wrong(real_airflow, installation):
-    report = cue_json(real_airflow, "doctor", "--max-dags", 0, "--airflow-db", installation.url)
+    report = run_cli_json(real_airflow, "doctor", "--max-dags", 0, "--airflow-db", installation.url)
     assert len(report["largest_tables"]) == 5
     assert [it for it in report["findings"] if "table" in it or "table" in it.get("what", "")] == []
 
@@ -174,7 +175,7 @@ def test_every_setting_that_is_read_or_advised_exists_in_this_version(real_airfl
     real = json.loads(installation("python", "-c", SETTINGS).splitlines()[-1])
     values = {(section, key): value for section, key, value in real["values"]}
     release = tuple(map(int, real_airflow.version.split(".")[:2]))
-    # It has no default, so only the Celery provider, which is not installed, lists it.
+    # `worker_autoscale` has no default, so only the Celery provider lists it, and that is not installed.
     for key in catalog.SETTINGS.keys() - {"worker_autoscale"}:
         if not catalog.places(key, release):
             assert key not in {name for _, name in values}
@@ -183,9 +184,9 @@ def test_every_setting_that_is_read_or_advised_exists_in_this_version(real_airfl
         assert place in values
         assert set(former) == {tuple(it[2:]) for it in real["former"] if tuple(it[:2]) == place}
         assert catalog.SETTINGS[key].default in (None, values[place].removesuffix(".0"))
-    assert not {name for _, name in values} & set(catalog.INVENTED)
+    assert not {name for _, name in values} & set(catalog.NONEXISTENT)
     assert set(CLEANABLE) <= set(real["cleanable"])
-    # What a message spells out itself, and does not take from the catalog.
+    # Also check the settings that messages name directly, without going through the catalog.
     for command in ("doctor", "latency"):
         for file in (Path(advisor.__file__).parent / command).rglob("*.py"):
             assert (

@@ -7,7 +7,7 @@ from dagcue.advisor.doctor.overview import overview
 from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.settings import API, DEFAULT, Source, from_environment, from_file, resolve
 from dagcue.core.errors import Malformed
-from tests.advisor.doctor.patients import V2, V3, facts, found, only
+from tests.advisor.doctor.builders import V2, V3, facts, found, only
 
 CFG = """\
 # Réglages
@@ -28,8 +28,8 @@ def read(text, release=V3):
     return resolve(release, [from_file("airflow.cfg", text.encode())])
 
 
-def judged(config):
-    return replace(facts(), capacity=Capacity(config), config_refusal=Unread("denied"))
+def facts_with(config):
+    return replace(facts(), capacity=Capacity(config), config_error=Unread("denied"))
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_a_broken_file_is_refused_by_line_without_quoting_it(raw, words):
 def test_a_value_that_is_no_number_is_neither_guessed_nor_shown(value):
     config = read(f"[core]\nexecutor = LocalExecutor\nparallelism = {value}\n")
     assert config.get("parallelism") is None
-    said = [it.message for it in found(judged(config))]
+    said = [it.message for it in found(facts_with(config))]
     assert "[core] parallelism: its value in airflow.cfg is not a whole number." in said
     assert "hunter2" not in str(said)
 
@@ -97,23 +97,23 @@ def test_the_environment_wins_over_the_file_and_both_over_the_api():
         "[api] workers = 3 (/config)",
         "[common.io] xcom_objectstorage_threshold = 0 (the environment)",
     ]
-    assert "API server has 64" in only(judged(config), "settings_differ").message
+    assert "API server has 64" in only(facts_with(config), "settings_differ").message
 
 
-def test_a_default_is_marked_as_one_and_never_stands_alone():
+def test_a_default_is_marked_as_one_and_is_assumed_only_if_some_setting_was_read():
     assert (
         read(CFG).describe("parsing_processes")
         == "[dag_processor] parsing_processes = 2 (Airflow's default, not read)"
     )
-    assert any("defaults stand in" in it.message for it in found(judged(read(CFG))))
+    assert any("defaults are assumed" in it.message for it in found(facts_with(read(CFG))))
     assert resolve(V3, [from_environment({"AIRFLOW__CORE__LOAD_EXAMPLES": "False"})]).readings == {}
 
 
-def test_a_setting_left_where_airflow_2_had_it_is_no_reading_on_3():
+def test_a_setting_left_where_airflow_2_had_it_is_not_read_on_3():
     text = "[core]\nparallelism = 8\n[scheduler]\nparsing_processes = 9\n"
     assert (read(text, V2).get("parsing_processes").value, read(text, V2).ignored) == (9, ())
     assert read(text).get("parsing_processes").source == DEFAULT
-    assert only(judged(read(text)), "setting_ignored").fix.startswith(
+    assert only(facts_with(read(text)), "setting_ignored").fix.startswith(
         "Move the value to [dag_processor] parsing"
     )
 
@@ -132,7 +132,7 @@ def test_an_old_name_that_airflow_still_reads_counts():
     ],
 )
 def test_a_setting_that_does_nothing_is_named(text, words):
-    assert words in only(judged(read(text)), "setting_ignored").message
+    assert words in only(facts_with(read(text)), "setting_ignored").message
 
 
 def test_a_providers_setting_of_the_same_name_is_not_misplaced():
@@ -141,5 +141,5 @@ def test_a_providers_setting_of_the_same_name_is_not_misplaced():
 
 def test_a_limit_is_certain_only_where_the_executor_and_parallelism_were_read():
     lines = ("executor = LocalExecutor\n", "parallelism = 8\n")
-    worlds = (judged(read("[core]\n" + text)) for text in (*lines, "".join(lines)))
+    worlds = (facts_with(read("[core]\n" + text)) for text in (*lines, "".join(lines)))
     assert [dag["certain"] for world in worlds for dag in overview(world)["dags"]] == [False, False, True]

@@ -4,20 +4,20 @@ from datetime import timedelta
 
 import pytest
 
-from dagcue.advisor.doctor.binding import Stages
-from dagcue.advisor.doctor.ledger import Launch
+from dagcue.advisor.doctor.bottleneck import TaskLevels
+from dagcue.advisor.doctor.dagcue_reader import Launch
 from dagcue.advisor.doctor.probe import Unread
-from dagcue.advisor.doctor.records import Instance, Pool, Run, Task
-from dagcue.advisor.doctor.xcoms import Value, Volume
-from dagcue.advisor.latency import display, summary, verdict
+from dagcue.advisor.doctor.records import Pool, Run, Task, TaskInstance
+from dagcue.advisor.doctor.xcoms import XComUsage, XComValue
+from dagcue.advisor.latency import analysis, display, summary
 from dagcue.advisor.latency.compare import compare
 from dagcue.advisor.latency.remedies import remedy
 from dagcue.advisor.latency.sample import Sample
 from dagcue.advisor.latency.stages import Stage, time_run
 from dagcue.core.errors import Malformed
-from tests.advisor.doctor.patients import NOW, V2, V3, facts, fan, shape
+from tests.advisor.doctor.builders import NOW, V2, V3, dag_details, facts, parallel_tasks
 
-CHAIN = shape(Task("a", ("b",)), Task("b"))
+CHAIN = dag_details(Task("a", ("b",)), Task("b"))
 
 
 def at(seconds):
@@ -26,23 +26,25 @@ def at(seconds):
 
 def ran(task, scheduled, queued, started, ended, **fields):
     times = {"scheduled_at": scheduled, "queued_at": queued, "started_at": started, "ended_at": ended}
-    return Instance("etl", "r", task, "success", **{name: at(it) for name, it in times.items()}, **fields)
+    return TaskInstance("etl", "r", task, "success", **{name: at(it) for name, it in times.items()}, **fields)
 
 
 def sample(*tasks, dag=CHAIN, runs=3, release=V3, launch=None, xcom=None, **world):
-    """So many runs alike, each queued 2 s before it started at 0."""
+    """Returns a sample of identical runs, each of which was queued at -2 s and started at 0."""
     run = Run("etl", "r", "success", queued_at=at(-2), started_at=at(0))
     if release == V2:
         run, tasks = replace(run, queued_at=None), [replace(it, scheduled_at=None) for it in tasks]
-    timing = time_run(run, tasks, Stages(dag.graph).upstream, launch, records_scheduled=release != V2)
+    timing = time_run(run, tasks, TaskLevels(dag.graph).upstream, launch, records_scheduled=release != V2)
     known = facts(dag, release=release, **world)
     volume = (
-        Volume("etl", "r", 1, (Value("a", "return_value", *xcom),)) if xcom else Volume("etl", "r", 0, ())
+        XComUsage("etl", "r", 1, (XComValue("a", "return_value", *xcom),))
+        if xcom
+        else XComUsage("etl", "r", 0, ())
     )
     return Sample(
         airflow="default",
         version=known.version,
-        shape=dag,
+        details=dag,
         capacity=known.capacity,
         timings=[timing] * runs,
         xcoms={"r": volume},
@@ -54,7 +56,7 @@ def per_run(taken):
 
 
 def findings(taken):
-    return {it.code: it for it in verdict.judge(taken, summary.summarise(taken))}
+    return {it.code: it for it in analysis.analyse(taken, summary.summarise(taken))}
 
 
 TWO = (ran("a", 1, 3, 6, 10), ran("b", 15, 21, 28, 36))
@@ -91,16 +93,18 @@ def test_airflow_2_gives_two_stages_as_one_and_says_what_it_does_not_record():
 
 def test_a_one_slot_pool_is_named_though_most_tasks_run_longer_than_the_first_waits():
     turns = [ran(f"t{n}", 0, 10 * n, 10 * n + 1, 10 * n + 10, pool="db") for n in range(3)]
-    largest = findings(sample(*turns, dag=shape(*fan(3, pool="db")), pools={"db": Pool(1)}))["largest_stage"]
+    largest = findings(sample(*turns, dag=dag_details(*parallel_tasks(3, pool="db")), pools={"db": Pool(1)}))[
+        "largest_stage"
+    ]
     assert largest.message == (
         'The largest stage is "scheduled to queued": 20 s of a typical run\'s 32 s. '
-        "Task t2, in pool db, has the most of it."
+        "Task t2, in pool db, spends the most time in it."
     )
     assert "pool db with 1 slot" in largest.fix
 
 
 def test_a_wait_off_the_critical_path_is_not_the_largest_stage():
-    taken = sample(ran("t0", 0, 0, 1, 100), ran("t1", 0, 80, 81, 82), dag=shape(*fan(2)))
+    taken = sample(ran("t0", 0, 0, 1, 100), ran("t1", 0, 80, 81, 82), dag=dag_details(*parallel_tasks(2)))
     assert per_run(taken)["scheduled_to_queued"] == 0
     assert findings(taken)["largest_stage"].details["stage"] == "running"
 
@@ -115,7 +119,7 @@ def test_where_the_tasks_own_work_is_largest_the_largest_overhead_is_named_too()
 
 
 def test_a_task_waits_for_the_last_upstream_that_ended_before_it_moved():
-    dag = shape(Task("a", ("c",), mapped=True), Task("b", ("c",)), Task("c"))
+    dag = dag_details(Task("a", ("c",), mapped=True), Task("b", ("c",)), Task("c"))
     tasks = (ran("a", 0, 0, 0, 5), ran("a", 0, 0, 0, 9), ran("b", 0, 0, 0, 50), ran("c", 10, 10, 10, 60))
     assert per_run(sample(*tasks, dag=dag))["upstream_to_scheduled"] == 1
 
@@ -151,6 +155,13 @@ def test_xcom_is_blamed_only_where_moving_it_takes_a_real_share_of_the_time(xcom
 def test_xcoms_that_cannot_be_read_are_not_shown_as_none():
     taken = replace(sample(*TWO), xcoms={"r": Unread("denied")})
     assert "XCom per run: could not check" in display.lines(taken, summary.summarise(taken), None)
+
+
+@pytest.mark.parametrize("has_dagcue_runs", [True, False])
+def test_access_to_dagcue_is_advised_only_if_it_launched_some_of_the_runs(has_dagcue_runs):
+    gap = findings(replace(sample(*TWO), has_dagcue_runs=has_dagcue_runs))["not_checked"]
+    assert "dagcue launching" in gap.message
+    assert ("DAGCUE_URL" in gap.fix) == has_dagcue_runs
 
 
 def test_a_remedy_names_only_settings_of_the_version_at_hand():

@@ -1,1 +1,1 @@
-"""`dagcue doctor`: facts are gathered first, then judged by the pure functions in `checks`."""
+"""`dagcue doctor`: gathers facts about an Airflow, then passes them to the pure functions in `checks`."""

@@ -1,38 +1,47 @@
-"""Every Airflow setting that is read or advised. A test holds this list to the real installations."""
+"""The Airflow settings that the advisor reads or recommends.
+
+A test checks this list against real Airflow installations.
+"""
 
 from dataclasses import dataclass
 from enum import Enum
 
-# (section, key)
+# Where a setting is in airflow.cfg: (section, key).
 Place = tuple[str, str]
 
 
 class Kind(Enum):
+    """The type of a setting's value. Each member's value is the phrase that describes it in messages."""
+
     WHOLE = "a whole number"
     NUMBER = "a number"
     FLAG = "True or False"
     NAME = "a class name"
     PAIR = "two numbers, as in 16,4"
-    # These two may hold a secret, so only the URL's scheme is kept.
+    # These two kinds may contain a secret, so only the URL's scheme is kept.
     DATABASE = "a database URL"
     STORE = "a URL such as s3://bucket/path"
 
 
 @dataclass(frozen=True)
 class Setting:
-    # By major version. A version that lacks the setting has no entry.
+    # Keyed by Airflow's major version. A version that lacks the setting has no entry.
     places: dict[int, Place]
     kind: Kind = Kind.WHOLE
-    # None where versions differ, or where a wrong guess would raise a false alarm.
+    # Airflow's default. It is None if versions differ, or if a wrong guess would raise a false alarm.
     default: str | None = None
 
 
 def _both(section: str, key: str, kind: Kind = Kind.WHOLE, default: str | None = None) -> Setting:
+    """Describes a setting that is in the same section in Airflow 2 and 3."""
     return Setting({2: (section, key), 3: (section, key)}, kind, default)
 
 
-def _moved(was: str, now: str, key: str, default: str | None = None, kind: Kind = Kind.WHOLE) -> Setting:
-    return Setting({2: (was, key), 3: (now, key)}, kind, default)
+def _moved(
+    section_in_2: str, section_in_3: str, key: str, default: str | None = None, kind: Kind = Kind.WHOLE
+) -> Setting:
+    """Describes a setting that is in one section in Airflow 2 and another in Airflow 3."""
+    return Setting({2: (section_in_2, key), 3: (section_in_3, key)}, kind, default)
 
 
 _ALL = (
@@ -65,8 +74,9 @@ _ALL = (
 )
 SETTINGS = {setting.places[2][1]: setting for setting in _ALL}
 
-# Older places that Airflow still reads, with the releases that do so: from the first, and before the second.
-_FORMER: tuple[tuple[str, Place, tuple[int, int], tuple[int, int]], ...] = (
+# Deprecated places that Airflow still reads. Each entry is the setting's key, the deprecated place, the first
+# release that reads it, and the first release that does not.
+_DEPRECATED: tuple[tuple[str, Place, tuple[int, int], tuple[int, int]], ...] = (
     ("max_active_tasks_per_dag", ("core", "dag_concurrency"), (2, 0), (3, 0)),
     ("parsing_processes", ("scheduler", "max_threads"), (2, 0), (3, 0)),
     ("scheduler_idle_sleep_time", ("scheduler", "processor_poll_interval"), (2, 0), (3, 0)),
@@ -77,28 +87,33 @@ _FORMER: tuple[tuple[str, Place, tuple[int, int], tuple[int, int]], ...] = (
     ("worker_pods_creation_batch_size", ("kubernetes", "worker_pods_creation_batch_size"), (2, 0), (3, 0)),
     ("workers", ("webserver", "workers"), (3, 0), (4, 0)),
     ("expose_config", ("webserver", "expose_config"), (3, 0), (4, 0)),
-    # 3.0.6 does not read these two and 3.3.2 does. Between them, the guess that raises no alarm.
+    # 3.0.6 does not read these two and 3.3.2 does. Releases from 3.1 on are assumed to read them, because
+    # that guess cannot raise a false alarm.
     ("sql_alchemy_conn", ("core", "sql_alchemy_conn"), (3, 1), (4, 0)),
     ("dag_file_processor_timeout", ("core", "dag_file_processor_timeout"), (3, 1), (4, 0)),
 )
 
-# A provider's own setting, which only shares a name with one of those above.
-NAMESAKES = (("edge", "worker_concurrency"),)
+# Providers' settings that have the same key as one above but are unrelated, and so are not misplaced.
+UNRELATED = (("edge", "worker_concurrency"),)
 
-# Tuning articles recommend these. Neither Airflow 2 nor Airflow 3 has them.
-INVENTED = ("log_retention_days", "dag_graph_refresh_interval", "show_recent_stats", "enable_pickling")
+# Tuning articles recommend these settings, but neither Airflow 2 nor Airflow 3 has them.
+NONEXISTENT = ("log_retention_days", "dag_graph_refresh_interval", "show_recent_stats", "enable_pickling")
 
 
 def places(key: str, release: tuple[int, int]) -> list[Place]:
-    """Where that release looks for a setting, in its own order."""
+    """Returns the places where a release looks for a setting, in order. It is empty if there are none."""
     current = SETTINGS[key].places.get(min(release[0], 3))
-    former = [place for its, place, first, end in _FORMER if its == key and first <= release < end]
+    former = [
+        place for former_key, place, first, end in _DEPRECATED if former_key == key and first <= release < end
+    ]
     return [current, *former] if current else []
 
 
 def key_of(name: str) -> str | None:
-    """The setting that has, or once had, that name."""
-    return name if name in SETTINGS else next((key for key, place, *_ in _FORMER if place[1] == name), None)
+    """Returns the key of the setting that has this current or deprecated name, or None."""
+    return (
+        name if name in SETTINGS else next((key for key, place, *_ in _DEPRECATED if place[1] == name), None)
+    )
 
 
 def label(place: Place) -> str:

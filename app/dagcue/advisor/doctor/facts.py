@@ -1,23 +1,23 @@
-"""All that was read, for the checks to judge."""
+"""Everything that the doctor read. This is the input of the checks."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from dagcue.advisor.doctor.ledger import Target
+from dagcue.advisor.doctor.dagcue_reader import Target
 from dagcue.advisor.doctor.postgres import Database
 from dagcue.advisor.doctor.probe import Listing, Unread
-from dagcue.advisor.doctor.records import Dag, Graph, Instance, Pool, Run
+from dagcue.advisor.doctor.records import Dag, Graph, Pool, Run, TaskInstance
 from dagcue.advisor.doctor.settings import Config
 from dagcue.advisor.doctor.task_limits import TaskLimits
-from dagcue.advisor.doctor.xcoms import Volume
+from dagcue.advisor.doctor.xcoms import XComUsage
 
 NOT_ASKED = Unread("it was not asked for")
 
 
 @dataclass(frozen=True)
-class Shape:
-    """A DAG that was looked at closely."""
+class DagDetails:
+    """A DAG with its task graph and its per-task limits."""
 
     dag: Dag
     graph: Graph | Unread
@@ -26,52 +26,57 @@ class Shape:
 
 @dataclass(frozen=True)
 class Capacity:
-    """What all DAGs share."""
+    """The settings and resources that all DAGs share."""
 
     config: Config
     pools: Mapping[str, Pool | Unread] = field(default_factory=dict)
-    # None where neither the API nor the operator has said.
+    # How many schedulers and Celery workers run, or None if neither the API nor the command line says.
     schedulers: int | None = None
     workers: int | None = None
 
 
 @dataclass(frozen=True)
 class Activity:
-    """Unfinished runs and tasks, by state."""
+    """The unfinished runs and task instances, by state."""
 
     runs: Mapping[str, Listing[Run]]
-    tasks: Mapping[str, Listing[Instance]]
+    tasks: Mapping[str, Listing[TaskInstance]]
 
 
 @dataclass(frozen=True)
 class ImportFailure:
     file: str
-    # The exception's class alone, since its message may quote a secret.
+    # The name of the exception's class. Its message is dropped because it may quote a secret.
     kind: str
     line: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Facts:
+    """The state of one Airflow. Each part that could not be read is an `Unread`."""
+
     now: datetime
     version: str
     capacity: Capacity
-    config_refusal: Unread | None = None
+    # Why /config could not be read, or None if it was read.
+    config_error: Unread | None = None
     # dagcue's own `max_concurrent` for this Airflow.
-    our_calls: int = 1
+    max_concurrent: int = 1
     health: Mapping[str, str | None] | Unread = NOT_ASKED
     dags: Listing[Dag] | Unread = NOT_ASKED
-    shapes: Mapping[str, Shape] = field(default_factory=dict)
-    # How many DAGs were due a close look and got none.
-    passed_over: int = 0
+    details: Mapping[str, DagDetails] = field(default_factory=dict)
+    # How many DAGs were left out of `details` because of --max-dags.
+    skipped_dags: int = 0
     activity: Activity | Unread = NOT_ASKED
     import_failures: Listing[ImportFailure] | Unread = NOT_ASKED
+    # Parse times in seconds by file, from --parse-report.
     parse_report: Mapping[str, float] | None = None
-    # By DAG, of its last finished run.
-    xcoms: Mapping[str, Volume | Unread] = field(default_factory=dict)
+    # The XComs of each DAG's last finished run, by DAG id.
+    xcoms: Mapping[str, XComUsage | Unread] = field(default_factory=dict)
+    # The DAGs that dagcue's rules launch, and what Airflow says about each of them.
     targets: list[Target] | Unread = NOT_ASKED
     target_dags: Mapping[str, Dag | Unread] = field(default_factory=dict)
-    # None where no URL was given.
+    # None if no database URL was given.
     database: Database | Unread | None = None
 
     @property
@@ -84,11 +89,12 @@ class Facts:
 
     @property
     def live_dags(self) -> list[Dag]:
+        """The DAGs whose files exist and import without error. Paused DAGs are included."""
         return [] if isinstance(self.dags, Unread) else [dag for dag in self.dags.items if not dag.error]
 
     @property
     def parse_times(self) -> dict[str, float]:
-        """Seconds by file, slowest first."""
+        """The parse time of each file in seconds, slowest first. A parse report overrides the API."""
         times = self.parse_report
         if times is None:
             times = {dag.file: dag.parse_seconds for dag in self.live_dags if dag.parse_seconds is not None}

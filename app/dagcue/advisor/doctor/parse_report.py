@@ -1,4 +1,4 @@
-"""Parse times from `airflow dags report -o json`, for the versions whose API does not give them."""
+"""Reads the output of `airflow dags report -o json`, for versions whose API has no parse times."""
 
 import json
 import re
@@ -10,7 +10,7 @@ _EXPECTED = "it is not the output of: airflow dags report -o json"
 
 
 def read(raw: bytes) -> dict[str, float]:
-    """Seconds by file."""
+    """Returns the parse time of each file, in seconds. Raises `Malformed` if `raw` is not such a report."""
     text = decode(raw)
     # Airflow prints its log, and whatever the DAG files print, around the JSON.
     start = re.search(r'^[ \t]*\[\s*(\{\s*"|\]\s*$)', text, re.MULTILINE)
@@ -24,6 +24,7 @@ def read(raw: bytes) -> dict[str, float]:
 
 
 def _seconds(duration: str) -> float:
+    """Converts a duration such as `0:00:03.5` to seconds."""
     if not (match := re.fullmatch(r"(\d{1,3}):(\d\d):(\d\d(?:\.\d+)?)", duration)):
         raise ValueError
     return int(match[1]) * 3600 + int(match[2]) * 60 + float(match[3])

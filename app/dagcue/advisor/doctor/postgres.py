@@ -1,4 +1,7 @@
-"""Statistics of Airflow's PostgreSQL. No row and no query's text is read: both can hold secrets."""
+"""Reads statistics from Airflow's PostgreSQL.
+
+It never reads table rows or the text of queries, because both can contain secrets.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +17,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Server:
+    """The server's settings. The fields are in the order of the columns of `_SERVER`."""
+
     max_connections: int = 100
     autovacuum: bool = True
     scale_factor: float = 0.2
@@ -22,6 +27,8 @@ class Server:
 
 @dataclass(frozen=True)
 class Table:
+    """One table's statistics. The fields are in the order of the columns of `_TABLES`."""
+
     name: str
     size: int = 0
     rows: int = 0
@@ -29,29 +36,34 @@ class Table:
     scans: int = 0
     rows_scanned: int = 0
     index_scans: int = 0
-    # Seconds since any vacuum; None if there has been none.
+    # Seconds since the last manual or automatic vacuum, or None if there has been none.
     vacuumed: float | None = None
     autovacuum: bool = True
+    # The table's own autovacuum_vacuum_scale_factor, or None if it uses the server's.
     scale_factor: float | None = None
 
 
 @dataclass(frozen=True)
 class Session:
+    """One client connection. The fields are in the order of the columns of `_SESSIONS`."""
+
     pid: int
     user: str
-    # Whether it is connected to this database, as against another on the server.
-    here: bool = True
-    # None where the role may not see it.
+    # False if it is connected to another database on the same server.
+    in_this_database: bool = True
+    # None if our role is not allowed to see it.
     state: str | None = "idle"
     # How long it has been in that state.
     seconds: float | None = 0
     blocked_by: tuple[int, ...] | list[int] = ()
-    # The table that it waits for, unless it waits for a row.
+    # The table whose lock it is waiting for. None if it is waiting for a row, or is not waiting.
     table: str | None = None
 
 
 @dataclass(frozen=True)
 class Database:
+    """The results of the three queries. Each can fail without affecting the others."""
+
     server: Server | Unread
     tables: list[Table] | Unread
     sessions: list[Session] | Unread
@@ -64,7 +76,7 @@ SELECT current_setting('max_connections')::int,
        pg_is_in_recovery()
 """
 
-# Live rows are counted since the statistics were last reset, so the planner's estimate may know better.
+# n_live_tup counts only from the last reset of the statistics, so if it is 0 the planner's estimate is used.
 _TABLES = """
 SELECT s.relname, coalesce(pg_total_relation_size(s.relid), 0),
        CASE WHEN s.n_live_tup > 0 THEN s.n_live_tup ELSE greatest(c.reltuples::bigint - s.n_dead_tup, 0) END,
@@ -78,7 +90,7 @@ FROM pg_stat_user_tables s JOIN pg_class c ON c.oid = s.relid
 ORDER BY 2 DESC LIMIT 1000
 """
 
-# pg_blocking_pids briefly stops the lock manager, so it is asked only about sessions that wait.
+# pg_blocking_pids briefly stops the lock manager, so it is called only for sessions that are waiting.
 _SESSIONS = """
 WITH waiting AS (
     SELECT DISTINCT ON (l.pid) l.pid, c.relname
@@ -99,7 +111,9 @@ def read(url: sa.URL) -> Database | Unread:
 
 def _read(connection: sa.Connection) -> Database:
     def rows(build: Callable[..., T], query: str) -> list[T] | Unread:
-        return sql.attempt(connection, lambda it: [build(*row) for row in it.exec_driver_sql(query)])
+        return sql.read_in_transaction(
+            connection, lambda reading: [build(*row) for row in reading.exec_driver_sql(query)]
+        )
 
     server, sessions = rows(Server, _SERVER), rows(Session, _SESSIONS)
     return Database(server if isinstance(server, Unread) else server[0], rows(Table, _TABLES), sessions)

@@ -1,4 +1,4 @@
-"""Bounded, read-only questions to Airflow. What cannot be read is a value that says why."""
+"""Makes limited, read-only requests to Airflow. A failure is returned as an `Unread`, and is not raised."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -11,22 +11,24 @@ from dagcue.gateways.airflow.records import MALFORMED, Row
 
 T = TypeVar("T")
 
-_PAGE = 100
-# An Airflow that is being examined may be struggling. After so many failures in a row it is left alone.
-_MOST_FAILURES = 5
+_PAGE_SIZE = 100
+# A circuit breaker: Airflow may already be overloaded, so stop calling it after this many failures in a row.
+_MAX_FAILURES = 5
 
 
 @dataclass(frozen=True)
 class Unread:
-    """`cause` is a phrase that holds no secret."""
+    """Stands in for something that could not be read. `cause` says why, and never contains a secret."""
 
     cause: str
-    # The other side says that there is no such thing.
+    # True if the thing that was asked for does not exist.
     absent: bool = False
 
 
 @dataclass(frozen=True)
 class Listing(Generic[T]):
+    """The first items of a list, and the length of the whole list."""
+
     items: list[T]
     total: int
 
@@ -36,7 +38,7 @@ class Listing(Generic[T]):
 
 
 class Probe:
-    """One call at a time, and only GET."""
+    """A client for Airflow's API that sends only GET requests, one at a time."""
 
     def __init__(self, airflow: Airflow, version: str) -> None:
         self.airflow = airflow
@@ -46,13 +48,17 @@ class Probe:
         self.is_2 = major < 3
         self._failures: list[Unread] = []
 
-    def one(self, path: str, parse: Callable[[Any], T], query: Mapping[str, Any] | None = None) -> T | Unread:
-        if len(self._failures) >= _MOST_FAILURES:
+    def get(self, path: str, parse: Callable[[Any], T], query: Mapping[str, Any] | None = None) -> T | Unread:
+        """Fetches `path` and returns the parsed reply, or an `Unread` that says why it could not.
+
+        A request that Airflow forbids does not count towards the circuit breaker, since Airflow is answering.
+        """
+        if len(self._failures) >= _MAX_FAILURES:
             return self._failures[-1]
         reply = self.airflow.get(path, query)
         if isinstance(reply, Unavailable):
             if not reply.denied:
-                self._failures.append(Unread(f"{reply.cause}, so it was asked no more"))
+                self._failures.append(Unread(f"{reply.cause}, so dagcue stopped sending requests"))
             return Unread(reply.cause)
         self._failures.clear()
         if isinstance(reply, Absent):
@@ -62,44 +68,49 @@ class Probe:
         except MALFORMED:
             return Unread("Airflow gave an answer that dagcue cannot read")
 
-    def many(
+    def get_list(
         self,
         path: str,
         key: str,
         parse: Callable[[Row], T],
-        most: int,
+        limit: int,
         query: Mapping[str, Any] | None = None,
     ) -> Listing[T] | Unread:
-        """The first `most` rows, and how many there are."""
+        """Pages through a list, and returns its first `limit` rows with the total count.
+
+        `key` is the field of the reply that holds the rows.
+        """
 
         def page(reply: Any) -> Listing[T]:
             return Listing([parse(row) for row in reply[key]], int(reply["total_entries"]))
 
-        # Airflow 2 lists task instances in no order, so pages could overlap. It sets no cap on one, though.
-        size = most if self.is_2 and key == "task_instances" else _PAGE
+        # Airflow 2 lists task instances in no fixed order, so pages could overlap. It does not cap the size
+        # of their page, though, so fetch them all in one.
+        page_size = limit if self.is_2 and key == "task_instances" else _PAGE_SIZE
         items: list[T] = []
         while True:
-            bounds = {"offset": len(items), "limit": min(size, most - len(items))}
-            found = self.one(path, page, {**(query or {}), **bounds})
+            bounds = {"offset": len(items), "limit": min(page_size, limit - len(items))}
+            found = self.get(path, page, {**(query or {}), **bounds})
             if isinstance(found, Unread):
                 return found
             items += found.items
-            if not found.items or len(items) >= min(found.total, most):
-                return Listing(items[:most], found.total if found.items else len(items))
+            if not found.items or len(items) >= min(found.total, limit):
+                return Listing(items[:limit], found.total if found.items else len(items))
 
 
 def connect(airflow: Airflow) -> Probe | Unread:
-    """Signs in first, so that a wrong password is one finding and not twenty."""
+    """Signs in and returns a probe, so that a wrong password gives one finding and not one for each check."""
     version = airflow.warm() or airflow.version()
     if isinstance(version, Unavailable):
         return Unread(version.cause)
     probe = Probe(airflow, version)
-    # A token, and a password on Airflow 2, are first judged by a real call.
+    # A token, or a password on Airflow 2, is not verified until it is used in a real request.
     first = airflow.get("/dags", {"limit": 1})
     return Unread(first.cause) if isinstance(first, Unavailable) and not first.reached else probe
 
 
-def instant(text: str | None) -> datetime | None:
+def parse_time(text: str | None) -> datetime | None:
+    """Parses an ISO 8601 time, assuming UTC if it has no offset."""
     if text is None:
         return None
     moment = datetime.fromisoformat(text)

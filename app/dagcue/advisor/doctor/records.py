@@ -1,10 +1,10 @@
-"""What the advisor needs of Airflow's DAGs, runs, tasks and pools, on either version."""
+"""The advisor's view of Airflow's DAGs, runs, tasks and pools, which is the same for Airflow 2 and 3."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from dagcue.advisor.doctor.probe import Listing, Probe, Unread, instant
+from dagcue.advisor.doctor.probe import Listing, Probe, Unread, parse_time
 from dagcue.core.airflow import DagError
 from dagcue.gateways.airflow import records
 from dagcue.gateways.airflow.links import segment
@@ -24,6 +24,7 @@ class Dag:
     # Airflow 2 and 3.0 do not record it.
     parse_seconds: float | None = None
     parsed_at: datetime | None = None
+    # Airflow 2 identifies a DAG's source by this value.
     file_token: str = ""
 
 
@@ -34,7 +35,7 @@ class Task:
     pool: str = "default_pool"
     pool_slots: int = 1
     mapped: bool = False
-    # The scheduler ends an EmptyOperator itself, so it takes no slot.
+    # True for an EmptyOperator. The scheduler completes those itself, so they take no executor or pool slot.
     empty: bool = False
 
 
@@ -43,7 +44,7 @@ class Run:
     dag: str
     id: str
     state: str
-    # Airflow starts nothing of it before this.
+    # Airflow does not start the run before this time.
     due_at: datetime | None = None
     queued_at: datetime | None = None
     started_at: datetime | None = None
@@ -51,7 +52,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Instance:
+class TaskInstance:
     dag: str
     run: str
     task: str
@@ -68,15 +69,17 @@ class Instance:
 
 @dataclass(frozen=True)
 class Pool:
-    # -1 is no limit.
+    # -1 means that the pool is unlimited.
     slots: int
     occupied: int = 0
 
 
+# A DAG's tasks, by task id.
 Graph = Mapping[str, Task]
 
 
-def dag(row: Row) -> Dag:
+def parse_dag(row: Row) -> Dag:
+    """Builds a `Dag` from a row of Airflow's API, adding the fields that the gateway does not parse."""
     common = records.dag(row)
     seconds = row.get("last_parse_duration")
     return Dag(
@@ -89,36 +92,39 @@ def dag(row: Row) -> Dag:
         max_active_runs=common.max_active_runs,
         has_task_limits=bool(row.get("has_task_concurrency_limits")),
         parse_seconds=None if seconds is None else float(seconds),
-        parsed_at=instant(row.get("last_parsed_time")),
+        parsed_at=parse_time(row.get("last_parsed_time")),
         file_token=row.get("file_token") or "",
     )
 
 
-def run(row: Row) -> Run:
-    it = records.run(row)
-    due_at = max(filter(None, (it.logical_date, it.run_after)), default=None)
-    return Run(it.dag, it.run_id, it.state, due_at, it.queued_at, it.started_at, it.ended_at)
-
-
-def instance(row: Row) -> Instance:
-    it = records.task(row)
-    return Instance(
-        dag=it.dag,
-        run=it.run_id,
-        task=it.task,
-        state=it.state,
-        pool=row["pool"],
-        pool_slots=int(row.get("pool_slots") or 1),
-        queue=row.get("queue") or "default",
-        tries=it.try_number,
-        scheduled_at=instant(row.get("scheduled_when")),
-        queued_at=instant(row.get("queued_when")),
-        started_at=it.started_at,
-        ended_at=it.ended_at,
+def parse_run(row: Row) -> Run:
+    common = records.run(row)
+    due_at = max(filter(None, (common.logical_date, common.run_after)), default=None)
+    return Run(
+        common.dag, common.run_id, common.state, due_at, common.queued_at, common.started_at, common.ended_at
     )
 
 
-def _task(row: Row) -> Task:
+def parse_task_instance(row: Row) -> TaskInstance:
+    """Builds a `TaskInstance` from a row of Airflow's API, adding its pool, queue and waiting times."""
+    common = records.task(row)
+    return TaskInstance(
+        dag=common.dag,
+        run=common.run_id,
+        task=common.task,
+        state=common.state,
+        pool=row["pool"],
+        pool_slots=int(row.get("pool_slots") or 1),
+        queue=row.get("queue") or "default",
+        tries=common.try_number,
+        scheduled_at=parse_time(row.get("scheduled_when")),
+        queued_at=parse_time(row.get("queued_when")),
+        started_at=common.started_at,
+        ended_at=common.ended_at,
+    )
+
+
+def _parse_task(row: Row) -> Task:
     return Task(
         id=row["task_id"],
         downstream=tuple(row.get("downstream_task_ids") or ()),
@@ -133,31 +139,34 @@ def dag_path(name: str) -> str:
     return f"/dags/{segment(name)}"
 
 
-def run_path(of: Run) -> str:
-    return f"{dag_path(of.dag)}/dagRuns/{segment(of.id)}"
+def run_path(run: Run) -> str:
+    return f"{dag_path(run.dag)}/dagRuns/{segment(run.id)}"
 
 
 def read_graph(probe: Probe, name: str) -> Graph | Unread:
-    return probe.one(
-        dag_path(name) + "/tasks", lambda reply: {it.id: it for it in map(_task, reply["tasks"])}
+    return probe.get(
+        dag_path(name) + "/tasks", lambda reply: {task.id: task for task in map(_parse_task, reply["tasks"])}
     )
 
 
 def read_pool(probe: Probe, name: str) -> Pool | Unread:
-    """By name: Airflow 2 fails on a whole list if one pool in it has no limit."""
-    return probe.one(
+    """Reads one pool. Pools are not listed, because Airflow 2 fails on a list that has an unlimited pool."""
+    return probe.get(
         f"/pools/{segment(name)}", lambda row: Pool(int(row["slots"]), int(row["occupied_slots"]))
     )
 
 
-def read_ended_runs(probe: Probe, name: str, most: int) -> Listing[Run] | Unread:
-    """Newest first."""
+def read_ended_runs(probe: Probe, name: str, limit: int) -> Listing[Run] | Unread:
+    """Lists a DAG's finished runs, newest first."""
     query = {"state": ["success", "failed"], "order_by": "-id"}
-    return probe.many(dag_path(name) + "/dagRuns", "dag_runs", run, most, query)
+    return probe.get_list(dag_path(name) + "/dagRuns", "dag_runs", parse_run, limit, query)
 
 
 def read_instances(
-    probe: Probe, of_run: str, most: int, state: str | None = None
-) -> Listing[Instance] | Unread:
-    query = ({} if probe.is_2 else {"order_by": "id"}) | ({"state": state} if state else {})
-    return probe.many(of_run + "/taskInstances", "task_instances", instance, most, query)
+    probe: Probe, path: str, limit: int, state: str | None = None
+) -> Listing[TaskInstance] | Unread:
+    """Lists the task instances of the run at `path`, optionally only those in one state."""
+    query = {} if probe.is_2 else {"order_by": "id"}
+    if state:
+        query["state"] = state
+    return probe.get_list(path + "/taskInstances", "task_instances", parse_task_instance, limit, query)

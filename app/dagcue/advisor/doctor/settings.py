@@ -1,4 +1,7 @@
-"""Airflow's settings, each with where it came from. Only those in the catalog are kept, so no secret is."""
+"""Resolves Airflow's settings from the environment, airflow.cfg and /config, noting the source of each.
+
+Only settings in the catalog are kept, so the result holds no secrets.
+"""
 
 import configparser
 import math
@@ -16,10 +19,12 @@ API = "/config"
 ENVIRONMENT = "the environment"
 DEFAULT = "Airflow's default, not read"
 
-_OWN_SECTIONS = ("core", "scheduler", "webserver", "dag_processor")
+# The sections of /config in which a misplaced setting must have been written by the operator.
+_OPERATOR_SECTIONS = ("core", "scheduler", "webserver", "dag_processor")
 _HIDDEN = "< hidden >"
 _FLAGS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
-_SHAPES = {
+# The first group of each pattern is the part of the value that is kept.
+_PATTERNS = {
     Kind.NAME: r"([\w.:-]+)(?:\s*,\s*[\w.:-]+)*",
     Kind.PAIR: r"(\d{1,9})\s*,\s*\d+",
     Kind.DATABASE: r"(\w+)(?:\+\w+)?://.*",
@@ -31,12 +36,16 @@ Value = int | float | bool | str
 
 @dataclass(frozen=True)
 class Source:
+    """The raw text of the settings from one origin. `texts` may hold secrets, so `repr` leaves it out."""
+
     name: str
     texts: Mapping[Place, str] = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Reading:
+    """A setting's parsed value, and the name of the source that it came from."""
+
     label: str
     value: Value
     source: str
@@ -50,38 +59,45 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Stray:
-    """A setting that was written but is not used as it stands."""
+class UnusedSetting:
+    """A setting that was given, but that Airflow ignores or whose value could not be parsed."""
 
     label: str
     source: str
+    # The catalog's key for it, or None if no version of Airflow has such a setting.
     key: str | None
 
 
 @dataclass(frozen=True)
 class Config:
+    """The resolved settings of one Airflow, by their key in the catalog."""
+
     release: tuple[int, int]
     readings: Mapping[str, Reading] = field(default_factory=dict)
-    # (what is used, what another source says)
+    # Pairs of the reading that is used and a different one from /config.
     differences: tuple[tuple[Reading, Reading], ...] = ()
-    ignored: tuple[Stray, ...] = ()
-    unreadable: tuple[Stray, ...] = ()
+    # Settings that this release does not read.
+    ignored: tuple[UnusedSetting, ...] = ()
+    # Settings whose values could not be parsed.
+    unreadable: tuple[UnusedSetting, ...] = ()
 
     def get(self, key: str) -> Reading | None:
         return self.readings.get(key)
 
     def has(self, key: str) -> bool:
-        """Whether this release has such a setting at all."""
+        """Returns whether the setting exists in this release, whether or not it was read."""
         return bool(catalog.places(key, self.release))
 
     def label(self, key: str) -> str:
+        """Returns the setting's section and key in this release, as messages show them."""
         return catalog.label(catalog.places(key, self.release)[0])
 
     def describe(self, key: str) -> str:
+        """Returns the setting's label with its value and source, or with a note that it was not read."""
         return str(self.get(key) or f"{self.label(key)} (not read)")
 
     def uses(self, executor: str) -> bool:
-        """Whether the default executor, the first of a list, has that word in its name."""
+        """Returns whether the name of the default executor, the first one listed, contains this word."""
         reading = self.get("executor")
         return reading is not None and executor in str(reading.value).lower()
 
@@ -90,18 +106,22 @@ def from_environment(environ: Mapping[str, str]) -> Source:
     texts = {}
     for name, text in environ.items():
         if match := re.fullmatch(r"AIRFLOW__([A-Z0-9_.]+?)__([A-Z0-9_]+)", name):
-            # A variable's name spells the dot of a section as an underscore.
+            # In a variable's name, the dot in a section's name is written as an underscore.
             texts[match[1].lower().replace("common_io", "common.io"), match[2].lower()] = text
     return Source(ENVIRONMENT, texts)
 
 
 def from_api(reply: Any) -> Source:
+    """Builds a source from the reply of Airflow's /config."""
     options = ((section["name"], option) for section in reply["sections"] for option in section["options"])
     return Source(API, {(name, option["key"]): str(option["value"]) for name, option in options})
 
 
 def from_file(name: str, raw: bytes) -> Source:
-    """Reads as Airflow does. An error names the line and never quotes it: it may hold a password."""
+    """Parses an airflow.cfg as Airflow does.
+
+    A `Malformed` error gives the line number but never quotes the line, which may hold a password.
+    """
     parser = configparser.ConfigParser(interpolation=None)
     try:
         parser.read_string(re.sub(r"\r\n?", "\n", decode(raw)))
@@ -122,78 +142,96 @@ def from_file(name: str, raw: bytes) -> Source:
         (section, key): text
         for section in parser.sections()
         for key, text in parser.items(section)
-        # [DEFAULT] reaches every section, which does not make its keys misplaced in the others.
+        # Every section inherits the keys of [DEFAULT]. Keep such a key only in the section that it belongs
+        # to, so that it is not reported as misplaced in the others.
         if key not in shared or (key in SETTINGS and (section, key) in SETTINGS[key].places.values())
     }
     return Source(name, texts)
 
 
 def resolve(release: tuple[int, int], sources: Sequence[Source]) -> Config:
-    """The first source that has a setting gives it. Defaults fill in only beside something that was read."""
+    """Takes each setting from the first source that has it.
+
+    Airflow's defaults fill the gaps only if at least one setting was read.
+    """
     readings: dict[str, Reading] = {}
     differences: list[tuple[Reading, Reading]] = []
-    unreadable: list[Stray] = []
+    unreadable: list[UnusedSetting] = []
     for key in SETTINGS:
-        found = [each for source in sources if (each := _read(key, release, source))]
-        if found and isinstance(first := found[0], Reading):
-            readings[key] = first
-            # The environment overriding a file is how Airflow works. Differing from the server is news.
-            served = (it for it in found if isinstance(it, Reading) and it.source == API)
-            differences += [(first, it) for it in served if it.value != first.value]
-        elif found and isinstance(found[0], Stray):
-            unreadable.append(found[0])
+        results = (_read(key, release, source) for source in sources)
+        found = [result for result in results if result is not None]
+        if not found:
+            continue
+        first = found[0]
+        if isinstance(first, UnusedSetting):
+            unreadable.append(first)
+            continue
+        readings[key] = first
+        # It is normal for the environment to override a file, so only a difference from /config is reported.
+        served = (result for result in found if isinstance(result, Reading) and result.source == API)
+        differences += [(first, reading) for reading in served if reading.value != first.value]
     if readings:
-        readings = _with_defaults(readings, release, {each.key for each in unreadable})
-    ignored = {stray.label: stray for source in sources[::-1] for stray in _ignored(release, source)}
+        readings = _with_defaults(readings, release, {setting.key for setting in unreadable})
+    ignored = {
+        setting.label: setting for source in sources[::-1] for setting in _find_ignored(release, source)
+    }
     return Config(release, readings, tuple(differences), tuple(ignored.values()), tuple(unreadable))
 
 
 def _with_defaults(
     readings: Mapping[str, Reading], release: tuple[int, int], skip: set[str | None]
 ) -> dict[str, Reading]:
+    """Adds Airflow's default for each setting that has no reading and is not in `skip`."""
     filled = {}
     for key, setting in SETTINGS.items():
         places = catalog.places(key, release)
         if key in readings:
             filled[key] = readings[key]
         elif places and setting.default and key not in skip:
-            filled[key] = Reading(catalog.label(places[0]), _value(setting.kind, setting.default), DEFAULT)
+            filled[key] = Reading(
+                catalog.label(places[0]), _parse_value(setting.kind, setting.default), DEFAULT
+            )
     return filled
 
 
-def _read(key: str, release: tuple[int, int], source: Source) -> Reading | Stray | None:
+def _read(key: str, release: tuple[int, int], source: Source) -> Reading | UnusedSetting | None:
+    """Reads a setting from one source. Returns None if it is absent, or an `UnusedSetting` if invalid."""
     places = catalog.places(key, release)
     for place in places:
         text = source.texts.get(place, "").strip()
         if text and text != _HIDDEN:
             try:
-                return Reading(catalog.label(places[0]), _value(SETTINGS[key].kind, text), source.name)
+                return Reading(catalog.label(places[0]), _parse_value(SETTINGS[key].kind, text), source.name)
             except ValueError:
-                return Stray(catalog.label(place), source.name, key)
+                return UnusedSetting(catalog.label(place), source.name, key)
     return None
 
 
-def _value(kind: Kind, text: str) -> Value:
+def _parse_value(kind: Kind, text: str) -> Value:
+    """Parses a setting's text. Raises ValueError if it is not of that kind."""
     if kind is Kind.FLAG:
-        # Airflow allows a comment after a flag, and after nothing else.
+        # Airflow allows a comment after a flag, but not after other kinds of value.
         if (flag := _FLAGS.get(text.partition("#")[0].strip().lower())) is not None:
             return flag
     elif kind in (Kind.WHOLE, Kind.NUMBER):
         number = float(text)
         if math.isfinite(number) and abs(number) < 1e15 and (kind is Kind.NUMBER or number.is_integer()):
             return int(number) if number.is_integer() else number
-    elif match := re.fullmatch(_SHAPES[kind], text):
+    elif match := re.fullmatch(_PATTERNS[kind], text):
         return int(match[1]) if kind is Kind.PAIR else match[1]
     raise ValueError
 
 
-def _ignored(release: tuple[int, int], source: Source) -> list[Stray]:
-    strays = []
+def _find_ignored(release: tuple[int, int], source: Source) -> list[UnusedSetting]:
+    """Returns the settings in a source that do not exist, or are where this release does not look."""
+    ignored = []
     for place in source.texts:
-        key = None if place in catalog.NAMESAKES else catalog.key_of(place[1])
-        # Other sections may have a `workers` of their own.
-        misplaced = key not in (None, "workers") and place not in catalog.places(key or "", release)
+        section, name = place
+        key = None if place in catalog.UNRELATED else catalog.key_of(name)
+        # Other sections may have an unrelated setting that is also called `workers`.
+        misplaced = key is not None and key != "workers" and place not in catalog.places(key, release)
         # /config also lists fallbacks for providers, under sections that the operator never wrote.
-        if place[1] in catalog.INVENTED or (misplaced and (source.name != API or place[0] in _OWN_SECTIONS)):
-            strays.append(Stray(catalog.label(place), source.name, key))
-    return strays
+        written_by_operator = source.name != API or section in _OPERATOR_SECTIONS
+        if name in catalog.NONEXISTENT or (misplaced and written_by_operator):
+            ignored.append(UnusedSetting(catalog.label(place), source.name, key))
+    return ignored

@@ -1,4 +1,4 @@
-"""A connection that can only read, and cannot wait long."""
+"""Runs read-only database queries with short timeouts."""
 
 import sqlite3
 from collections.abc import Callable
@@ -11,12 +11,13 @@ from dagcue.advisor.doctor.probe import Unread
 
 T = TypeVar("T")
 
-# The driver's own words can quote a part of the URL, so they are only matched.
+# Maps a phrase in the driver's error to the cause that is shown. The driver's own message is never shown,
+# because it can quote part of the URL.
 _CAUSES = {
     "statement timeout": "the query took more than 10 s",
     "lock timeout": "a table is locked",
     "authentication failed": "it refused the user or password",
-    "no password supplied": "it wants a password",
+    "no password supplied": "it requires a password",
     "pg_hba.conf": "it does not admit this user from this host",
     "permission denied": "the user lacks a permission",
     "connection refused": "it refused the connection",
@@ -25,12 +26,12 @@ _CAUSES = {
     "too many": "it has no free connection",
     "slots are reserved": "it has no free connection",
     "does not exist": "the database, user or table does not exist",
-    "no such table": "it has no tables of dagcue's",
+    "no such table": "it has no tables that belong to dagcue",
 }
 
 
 def postgres_url(text: str) -> sa.URL:
-    """Takes Airflow's own spelling too, whatever driver that names."""
+    """Parses a PostgreSQL URL and sets its driver to psycopg, so Airflow's own URL can be used as it is."""
     try:
         url = sa.make_url(text.strip())
     except (sa.exc.ArgumentError, ValueError):
@@ -41,17 +42,22 @@ def postgres_url(text: str) -> sa.URL:
 
 
 def read(url: sa.URL, work: Callable[[sa.Connection], T]) -> T | Unread:
+    """Connects, calls `work` in a read-only transaction, and returns its result or why it failed."""
     try:
         with _engine(url).connect() as connection:
-            return attempt(connection, work)
+            return read_in_transaction(connection, work)
     except ImportError:
         return Unread("the driver is missing: install dagcue[postgres]")
     except (sa.exc.SQLAlchemyError, UnicodeError) as error:
         return _unread(error)
 
 
-def attempt(connection: sa.Connection, work: Callable[[sa.Connection], T]) -> T | Unread:
-    """In a transaction of its own. Nothing is set on the session, which a pooler would hand to Airflow."""
+def read_in_transaction(connection: sa.Connection, work: Callable[[sa.Connection], T]) -> T | Unread:
+    """Calls `work` in a read-only transaction of its own, and then rolls back.
+
+    The limits are set on the transaction and not on the session, because a connection pooler could hand the
+    session to Airflow afterwards.
+    """
     try:
         if connection.dialect.name == "postgresql":
             connection.exec_driver_sql("SET TRANSACTION READ ONLY")
@@ -75,5 +81,8 @@ def _engine(url: sa.URL) -> sa.Engine:
 
 
 def _unread(error: Exception) -> Unread:
-    said = str(getattr(error, "orig", "")).lower()
-    return Unread(next((cause for words, cause in _CAUSES.items() if words in said), "it could not be read"))
+    """Translates a driver's error into a cause that is safe to show."""
+    message = str(getattr(error, "orig", "")).lower()
+    return Unread(
+        next((cause for phrase, cause in _CAUSES.items() if phrase in message), "it could not be read")
+    )

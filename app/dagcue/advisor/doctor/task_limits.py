@@ -1,4 +1,7 @@
-"""`max_active_tis_per_dag`, from a DAG's source: Airflow's API says only that some task has such a limit."""
+"""Finds per-task concurrency limits, such as `max_active_tis_per_dag`, in a DAG's source.
+
+Airflow's API says only that some task has such a limit.
+"""
 
 import ast
 import warnings
@@ -11,33 +14,39 @@ from dagcue.gateways.airflow.links import segment
 
 PER_DAG = "max_active_tis_per_dag"
 PER_RUN = "max_active_tis_per_dagrun"
+# Maps each spelling of an argument to its current name.
 _NAMES = {PER_DAG: PER_DAG, PER_RUN: PER_RUN, "task_concurrency": PER_DAG}
 _EVERY_TASK = "*"
 
-# {(task, argument): limit}
+# Maps (task id, argument name) to the limit.
 TaskLimits = dict[tuple[str, str], int]
 
 
 def read(probe: Probe, dag: Dag, tasks: Collection[str]) -> TaskLimits | Unread:
+    """Fetches a DAG's source from Airflow, and returns the limits of the given tasks."""
     path = f"/dagSources/{segment(dag.file_token if probe.is_2 else dag.id)}"
-    source = probe.one(path, lambda reply: str(reply["content"]))
-    return source if isinstance(source, Unread) else in_source(source, tasks)
+    source = probe.get(path, lambda reply: str(reply["content"]))
+    return source if isinstance(source, Unread) else find_in_source(source, tasks)
 
 
-def in_source(source: str, tasks: Collection[str]) -> TaskLimits | Unread:
-    """Never runs the source, so only a plain number beside a plain task id, or in default_args, is found."""
+def find_in_source(source: str, tasks: Collection[str]) -> TaskLimits | Unread:
+    """Returns the limits that the source sets on the given tasks, or an `Unread` if they are unclear.
+
+    The source is parsed and never run, so it finds only a literal number that is next to a literal task id or
+    in a dict such as `default_args`.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return Unread("its source could not be parsed")
     written: dict[tuple[str | None, str], set[object]] = defaultdict(set)
-    for task, name, node in _mentions(tree):
+    for task, name, node in _find_arguments(tree):
         written[task, _NAMES[name]].add(node.value if isinstance(node, ast.Constant) else node)
     limits: TaskLimits = {}
     for task in tasks:
         for name in (PER_DAG, PER_RUN):
-            # A task in a group has the group's id before its own.
+            # The id of a task in a group starts with the group's id, which the source leaves out.
             owners = (task, task.rpartition(".")[2], _EVERY_TASK)
             values = next((written[owner, name] for owner in owners if (owner, name) in written), set())
             if len(values) > 1 or not all(isinstance(value, int | None) for value in values):
@@ -49,8 +58,11 @@ def in_source(source: str, tasks: Collection[str]) -> TaskLimits | Unread:
     return limits
 
 
-def _mentions(tree: ast.AST) -> Iterator[tuple[str | None, str, ast.expr]]:
-    """(task, argument, value), with None for a task whose id is computed."""
+def _find_arguments(tree: ast.AST) -> Iterator[tuple[str | None, str, ast.expr]]:
+    """Yields (task id, argument name, value) for each limit in the source.
+
+    The task id is None if it is computed, and `_EVERY_TASK` if the limit is in a dict.
+    """
     decorated = {
         decorator: node.name
         for node in ast.walk(tree)
@@ -59,13 +71,13 @@ def _mentions(tree: ast.AST) -> Iterator[tuple[str | None, str, ast.expr]]:
     }
     for node in ast.walk(tree):
         if isinstance(node, ast.Call):
-            given = {keyword.arg: keyword.value for keyword in node.keywords}
-            task = _text(given["task_id"]) if "task_id" in given else decorated.get(node)
-            yield from ((task, name, given[name]) for name in _NAMES if name in given)
+            arguments = {keyword.arg: keyword.value for keyword in node.keywords}
+            task = _string_literal(arguments["task_id"]) if "task_id" in arguments else decorated.get(node)
+            yield from ((task, name, arguments[name]) for name in _NAMES if name in arguments)
         elif isinstance(node, ast.Dict):
-            pairs = ((_text(key), value) for key, value in zip(node.keys, node.values, strict=True))
+            pairs = ((_string_literal(key), value) for key, value in zip(node.keys, node.values, strict=True))
             yield from ((_EVERY_TASK, name, value) for name, value in pairs if name and name in _NAMES)
 
 
-def _text(node: ast.expr | None) -> str | None:
+def _string_literal(node: ast.expr | None) -> str | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None

@@ -1,4 +1,7 @@
-"""How much a run passed through XCom. Airflow lists no sizes, so values are fetched, measured and dropped."""
+"""Measures how much data a run passed through XCom.
+
+Airflow does not list sizes, so each value is fetched, measured and discarded.
+"""
 
 import time
 from collections import Counter
@@ -11,7 +14,7 @@ from dagcue.core.documents.read import compact
 from dagcue.gateways.airflow.links import segment
 from dagcue.gateways.airflow.records import Row
 
-# A value is worth a word from the first size, and is a burden on the database from the second.
+# A value of NOTABLE_BYTES is worth mentioning. A run that stores LARGE_BYTES is a burden on the database.
 NOTABLE_BYTES = 100_000
 LARGE_BYTES = 1_000_000
 
@@ -20,21 +23,25 @@ _MEASURED_PER_RUN = 20
 
 
 @dataclass(frozen=True)
-class Value:
+class XComValue:
+    """The size in bytes of one XCom value."""
+
     task: str
     key: str
     size: int
-    # How long Airflow took to hand it over.
+    # How long it took to fetch the value from Airflow.
     seconds: float = 0.0
 
 
 @dataclass(frozen=True)
-class Volume:
+class XComUsage:
+    """The XComs of one run: how many there are, and the sizes of those that were measured."""
+
     dag: str
     run: str
     count: int
-    measured: tuple[Value, ...]
-    # Why some values were not measured.
+    measured: tuple[XComValue, ...]
+    # Why some values were not measured, or None if all of them were.
     gap: str | None = None
 
     @property
@@ -42,7 +49,7 @@ class Volume:
         return sum(value.size for value in self.measured)
 
     @property
-    def largest(self) -> Value | None:
+    def largest(self) -> XComValue | None:
         return max(self.measured, key=lambda value: value.size, default=None)
 
     def as_json(self) -> dict[str, Any]:
@@ -50,52 +57,58 @@ class Volume:
         return {"dag": self.dag, "run_id": self.run, **sizes}
 
 
-class Scale:
-    """Stops fetching once it has had so many values or bytes, over all the runs it is given."""
+class XComSampler:
+    """Measures the XComs of runs, within one budget of values and bytes that all the runs share."""
 
-    def __init__(self, probe: Probe, values: int = 200, size: int = 50_000_000) -> None:
+    def __init__(self, probe: Probe, max_values: int = 200, max_bytes: int = 50_000_000) -> None:
         self._probe = probe
-        self._values, self._size = values, size
+        self._values_left, self._bytes_left = max_values, max_bytes
 
-    def weigh(self, run: Run) -> Volume | Unread:
+    def measure(self, run: Run) -> XComUsage | Unread:
+        """Counts a run's XComs, and fetches a sample of them to find their sizes."""
         path = f"{run_path(run)}/taskInstances/~/xcomEntries"
-        listed = self._probe.many(path, "xcom_entries", _entry, _LISTED_PER_RUN)
+        listed = self._probe.get_list(path, "xcom_entries", _parse_entry, _LISTED_PER_RUN)
         if isinstance(listed, Unread):
             return listed
-        measured, gap = [], "dagcue fetches only so many"
-        for entry in _each_kind_first(listed.items)[:_MEASURED_PER_RUN]:
-            if self._values <= 0 or self._size <= 0:
+        measured, gap = [], "dagcue fetches only a sample of the values"
+        for entry in _interleave(listed.items)[:_MEASURED_PER_RUN]:
+            if self._values_left <= 0 or self._bytes_left <= 0:
                 break
             value = self._fetch(run, *entry)
             if isinstance(value, Unread):
                 gap = value.cause
             else:
                 measured.append(value)
-                self._size -= value.size
-        return Volume(
+                self._bytes_left -= value.size
+        return XComUsage(
             run.dag, run.id, listed.total, tuple(measured), gap if len(measured) < listed.total else None
         )
 
-    def _fetch(self, run: Run, task: str, key: str, index: int) -> Value | Unread:
-        self._values -= 1
+    def _fetch(self, run: Run, task: str, key: str, index: int) -> XComValue | Unread:
+        self._values_left -= 1
         path = f"{run_path(run)}/taskInstances/{segment(task)}/xcomEntries/{segment(key)}"
         began = time.monotonic()
 
-        def measure(reply: Any) -> Value:
+        def parse(reply: Any) -> XComValue:
             seconds = time.monotonic() - began
-            return Value(task, key, len(compact(reply["value"]).encode(errors="replace")), seconds)
+            return XComValue(task, key, len(compact(reply["value"]).encode(errors="replace")), seconds)
 
-        return self._probe.one(
-            path, measure, {"stringify": "false"} | ({"map_index": index} if index >= 0 else {})
-        )
+        query: dict[str, str | int] = {"stringify": "false"}
+        if index >= 0:
+            query["map_index"] = index
+        return self._probe.get(path, parse, query)
 
 
-def _entry(row: Row) -> tuple[str, str, int]:
+def _parse_entry(row: Row) -> tuple[str, str, int]:
+    """Returns an XCom's task id, key and map index. The index is -1 if the task is not mapped."""
     return str(row["task_id"]), str(row["key"]), int(row.get("map_index", -1))
 
 
-def _each_kind_first(entries: list[tuple[str, str, int]]) -> list[tuple[str, str, int]]:
-    """So that one mapped task's many values do not crowd out another task's only one."""
+def _interleave(entries: list[tuple[str, str, int]]) -> list[tuple[str, str, int]]:
+    """Orders the entries so that every (task, key) appears once before any appears twice.
+
+    This keeps the many values of one mapped task from crowding another task's only value out of the sample.
+    """
     seen: Counter[tuple[str, str]] = Counter()
     ranked = []
     for entry in entries:

@@ -1,1 +1,1 @@
-"""`dagcue latency`: where the time of a DAG's recent runs went."""
+"""`dagcue latency`: shows where the time of a DAG's recent runs went."""

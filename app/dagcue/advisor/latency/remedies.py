@@ -1,8 +1,8 @@
-"""What acts on each stage, in the version at hand."""
+"""Advice on shortening each stage, with the settings that affect it in the Airflow version at hand."""
 
-from dagcue.advisor.doctor import binding
+from dagcue.advisor.doctor import bottleneck
+from dagcue.advisor.doctor.formatting import format_duration
 from dagcue.advisor.doctor.settings import Config
-from dagcue.advisor.doctor.wording import span
 from dagcue.advisor.latency.sample import Sample
 from dagcue.advisor.latency.stages import Stage
 
@@ -36,12 +36,14 @@ _ADVICE = {
 
 
 def settings_of(stage: Stage, config: Config) -> list[str]:
+    """Returns the keys of the settings that affect a stage in this version of Airflow."""
     if stage is Stage.QUEUED_TO_STARTED:
         return _start_up_settings(config)
     return [key for key in _SETTINGS.get(stage, ()) if config.has(key)]
 
 
 def _start_up_settings(config: Config) -> list[str]:
+    """Returns the settings that affect a task's start. If the executor is unknown, it covers them all."""
     keys = ["execute_tasks_new_python_interpreter"] if config.release[0] == 2 else ["workers"]
     unknown = config.get("executor") is None
     if config.uses("kubernetes") or unknown:
@@ -52,18 +54,20 @@ def _start_up_settings(config: Config) -> list[str]:
 
 
 def remedy(stage: Stage, sample: Sample) -> str:
+    """Returns advice on shortening a stage, followed by the current values of the settings that affect it."""
     config = sample.capacity.config
     settings = "; ".join(map(config.describe, settings_of(stage, config)))
-    return _advice(stage, sample) + f"\nSettings that act on it: {settings}." * bool(settings)
+    advice = _advice(stage, sample)
+    return f"{advice}\nSettings that act on it: {settings}." if settings else advice
 
 
 def _advice(stage: Stage, sample: Sample) -> str:
-    dag = sample.shape.dag
-    # Airflow 3 marks a task started before it parses the file; Airflow 2 does so after.
+    dag = sample.details.dag
+    # Airflow 3 marks a task as started before it parses the DAG file. Airflow 2 parses the file first.
     parses_in = Stage.QUEUED_TO_STARTED if sample.is_2 else Stage.RUNNING
     parsing = ""
     if stage is parses_in and (dag.parse_seconds is None or dag.parse_seconds >= 1):
-        took = f", which takes {span(dag.parse_seconds)}" if dag.parse_seconds else ""
+        took = f", which takes {format_duration(dag.parse_seconds)}" if dag.parse_seconds else ""
         parsing = f" Each task first parses {dag.file}{took}: see `dagcue lint`."
     if stage is Stage.RUN_QUEUED:
         return (
@@ -71,19 +75,21 @@ def _advice(stage: Stage, sample: Sample) -> str:
             f"max_active_runs, now {dag.max_active_runs}."
         )
     if stage in (Stage.SCHEDULED_TO_QUEUED, Stage.UPSTREAM_TO_QUEUED):
-        return _limits(sample)
+        return _limit_advice(sample)
     if stage is Stage.QUEUED_TO_STARTED:
         return (
-            "This is a worker becoming free and starting up: add workers, or lighten their start." + parsing
+            "The task was waiting for a free worker to start it: add workers, or speed up their start-up."
+            + parsing
         )
     return _ADVICE[stage] + parsing
 
 
-def _limits(sample: Sample) -> str:
-    limit = binding.binding(sample.shape, sample.capacity)
+def _limit_advice(sample: Sample) -> str:
+    """Returns advice that names the first concurrency limit that the DAG reaches."""
+    limit = bottleneck.first_limit(sample.details, sample.capacity)
     if limit is None or limit.kind == "max_active_runs":
         return (
-            "No limit of its own explains it. Other DAGs may fill a pool or the "
-            "executor: run `dagcue doctor` then."
+            "None of this DAG's limits explains it. Other DAGs may fill a pool or the "
+            "executor: run `dagcue doctor` while its tasks are waiting."
         )
     return f"The first limit that this DAG meets is now {limit.text}. {limit.fix}"

@@ -1,35 +1,40 @@
-"""Reads a DAG's recent runs, with what bears on their speed."""
+"""Reads a DAG's recent runs, and the settings and limits that affect their speed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from dagcue.advisor.doctor import gather, records
-from dagcue.advisor.doctor.binding import Stages
-from dagcue.advisor.doctor.facts import Capacity, Shape
-from dagcue.advisor.doctor.ledger import Ledger
+from dagcue.advisor.doctor.bottleneck import TaskLevels
+from dagcue.advisor.doctor.dagcue_reader import DagcueReader
+from dagcue.advisor.doctor.facts import Capacity, DagDetails
 from dagcue.advisor.doctor.probe import Probe, Unread
-from dagcue.advisor.doctor.records import Dag, Instance, Run
-from dagcue.advisor.doctor.xcoms import Scale, Volume
+from dagcue.advisor.doctor.records import Dag, Run, TaskInstance
+from dagcue.advisor.doctor.xcoms import XComSampler, XComUsage
 from dagcue.advisor.latency.stages import Timing, time_run
 
-_MOST_TASKS_PER_RUN = 2000
-_MOST_TASKS = 10_000
-_WEIGHED_RUNS = 5
+_MAX_TASKS_PER_RUN = 2000
+_MAX_TASKS = 10_000
+_XCOM_RUNS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sample:
+    """Everything that was read about a DAG's recent runs."""
+
     airflow: str
     version: str
-    shape: Shape
+    details: DagDetails
     capacity: Capacity
     # Newest first.
     timings: list[Timing]
-    # By run id.
-    xcoms: Mapping[str, Volume | Unread] = field(default_factory=dict)
+    # The XComs of the newest runs, by run id.
+    xcoms: Mapping[str, XComUsage | Unread] = field(default_factory=dict)
+    # The runs that could not be timed, by run id.
     left_out: Mapping[str, Unread] = field(default_factory=dict)
-    # Why dagcue's own stages have no samples, should they have none.
+    # Whether dagcue launched any of the runs, going by their ids.
+    has_dagcue_runs: bool = False
+    # The reason to give if dagcue's own stages have no samples.
     no_launches: str = "dagcue launched none of these runs"
 
     @property
@@ -38,55 +43,65 @@ class Sample:
 
 
 def take(
-    probe: Probe, ledger: Ledger, given: gather.Given, dag: Dag, most: int, after: datetime | None
+    probe: Probe,
+    reader: DagcueReader,
+    overrides: gather.Overrides,
+    dag: Dag,
+    max_runs: int,
+    after: datetime | None,
 ) -> Sample | Unread:
-    """Of the last `most` finished runs, those that started after `after`."""
-    listed = records.read_ended_runs(probe, dag.id, most)
+    """Reads and times the DAG's last `max_runs` finished runs, keeping those that started after `after`."""
+    listed = records.read_ended_runs(probe, dag.id, max_runs)
     if isinstance(listed, Unread):
         return listed
     runs = [run for run in listed.items if run.started_at and (after is None or run.started_at > after)]
-    tasks, left_out = _tasks(probe, runs)
+    tasks, left_out = _read_tasks(probe, runs)
     runs = [run for run in runs if run.id in tasks]
-    shape = gather.read_shape(probe, dag)
-    upstream = {} if isinstance(shape.graph, Unread) else Stages(shape.graph).upstream
-    ours = [run.id for run in runs if run.id.startswith("dagcue__")]
+    details = gather.read_details(probe, dag)
+    upstream = {} if isinstance(details.graph, Unread) else TaskLevels(details.graph).upstream
+    dagcue_run_ids = [run.id for run in runs if run.id.startswith("dagcue__")]
     name = probe.airflow.settings.name
-    found = ledger.launches(name, dag.id, ours) if ours else Unread(Sample.no_launches)
-    launches = {} if isinstance(found, Unread) else found
-    pools = gather.read_pools(probe, gather.pools_of([shape]))
-    schedulers = given.schedulers or gather.read_schedulers(probe)
-    scale = Scale(probe)
+    found = reader.launches(name, dag.id, dagcue_run_ids) if dagcue_run_ids else Unread(Sample.no_launches)
+    if isinstance(found, Unread):
+        launches, no_launches = {}, found.cause
+    else:
+        launches, no_launches = found, f"{reader.name} shows no decision for these runs"
+    pools = gather.read_pools(probe, gather.pools_of([details]))
+    schedulers = overrides.schedulers or gather.read_schedulers(probe)
+    sampler = XComSampler(probe)
     return Sample(
         airflow=name,
         version=probe.version,
-        shape=shape,
-        capacity=Capacity(gather.read_config(probe, given)[0], pools, schedulers, given.workers),
+        details=details,
+        capacity=Capacity(gather.read_config(probe, overrides)[0], pools, schedulers, overrides.workers),
         timings=[
             time_run(run, tasks[run.id], upstream, launches.get(run.id), records_scheduled=not probe.is_2)
             for run in runs
         ],
-        xcoms={run.id: scale.weigh(run) for run in runs[:_WEIGHED_RUNS]},
+        xcoms={run.id: sampler.measure(run) for run in runs[:_XCOM_RUNS]},
         left_out=left_out,
-        no_launches=found.cause
-        if isinstance(found, Unread)
-        else f"{ledger.name} shows no decision for these runs",
+        has_dagcue_runs=bool(dagcue_run_ids),
+        no_launches=no_launches,
     )
 
 
-def _tasks(probe: Probe, runs: list[Run]) -> tuple[dict[str, list[Instance]], dict[str, Unread]]:
-    """A run is taken whole or not at all: a part of it would give a false critical path."""
-    tasks, left_out, read = {}, {}, 0
+def _read_tasks(probe: Probe, runs: list[Run]) -> tuple[dict[str, list[TaskInstance]], dict[str, Unread]]:
+    """Returns each run's task instances, and the reason for each run that was left out, both by run id.
+
+    A run is read whole or not at all, because part of one would give a false critical path.
+    """
+    tasks, left_out, tasks_read = {}, {}, 0
     for run in runs:
-        if read >= _MOST_TASKS:
-            left_out[run.id] = Unread(f"dagcue stops after {_MOST_TASKS:,} tasks")
+        if tasks_read >= _MAX_TASKS:
+            left_out[run.id] = Unread(f"dagcue stops after {_MAX_TASKS:,} tasks")
             continue
-        listed = records.read_instances(probe, records.run_path(run), _MOST_TASKS_PER_RUN)
+        listed = records.read_instances(probe, records.run_path(run), _MAX_TASKS_PER_RUN)
         if isinstance(listed, Unread):
             left_out[run.id] = listed
             continue
-        read += len(listed.items)
+        tasks_read += len(listed.items)
         if listed.partial:
-            left_out[run.id] = Unread(f"dagcue reads runs of up to {_MOST_TASKS_PER_RUN:,} tasks")
+            left_out[run.id] = Unread(f"dagcue reads runs of up to {_MAX_TASKS_PER_RUN:,} tasks")
         else:
             tasks[run.id] = listed.items
     return tasks, left_out

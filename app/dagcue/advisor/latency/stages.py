@@ -1,4 +1,4 @@
-"""The stages of a run, and the time that one run spent in each."""
+"""Defines the stages of a run, and works out how long one run spent in each."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
-from dagcue.advisor.doctor.ledger import Launch
-from dagcue.advisor.doctor.records import Instance, Run
+from dagcue.advisor.doctor.dagcue_reader import Launch
+from dagcue.advisor.doctor.records import Run, TaskInstance
 
 
 class Stage(StrEnum):
@@ -17,7 +17,7 @@ class Stage(StrEnum):
     RUN_QUEUED = "run_queued"
     UPSTREAM_TO_SCHEDULED = "upstream_to_scheduled"
     SCHEDULED_TO_QUEUED = "scheduled_to_queued"
-    # The two above as one, on Airflow 2, which does not record when a task was scheduled.
+    # Replaces the two stages above on Airflow 2, which does not record when a task was scheduled.
     UPSTREAM_TO_QUEUED = "upstream_to_queued"
     QUEUED_TO_STARTED = "queued_to_started"
     RUNNING = "running"
@@ -35,112 +35,145 @@ TITLES = {
     Stage.RUNNING: "running",
     Stage.EARLIER_TRIES: "earlier tries and retry delays",
 }
-OF_TASKS = tuple(Stage)[3:]
+# The stages that each task goes through, as opposed to the run as a whole.
+TASK_STAGES = tuple(Stage)[3:]
+
+# Different machines record the start and the end of a stage, so allow this many seconds of clock skew.
+_CLOCK_SKEW_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Piece:
+class Interval:
+    """The time that a run, or one of its tasks, spent in one stage."""
+
     stage: Stage
     seconds: float
-    task: Instance | None = None
+    task: TaskInstance | None = None
 
 
 @dataclass(frozen=True)
 class Timing:
-    """One run."""
+    """The intervals of one run."""
 
     run: Run
-    pieces: list[Piece] = field(default_factory=list)
-    # The pieces that it had to wait for: its own, and those of the chain of tasks that ended last.
-    path: list[Piece] = field(default_factory=list)
+    intervals: list[Interval] = field(default_factory=list)
+    # The critical path: the run's own intervals, and those of the chain of tasks that ended last.
+    path: list[Interval] = field(default_factory=list)
 
 
 def time_run(
     run: Run,
-    tasks: Sequence[Instance],
+    tasks: Sequence[TaskInstance],
     upstream: Mapping[str, set[str]],
     launch: Launch | None,
     *,
     records_scheduled: bool,
 ) -> Timing:
-    own = _between(Stage.RUN_QUEUED, run.queued_at, run.started_at)
+    """Splits a run into intervals, and finds those on its critical path.
+
+    `upstream` maps each task id to the ids of its upstream tasks. `launch` is None unless dagcue's decision
+    for the run was found. `records_scheduled` says whether this Airflow records when a task was scheduled.
+    """
+    run_intervals = _between(Stage.RUN_QUEUED, run.queued_at, run.started_at)
     if launch:
-        own += _between(Stage.DAGCUE_WAIT, launch.opened_at, launch.decided_at)
-        own += _between(Stage.DAGCUE_LAUNCH, launch.decided_at, launch.launched_at)
-    chain = _Chain(run, tasks, upstream)
+        run_intervals += _between(Stage.DAGCUE_WAIT, launch.opened_at, launch.decided_at)
+        run_intervals += _between(Stage.DAGCUE_LAUNCH, launch.decided_at, launch.launched_at)
+    chain = _Dependencies(run, tasks, upstream)
 
-    def pieces(of: Sequence[Instance]) -> list[Piece]:
-        return [it for task in of for it in _of_task(task, chain.ready_at(task), records_scheduled)]
+    def intervals(instances: Sequence[TaskInstance]) -> list[Interval]:
+        return [
+            interval
+            for task in instances
+            for interval in _task_intervals(task, chain.ready_at(task), records_scheduled)
+        ]
 
-    return Timing(run, own + pieces(chain.tasks), own + pieces(chain.last()))
+    return Timing(
+        run, run_intervals + intervals(chain.tasks), run_intervals + intervals(chain.critical_path())
+    )
 
 
-class _Chain:
-    """Which task each one waited for."""
+class _Dependencies:
+    """Works out which upstream task each task of a run waited for."""
 
-    def __init__(self, run: Run, tasks: Sequence[Instance], upstream: Mapping[str, set[str]]) -> None:
+    def __init__(self, run: Run, tasks: Sequence[TaskInstance], upstream: Mapping[str, set[str]]) -> None:
         self._run, self._upstream = run, upstream
-        # A cleared run starts anew, and keeps the tasks of its earlier life that were not cleared.
-        ran = (it for it in tasks if it.started_at and it.ended_at and it.state != "upstream_failed")
-        self.tasks = sorted((it for it in ran if not run.started_at or _end(it) >= run.started_at), key=_end)
-        self._by_name: dict[str, list[Instance]] = defaultdict(list)
+        # Clearing a run resets its start time but keeps the tasks that were not cleared, so leave out tasks
+        # that ended before the run started.
+        ran = (
+            task for task in tasks if task.started_at and task.ended_at and task.state != "upstream_failed"
+        )
+        self.tasks = sorted(
+            (task for task in ran if not run.started_at or _end(task) >= run.started_at), key=_end
+        )
+        self._by_name: dict[str, list[TaskInstance]] = defaultdict(list)
         for task in self.tasks:
             self._by_name[task.task].append(task)
 
-    def before(self, task: Instance) -> Instance | None:
-        """The last upstream to end before it moved. Under `one_success`, others may end later."""
+    def predecessor(self, task: TaskInstance) -> TaskInstance | None:
+        """Returns the last upstream task to end before this one was scheduled, queued or started.
+
+        With a trigger rule such as `one_success`, other upstream tasks may end later.
+        """
         moved_at = min(filter(None, (task.scheduled_at, task.queued_at, task.started_at)))
         ended = []
         for name in self._upstream.get(task.task, ()):
             instances = self._by_name.get(name, [])
-            ended += instances[: bisect_right(instances, moved_at, key=_end)][-1:]
+            count = bisect_right(instances, moved_at, key=_end)
+            if count:
+                ended.append(instances[count - 1])
         return max(ended, key=_end, default=None)
 
-    def ready_at(self, task: Instance) -> datetime | None:
-        """None for a task that the DAG no longer has."""
+    def ready_at(self, task: TaskInstance) -> datetime | None:
+        """Returns when the task became ready to run, or None if the DAG no longer has that task."""
         if task.task not in self._upstream:
             return None
-        before = self.before(task)
-        return before.ended_at if before else self._run.started_at
+        predecessor = self.predecessor(task)
+        return predecessor.ended_at if predecessor else self._run.started_at
 
-    def last(self) -> list[Instance]:
+    def critical_path(self) -> list[TaskInstance]:
+        """Returns the task that ended last, followed by the chain of tasks that it waited for."""
         chain = self.tasks[-1:]
-        while chain and len(chain) < len(self.tasks) and (before := self.before(chain[-1])):
-            chain.append(before)
+        while chain and len(chain) < len(self.tasks):
+            predecessor = self.predecessor(chain[-1])
+            if predecessor is None:
+                break
+            chain.append(predecessor)
         return chain
 
 
-def _end(task: Instance) -> datetime:
+def _end(task: TaskInstance) -> datetime:
     assert task.ended_at
     return task.ended_at
 
 
-def _of_task(task: Instance, ready_at: datetime | None, records_scheduled: bool) -> list[Piece]:
-    noticed = Stage.UPSTREAM_TO_SCHEDULED if records_scheduled else Stage.UPSTREAM_TO_QUEUED
-    # Airflow keeps only the times of the last try.
-    first = Stage.EARLIER_TRIES if task.tries > 1 else noticed
+def _task_intervals(task: TaskInstance, ready_at: datetime | None, records_scheduled: bool) -> list[Interval]:
+    """Splits one task's time into intervals, from when it became ready until it ended."""
+    scheduler_stage = Stage.UPSTREAM_TO_SCHEDULED if records_scheduled else Stage.UPSTREAM_TO_QUEUED
+    # Airflow keeps only the times of the last try, so the wait before a retry includes the earlier tries.
+    first_stage = Stage.EARLIER_TRIES if task.tries > 1 else scheduler_stage
     if task.queued_at is None:
-        # The scheduler itself ended it: it was empty or skipped.
-        return _between(noticed, ready_at, task.started_at, task)
+        # The task was empty or skipped, so the scheduler ended it without queueing it.
+        return _between(scheduler_stage, ready_at, task.started_at, task)
     running = _between(Stage.RUNNING, task.started_at, task.ended_at, task)
-    if task.started_at and (task.queued_at - task.started_at).total_seconds() > _CLOCK_SLACK:
-        # It deferred, or is a sensor that reschedules: its start is the first, the other times the last.
+    if task.started_at and (task.queued_at - task.started_at).total_seconds() > _CLOCK_SKEW_SECONDS:
+        # The task deferred, or is a sensor that reschedules. Its start time is from the first time that it
+        # ran and its other times are from the last, so its waits cannot be measured.
         return running
     return [
-        *_between(first, ready_at, task.scheduled_at if records_scheduled else task.queued_at, task),
+        *_between(first_stage, ready_at, task.scheduled_at if records_scheduled else task.queued_at, task),
         *_between(Stage.SCHEDULED_TO_QUEUED, task.scheduled_at, task.queued_at, task),
         *_between(Stage.QUEUED_TO_STARTED, task.queued_at, task.started_at, task),
         *running,
     ]
 
 
-# The ends of a stage are stamped by different machines. Further out of order than this, they are no sample.
-_CLOCK_SLACK = 1.0
-
-
 def _between(
-    stage: Stage, start: datetime | None, end: datetime | None, task: Instance | None = None
-) -> list[Piece]:
-    if start is None or end is None or (seconds := (end - start).total_seconds()) < -_CLOCK_SLACK:
+    stage: Stage, start: datetime | None, end: datetime | None, task: TaskInstance | None = None
+) -> list[Interval]:
+    """Returns a list of one interval, or an empty list if a time is missing or they are out of order."""
+    if start is None or end is None:
         return []
-    return [Piece(stage, max(seconds, 0.0), task)]
+    seconds = (end - start).total_seconds()
+    if seconds < -_CLOCK_SKEW_SECONDS:
+        return []
+    return [Interval(stage, max(seconds, 0.0), task)]

@@ -1,1 +1,1 @@
-"""Each check takes the facts and yields findings. None does any IO."""
+"""The doctor's checks. Each module has a pure `check` function that takes facts and yields findings."""

@@ -1,73 +1,93 @@
-"""Import errors, slow DAG files, and whether the DAG processor keeps up."""
+"""Checks for import errors, slow DAG files, and a DAG processor that cannot keep up."""
 
 import math
 from collections.abc import Iterator
 
 from dagcue.advisor.doctor.facts import Facts
+from dagcue.advisor.doctor.formatting import format_duration, format_names, unchecked
 from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.settings import Reading
-from dagcue.advisor.doctor.wording import some, span, unchecked
 from dagcue.advisor.findings import Finding, Severity
 from dagcue.core.text import pluralise
 
-# A file that only declares a DAG takes a fraction of a second.
+# A file that only declares a DAG parses in a fraction of a second.
 _SLOW_SECONDS = 2.0
+# A slow file is an error once it takes this share of the timeout.
 _NEAR_TIMEOUT = 0.8
-_MOST_NAMED = 10
-_LINT = "Run `dagcue lint` on it, and move IO and heavy imports into tasks."
+_MAX_NAMED = 10
+_LINT_FIX = "Run `dagcue lint` on it, and move IO and heavy imports into tasks."
 
 
 def check(facts: Facts) -> Iterator[Finding]:
-    for part in (_imports, _slow_files, _cycle, _stale, _timeouts):
-        yield from part(facts)
+    for run_check in (_check_imports, _check_slow_files, _check_backlog, _check_stale_files, _check_timeouts):
+        yield from run_check(facts)
 
 
-def _imports(facts: Facts) -> Iterator[Finding]:
+def _check_imports(facts: Facts) -> Iterator[Finding]:
+    """Reports each DAG file that fails to import."""
     failures = facts.import_failures
     if isinstance(failures, Unread):
         yield unchecked("import errors", failures.cause)
         return
-    for it in failures.items:
+    for failure in failures.items:
         fix = (
-            _LINT if "Timeout" in it.kind else "Read the whole error with `airflow dags list-import-errors`."
+            _LINT_FIX
+            if "Timeout" in failure.kind
+            else "Read the whole error with `airflow dags list-import-errors`."
         )
-        message = f"It fails to import with {it.kind}, so its DAGs cannot be launched."
-        yield Finding("import_error", Severity.ERROR, message, fix, {"file": it.file, "line": it.line})
+        message = f"It fails to import with {failure.kind}, so its DAGs cannot be launched."
+        yield Finding(
+            "import_error", Severity.ERROR, message, fix, {"file": failure.file, "line": failure.line}
+        )
     if failures.partial:
         cause = f"there are {failures.total:,}"
         yield unchecked("the rest of the import errors", cause, "Run `airflow dags list-import-errors`.")
 
 
-def _slow_files(facts: Facts) -> Iterator[Finding]:
+def _check_slow_files(facts: Facts) -> Iterator[Finding]:
+    """Reports the slowest files to parse, or that no parse times are available."""
     if not facts.parse_times and (facts.live_dags or isinstance(facts.dags, Unread)):
         cause = (
             facts.dags.cause
             if isinstance(facts.dags, Unread)
-            else f"the API of Airflow {facts.version} has none"
+            else f"the API of Airflow {facts.version} does not report them"
         )
         fix = "Run `airflow dags report -o json > report.json` beside the scheduler, and pass --parse-report."
         yield unchecked("the parse times of DAG files", cause, fix)
     slow = [(file, seconds) for file, seconds in facts.parse_times.items() if seconds >= _SLOW_SECONDS]
-    interval, timeout = facts.config.get("min_file_process_interval"), _first_timeout(facts)
-    for number, (file, seconds) in enumerate(slow[:_MOST_NAMED], 1):
-        message = f"It takes {span(seconds)} to parse, and each of its tasks parses it again before starting."
+    interval, timeout = facts.config.get("min_file_process_interval"), _shortest_timeout(facts)
+    for number, (file, seconds) in enumerate(slow[:_MAX_NAMED], 1):
+        message = (
+            f"It takes {format_duration(seconds)} to parse, "
+            "and each of its tasks parses it again before starting."
+        )
         if interval and seconds >= interval.number / 100:
             share = seconds / (seconds + max(interval.number, 0))
             message += f" With {interval}, it keeps a parsing process busy {share:.0%} of the time."
-        near = timeout is not None and seconds >= _NEAR_TIMEOUT * timeout.number
-        message += f" Airflow gives up on a file at {timeout}." * near
-        if number == _MOST_NAMED < len(slow):
-            message += f" {pluralise(len(slow) - number, 'more file')} took {span(_SLOW_SECONDS)} or more."
-        severity = Severity.ERROR if near else Severity.WARNING
-        yield Finding("slow_parse", severity, message, _LINT, {"file": file, "seconds": round(seconds, 3)})
+        near_timeout = timeout is not None and seconds >= _NEAR_TIMEOUT * timeout.number
+        if near_timeout:
+            message += f" Airflow gives up on a file at {timeout}."
+        if number == _MAX_NAMED and len(slow) > _MAX_NAMED:
+            others = pluralise(len(slow) - number, "more file")
+            message += f" {others} took {format_duration(_SLOW_SECONDS)} or more."
+        severity = Severity.ERROR if near_timeout else Severity.WARNING
+        yield Finding(
+            "slow_parse", severity, message, _LINT_FIX, {"file": file, "seconds": round(seconds, 3)}
+        )
 
 
-def _first_timeout(facts: Facts) -> Reading | None:
+def _shortest_timeout(facts: Facts) -> Reading | None:
+    """Returns the shorter of Airflow's two parsing timeouts, ignoring one that is turned off."""
     timeouts = map(facts.config.get, ("dagbag_import_timeout", "dag_file_processor_timeout"))
-    return min((it for it in timeouts if it and it.number > 0), key=lambda it: it.number, default=None)
+    return min(
+        (timeout for timeout in timeouts if timeout and timeout.number > 0),
+        key=lambda timeout: timeout.number,
+        default=None,
+    )
 
 
-def _cycle(facts: Facts) -> Iterator[Finding]:
+def _check_backlog(facts: Facts) -> Iterator[Finding]:
+    """Reports if parsing every file once takes longer than the interval between parses."""
     interval, processes = map(facts.config.get, ("min_file_process_interval", "parsing_processes"))
     times = facts.parse_times
     if not (times and interval and processes and processes.number > 0):
@@ -76,35 +96,47 @@ def _cycle(facts: Facts) -> Iterator[Finding]:
     cycle = total / min(processes.number, len(times))
     if cycle > interval.number:
         message = (
-            f"Parsing {pluralise(len(times), 'file')} takes {span(total)}, or {span(cycle)} a round with "
-            f"{processes}. That is longer than {interval}, so the processor never rests."
+            f"Parsing {pluralise(len(times), 'file')} takes {format_duration(total)}, "
+            f"or {format_duration(cycle)} a round with {processes}. "
+            f"That is longer than {interval}, so the processor is never idle."
         )
-        fix = f"Mend the slowest files, or raise {interval.label} to {max(math.ceil(2 * cycle), 30)}."
+        fix = f"Speed up the slowest files, or raise {interval.label} to {max(math.ceil(2 * cycle), 30)}."
         if interval.number > 0 and (needed := math.ceil(total / interval.number)) <= len(times):
             fix += f" With cores to spare, raise {processes.label} to {needed}."
         yield Finding("parse_backlog", Severity.WARNING, message, fix, {"seconds": round(cycle, 3)})
 
 
-def _stale(facts: Facts) -> Iterator[Finding]:
+def _check_stale_files(facts: Facts) -> Iterator[Finding]:
+    """Reports files that have not been parsed for much longer than the interval between parses."""
     interval = facts.config.get("min_file_process_interval")
     if not interval:
         return
     ages = {dag.file: (facts.now - dag.parsed_at).total_seconds() for dag in facts.live_dags if dag.parsed_at}
-    # Generous, because Airflow records a parse only now and then, and clocks differ.
-    late = sorted((file for file in ages if ages[file] > 3 * interval.number + 300), key=lambda it: -ages[it])
+    # The margin is generous because Airflow does not record every parse, and clocks differ.
+    max_age = 3 * interval.number + 300
+    late = sorted((file for file in ages if ages[file] > max_age), key=lambda file: -ages[file])
     if late:
-        message = f"{some(late)} went unparsed for up to {span(ages[late[0]])}, against {interval}."
-        fix = f"See that the DAG processor runs. If so, raise {facts.config.label('parsing_processes')}."
+        longest = format_duration(ages[late[0]])
+        message = f"{format_names(late)} went unparsed for up to {longest}, despite {interval}."
+        fix = f"Check that the DAG processor runs. If so, raise {facts.config.label('parsing_processes')}."
         yield Finding("parse_stale", Severity.WARNING, message, fix, {"files": late})
 
 
-def _timeouts(facts: Facts) -> Iterator[Finding]:
-    inner, outer = map(facts.config.get, ("dagbag_import_timeout", "dag_file_processor_timeout"))
-    if inner and outer and outer.number > 0 and not 0 < inner.number < outer.number:
-        relation = "turns that time-out off, which leaves" if inner.number <= 0 else "is not below"
+def _check_timeouts(facts: Facts) -> Iterator[Finding]:
+    """Reports an import timeout that cannot expire before the file's whole process is killed."""
+    import_timeout, process_timeout = map(
+        facts.config.get, ("dagbag_import_timeout", "dag_file_processor_timeout")
+    )
+    if (
+        import_timeout
+        and process_timeout
+        and process_timeout.number > 0
+        and not 0 < import_timeout.number < process_timeout.number
+    ):
+        relation = "turns that timeout off, which leaves" if import_timeout.number <= 0 else "is not below"
         message = (
-            f"{inner} {relation} {outer}. A slow file's process is killed before "
+            f"{import_timeout} {relation} {process_timeout}. A slow file's process is killed before "
             "it can report an import error."
         )
-        fix = f"Keep {inner.label} above 0 and about 20 s below {outer.label}."
+        fix = f"Keep {import_timeout.label} above 0 and about 20 s below {process_timeout.label}."
         yield Finding("parse_timeouts", Severity.WARNING, message, fix)

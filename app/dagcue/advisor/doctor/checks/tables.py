@@ -1,14 +1,14 @@
-"""The tables of Airflow's PostgreSQL: their size, dead rows, vacuuming and scans."""
+"""Checks the tables of Airflow's PostgreSQL for size, dead rows, vacuuming and sequential scans."""
 
 import re
 from collections.abc import Iterator
 
+from dagcue.advisor.doctor.formatting import format_duration, format_size, unchecked
 from dagcue.advisor.doctor.postgres import Database, Server, Table
 from dagcue.advisor.doctor.probe import Unread
-from dagcue.advisor.doctor.wording import size, span, unchecked
 from dagcue.advisor.findings import Finding, Severity
 
-# Those that `airflow db clean --tables` takes on both versions.
+# The tables that `airflow db clean --tables` accepts on both Airflow 2 and 3.
 CLEANABLE = (
     "dag_run",
     "task_instance",
@@ -27,6 +27,7 @@ _MANY_SCANS, _LONG_SCAN_ROWS = 100, 50_000
 
 
 def check(database: Database) -> Iterator[Finding]:
+    """Checks the server's autovacuum settings, and then each table."""
     server, tables = database.server, database.tables
     if isinstance(server, Unread):
         yield unchecked("PostgreSQL's settings", server.cause, "Try again.")
@@ -46,13 +47,14 @@ def check(database: Database) -> Iterator[Finding]:
         cause = "the database at --airflow-db has no task_instance table"
         yield unchecked("Airflow's tables", cause, "End the URL with the name of Airflow's database.")
     for table in () if isinstance(tables, Unread) else tables:
-        yield from _size(table)
-        yield from _dead_rows(table)
-        yield from _vacuuming(table, server)
-        yield from _scans(table)
+        yield from _check_size(table)
+        yield from _check_dead_rows(table)
+        yield from _check_autovacuum(table, server)
+        yield from _check_scans(table)
 
 
-def _size(table: Table) -> Iterator[Finding]:
+def _check_size(table: Table) -> Iterator[Finding]:
+    """Reports a large table, and says whether to clean it or partition it."""
     if table.size < _CLEAN_BYTES and table.rows < _CLEAN_ROWS:
         return
     if table.name.startswith("_airflow_deleted__"):
@@ -61,10 +63,10 @@ def _size(table: Table) -> Iterator[Finding]:
             "then `airflow db drop-archived`."
         )
     else:
-        only = f" --tables {table.name}" * (table.name in CLEANABLE)
+        tables_option = f" --tables {table.name}" if table.name in CLEANABLE else ""
         fix = (
             "Back up, then run `airflow db clean --clean-before-timestamp "
-            f"DATE{only} --skip-archive` regularly."
+            f"DATE{tables_option} --skip-archive` regularly."
         )
     if table.size >= _PARTITION_BYTES and table.name == "log":
         fix += (
@@ -75,19 +77,19 @@ def _size(table: Table) -> Iterator[Finding]:
             " Do not partition it, as Airflow's keys and migrations expect one "
             "table: copy old rows elsewhere."
         )
-    message = f"Table {table.name} takes {size(table.size)}, with about {table.rows:,} rows."
+    message = f"Table {table.name} takes {format_size(table.size)}, with about {table.rows:,} rows."
     severity = Severity.WARNING if table.size >= 10 * _CLEAN_BYTES else Severity.ADVICE
     yield Finding("db_large_table", severity, message, fix, {"table": table.name, "bytes": table.size})
 
 
-def _dead_rows(table: Table) -> Iterator[Finding]:
+def _check_dead_rows(table: Table) -> Iterator[Finding]:
     if table.dead >= _DEAD_ROWS and table.dead > _DEAD_SHARE * (table.dead + table.rows):
         last = (
             "No vacuum is on record"
             if table.vacuumed is None
-            else f"It was vacuumed {span(table.vacuumed)} ago"
+            else f"It was vacuumed {format_duration(table.vacuumed)} ago"
         )
-        message = f"Table {table.name} has {table.dead:,} dead rows beside {table.rows:,} live ones. {last}."
+        message = f"Table {table.name} has {table.dead:,} dead rows and {table.rows:,} live ones. {last}."
         fix = (
             f"Run VACUUM (ANALYZE) {_identifier(table)}. If they stay, an old "
             "open transaction is keeping them."
@@ -97,7 +99,8 @@ def _dead_rows(table: Table) -> Iterator[Finding]:
         )
 
 
-def _vacuuming(table: Table, server: Server | Unread) -> Iterator[Finding]:
+def _check_autovacuum(table: Table, server: Server | Unread) -> Iterator[Finding]:
+    """Reports a table with autovacuum turned off, or a large one that is vacuumed too rarely."""
     factor = table.scale_factor
     if factor is None and isinstance(server, Server):
         factor = server.scale_factor
@@ -114,8 +117,12 @@ def _vacuuming(table: Table, server: Server | Unread) -> Iterator[Finding]:
         yield Finding("db_autovacuum", Severity.ADVICE, message, fix, {"table": table.name})
 
 
-def _scans(table: Table) -> Iterator[Finding]:
-    """A small table is rightly scanned, and a nightly dump scans every table."""
+def _check_scans(table: Table) -> Iterator[Finding]:
+    """Reports a large table that is often read by sequential scan.
+
+    Both conditions are needed: scanning a small table is the right plan, and a nightly dump scans every
+    table.
+    """
     often = table.scans >= max(_MANY_SCANS, table.index_scans / 100)
     if often and table.rows >= _LONG_SCAN_ROWS and table.rows_scanned >= _LONG_SCAN_ROWS * table.scans:
         message = (
@@ -132,5 +139,6 @@ def _scans(table: Table) -> Iterator[Finding]:
 
 
 def _identifier(table: Table) -> str:
+    """Returns the table's name as an SQL identifier, quoted if it needs to be."""
     plain = re.fullmatch(r"[a-z_][a-z0-9_]*", table.name)
     return table.name if plain else '"' + table.name.replace('"', '""') + '"'

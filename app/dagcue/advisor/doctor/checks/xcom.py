@@ -1,31 +1,37 @@
-"""What runs pass through XCom, and whether the backend keeps it out of the database."""
+"""Checks how much data runs pass through XCom, and whether the backend keeps it out of the database."""
 
 from collections.abc import Iterator
 
 from dagcue.advisor.doctor.facts import Facts
+from dagcue.advisor.doctor.formatting import format_size, unchecked_among
 from dagcue.advisor.doctor.probe import Unread
 from dagcue.advisor.doctor.settings import Config
-from dagcue.advisor.doctor.wording import size, unchecked_among
-from dagcue.advisor.doctor.xcoms import LARGE_BYTES, NOTABLE_BYTES, Volume
+from dagcue.advisor.doctor.xcoms import LARGE_BYTES, NOTABLE_BYTES, XComUsage
 from dagcue.advisor.findings import Finding, Severity
 from dagcue.core.text import pluralise
 
-_MANY = 1000
+_MANY_VALUES = 1000
 _BACKEND = "airflow.providers.common.io.xcom.backend.XComObjectStorageBackend"
 
 
 def check(facts: Facts) -> Iterator[Finding]:
-    for volume in facts.xcoms.values():
-        if isinstance(volume, Volume):
-            yield from _of_run(volume, facts.config)
-    yield from _backend(facts.config)
+    """Reports large or numerous XComs, a badly configured backend, and XComs that were not measured."""
+    for usage in facts.xcoms.values():
+        if isinstance(usage, XComUsage):
+            yield from _check_run(usage, facts.config)
+    yield from _check_backend(facts.config)
     yield from unchecked_among("the XComs of", facts.xcoms)
-    gaps = {dag: Unread(it.gap) for dag, it in facts.xcoms.items() if isinstance(it, Volume) and it.gap}
-    fix = "The sizes shown are the least that they can be. With --airflow-db, see the size of the xcom table."
+    gaps = {
+        dag: Unread(usage.gap)
+        for dag, usage in facts.xcoms.items()
+        if isinstance(usage, XComUsage) and usage.gap
+    }
+    fix = "The sizes shown are lower bounds. With --airflow-db, see the size of the xcom table."
     yield from unchecked_among("the size of some XComs of", gaps, fix)
 
 
 def large_fix(config: Config) -> str:
+    """Returns the fix for large XComs, which depends on whether the object-storage backend is in use."""
     fix = "Write the data to storage and pass its path."
     threshold = config.label("xcom_objectstorage_threshold")
     if _stores_objects(config):
@@ -34,21 +40,23 @@ def large_fix(config: Config) -> str:
     return f"{fix} Or set {backend} to {_BACKEND}, with {path}, and {threshold} at {NOTABLE_BYTES}."
 
 
-def _of_run(volume: Volume, config: Config) -> Iterator[Finding]:
-    largest = volume.largest
-    if largest and (largest.size >= NOTABLE_BYTES or volume.size >= LARGE_BYTES):
+def _check_run(usage: XComUsage, config: Config) -> Iterator[Finding]:
+    """Reports a run whose XComs are large or very numerous."""
+    largest = usage.largest
+    if largest and (largest.size >= NOTABLE_BYTES or usage.size >= LARGE_BYTES):
+        at_least = "at least " if usage.gap else ""
         message = (
-            f"Task {largest.task} of {volume.dag} put {size(largest.size)} in Airflow's database as XCom "
-            f"{largest.key}. Its last finished run has {pluralise(volume.count, 'value')}, "
-            f"{'at least ' * bool(volume.gap)}{size(volume.size)} in all."
+            f"Task {largest.task} of {usage.dag} put {format_size(largest.size)} in Airflow's database "
+            f"as XCom {largest.key}. Its last finished run has {pluralise(usage.count, 'value')}, "
+            f"{at_least}{format_size(usage.size)} in all."
         )
-        severity = Severity.WARNING if volume.size >= LARGE_BYTES else Severity.ADVICE
-        details = volume.as_json() | {"task": largest.task, "key": largest.key}
+        severity = Severity.WARNING if usage.size >= LARGE_BYTES else Severity.ADVICE
+        details = usage.as_json() | {"task": largest.task, "key": largest.key}
         yield Finding("xcom_large", severity, message, large_fix(config), details)
-    if volume.count >= _MANY:
-        message = f"The last finished run of {volume.dag} wrote {volume.count:,} XComs, a row each."
+    if usage.count >= _MANY_VALUES:
+        message = f"The last finished run of {usage.dag} wrote {usage.count:,} XComs, a row each."
         fix = "Map over batches, and set do_xcom_push=False where nothing reads the result."
-        yield Finding("xcom_many", Severity.ADVICE, message, fix, volume.as_json())
+        yield Finding("xcom_many", Severity.ADVICE, message, fix, usage.as_json())
 
 
 def _stores_objects(config: Config) -> bool:
@@ -56,7 +64,8 @@ def _stores_objects(config: Config) -> bool:
     return backend is not None and str(backend.value).endswith("XComObjectStorageBackend")
 
 
-def _backend(config: Config) -> Iterator[Finding]:
+def _check_backend(config: Config) -> Iterator[Finding]:
+    """Reports an object-storage backend that is only partly set up, or that has a poor threshold."""
     threshold, path = config.get("xcom_objectstorage_threshold"), config.get("xcom_objectstorage_path")
     if not _stores_objects(config):
         backend = config.get("xcom_backend")
@@ -68,7 +77,7 @@ def _backend(config: Config) -> Iterator[Finding]:
         if threshold.number == 0:
             effect = "sends every XCom out, so the smallest costs a round trip to the store"
         else:
-            kept = "every XCom" if threshold.number < 0 else f"XComs of up to {size(threshold.number)}"
+            kept = "every XCom" if threshold.number < 0 else f"XComs of up to {format_size(threshold.number)}"
             effect = f"keeps {kept} in the database"
         message = f"The object-storage backend is on, but {threshold} {effect}."
         yield Finding(

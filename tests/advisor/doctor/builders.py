@@ -1,4 +1,4 @@
-"""Facts of a healthy Airflow for a test to spoil, and the two commands as an operator runs them."""
+"""Builds the facts of a healthy Airflow for tests to alter, and runs the commands as an operator does."""
 
 import json
 import os
@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 
 from click.testing import CliRunner
 
-from dagcue.advisor.doctor import catalog, examine
-from dagcue.advisor.doctor.facts import Activity, Capacity, Facts, Shape
+from dagcue.advisor.doctor import catalog, run_checks
+from dagcue.advisor.doctor.facts import Activity, Capacity, DagDetails, Facts
 from dagcue.advisor.doctor.postgres import Database, Server, Table
 from dagcue.advisor.doctor.probe import Listing
-from dagcue.advisor.doctor.records import Dag, Instance, Pool, Task
+from dagcue.advisor.doctor.records import Dag, Pool, Task, TaskInstance
 from dagcue.advisor.doctor.settings import API, Source, resolve
 from dagcue.cli.main import main
 
@@ -25,7 +25,7 @@ def ago(seconds):
 
 
 def config(release=V3, **settings):
-    """As /config gives it: every setting, at its default unless named."""
+    """Returns the settings as /config gives them: all at their defaults, except for those passed in."""
     values = {key: it.default for key, it in catalog.SETTINGS.items() if it.default}
     values |= {"executor": "LocalExecutor", "workers": 4, "xcom_backend": "a.BaseXCom"}
     values |= {"sql_alchemy_conn": "postgresql://db/airflow", **settings}
@@ -35,19 +35,21 @@ def config(release=V3, **settings):
     return resolve(release, [Source(API, texts)])
 
 
-def shape(*tasks, name="etl", limits=None, **fields):
+def dag_details(*tasks, name="etl", limits=None, **fields):
+    """Returns the details of a DAG with the given tasks, or with one task called `work`."""
     dag = Dag(
         name, f"{name}.py", **{"max_active_tasks": 16, "max_active_runs": 16, "parse_seconds": 0.1, **fields}
     )
-    return Shape(dag, {task.id: task for task in tasks or [Task("work")]}, limits or {})
+    return DagDetails(dag, {task.id: task for task in tasks or [Task("work")]}, limits or {})
 
 
-def fan(width, **fields):
+def parallel_tasks(width, **fields):
+    """Returns `width` independent tasks, which can all run at once."""
     return [Task(f"t{number}", **fields) for number in range(width)]
 
 
 def instance(state, task="work", run="r1", waited=1, **fields):
-    return Instance("etl", run, task, state, scheduled_at=ago(waited), queued_at=ago(waited), **fields)
+    return TaskInstance("etl", run, task, state, scheduled_at=ago(waited), queued_at=ago(waited), **fields)
 
 
 def listing(items):
@@ -57,7 +59,8 @@ def listing(items):
 def facts(
     *shapes, release=V3, settings=None, pools=None, tasks=(), runs=(), schedulers=1, workers=None, **fields
 ):
-    shapes = shapes or [shape()]
+    """Returns the facts of an Airflow that has no findings, with the given parts replaced."""
+    shapes = shapes or [dag_details()]
     pools = {"default_pool": Pool(128), **(pools or {})}
     states = ("deferred", "running", "queued", "scheduled")
     healthy = Facts(
@@ -66,7 +69,7 @@ def facts(
         capacity=Capacity(config(release, **settings or {}), pools, schedulers, workers),
         health=HEALTHY,
         dags=listing([it.dag for it in shapes]),
-        shapes={it.dag.id: it for it in shapes},
+        details={it.dag.id: it for it in shapes},
         activity=Activity(
             {state: listing([it for it in runs if it.state == state]) for state in ("queued", "running")},
             {state: listing([it for it in tasks if it.state == state]) for state in states},
@@ -79,7 +82,8 @@ def facts(
 
 
 def found(facts, prefix=""):
-    return [it for it in examine.judge(facts) if it.code.startswith(prefix)]
+    """Runs the checks, and returns the findings whose code starts with `prefix`."""
+    return [it for it in run_checks.check_all(facts) if it.code.startswith(prefix)]
 
 
 def codes(facts, prefix=""):
@@ -87,12 +91,13 @@ def codes(facts, prefix=""):
 
 
 def only(facts, code):
-    [finding] = [it for it in examine.judge(facts) if it.code == code]
+    """Runs the checks, and returns the one finding with this code."""
+    [finding] = [it for it in run_checks.check_all(facts) if it.code == code]
     return finding
 
 
-def cue(airflow, *arguments, **environ):
-    """With none of the developer's own settings."""
+def run_cli(airflow, *arguments, **environ):
+    """Runs a dagcue command against `airflow`, ignoring the developer's own environment variables."""
     env = {name: None for name in os.environ if name.startswith(("DAGCUE_", "AIRFLOW"))}
     if airflow:
         settings = airflow.settings()
@@ -102,11 +107,12 @@ def cue(airflow, *arguments, **environ):
     return CliRunner().invoke(main, list(map(str, arguments)), env=env | environ, catch_exceptions=False)
 
 
-def cue_json(airflow, *arguments, **environ):
-    result = cue(airflow, *arguments, "--json", **environ)
+def run_cli_json(airflow, *arguments, **environ):
+    result = run_cli(airflow, *arguments, "--json", **environ)
     assert result.exit_code in (0, 1), result.output
     return json.loads(result.stdout)
 
 
-def named(report, code):
+def with_code(report, code):
+    """Returns the findings in a JSON report that have this code."""
     return [it for it in report["findings"] if it["code"] == code]

@@ -1,4 +1,4 @@
-"""From the facts to all the findings."""
+"""Runs the checks on the gathered facts and collects their findings."""
 
 from collections.abc import Iterator
 
@@ -6,32 +6,33 @@ from dagcue.advisor.doctor.checks import (
     deployment,
     health,
     limits,
-    loop,
     parsing,
     queue,
     rules,
+    scheduler_loop,
     sessions,
-    sources,
+    settings,
     tables,
     xcom,
 )
 from dagcue.advisor.doctor.facts import Facts
+from dagcue.advisor.doctor.formatting import sort_by_urgency, unchecked
 from dagcue.advisor.doctor.postgres import Database
 from dagcue.advisor.doctor.probe import Unread
-from dagcue.advisor.doctor.wording import by_urgency, unchecked
 from dagcue.advisor.findings import Finding, Severity
 
-_CHECKS = (health, queue, limits, parsing, loop, deployment, rules, xcom, sources)
+_CHECKS = (health, queue, limits, parsing, scheduler_loop, deployment, rules, xcom, settings)
 _DATABASE_CHECKS = (sessions, tables)
 
 
-def judge(facts: Facts) -> list[Finding]:
-    return by_urgency(
-        [*(it for module in _CHECKS for it in module.check(facts)), *judge_database(facts.database)]
-    )
+def check_all(facts: Facts) -> list[Finding]:
+    """Runs every check and returns the findings, most urgent first."""
+    findings = [finding for module in _CHECKS for finding in module.check(facts)]
+    return sort_by_urgency([*findings, *check_database(facts.database)])
 
 
-def judge_database(database: Database | Unread | None) -> Iterator[Finding]:
+def check_database(database: Database | Unread | None) -> Iterator[Finding]:
+    """Runs the checks of Airflow's database. They do not need Airflow's API to be reachable."""
     if database is None:
         fix = "Set DAGCUE_AIRFLOW_DB, or pass --airflow-db, to a read-only PostgreSQL URL."
         yield unchecked("Airflow's database", "no URL was given", fix)
@@ -44,7 +45,8 @@ def judge_database(database: Database | Unread | None) -> Iterator[Finding]:
             yield from module.check(database)
 
 
-def unreachable(why: Unread) -> Finding:
-    message = f"{why.cause.rstrip('.')}. Nothing that needs its API could be checked."
+def unreachable_finding(unread: Unread) -> Finding:
+    """Returns the finding for an Airflow that does not answer or that rejects the account."""
+    message = f"{unread.cause.rstrip('.')}. Nothing that needs its API could be checked."
     fix = "Check that Airflow is up, and its url and credentials in dagcue.toml or DAGCUE_AIRFLOW_*."
     return Finding("airflow_unreachable", Severity.ERROR, message, fix)
