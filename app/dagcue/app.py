@@ -1,4 +1,4 @@
-"""Puts the parts together: the Flask application, with or without a worker beside it."""
+"""Builds the Flask application, and does the start-up that every process needs."""
 
 import gc
 import os
@@ -21,6 +21,7 @@ from dagcue.services.runtime.runtime import Runtime
 
 
 def build_app(rt: Runtime, is_working: Callable[[], bool] = lambda: True) -> Flask:
+    """Returns the application with the API and the console. `/readyz` fails while `is_working` is false."""
     app = Flask("dagcue", static_folder=None)
     mount_api(app, rt, is_working)
     mount_console(app, rt)
@@ -28,7 +29,10 @@ def build_app(rt: Runtime, is_working: Callable[[], bool] = lambda: True) -> Fla
 
 
 def start_up(config: Path | None, *, serves_api: bool) -> Settings:
-    """Reads the settings and migrates the database, or exits with one line. Leaves nothing open to fork."""
+    """Loads the settings and migrates the database, or exits with a one-line error.
+
+    It leaves no connection open, so the caller may fork afterwards.
+    """
     try:
         settings = load_settings(config, os.environ)
         configure_logs(settings)
@@ -37,19 +41,20 @@ def start_up(config: Path | None, *, serves_api: bool) -> Settings:
             token = first_admin_token(rt) if serves_api else None
     except ConfigError as error:
         sys.exit(f"dagcue: {error}")
-    # At once: the token is stored, and a stop before it is shown would lose it.
+    # Print it straight away. The token is already stored, so stopping before it is shown would lose it.
     if token:
         print(
             f"This admin token is shown only once. Keep it:\n\n    export DAGCUE_TOKEN={token}\n", flush=True
         )
     if settings.airflow:
-        # Now, and once for all the processes that are forked, so that no request or launch waits for it.
+        # Import Airflow's client once, before forking, so that no request or launch has to wait for it.
         load_client()
-    # The collector would walk all that was imported at each full round, and unshare it between forks.
+    # Otherwise every full garbage collection would walk all imported objects, and so copy the memory that
+    # forked processes share.
     gc.freeze()
     return settings
 
 
 def create_app() -> Flask:
-    """For any WSGI server. It has no worker: run `dagcue worker` beside it."""
+    """Returns the application for any WSGI server. It has no worker: run `dagcue worker` beside it."""
     return build_app(build_runtime(start_up(None, serves_api=True)))

@@ -1,4 +1,4 @@
-"""Structured logs on standard error, for dagcue and its libraries alike."""
+"""Sends structured logs to standard error, for both dagcue and its libraries."""
 
 import logging
 import re
@@ -10,30 +10,38 @@ import structlog
 
 from dagcue.config.settings import Settings
 
-# Masking a shorter text would garble ordinary words, and so give the secret away.
-_SHORTEST_MASKED = 8
-_CHATTY = ("apscheduler", "alembic", "urllib3", "sqlglot", "fsspec", "s3fs", "botocore", "aiobotocore")
+# A shorter secret may be an ordinary word. Masking that word everywhere would give the secret away.
+_MIN_MASKED_LENGTH = 8
+# Only errors are logged from these libraries.
+_NOISY_LOGGERS = ("apscheduler", "alembic", "urllib3", "sqlglot", "fsspec", "s3fs", "botocore", "aiobotocore")
 
 
-class _Mask:
-    """The last guard: nothing is meant to log a secret, but a library's exception may hold one."""
+class _SecretMask:
+    """A log processor that masks the configured secrets and anything that looks like a token.
+
+    It is a last defence: dagcue never logs a secret on purpose, but a library's exception may contain one.
+    """
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        known = sorted((each for each in secrets if len(each) >= _SHORTEST_MASKED), key=len, reverse=True)
+        known = sorted((each for each in secrets if len(each) >= _MIN_MASKED_LENGTH), key=len, reverse=True)
         self._pattern = re.compile("|".join([*map(re.escape, known), r"dagcue_[\w-]{40,}"]))
 
     def __call__(self, logger: Any, method: str, entry: Any) -> Any:
-        return {key: self._pattern.sub("***", it) if isinstance(it, str) else it for key, it in entry.items()}
+        return {
+            key: self._pattern.sub("***", value) if isinstance(value, str) else value
+            for key, value in entry.items()
+        }
 
 
 def configure_logs(settings: Settings) -> None:
+    """Sets up structlog and the standard `logging` module to share one format and one secret mask."""
     as_text = settings.log_format == "text" or (settings.log_format == "auto" and sys.stderr.isatty())
     level = logging.getLevelNamesMapping()[settings.log_level.upper()]
     processors: list[Any] = [
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso", utc=True),
         structlog.processors.format_exc_info,
-        _Mask(settings.secrets),
+        _SecretMask(settings.secrets),
     ]
     renderer: Any = (
         structlog.dev.ConsoleRenderer(
@@ -51,5 +59,5 @@ def configure_logs(settings: Settings) -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(renderer, foreign_pre_chain=processors))
     logging.basicConfig(handlers=[handler], level=max(level, logging.INFO), force=True)
-    for name in _CHATTY:
+    for name in _NOISY_LOGGERS:
         logging.getLogger(name).setLevel(logging.ERROR)

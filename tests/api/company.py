@@ -1,4 +1,4 @@
-"""Two teams on one dagcue. All that is finance's alone has `hush` in its name, so that a leak shows."""
+"""Two teams on one dagcue. Everything private to finance has `hush` in its name, so that a leak shows."""
 
 from dataclasses import replace
 
@@ -47,7 +47,7 @@ class Company:
             airflow.add_dag(dag)
 
     def restart(self, *teams, **settings):
-        """As an operator does after changing the file."""
+        """Starts dagcue again with these teams, as an operator does after changing its file."""
         second = replace(self._airflow.settings(), name="hush_airflow")
         self.admin = self._start(
             teams=teams,

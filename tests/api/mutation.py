@@ -1,4 +1,4 @@
-"""Changing one place in a document."""
+"""Helpers that read or change one place in a nested document."""
 
 from copy import deepcopy
 
@@ -6,7 +6,7 @@ REMOVED = object()
 
 
 def places(value, above=()):
-    """The path of everything below `value`."""
+    """Yields the path of everything nested in `value`."""
     items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     for key, item in items:
         yield *above, key

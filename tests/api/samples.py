@@ -87,7 +87,7 @@ RULES = [DAILY, MONTHLY, BATCHES]
 
 
 def busy_dagcue(start, airflow, warehouse):
-    """With those rules, and with decisions, events, runs and a backfill."""
+    """Starts a dagcue that has the sample rules, with decisions, events, runs and a backfill."""
     sources = [
         SourceSettings("landing", "files", str(warehouse.path.parent)),
         SourceSettings("api", "http", f"{airflow.url}/api/v2/monitor"),

@@ -1,4 +1,4 @@
-"""Every route, called by every role from inside and outside the team, and with no token."""
+"""Calls every route as every role, from inside and outside the team, and with no token."""
 
 import re
 from dataclasses import dataclass
@@ -13,9 +13,10 @@ from tests.api.company import APPROVAL, DAY, FINANCE, SALES, rule
 from tests.support.service import on_sqlite
 
 ROLES = ("sender", "viewer", "analyst", "editor", "admin")
-# What a role that is high enough gets from another team, where that is not a status: a reply without it.
+# A caller from another team whose role is high enough gets a status, or one of the next two. FILTERED is a
+# normal reply that leaves out the other team's data.
 FILTERED = "filtered"
-# Or the same as anyone, since the thing is no team's.
+# SHARED is the same reply as anyone gets, because the resource belongs to no team.
 SHARED = "shared"
 
 
@@ -25,7 +26,7 @@ class Row:
     inside: int
     outside: int | str | None = None
     body: Any = None
-    # What an admin does first.
+    # What an admin must do before the request can succeed.
     first: str | None = None
 
 
@@ -84,7 +85,7 @@ TABLE = {
     "GET /v1/audit": Row("viewer", 200, FILTERED),
     "GET /metrics": Row("viewer", 200, FILTERED),
 }
-# These are the same for everyone, since a token of dagcue's plays no part. A hook takes its own secret.
+# These routes ignore dagcue's tokens, so they answer everyone alike. A hook takes its own secret.
 WITHOUT_TOKEN = {
     "GET /healthz": 200,
     "GET /readyz": 200,
@@ -113,7 +114,7 @@ class Walk:
                 posts = {"events": events} if role in ("sender", "editor") else {}
                 self.callers[role, team] = company.member(role, team, **posts)
         self._numbers = count()
-        # So that each list has something of finance's in it.
+        # Create a backfill, so that every list has something of finance's in it.
         self.target("POST /v1/backfills/{id}", Row("admin", 200))
         admin.save("hush-late", "hush_payroll", team="finance", conditions=[APPROVAL], wait={"timeout": "1s"})
         admin.open(DAY, "hush-late")
@@ -121,7 +122,7 @@ class Walk:
         admin.wait("2s")
 
     def target(self, line, row):
-        """Makes what the route acts on anew, and returns the request."""
+        """Creates the resource that the route acts on afresh, and returns the request."""
         admin, (method, path) = self.admin, line.split()
         name = f"hush-{next(self._numbers)}"
         names = {"name": name, "n": 1}
@@ -148,7 +149,7 @@ class Walk:
 
 
 def expected(row, role, team):
-    # What a sender does goes by the token's list, which a viewer and an analyst cannot have.
+    # A sender's routes depend on the token's `events`, which a viewer or an analyst cannot have.
     if ROLES.index(role) < ROLES.index(row.least) or (
         row.least == "sender" and row.outside == 403 and role in ROLES[1:3]
     ):
@@ -192,7 +193,7 @@ def test_no_route_is_missing_from_the_table(dagcue):
 
 def test_each_route_answers_each_caller_as_the_table_says(walk, clock, subtests):
     for line, row in TABLE.items():
-        # So that the wrong tokens do not add up to too many failed sign-ins.
+        # Let time pass, so that the wrong tokens do not reach the limit on failed sign-ins.
         clock.advance("1m")
         with subtests.test(line):
             walk_route(walk, line, row)

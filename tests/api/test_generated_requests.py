@@ -1,4 +1,4 @@
-"""Requests that nobody would write. DAGCUE_TEST_EFFORT=20 makes twenty times as many."""
+"""Fuzzes the API with generated requests. DAGCUE_TEST_EFFORT=20 makes twenty times as many."""
 
 import os
 from itertools import count
@@ -36,7 +36,7 @@ def seeded(examples):
 
 
 def aimed_at_what_exists(case, draw):
-    """Made-up names would all end at a 404."""
+    """Points a generated request at things that exist, because made-up names would all give a 404."""
     if "name" in (case.path_parameters or ()):
         others = {"airflow": ["default"], "calendars": ["cn", "ours"]}
         case.path_parameters["name"] = draw(st.sampled_from(others.get(case.path.split("/")[2], NAMES)))
@@ -112,7 +112,7 @@ def mutants(draw):
     for _ in range(draw(st.integers(1, 2))):
         place = draw(st.sampled_from(list(places(document))))
         if draw(st.integers(0, 3)) == 3:
-            # A field that belongs somewhere else, with its value.
+            # Copy in a field, with its value, from somewhere else.
             donor = draw(st.sampled_from(RULES))
             taken = draw(
                 st.sampled_from([each for each in places(donor) if len(each) == len(place)] or [("name",)])

@@ -1,4 +1,4 @@
-"""The operator narrows a grant and restarts. What was saved under the old one gains nothing from that."""
+"""After the operator narrows a grant and restarts, rules saved under the old grant lose its access."""
 
 from dataclasses import replace
 

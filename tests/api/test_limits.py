@@ -19,7 +19,7 @@ GZIP = {"Content-Encoding": "gzip"}
 
 
 def stated(row):
-    """The limit, and its digits as the page writes them."""
+    """Returns the limit in that row of the page, as a number and as the digits written there."""
     [(digits, unit)] = re.findall(rf"^\| {re.escape(row)}[^|]*\| ([\d,]+)( [KM]iB)?", PAGE, re.MULTILINE)
     return int(digits.replace(",", "")) * UNITS[unit], digits
 

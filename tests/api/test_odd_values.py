@@ -1,4 +1,4 @@
-"""What a database cannot hold is refused before it gets there, and so alike on both."""
+"""Values that a database cannot hold are refused before they reach it, so SQLite and PostgreSQL agree."""
 
 import json
 from urllib.parse import quote
@@ -7,7 +7,7 @@ from dagcue.api.mount import ROUTES
 from tests.api.company import DAY, ORDERS, rule
 from tests.api.mutation import places, replaced
 
-# As JSON text, since Python would not write them all.
+# These are JSON text, because Python would not serialise all of them.
 UNSTORABLE = ['"a\\u0000"', '"\\ud800"', '{"\\u0000": 1}', "NaN", "-Infinity", "1e999", "9" * 101]
 HUGE = [2**31, 2**63, -(2**63) - 1, 10**99, 1e308]
 ABSURD = ["0000-01-01", "0001-01-01T00:00:00+23:59", "1969-12-31", "2027-02-30", "9999-12-31T23:59:59-23:59"]
@@ -45,7 +45,7 @@ DATES = {"time", "start", "end", "after", "from", "to", "expires_at", "holidays"
 def fields_of_bodies():
     for line, body in BODIES:
         for place in places(body):
-            # Within a rule, once is enough.
+            # Skip the fields inside a nested rule: testing a rule's fields once is enough.
             if place[0] != "rule" or len(place) == 1:
                 yield *line.split(), body, place
 

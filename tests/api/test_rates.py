@@ -1,4 +1,4 @@
-"""Rates, and whose address and path count behind a proxy."""
+"""Rate limits, and the caller's address and path prefix behind a proxy."""
 
 from datetime import timedelta
 

@@ -1,4 +1,4 @@
-"""A real `dagcue serve`, logging all it can, whose every connection fails."""
+"""No secret leaks from a real `dagcue serve` that logs everything and whose connections all fail."""
 
 import base64
 import hashlib
@@ -49,7 +49,7 @@ url = "json://bot:{MARK}-chat@{host}/{MARK}-room"
 
 
 def provoke(replica, editor):
-    """Yields each reply."""
+    """Makes requests that could leak a secret, and yields each reply."""
     for each in RULES:
         yield editor.api("POST", "/v1/rules", each)
         yield editor.api("POST", "/v1/dry-run", {"rule": each})

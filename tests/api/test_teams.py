@@ -1,4 +1,4 @@
-"""One team can neither touch nor learn of what is another's."""
+"""A team can neither change nor learn about what belongs to another team."""
 
 from dataclasses import replace
 

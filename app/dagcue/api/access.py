@@ -16,13 +16,13 @@ routes = Routes("Access")
 
 
 class TokenSchema(Schema):
-    name = reply_fields.string("Who or what it is for.")
-    role = reply_fields.string("What it may do.", of=Role)
-    teams = reply_fields.strings("Whose things it sees.")
+    name = reply_fields.string("The person or program that it is for.")
+    role = reply_fields.string("The role, which sets what it may do.", of=Role)
+    teams = reply_fields.strings("The teams that it belongs to.")
     events = reply_fields.strings("The event types that it may post.")
     expires_at = reply_fields.instant("When it stops working.", null=True)
     created_by = reply_fields.string("Who made it.")
-    created_at = reply_fields.instant("When.")
+    created_at = reply_fields.instant("When it was made.")
 
 
 class IssuedTokenSchema(TokenSchema):
@@ -31,27 +31,27 @@ class IssuedTokenSchema(TokenSchema):
 
 class CallerSchema(Schema):
     name = reply_fields.string("The token's name.")
-    role = reply_fields.string("What it may do.", of=Role)
-    teams = reply_fields.strings("Whose things it sees.")
+    role = reply_fields.string("The role, which sets what it may do.", of=Role)
+    teams = reply_fields.strings("The teams that it belongs to.")
     events = reply_fields.strings("The event types that it may post.")
 
 
 class AuditRecordSchema(Schema):
-    id = reply_fields.integer("Its number.")
-    at = reply_fields.instant("When.")
-    actor = reply_fields.string("Who.")
-    action = reply_fields.string("What, such as `rule.updated` or `decision.forced`.")
+    id = reply_fields.integer("The record's id.")
+    at = reply_fields.instant("When the change was made.")
+    actor = reply_fields.string("Who made the change.")
+    action = reply_fields.string("What was done, such as `rule.updated` or `decision.forced`.")
     subject = reply_fields.string("The name of the rule, token, calendar or Airflow.")
-    team = reply_fields.string("Whose it was.", null=True)
-    before = reply_fields.anything("How it stood.")
-    after = reply_fields.anything("How it stood afterwards.")
+    team = reply_fields.string("The team that the subject belonged to.", null=True)
+    before = reply_fields.anything("The subject before the change.")
+    after = reply_fields.anything("The subject after the change.")
 
 
 class AuditQuery(reply_fields.PageQuery):
     actor = fields.text("Only what this token did.")
     action = fields.text("Only this action.")
     subject = fields.text("Only about this rule, token, calendar or Airflow.")
-    team = fields.text("Only this team's.")
+    team = fields.text("Only this team's records.")
 
 
 @routes.add("POST /v1/tokens", Role.ADMIN, {201: IssuedTokenSchema()}, body=NewTokenSchema())
@@ -80,7 +80,9 @@ def revoke_token(call: Call, name: str) -> Reply:
 def get_caller(call: Call) -> Any:
     """Say whose token this is."""
     actor = call.actor
-    return vars(actor) | ({"teams": list(call.rt.catalog.teams), "events": ["*"]} if actor.is_admin else {})
+    if actor.is_admin:
+        return vars(actor) | {"teams": list(call.rt.catalog.teams), "events": ["*"]}
+    return vars(actor)
 
 
 @routes.add("GET /v1/audit", Role.VIEWER, {200: reply_fields.page_of(AuditRecordSchema)}, query=AuditQuery())

@@ -22,26 +22,30 @@ class NewBackfillSchema(BackfillFieldsSchema):
     dry_run = fields.flag("List what it would open, and open nothing.")
 
 
-class _Range(Schema):
+class _BackfillFields(Schema):
+    """The fields that a backfill and its plan have in common."""
+
     rule = reply_fields.string("The rule.")
     first = reply_fields.string("The first partition.", data_key="from")
-    last = reply_fields.string("The last.", data_key="to")
+    last = reply_fields.string("The last partition.", data_key="to")
     rerun = reply_fields.string("Which decided partitions get a new attempt.", of=RERUN)
-    max_running = reply_fields.integer("How many are under way at a time.")
+    max_running = reply_fields.integer("How many partitions may be under way at a time.")
     total = reply_fields.integer("How many partitions it opens.")
 
 
 class PlannedSchema(Schema):
     partition = reply_fields.string("The partition.")
-    state = reply_fields.string("Of its latest decision, if it has one.", null=True, of=State)
+    state = reply_fields.string("The state of its latest decision, if it has one.", null=True, of=State)
     action = reply_fields.string("What the backfill would do.", of=("open", "rerun", "leave"))
 
 
-class BackfillPlanSchema(_Range):
-    items = reply_fields.several("Oldest first, without those that the schedule leaves out.", PlannedSchema)
+class BackfillPlanSchema(_BackfillFields):
+    items = reply_fields.several(
+        "The partitions, oldest first, except those that the schedule leaves out.", PlannedSchema
+    )
 
     @pre_dump
-    def _spread(self, plan: BackfillPlan, **_: Any) -> dict[str, Any]:
+    def _to_fields(self, plan: BackfillPlan, **_: Any) -> dict[str, Any]:
         items = [
             {
                 "partition": partition.key,
@@ -53,19 +57,21 @@ class BackfillPlanSchema(_Range):
         return vars(plan.order) | {"items": items, "total": sum(opens for _, _, opens in plan.partitions)}
 
 
-class BackfillSchema(_Range):
-    id = reply_fields.integer("Its number.")
-    state = reply_fields.string("Where it stands.", of=("running", "done", "cancelled"))
-    done = reply_fields.integer("How many of its partitions have ended, one way or another.")
+class BackfillSchema(_BackfillFields):
+    id = reply_fields.integer("The backfill's id.")
+    state = reply_fields.string("The backfill's state.", of=("running", "done", "cancelled"))
+    done = reply_fields.integer("How many of its partitions have ended, with any outcome.")
     counts = ma.Dict(
-        values=ma.Integer(), required=True, metadata={"description": "Its decisions so far, by state."}
+        values=ma.Integer(),
+        required=True,
+        metadata={"description": "How many decisions it has in each state."},
     )
     created_by = reply_fields.string("Who asked for it.")
-    created_at = reply_fields.instant("When.")
+    created_at = reply_fields.instant("When it was started.")
     ended_at = reply_fields.instant("When it ended.", null=True)
 
     @pre_dump
-    def _spread(self, progress: BackfillProgress, **_: Any) -> dict[str, Any]:
+    def _to_fields(self, progress: BackfillProgress, **_: Any) -> dict[str, Any]:
         counts = {
             "total": len(progress.backfill.partitions),
             "done": progress.done,
@@ -75,7 +81,7 @@ class BackfillSchema(_Range):
 
 
 class BackfillQuery(reply_fields.PageQuery):
-    rule = fields.text("Only this rule's.")
+    rule = fields.text("Only this rule's backfills.")
 
 
 _BACKFILL = BackfillSchema()
@@ -87,7 +93,7 @@ _BACKFILL = BackfillSchema()
 def start_backfill(call: Call) -> Reply:
     """Start a backfill, of up to 10,000 partitions.
 
-    It goes oldest first, behind live work, and honours the rule's calendar and conditions.
+    Partitions open oldest first, and live work has priority. The rule's calendar and conditions apply.
     """
     if call.body.pop("dry_run", False):
         return Reply(backfills.plan_backfill(call.rt, call.actor, BackfillRequest(**call.body)))
@@ -113,6 +119,6 @@ def get_backfill(call: Call, id: int) -> BackfillProgress:
 def cancel_backfill(call: Call, id: int) -> BackfillProgress:
     """Cancel a backfill.
 
-    What it has opened but not sent is cancelled. Runs in Airflow go on.
+    Its decisions that have not been sent to Airflow are cancelled. Runs already in Airflow continue.
     """
     return backfills.cancel_backfill(call.rt, call.actor, id)

@@ -1,4 +1,4 @@
-"""Reading a request's body and query, and writing a reply's body."""
+"""Reads a request's body and query, and writes a reply's body."""
 
 import zlib
 from gzip import BadGzipFile, GzipFile
@@ -15,44 +15,49 @@ from dagcue.core.errors import Malformed, TooLarge, Unsupported, quoted
 
 MAX_BODY_BYTES = 1024 * 1024
 TOO_LARGE = f"A body may be {MAX_BODY_BYTES // 2**20} MiB at most, after decompression too."
+# These headers keep a reply out of caches, and stop browsers from guessing its type.
 PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
-_YAML = ("application/yaml", "application/x-yaml", "text/yaml", "text/x-yaml")
+_YAML_TYPES = ("application/yaml", "application/x-yaml", "text/yaml", "text/x-yaml")
 
 
 def raw_body() -> bytes:
-    """The bytes as sent, which is what a sender signs."""
-    # Werkzeug cuts a chunked body short at the limit without a word. One byte more shows that it went on.
+    """Returns the body exactly as it was sent, which is what a webhook's sender signs."""
+    # Werkzeug silently truncates a chunked body at the limit. Reading one more byte reveals a longer one.
     request.max_content_length = MAX_BODY_BYTES + 1
-    return _bounded(request.get_data())
+    return _require_within_limit(request.get_data())
 
 
 def decoded_body() -> bytes:
-    """The body with its `Content-Encoding` undone."""
+    """Returns the body, decompressed if its `Content-Encoding` is gzip."""
     encoding = request.headers.get("Content-Encoding", "").strip().lower()
     if encoding in ("", "identity"):
         return raw_body()
     if encoding not in ("gzip", "x-gzip"):
         raise Unsupported(f"Content-Encoding {quoted(encoding)} is not supported. Send gzip, or none.")
     try:
-        with GzipFile(fileobj=BytesIO(raw_body())) as packed:
-            return _bounded(packed.read(MAX_BODY_BYTES + 1))
+        with GzipFile(fileobj=BytesIO(raw_body())) as stream:
+            return _require_within_limit(stream.read(MAX_BODY_BYTES + 1))
     except (BadGzipFile, EOFError, zlib.error):
         raise Malformed("Content-Encoding says gzip, but the body is not gzip, or is cut short.") from None
 
 
-def _bounded(body: bytes) -> bytes:
+def _require_within_limit(body: bytes) -> bytes:
     if len(body) > MAX_BODY_BYTES:
         raise TooLarge(TOO_LARGE)
     return body
 
 
 def read_body(*, yaml: bool) -> Any:
-    """JSON under any other content type, since curl and many senders name a wrong one."""
+    """Parses the body as YAML if `yaml` allows it and the content type says so, and otherwise as JSON.
+
+    JSON is read under any content type, because curl and many senders name a wrong one. `yaml` marks a body
+    that people write by hand, so it also makes a repeated JSON key an error.
+    """
     raw = decoded_body()
     if not raw.strip():
         raise Malformed("The request has no body.")
-    if yaml and request.mimetype in _YAML:
+    if yaml and request.mimetype in _YAML_TYPES:
         return read_yaml(raw)
     try:
         return read_json(raw, unique_keys=yaml)
@@ -63,13 +68,14 @@ def read_body(*, yaml: bool) -> Any:
 
 
 def read_query(schema: Schema) -> dict[str, Any]:
-    """An empty parameter is one left out, and a repeated one is a list with commas."""
+    """Validates the query. An empty parameter is ignored, and a repeated one is joined with commas."""
     given = {name: ",".join(values) for name, values in request.args.lists() if any(values)}
     query: dict[str, Any] = fields.load(schema, storable(given))
     return query
 
 
 def write_body(value: Any, status: int, *, yaml: bool = False) -> Response:
-    if yaml and request.accept_mimetypes.best_match(("application/json", *_YAML)) in _YAML:
+    """Returns a JSON response, or a YAML one if `yaml` allows it and the client prefers it."""
+    if yaml and request.accept_mimetypes.best_match(("application/json", *_YAML_TYPES)) in _YAML_TYPES:
         return Response(write_yaml(value), status, mimetype="application/yaml")
     return Response(compact(value) + "\n", status, mimetype="application/json")

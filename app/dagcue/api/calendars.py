@@ -17,15 +17,15 @@ routes = Routes("Calendars")
 
 class SavedCalendarSchema(Schema):
     name = reply_fields.string("What rules call it.")
-    country = reply_fields.string("The country that it starts from.", null=True)
+    country = reply_fields.string("The country whose working days it is based on.", null=True)
     subdivision = reply_fields.string("That country's state or province.", null=True)
-    market = reply_fields.string("The market that it starts from.", null=True)
-    working_days = reply_fields.strings("Dates that are worked besides.")
-    holidays = reply_fields.strings("Dates that are off besides.")
-    warnings = reply_fields.strings("What it does not know about the next three months.")
+    market = reply_fields.string("The market whose trading days it is based on.", null=True)
+    working_days = reply_fields.strings("Extra working days.")
+    holidays = reply_fields.strings("Extra days off.")
+    warnings = reply_fields.strings("Gaps in its data for the next three months.")
 
     @pre_dump
-    def _spread(self, calendar: Calendar, **_: Any) -> dict[str, Any]:
+    def _to_fields(self, calendar: Calendar, **_: Any) -> dict[str, Any]:
         return calendar_document(calendar) | {"warnings": calendar.warnings(g.rt.db.now().date())}
 
 
@@ -59,7 +59,7 @@ def get_calendar(call: Call, name: str) -> Calendar:
 def put_calendar(call: Call, name: str) -> Reply:
     """Create or replace a calendar.
 
-    The rules that use it follow at once.
+    The change applies at once to the rules that use it.
     """
     calendar, created = calendars.put_calendar(call.rt, call.actor, name, call.body)
     return Reply(calendar, 201 if created else 200)

@@ -22,9 +22,9 @@ routes = Routes("Decisions")
 
 
 class ReasonSchema(Schema):
-    code = reply_fields.string("For programs.", of=Reason)
-    message = reply_fields.string("For people.")
-    since = reply_fields.instant("Since when the state and the code have been these.")
+    code = reply_fields.string("The reason, as a code for programs.", of=Reason)
+    message = reply_fields.string("The reason, in words.")
+    since = reply_fields.instant("When the state or the code last changed.")
 
 
 class EvidenceSchema(Schema):
@@ -32,25 +32,27 @@ class EvidenceSchema(Schema):
     verdict = reply_fields.string("`unknown` could not be read; `pending` has not been read yet.", of=Verdict)
     value = reply_fields.anything("What was observed.")
     min = reply_fields.anything("The least value that passed at that check, if the condition has one.")
-    max = reply_fields.anything("The greatest.")
-    detail = reply_fields.string("The value against what is wanted, or why it is unknown.")
+    max = reply_fields.anything("The greatest value that passed, if the condition has one.")
+    detail = reply_fields.string("How the value compares with what is wanted, or why it is unknown.")
     checked_at = reply_fields.instant("When it was read.", null=True)
     members = reply_fields.several("A group's members.", lambda: EvidenceSchema())
 
 
 class EntrySchema(Schema):
-    at = reply_fields.instant("When.")
+    at = reply_fields.instant("When it happened.")
     state = reply_fields.string("The state from then on.", of=State)
     message = reply_fields.string("What happened.")
 
 
 class RunSchema(Schema):
-    airflow = reply_fields.string("Which Airflow.")
+    airflow = reply_fields.string("The name of the Airflow.")
     dag = reply_fields.string("The DAG.")
     run_id = reply_fields.string("`dagcue__{rule}__{partition}__{attempt}`.")
-    state = reply_fields.string("As Airflow last gave it; null until the run exists.", null=True)
-    conf = reply_fields.anything("What it is given; null once retention has removed it.")
-    logical_date = reply_fields.instant("As sent, with the microseconds that make it unique.", null=True)
+    state = reply_fields.string("The state that Airflow last reported; null until the run exists.", null=True)
+    conf = reply_fields.anything("The run's conf; null once retention has removed it.")
+    logical_date = reply_fields.instant(
+        "The date sent to Airflow, with the microseconds that make it unique.", null=True
+    )
     url = reply_fields.string("Its page in Airflow.", null=True)
     queued_at = reply_fields.instant("When Airflow queued it.", null=True)
     started_at = reply_fields.instant("When it started.", null=True)
@@ -60,7 +62,7 @@ class RunSchema(Schema):
 class TimerSchema(Schema):
     name = reply_fields.string("The deadline.")
     reach = reply_fields.string("What must have happened by then.", of=("launched", "succeeded"))
-    at = reply_fields.instant("When it falls; null while it has no time.", null=True)
+    at = reply_fields.instant("When it is due; null while it has no time.", null=True)
     state = reply_fields.string("`late` was missed and then reached. `unset` has no time.", of=TimerState)
     detail = reply_fields.string("Why it is unset or excused, or how its time was found.", null=True)
 
@@ -69,19 +71,20 @@ class DecisionSchema(Schema):
     id = reply_fields.integer("Null in a dry run.", null=True)
     rule = reply_fields.string("Its rule.")
     team = reply_fields.string("Its rule's team.")
-    rule_version = reply_fields.integer("The version that it was last judged by.")
+    rule_version = reply_fields.integer("The version of the rule that it was last checked against.")
     partition = reply_fields.string("The key of the business date or batch that it is for.")
-    attempt = reply_fields.integer("From 1.")
-    state = reply_fields.string("Where it stands.", of=State)
-    reason = reply_fields.one("Why.", ReasonSchema)
+    attempt = reply_fields.integer("The attempt's number, counting from 1.")
+    state = reply_fields.string("The decision's state.", of=State)
+    reason = reply_fields.one("Why it is in that state.", ReasonSchema)
     opened_by = reply_fields.string(
-        "What opened it. `retry` is a person's; `retries` the rule's own.", of=OpenedBy
+        "What opened it. `retry` means that a person did, and `retries` that `launch.retries` did.",
+        of=OpenedBy,
     )
     opened_at = reply_fields.instant("When it opened.")
     decided_at = reply_fields.instant("When it stopped waiting.", null=True)
     ended_at = reply_fields.instant("When it ended.", null=True)
     next_check_at = reply_fields.instant(
-        "When it is next looked at, unless something happens sooner.", null=True
+        "When it is next checked, unless something happens sooner.", null=True
     )
     backfill = reply_fields.integer("The backfill that opened it.", null=True)
     forced = reply_fields.boolean("Whether a person waived its conditions.")
@@ -89,27 +92,33 @@ class DecisionSchema(Schema):
     pruned = reply_fields.boolean("Whether retention has removed its evidence, conf and history.")
     conditions = reply_fields.several("The last verdict on each condition.", EvidenceSchema)
     missing = reply_fields.strings("The conditions that a time-out or a person waived.")
-    run = reply_fields.one("Null until it is ready, and where it ended without one.", RunSchema, null=True)
-    deadlines = reply_fields.several("Those of its partition, which its attempts share.", TimerSchema)
-    history = reply_fields.several("Oldest first. It grows on a change, not on a poll.", EntrySchema)
+    run = reply_fields.one(
+        "Its run. Null until it is ready, and if it ended without a run.", RunSchema, null=True
+    )
+    deadlines = reply_fields.several("Its partition's deadlines, which all attempts share.", TimerSchema)
+    history = reply_fields.several(
+        "What changed and when, oldest first. A poll alone adds no entry.", EntrySchema
+    )
 
     @pre_dump
-    def _spread(self, it: Decision, **_: Any) -> dict[str, Any]:
-        return {name: getattr(it, name, None) for name in self.fields} | {
-            "id": it.id or None,
-            "partition": it.partition.key,
-            "reason": {"code": it.reason, "message": it.message, "since": it.reason_since},
-            "next_check_at": it.due_at if it.id else None,
-            "backfill": it.backfill_id,
-            "pruned": not it.history,
-            "conditions": it.evidence,
-            "deadlines": (g.get("deadlines") or queries.deadlines_of(g.rt, [it])).get(it.id, []),
-            "run": _run(it) if it.state is State.READY or it.launched_run else None,
+    def _to_fields(self, decision: Decision, **_: Any) -> dict[str, Any]:
+        # `list_decisions` loads the deadlines of a whole page beforehand.
+        deadlines = g.get("deadlines") or queries.deadlines_of(g.rt, [decision])
+        return {name: getattr(decision, name, None) for name in self.fields} | {
+            "id": decision.id or None,
+            "partition": decision.partition.key,
+            "reason": {"code": decision.reason, "message": decision.message, "since": decision.reason_since},
+            "next_check_at": decision.due_at if decision.id else None,
+            "backfill": decision.backfill_id,
+            "pruned": not decision.history,
+            "conditions": decision.evidence,
+            "deadlines": deadlines.get(decision.id, []),
+            "run": _run_fields(decision) if decision.state is State.READY or decision.launched_run else None,
         }
 
 
-def _run(it: Decision) -> dict[str, Any]:
-    run = it.planned_run
+def _run_fields(decision: Decision) -> dict[str, Any]:
+    run = decision.planned_run
     return {
         "airflow": run.airflow,
         "dag": run.dag,
@@ -117,26 +126,28 @@ def _run(it: Decision) -> dict[str, Any]:
         "state": run.state,
         "conf": run.conf,
         "logical_date": run.sent_logical_date,
-        "url": g.rt.run_url(it),
+        "url": g.rt.run_url(decision),
         "queued_at": run.queued_at,
         "started_at": run.started_at,
         "ended_at": run.ended_at,
     }
 
 
-def _states(text: str) -> list[State]:
+def _parse_states(text: str) -> list[State]:
     words = [word.strip().lower() for word in text.split(",")]
-    if wrong := [word for word in words if word not in list(State)]:
-        raise ValueError(f"{quoted(wrong[0])} is not one of: {', '.join(State)}.")
+    if unknown := [word for word in words if word not in list(State)]:
+        raise ValueError(f"{quoted(unknown[0])} is not one of: {', '.join(State)}.")
     return list(map(State, words))
 
 
 class DecisionQuery(reply_fields.PageQuery):
-    rule = fields.text("Only this rule's.")
-    partition = fields.text("Only this partition's. With `rule`, in any spelling.", longest=200)
-    states = fields.text("Only in these states, with commas between.", _states, data_key="state")
-    team = fields.text("Only this team's.")
-    backfill = fields.whole("Only those of this backfill.", 1, reply_fields.MAX_ID)
+    rule = fields.text("Only this rule's decisions.")
+    partition = fields.text(
+        "Only this partition's decisions. With `rule`, any spelling of it works.", longest=200
+    )
+    states = fields.text("Only these states, separated by commas.", _parse_states, data_key="state")
+    team = fields.text("Only this team's decisions.")
+    backfill = fields.whole("Only this backfill's decisions.", 1, reply_fields.MAX_ID)
 
 
 class OpenSchema(fields.Strict):
@@ -147,7 +158,8 @@ _DECISION = DecisionSchema()
 _OPENED = {200: _DECISION, 201: _DECISION}
 
 
-def _opened(decision: Decision, created: bool) -> Reply:
+def _opened_reply(decision: Decision, created: bool) -> Reply:
+    """Replies with 201 and a `Location` for a new decision, and with 200 for one that existed."""
     if not created:
         return Reply(decision)
     return Reply(decision, 201, {"Location": f"{request.script_root}/v1/decisions/{decision.id}"})
@@ -157,9 +169,9 @@ def _opened(decision: Decision, created: bool) -> Reply:
 def open_decision(call: Call, name: str) -> Reply:
     """Open a decision by hand.
 
-    Where the partition has one already, its latest attempt is returned with a 200.
+    If the partition has one already, its latest attempt is returned with a 200.
     """
-    return _opened(*decisions.open_by_hand(call.rt, call.actor, name, call.body["partition"]))
+    return _opened_reply(*decisions.open_by_hand(call.rt, call.actor, name, call.body["partition"]))
 
 
 @routes.add(
@@ -167,9 +179,9 @@ def open_decision(call: Call, name: str) -> Reply:
 )
 def list_decisions(call: Call) -> Any:
     """List decisions."""
-    wanted = DecisionFilter(**call.filters)
-    page = decisions.list_decisions(call.rt, call.actor, wanted, call.paging)
-    # For the whole page in one statement.
+    filters = DecisionFilter(**call.filters)
+    page = decisions.list_decisions(call.rt, call.actor, filters, call.paging)
+    # Load the whole page's deadlines in one query. `DecisionSchema` reads them from `g`.
     g.deadlines = queries.deadlines_of(call.rt, page.items)
     return page
 
@@ -186,14 +198,14 @@ def retry_decision(call: Call, id: int) -> Reply:
 
     Asking twice gives the same attempt, with a 200.
     """
-    return _opened(*decisions.retry(call.rt, call.actor, id))
+    return _opened_reply(*decisions.retry(call.rt, call.actor, id))
 
 
 @routes.add("POST /v1/decisions/<id:id>/force", Role.EDITOR, {200: _DECISION})
 def force_decision(call: Call, id: int) -> Decision:
     """Waive the conditions.
 
-    A decision that ended without a run is forced as its next attempt. Limits and a pause still hold it.
+    A decision that ended without a run is forced as its next attempt. Limits and a pause still apply.
     """
     return decisions.force(call.rt, call.actor, id)
 
@@ -202,7 +214,8 @@ def force_decision(call: Call, id: int) -> Decision:
 def cancel_decision(call: Call, id: int) -> Reply:
     """Cancel a decision, and stop its run if it has one.
 
-    409 while it is being sent, and once it has ended. 202 if the run is still to be stopped.
+    The reply is 409 while it is being sent to Airflow or after it has ended, and 202 if its run has yet to
+    be stopped.
     """
     decision = decisions.cancel(call.rt, call.actor, id)
     return Reply(decision, 202 if decision.state is State.LAUNCHED else 200)

@@ -1,4 +1,4 @@
-"""Swagger UI at /docs, from files that are installed with dagcue."""
+"""Serves Swagger UI at /docs, from files that are installed with dagcue."""
 
 from importlib.resources import files
 
@@ -8,7 +8,7 @@ blueprint = Blueprint(
     "docs", __name__, static_folder=str(files("flask_swagger_ui") / "dist"), static_url_path="/docs/assets"
 )
 
-# Relative addresses, so that the page works under any path prefix.
+# The URLs are relative, so that the page works under any path prefix.
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">

@@ -11,41 +11,45 @@ from dagcue.api.routes import Call, Routes, ref
 from dagcue.core import fields
 from dagcue.core.access import Role
 from dagcue.core.states import State
-from dagcue.services.actions import dry_run as trials
+
+# The handler `dry_run` below has the module's name, and must keep it because it is the OpenAPI operationId.
+from dagcue.services.actions import dry_run as dry_run_service
 from dagcue.services.actions.dry_run import UNKNOWN, Replay
 
 routes = Routes("Trying a rule")
 
 
-class _Tried(fields.Strict):
+class _RuleRequest(fields.Strict):
     rule = ma.Raw(
         required=True, metadata={"description": "A whole rule, saved or not.", "allOf": [ref("Rule")]}
     )
 
 
-class PreviewRequestSchema(_Tried):
+class PreviewRequestSchema(_RuleRequest):
     after = fields.instant("List the ticks after this. Default: now.", load_default=None)
     count = fields.whole("How many ticks. Default 5.", 0, 1000, load_default=5)
 
 
-class DryRunRequestSchema(_Tried):
-    partition = fields.partition("Default: that of the last tick, or of an event now.", load_default=None)
+class DryRunRequestSchema(_RuleRequest):
+    partition = fields.partition(
+        "Default: the partition of the last tick, or of an event sent now.", load_default=None
+    )
 
 
-class BacktestRequestSchema(_Tried):
+class BacktestRequestSchema(_RuleRequest):
     first = fields.partition("The first partition.", data_key="from", required=True)
-    last = fields.partition("The last, included.", data_key="to", required=True)
+    last = fields.partition("The last partition, inclusive.", data_key="to", required=True)
     live = fields.flag("Read the sources now, in place of the values recorded then.", load_default=False)
 
 
 class TickSchema(Schema):
     at = reply_fields.instant("When the schedule fires.")
-    partition = reply_fields.string("For which partition.", attribute="partition.key")
+    partition = reply_fields.string("The partition that it opens.", attribute="partition.key")
 
 
 class PreviewSchema(Schema):
     summary = reply_fields.string("The rule in plain English.")
-    ticks = reply_fields.several("Empty for a rule with no schedule.", TickSchema)
+    ticks = reply_fields.several("The next ticks. Empty for a rule with no schedule.", TickSchema)
     warnings = reply_fields.strings("What may keep it from working.")
 
 
@@ -62,27 +66,29 @@ class ReplaySchema(Schema):
     conditions = reply_fields.several("The verdicts behind it.", EvidenceSchema)
 
     @pre_dump
-    def _spread(self, it: Replay, **_: Any) -> dict[str, Any]:
+    def _to_fields(self, replay: Replay, **_: Any) -> dict[str, Any]:
         return {
-            "partition": it.partition.key,
-            "actual": it.actual.state if it.actual else UNKNOWN,
-            "proposed": it.proposed,
-            "differs": it.differs,
-            "message": it.decision.message,
-            "conditions": it.decision.evidence,
+            "partition": replay.partition.key,
+            "actual": replay.actual.state if replay.actual else UNKNOWN,
+            "proposed": replay.proposed,
+            "differs": replay.differs,
+            "message": replay.decision.message,
+            "conditions": replay.decision.evidence,
         }
 
 
 class BacktestSchema(Schema):
     items = reply_fields.several(
-        "Oldest first, without the partitions that the schedule leaves out.", ReplaySchema
+        "The partitions, oldest first, except those that the schedule leaves out.", ReplaySchema
     )
 
 
 @routes.add("POST /v1/preview", Role.VIEWER, {200: PreviewSchema()}, body=PreviewRequestSchema(), yaml=True)
 def preview(call: Call) -> Any:
     """Check a rule, and show its summary and next ticks."""
-    return trials.preview(call.rt, call.actor, call.body["rule"], call.body["after"], call.body["count"])
+    return dry_run_service.preview(
+        call.rt, call.actor, call.body["rule"], call.body["after"], call.body["count"]
+    )
 
 
 @routes.add("POST /v1/dry-run", Role.ANALYST, {200: DecisionSchema()}, body=DryRunRequestSchema(), yaml=True)
@@ -91,7 +97,7 @@ def dry_run(call: Call) -> Any:
 
     Nothing is stored or launched. An analyst may change only the values of a saved rule's params.
     """
-    return trials.dry_run(call.rt, call.actor, call.body["rule"], call.body["partition"])
+    return dry_run_service.dry_run(call.rt, call.actor, call.body["rule"], call.body["partition"])
 
 
 @routes.add(
@@ -104,7 +110,7 @@ def backtest(call: Call) -> Any:
     """
     body = call.body
     return {
-        "items": trials.backtest(
+        "items": dry_run_service.backtest(
             call.rt, call.actor, body["rule"], body["first"], body["last"], live=body["live"]
         )
     }

@@ -35,7 +35,7 @@ class NewEventSchema(fields.Strict):
         required=True,
     )
     id = fields.text(
-        "A repeat of (type, id) changes nothing. Default: the event's hash, given a partition or a time.",
+        "A repeat of (type, id) changes nothing. Default: the event's hash, if it has a partition or a time.",
         longest=200,
         numbers=True,
     )
@@ -65,10 +65,10 @@ class FedSchema(Schema):
     state = reply_fields.string("That decision's state.", null=True, of=State)
 
     @pre_dump
-    def _spread(self, it: ingest.FedCondition, **_: Any) -> dict[str, Any]:
-        return vars(it) | {
-            "decision": it.decision and it.decision.id,
-            "state": it.decision and it.decision.state,
+    def _to_fields(self, fed: ingest.FedCondition, **_: Any) -> dict[str, Any]:
+        return vars(fed) | {
+            "decision": fed.decision and fed.decision.id,
+            "state": fed.decision and fed.decision.state,
         }
 
 
@@ -80,25 +80,31 @@ class IgnoredSchema(Schema):
 class StoredEventSchema(Schema):
     id = reply_fields.string("The sender's id, or the one that dagcue gave it.", attribute="event.id")
     type = reply_fields.string("What happened.", attribute="event.type")
-    partition = reply_fields.string("As the sender gave it.", null=True, attribute="event.partition")
+    partition = reply_fields.string(
+        "The partition, as the sender gave it.", null=True, attribute="event.partition"
+    )
     time = reply_fields.instant("When it happened.", attribute="event.time")
     received_at = reply_fields.instant("When dagcue stored it.", attribute="event.received_at")
-    data = reply_fields.anything("Null once retention has removed it.", attribute="event.data")
+    data = reply_fields.anything(
+        "The event's data; null once retention has removed it.", attribute="event.data"
+    )
     routed = reply_fields.boolean("Whether a worker has matched it to rules yet.")
-    fed = reply_fields.several("Where it counts.", FedSchema)
-    ignored = reply_fields.several("The first 20 rules that looked at it and passed.", IgnoredSchema)
+    fed = reply_fields.several("The conditions that it counts for.", FedSchema)
+    ignored = reply_fields.several(
+        "The first 20 rules that name its type but did not take it.", IgnoredSchema
+    )
     why = reply_fields.string("Why it fed no decision; null if it fed one.", null=True)
 
     @pre_dump
-    def _spread(self, it: TracedEvent, **_: Any) -> dict[str, Any]:
-        return vars(it) | {"ignored": [{"rule": rule, "why": why} for rule, why in it.ignored]}
+    def _to_fields(self, traced: TracedEvent, **_: Any) -> dict[str, Any]:
+        return vars(traced) | {"ignored": [{"rule": rule, "why": why} for rule, why in traced.ignored]}
 
 
 class EventQuery(reply_fields.PageQuery):
     type = fields.text("Only this type; `*` stands for any text.", longest=200)
 
 
-_ONE, _MANY = NewEventSchema(), NewEventSchema(many=True)
+_EVENT, _EVENT_LIST = NewEventSchema(), NewEventSchema(many=True)
 _BODY = {"oneOf": [ref("NewEvent"), {"type": "array", "items": ref("NewEvent"), "maxItems": MAX_EVENTS}]}
 _CLOUD_EVENT = {
     "type": "object",
@@ -128,39 +134,44 @@ _BODIES = {
 def send_events(call: Call) -> Any:
     """Send an event, a list of up to 1,000, or CloudEvents in binary, structured or batch mode.
 
-    The reply follows the commit. If any is refused, none is stored.
+    The reply is sent after the events are committed. If any event is refused, none is stored.
     """
-    return {"items": ingest.send_events(call.rt, call.actor, _incoming())}
+    return {"items": ingest.send_events(call.rt, call.actor, _read_events())}
 
 
-def _incoming() -> list[Incoming]:
-    # Not through Flask's parsed headers, which every plain event would pay for.
+def _read_events() -> list[Incoming]:
+    """Reads the request's events, whether they are dagcue's own or CloudEvents."""
+    # Read the WSGI environment directly. Flask's header parsing would slow down every plain event.
     environ = request.environ
     if "HTTP_CE_SPECVERSION" in environ or cloudevents.MEDIA_TYPE in environ.get("CONTENT_TYPE", "").lower():
-        return _checked(cloudevents.events_of(Delivery(lower_case_headers(), decoded_body())))
+        return _validate_cloud_events(cloudevents.events_of(Delivery(lower_case_headers(), decoded_body())))
     body = read_body(yaml=False)
     first = body[0] if isinstance(body, list) and body else body
     if isinstance(first, dict) and "specversion" in first:
-        return _checked(cloudevents.structured(body))
+        return _validate_cloud_events(cloudevents.structured(body))
     if not isinstance(body, list):
-        return [fields.load(_ONE, body)]
+        return [fields.load(_EVENT, body)]
     if len(body) > MAX_EVENTS:
         raise TooLarge(f"A list may hold {MAX_EVENTS:,} events at most.")
-    loaded: list[Incoming] = fields.load(_MANY, body)
+    loaded: list[Incoming] = fields.load(_EVENT_LIST, body)
     return loaded
 
 
-def _checked(sent: Iterable[Incoming]) -> list[Incoming]:
-    """Holds CloudEvents to the terms of any other event, but for the id, which dagcue has made longer."""
-    found = limit_events(sent)
-    plain = [
+def _validate_cloud_events(sent: Iterable[Incoming]) -> list[Incoming]:
+    """Validates CloudEvents like any other event.
+
+    The id is shortened first, because dagcue has made it longer than the one that was sent.
+    """
+    events = limit_events(sent)
+    documents = [
         {"type": each.type, "id": shortened(each.id or ""), "partition": each.partition, "data": each.data}
-        for each in found
+        for each in events
     ]
-    loaded = (
-        [fields.load(_ONE, storable(plain[0]))] if len(plain) == 1 else fields.load(_MANY, storable(plain))
-    )
-    return [replace(each, time=given.time) for each, given in zip(loaded, found, strict=True)]
+    if len(documents) == 1:
+        loaded = [fields.load(_EVENT, storable(documents[0]))]
+    else:
+        loaded = fields.load(_EVENT_LIST, storable(documents))
+    return [replace(each, time=original.time) for each, original in zip(loaded, events, strict=True)]
 
 
 def lower_case_headers() -> dict[str, str]:

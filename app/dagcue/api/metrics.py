@@ -16,7 +16,9 @@ routes = Routes("Operations")
 
 
 @dataclass
-class _Scraped(Collector):
+class _FixedCollector(Collector):
+    """Presents metrics that have already been gathered as a collector, which `generate_latest` requires."""
+
     families: Iterable[Metric]
 
     def collect(self) -> Iterable[Metric]:
@@ -27,7 +29,7 @@ class _Scraped(Collector):
 def get_metrics(call: Call) -> Response:
     """Give the metrics of all replicas together, in Prometheus's text format."""
     return Response(
-        generate_latest(_Scraped(scrape(call.rt, call.actor))),
+        generate_latest(_FixedCollector(scrape(call.rt, call.actor))),
         content_type="text/plain; version=0.0.4; charset=utf-8",
         headers={"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"},
     )

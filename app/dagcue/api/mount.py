@@ -1,4 +1,4 @@
-"""Puts the API on a Flask application."""
+"""Registers the API on a Flask application, and runs the steps that all of its routes share."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -24,7 +24,7 @@ from dagcue.api import (
 from dagcue.api.bodies import MAX_BODY_BYTES, PRIVATE, read_body, read_query, write_body
 from dagcue.api.openapi import openapi_document
 from dagcue.api.problems import as_problem
-from dagcue.api.proxy import stand_behind_proxy
+from dagcue.api.proxy import configure_proxy
 from dagcue.api.reply_fields import MAX_ID
 from dagcue.api.routes import Call, Reply, Route
 from dagcue.core import fields
@@ -49,10 +49,12 @@ ROUTES = [
 ]
 
 _NO_QUERY = fields.Strict()
-_document = cache(partial(openapi_document, ROUTES))
+_cached_openapi = cache(partial(openapi_document, ROUTES))
 
 
-class _Id(IntegerConverter):
+class _IdConverter(IntegerConverter):
+    """Matches a database id in a path. A number too large for a 64-bit column gives a 404."""
+
     regex = "[0-9]{1,19}"
 
     def __init__(self, url_map: Map) -> None:
@@ -60,10 +62,13 @@ class _Id(IntegerConverter):
 
 
 def mount_api(app: Flask, rt: Runtime, is_working: Callable[[], bool]) -> None:
-    """`is_working` says whether this process's worker, if it has one, is alive."""
+    """Adds the API's routes, its error handler and the health checks to `app`.
+
+    `is_working` says whether this process's worker, if it has one, is alive.
+    """
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
-    stand_behind_proxy(app, rt.settings)
-    app.url_map.converters["id"] = _Id
+    configure_proxy(app, rt.settings)
+    app.url_map.converters["id"] = _IdConverter
     app.register_error_handler(Exception, as_problem)
     app.register_blueprint(docs_page.blueprint)
     hooks.mount_receivers(app, rt)
@@ -74,7 +79,7 @@ def mount_api(app: Flask, rt: Runtime, is_working: Callable[[], bool]) -> None:
 
     @app.get("/openapi.json")
     def openapi() -> Response:
-        return write_body(_document() | {"servers": [{"url": request.script_root or "/"}]}, 200)
+        return write_body(_cached_openapi() | {"servers": [{"url": request.script_root or "/"}]}, 200)
 
     @app.get("/healthz")
     def healthz() -> Response:
@@ -88,17 +93,18 @@ def mount_api(app: Flask, rt: Runtime, is_working: Callable[[], bool]) -> None:
         return write_body({"status": "ok"}, 200)
 
 
-def _serve(rt: Runtime, route: Route, /, **names: Any) -> Response:
+def _serve(rt: Runtime, route: Route, /, **path_values: Any) -> Response:
+    """Handles one request: authenticates, checks the role, parses, calls the handler and writes the reply."""
     g.rt = rt
-    actor = _caller(rt)
+    actor = _authenticate_request(rt)
     actor.require(route.role)
     if "\0" in request.path:
-        raise NotFound("No name holds a NUL.")
+        raise NotFound("The path contains a NUL character, which no name can have.")
     query = read_query(route.query or _NO_QUERY) if request.query_string else {}
     body = read_body(yaml=route.yaml) if route.body or route.document else None
-    result = route.handler(
-        Call(rt, actor, fields.load(route.body, body) if route.body else body, query), **names
-    )
+    if route.body:
+        body = fields.load(route.body, body)
+    result = route.handler(Call(rt, actor, body, query), **path_values)
     if isinstance(result, Response):
         return result
     reply = result if isinstance(result, Reply) else Reply(result)
@@ -112,7 +118,8 @@ def _serve(rt: Runtime, route: Route, /, **names: Any) -> Response:
     return response
 
 
-def _caller(rt: Runtime) -> Actor:
+def _authenticate_request(rt: Runtime) -> Actor:
+    """Returns the actor that the bearer token names, and applies the rate limits."""
     scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
         raise Unauthenticated("Send a token, as in Authorization: Bearer dagcue_...")

@@ -1,4 +1,4 @@
-"""The OpenAPI document, built from the routes' declarations."""
+"""Builds the OpenAPI document from the routes' declarations."""
 
 import inspect
 import re
@@ -25,6 +25,7 @@ _IF_MATCH = {
 
 
 def openapi_document(routes: Iterable[Route]) -> dict[str, Any]:
+    """Returns the OpenAPI document for these routes, the health checks and the webhook receivers."""
     about = "Business trigger rules that launch Airflow DAGs exactly once, and say why they did or did not."
     spec = new_spec("dagcue", __version__, info={"description": about}, security=[{"token": []}])
     spec.components.security_scheme("token", {"type": "http", "scheme": "bearer"})
@@ -38,9 +39,9 @@ def openapi_document(routes: Iterable[Route]) -> dict[str, Any]:
         spec.path(_PARAMETER.sub(r"{\2}", route.path), operations={route.method.lower(): _operation(route)})
     for path, summary in (
         ("/healthz", "Say that the process is up."),
-        ("/readyz", "Say that it can take work."),
+        ("/readyz", "Say that the process can take work."),
     ):
-        replies = {"200": {"description": "It is."}, "default": _problem()}
+        replies = {"200": {"description": "The check passed."}, "default": _error_response()}
         spec.path(
             path,
             operations={
@@ -54,7 +55,10 @@ def openapi_document(routes: Iterable[Route]) -> dict[str, Any]:
 
 
 def _complete_saved_rule(schemas: dict[str, Any]) -> None:
-    """A rule comes back as it was written, which may be more loosely than `Rule` describes."""
+    """Adds the fields of `Rule` to `SavedRule`, with their descriptions but without their types.
+
+    A rule is returned as it was written, which may be looser than `Rule` describes.
+    """
     written = {
         name: {"description": each.get("description", "")}
         for name, each in schemas["Rule"]["properties"].items()
@@ -65,32 +69,36 @@ def _complete_saved_rule(schemas: dict[str, Any]) -> None:
 
 
 def _operation(route: Route) -> dict[str, Any]:
+    """Returns a route's OpenAPI operation. The handler's docstring gives its summary and description."""
     summary, _, description = (inspect.getdoc(route.handler) or "").partition("\n\n")
-    kinds = ["application/json", *["application/yaml"] * route.yaml]
+    media_types = ["application/json", "application/yaml"] if route.yaml else ["application/json"]
     operation: dict[str, Any] = {
         "operationId": route.handler.__name__,
         "tags": [route.tag],
         "summary": summary,
         "description": f"{description}\n\nLeast role: `{route.role}`.".strip(),
         "parameters": [_path_parameter(kind, name) for kind, name in _PARAMETER.findall(route.path)],
-        "responses": {"default": _problem()},
+        "responses": {"default": _error_response()},
     }
     for status, schema in route.replies.items():
-        shapes = {route.produces: {"type": "string"}} if route.produces else dict.fromkeys(kinds, schema)
-        content = _content(shapes) if schema or route.produces else {}
+        schemas = (
+            {route.produces: {"type": "string"}} if route.produces else dict.fromkeys(media_types, schema)
+        )
+        content = _content(schemas) if schema or route.produces else {}
         operation["responses"][str(status)] = {"description": HTTPStatus(status).phrase, **content}
     if route.query:
         operation["parameters"].append({"in": "query", "schema": route.query})
     if route.if_match:
         operation["parameters"].append(dict(_IF_MATCH))
-    if (body := route.body or route.document) or route.media:
-        accepted = dict.fromkeys(kinds, body)
+    body = route.body or route.document
+    if body or route.media:
+        accepted = dict.fromkeys(media_types, body)
         operation["requestBody"] = {"required": True, **_content(route.media or accepted)}
     return operation
 
 
 def _content(by_media_type: Mapping[str, Any]) -> dict[str, Any]:
-    return {"content": {kind: {"schema": schema} for kind, schema in by_media_type.items()}}
+    return {"content": {media_type: {"schema": schema} for media_type, schema in by_media_type.items()}}
 
 
 def _path_parameter(kind: str, name: str) -> dict[str, Any]:
@@ -104,5 +112,5 @@ def _path_parameter(kind: str, name: str) -> dict[str, Any]:
     }
 
 
-def _problem() -> dict[str, Any]:
-    return {"description": "A refusal.", "content": {"application/problem+json": {"schema": ref("Problem")}}}
+def _error_response() -> dict[str, Any]:
+    return {"description": "An error.", "content": {"application/problem+json": {"schema": ref("Problem")}}}

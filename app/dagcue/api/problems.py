@@ -1,4 +1,4 @@
-"""Every error, as an RFC 9457 problem document."""
+"""Turns every error into an RFC 9457 problem document."""
 
 import json
 from http import HTTPStatus
@@ -30,7 +30,7 @@ STATUSES: dict[type[errors.RequestError], int] = {
     errors.ServiceUnavailable: 503,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 415: {"Accept-Encoding": "gzip"}, 503: {"Retry-After": "5"}}
-_MOST_ERRORS = 100
+_MAX_ERRORS = 100
 
 
 class ProblemSchema(Schema):
@@ -44,30 +44,31 @@ class ProblemSchema(Schema):
     )
 
 
-def problem(status: int, detail: str, **extra: Any) -> Response:
+def problem_response(status: int, detail: str, **extra: Any) -> Response:
     document = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": detail}
-    # ASCII, because a message may quote the very text that could not be encoded.
+    # `json.dumps` escapes to ASCII, which matters because a message may quote text that cannot be encoded.
     headers = PRIVATE | _HEADERS.get(status, {})
     return Response(json.dumps(document | extra) + "\n", status, headers, "application/problem+json")
 
 
 def as_problem(error: Exception) -> Response:
+    """Returns the response for any exception. An unexpected one is logged, and its text is not sent."""
     if isinstance(error, errors.Invalid):
-        return problem(422, str(error), errors=dict(list(error.errors.items())[:_MOST_ERRORS]))
+        return problem_response(422, str(error), errors=dict(list(error.errors.items())[:_MAX_ERRORS]))
     if isinstance(error, errors.RateLimited):
-        reply = problem(429, str(error))
+        reply = problem_response(429, str(error))
         reply.headers["Retry-After"] = str(error.retry_after)
         return reply
     if isinstance(error, errors.RequestError):
         if isinstance(error, errors.ServiceUnavailable) and error.cause:
             log.warning("database_unavailable", cause=error.cause)
-        return problem(STATUSES[type(error)], str(error))
+        return problem_response(STATUSES[type(error)], str(error))
     if isinstance(error, RequestEntityTooLarge):
-        return problem(413, TOO_LARGE)
+        return problem_response(413, TOO_LARGE)
     if isinstance(error, HTTPException):
-        reply = problem(error.code or 500, error.description or "")
+        reply = problem_response(error.code or 500, error.description or "")
         if isinstance(error, MethodNotAllowed):
             reply.allow.update(error.valid_methods or ())
         return reply
     log.error("request_failed", method=request.method, path=request.path, exc_info=error)
-    return problem(500, "dagcue failed on this request; its log says why.")
+    return problem_response(500, "dagcue failed on this request; its log says why.")

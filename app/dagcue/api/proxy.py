@@ -1,4 +1,4 @@
-"""What changes behind a reverse proxy: the caller's address, and the path that dagcue is served under."""
+"""Supports running behind a reverse proxy, which changes the caller's address and may add a path prefix."""
 
 from collections.abc import Iterable
 from urllib.parse import unquote, urlsplit
@@ -10,19 +10,22 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 from dagcue.config.settings import Settings
 
 
-def stand_behind_proxy(app: Flask, settings: Settings) -> None:
-    """Anyone can write a forwarding header, so none is believed until the operator counts the proxies."""
-    served: WSGIApplication = app.wsgi_app
-    # WSGI spells a path's bytes as Latin-1.
+def configure_proxy(app: Flask, settings: Settings) -> None:
+    """Wraps the application to handle the path prefix of `url` and the forwarding headers.
+
+    Anyone can write a forwarding header, so none is trusted until the operator sets `limits.proxies`.
+    """
+    wsgi_app: WSGIApplication = app.wsgi_app
+    # WSGI gives a path's bytes as Latin-1.
     if prefix := unquote(urlsplit(settings.url or "").path, "latin-1").rstrip("/"):
-        served = _under(prefix, served)
+        wsgi_app = _with_prefix(prefix, wsgi_app)
     if settings.limits.proxies:
-        served = ProxyFix(served, x_for=settings.limits.proxies, x_proto=1)
-    app.wsgi_app = served  # type: ignore[method-assign,assignment]
+        wsgi_app = ProxyFix(wsgi_app, x_for=settings.limits.proxies, x_proto=1)
+    app.wsgi_app = wsgi_app  # type: ignore[method-assign,assignment]
 
 
-def _under(prefix: str, app: WSGIApplication) -> WSGIApplication:
-    """Some proxies strip the prefix and some pass it on. Links carry it either way."""
+def _with_prefix(prefix: str, app: WSGIApplication) -> WSGIApplication:
+    """Serves `app` under `prefix`, whether or not the proxy strips it. Generated links always include it."""
 
     def serve(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         path = environ.get("PATH_INFO", "")

@@ -1,4 +1,4 @@
-"""How a route is declared. One declaration gives its role check, its parsing and its OpenAPI entry."""
+"""Declares the API's routes. One declaration gives a route's role check, parsing and OpenAPI entry."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -15,6 +15,8 @@ _PAGING = ("limit", "cursor")
 
 @dataclass(frozen=True)
 class Call:
+    """An authenticated request, with its body and query parsed, as a handler receives it."""
+
     rt: Runtime
     actor: Actor
     body: Any
@@ -31,7 +33,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Reply:
-    """What a handler returns when the value alone does not say it all."""
+    """A handler's result, for when it needs headers or a status other than 200."""
 
     value: Any
     status: int = 200
@@ -41,36 +43,42 @@ class Reply:
 @dataclass(frozen=True)
 class Route:
     method: str
-    # In Flask's notation.
+    # The path, in Flask's notation.
     path: str
-    # The least role that may call it.
+    # The lowest role that may call it.
     role: Role
     tag: str
     handler: Callable[..., Any]
-    # By status. None for a reply with no body.
+    # The reply's schema for each status, or None for a reply with no body.
     replies: Mapping[int, Schema | None]
     query: Schema | None = None
-    # Loads the body before the handler sees it.
+    # A route that takes a body sets one of the next three. `body` validates it before the handler runs.
     body: Schema | None = None
-    # Or only describes it, as JSON Schema, where the handler takes the document as it came.
+    # `document` is a JSON Schema for OpenAPI only. The handler gets the body parsed but not validated.
     document: Mapping[str, Any] | None = None
-    # Or describes it by media type, where the handler reads the request itself.
+    # `media` is a JSON Schema for each media type. The handler reads the request itself.
     media: Mapping[str, Mapping[str, Any]] | None = None
-    # Whether people write its body, so that it may be YAML and a repeated key is a slip.
+    # Whether people write the body by hand. If so it may be YAML, and a repeated key is an error.
     yaml: bool = False
+    # Whether OpenAPI lists the `If-Match` header.
     if_match: bool = False
     # The media type of a reply that is not JSON, for which the handler returns Flask's own response.
     produces: str | None = None
 
 
 class Routes(list[Route]):
+    """The routes of one module, which share an OpenAPI tag."""
+
     def __init__(self, tag: str) -> None:
         self.tag = tag
 
     def add(
         self, line: str, role: Role, replies: Mapping[int, Schema | None], **options: Any
     ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-        """`line` is the method and the path. The handler's docstring is its public description."""
+        """Returns a decorator that registers a handler. `line` is the method and the path.
+
+        The handler's name is the route's OpenAPI operationId, and its docstring is the public description.
+        """
         method, path = line.split()
 
         def register(handler: Callable[..., Any]) -> Callable[..., Any]:

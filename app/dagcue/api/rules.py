@@ -19,33 +19,33 @@ routes = Routes("Rules")
 
 
 class SavedRuleSchema(Schema):
-    """The rule's own fields as they were written, and these."""
+    """The rule's own fields as they were written, followed by these read-only ones."""
 
-    version = reply_fields.integer("Raised by every change. It is the ETag.")
+    version = reply_fields.integer("It goes up with every change, and is the ETag.")
     paused = reply_fields.boolean("While paused, nothing launches or expires.")
     summary = reply_fields.string("The rule in plain English.")
     next_tick_at = reply_fields.instant("When its schedule next fires.", null=True)
     warnings = reply_fields.strings("What may keep it from working, such as a paused DAG.")
 
     @post_dump(pass_original=True)
-    def _after_the_document(self, data: dict[str, Any], view: RuleView, **_: Any) -> dict[str, Any]:
+    def _prepend_document(self, data: dict[str, Any], view: RuleView, **_: Any) -> dict[str, Any]:
         return view.document | data
 
 
 class VersionSchema(Schema):
-    version = reply_fields.integer("Its number.")
+    version = reply_fields.integer("The version's number.")
     author = reply_fields.string("Who saved it.")
-    at = reply_fields.instant("When.")
+    at = reply_fields.instant("When it was saved.")
     note = reply_fields.string("How it came about.")
     rule = ma.Function(
         lambda version: json.loads(version.document),
         required=True,
-        metadata={"description": "The rule as it then stood.", "type": "object"},
+        metadata={"description": "The rule as it was in that version.", "type": "object"},
     )
 
 
 class RuleQuery(reply_fields.PageQuery):
-    team = fields.text("Only this team's.")
+    team = fields.text("Only this team's rules.")
 
 
 class ApplySchema(fields.Strict):
@@ -69,32 +69,37 @@ class AppliedRuleSchema(Schema):
 
 
 class AppliedSchema(Schema):
-    items = reply_fields.several("In the order given, then those deleted.", AppliedRuleSchema)
+    items = reply_fields.several(
+        "The rules in the order given, then those that were deleted.", AppliedRuleSchema
+    )
 
 
 _RULE = SavedRuleSchema()
 _EDIT = {"yaml": True, "if_match": True}
 
 
-def _expected() -> Expected:
+def _expected_versions() -> Expected:
+    """Returns the versions that `If-Match` accepts: None without the header, and empty for `*`."""
     if "If-Match" not in request.headers:
         return None
     if request.if_match.star_tag:
         return ()
-    # A proxy that compresses a reply weakens its ETag, and the version is no less exact for that.
+    # Accept weak tags too: a proxy that compresses a reply weakens its ETag, but the version is still exact.
     tags = request.if_match.as_set(include_weak=True)
-    return {int(tag) for tag in tags if tag and tag.isdecimal() and len(tag) < 10} or {0}
+    versions = {int(tag) for tag in tags if tag and tag.isdecimal() and len(tag) < 10}
+    # No rule has version 0, so a header that names no version matches nothing.
+    return versions or {0}
 
 
-def _tagged(view: RuleView, status: int = 200) -> Reply:
-    location = (
-        {"Location": f"{request.script_root}/v1/rules/{view.document['name']}"} if status == 201 else {}
-    )
-    return Reply(view, status, {"ETag": f'"{view.version}"', **location})
+def _rule_reply(view: RuleView, status: int = 200) -> Reply:
+    headers = {"ETag": f'"{view.version}"'}
+    if status == 201:
+        headers["Location"] = f"{request.script_root}/v1/rules/{view.document['name']}"
+    return Reply(view, status, headers)
 
 
-def _saved(call: Call, saved: Saved) -> Reply:
-    return _tagged(queries.view(call.rt, saved.stored), 201 if saved.action == "created" else 200)
+def _saved_reply(call: Call, saved: Saved) -> Reply:
+    return _rule_reply(queries.view(call.rt, saved.stored), 201 if saved.action == "created" else 200)
 
 
 @routes.add(
@@ -103,7 +108,7 @@ def _saved(call: Call, saved: Saved) -> Reply:
 def list_rules(call: Call) -> Any:
     """List rules.
 
-    A list makes no call to Airflow, so its `warnings` hold only what Airflow has lately said.
+    Listing does not call Airflow, so `warnings` reflect only what Airflow has reported recently.
     """
     return queries.list_rules(call.rt, call.actor, call.query.get("team"), call.paging)
 
@@ -111,22 +116,22 @@ def list_rules(call: Call) -> Any:
 @routes.add("POST /v1/rules", Role.EDITOR, {201: _RULE}, document=ref("Rule"), yaml=True)
 def create_rule(call: Call) -> Reply:
     """Create a rule."""
-    return _saved(call, edit.create_rule(call.rt, call.actor, call.body))
+    return _saved_reply(call, edit.create_rule(call.rt, call.actor, call.body))
 
 
 @routes.add("GET /v1/rules/<name>", Role.VIEWER, {200: _RULE}, yaml=True)
 def get_rule(call: Call, name: str) -> Reply:
     """Read a rule."""
-    return _tagged(queries.get_rule(call.rt, call.actor, name))
+    return _rule_reply(queries.get_rule(call.rt, call.actor, name))
 
 
 @routes.add("PUT /v1/rules/<name>", Role.EDITOR, {200: _RULE, 201: _RULE}, document=ref("Rule"), **_EDIT)
 def put_rule(call: Call, name: str) -> Reply:
     """Create or replace a rule.
 
-    An unchanged rule makes no version. Waiting decisions follow the change at once.
+    An unchanged rule gets no new version. The change applies at once to waiting decisions.
     """
-    return _saved(call, edit.put_rule(call.rt, call.actor, name, call.body, _expected()))
+    return _saved_reply(call, edit.put_rule(call.rt, call.actor, name, call.body, _expected_versions()))
 
 
 @routes.add("PATCH /v1/rules/<name>", Role.EDITOR, {200: _RULE}, document={"type": "object"}, **_EDIT)
@@ -135,16 +140,17 @@ def patch_rule(call: Call, name: str) -> Reply:
 
     The body is a JSON Merge Patch: null removes a field, and a list is replaced whole.
     """
-    return _saved(call, edit.patch_rule(call.rt, call.actor, name, call.body, _expected()))
+    return _saved_reply(call, edit.patch_rule(call.rt, call.actor, name, call.body, _expected_versions()))
 
 
 @routes.add("DELETE /v1/rules/<name>", Role.EDITOR, {204: None}, if_match=True)
 def delete_rule(call: Call, name: str) -> Reply:
     """Delete a rule.
 
-    Its unsent decisions are cancelled. All are kept, so a rule created under the name repeats nothing.
+    Decisions that have not been sent to Airflow are cancelled. All of its decisions are kept, so a new rule
+    with the same name does not repeat them.
     """
-    edit.delete_rule(call.rt, call.actor, name, _expected())
+    edit.delete_rule(call.rt, call.actor, name, _expected_versions())
     return Reply(None, 204)
 
 
@@ -156,7 +162,7 @@ _NUMBERS = {"type": "object", "additionalProperties": {"type": "number"}}
 def set_params(call: Call, name: str) -> Reply:
     """Set params, within their bounds."""
     values = fields.load(_VALUES, call.body)
-    return _saved(call, edit.set_params(call.rt, call.actor, name, values, _expected()))
+    return _saved_reply(call, edit.set_params(call.rt, call.actor, name, values, _expected_versions()))
 
 
 @routes.add("POST /v1/rules/<name>/pause", Role.EDITOR, {200: _RULE})
@@ -165,7 +171,7 @@ def pause_rule(call: Call, name: str) -> Reply:
 
     Nothing launches or expires, and no event is lost.
     """
-    return _tagged(queries.view(call.rt, edit.set_paused(call.rt, call.actor, name, True)))
+    return _rule_reply(queries.view(call.rt, edit.set_paused(call.rt, call.actor, name, True)))
 
 
 @routes.add("POST /v1/rules/<name>/resume", Role.EDITOR, {200: _RULE})
@@ -174,7 +180,7 @@ def resume_rule(call: Call, name: str) -> Reply:
 
     `catch_up` applies to the ticks that passed meanwhile.
     """
-    return _tagged(queries.view(call.rt, edit.set_paused(call.rt, call.actor, name, False)))
+    return _rule_reply(queries.view(call.rt, edit.set_paused(call.rt, call.actor, name, False)))
 
 
 @routes.add(
@@ -191,23 +197,25 @@ def list_versions(call: Call, name: str) -> Any:
 @routes.add("POST /v1/rules/<name>/versions/<id:n>/restore", Role.EDITOR, {200: _RULE}, if_match=True)
 def restore_version(call: Call, name: str, n: int) -> Reply:
     """Restore a version, as a new one."""
-    return _saved(call, edit.restore_version(call.rt, call.actor, name, n, _expected()))
+    return _saved_reply(call, edit.restore_version(call.rt, call.actor, name, n, _expected_versions()))
 
 
 @routes.add("POST /v1/apply", Role.EDITOR, {200: AppliedSchema()}, body=ApplySchema(), yaml=True)
 def apply_rules(call: Call) -> Any:
-    """Create or replace several rules as one.
+    """Create or replace several rules atomically.
 
     If any is refused, none changes.
     """
     documents = call.body.pop("rules")
     results = apply.apply_rules(call.rt, call.actor, documents, **call.body)
-    kept = [saved.stored.rule for saved in results if saved.action != "deleted"]
-    cautions = queries.warnings_of_all(call.rt, kept)
-    return {"items": [_applied(saved, cautions.get(saved.stored.name, [])) for saved in results]}
+    remaining = [saved.stored.rule for saved in results if saved.action != "deleted"]
+    warnings_by_rule = queries.warnings_of_all(call.rt, remaining)
+    return {
+        "items": [_applied_fields(saved, warnings_by_rule.get(saved.stored.name, [])) for saved in results]
+    }
 
 
-def _applied(saved: Saved, warnings: list[str]) -> dict[str, Any]:
+def _applied_fields(saved: Saved, warnings: list[str]) -> dict[str, Any]:
     stored = saved.stored
     after = None if saved.action == "deleted" else stored.fields
     change = {"action": saved.action, "before": saved.before, "after": after}

@@ -1,4 +1,4 @@
-"""Tokens: making, revoking and recognising them."""
+"""Creates, revokes and authenticates API tokens."""
 
 import hashlib
 import hmac
@@ -16,18 +16,21 @@ from dagcue.store import audit, tokens
 from dagcue.store.database import Transaction
 from dagcue.store.tokens import Token
 
+# The holder of the admin token that the operator configured.
 ADMIN = Actor("admin", Role.ADMIN)
-_ITSELF = Actor("dagcue", Role.ADMIN)
+# The author of what dagcue does on its own behalf.
+_SYSTEM = Actor("dagcue", Role.ADMIN)
 
 
-def _hashed(secret: str) -> str:
+def _hash(secret: str) -> str:
     # A token is 256 random bits, so a slow hash would add nothing.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def authenticate(rt: Runtime, secret: str) -> Actor:
-    hashed, own = _hashed(secret), rt.settings.admin_token
-    if own and hmac.compare_digest(hashed, _hashed(own)):
+    """Returns the actor that a token stands for. Raises `Unauthenticated` if it is unknown or expired."""
+    hashed, admin_token = _hash(secret), rt.settings.admin_token
+    if admin_token and hmac.compare_digest(hashed, _hash(admin_token)):
         return ADMIN
     with rt.db.read() as tx:
         token = tokens.by_hash(tx, hashed)
@@ -47,13 +50,13 @@ def create_token(
     events: tuple[str, ...] = (),
     expires_at: datetime | None = None,
 ) -> tuple[Token, str]:
-    """And its secret, which cannot be had again."""
-    teams = _teams(rt, role, teams)
+    """Creates a token and returns it with its secret. Only the secret's hash is stored."""
+    teams = _resolve_teams(rt, role, teams)
     if role is Role.SENDER and not events:
         raise Invalid({"events": "Say which event types this sender may post, as in [orders.*]."})
     if events and role not in (Role.SENDER, Role.EDITOR):
         raise Invalid({"events": "Only a sender or an editor is given event types to post."})
-    if name == _ITSELF.name or (name == ADMIN.name and rt.settings.admin_token):
+    if name == _SYSTEM.name or (name == ADMIN.name and rt.settings.admin_token):
         raise Conflict(f"The name '{name}' is reserved. Choose another.")
     with rt.db.write() as tx:
         if expires_at and expires_at <= tx.now:
@@ -64,7 +67,8 @@ def create_token(
     return token, secret
 
 
-def _teams(rt: Runtime, role: Role, teams: tuple[str, ...]) -> tuple[str, ...]:
+def _resolve_teams(rt: Runtime, role: Role, teams: tuple[str, ...]) -> tuple[str, ...]:
+    """Validates a new token's teams and returns them. If there is only one team, it is the default."""
     known = rt.catalog.teams
     for team in teams:
         if team not in known:
@@ -81,23 +85,24 @@ def _teams(rt: Runtime, role: Role, teams: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _issue(tx: Transaction, actor: Actor, token: Token) -> str | None:
+    """Stores and audits the token, and returns its new secret. Returns None if the name is taken."""
     secret = f"dagcue_{secrets.token_urlsafe(32)}"
-    if not tokens.add(tx, token, _hashed(secret)):
+    if not tokens.add(tx, token, _hash(secret)):
         return None
-    audit.record(tx, actor, "token.created", token.name, after=_brief(token))
+    audit.record(tx, actor, "token.created", token.name, after=_audit_fields(token))
     return secret
 
 
 def first_admin_token(rt: Runtime) -> str | None:
-    """Makes an admin token where there is no way to be an admin, and returns it to be shown once."""
+    """Creates an admin token if there is no other way to be an admin, and returns its secret to show once."""
     if rt.settings.admin_token:
         return None
     with rt.db.write() as tx:
         names = chain([ADMIN.name], (f"{ADMIN.name}-{number}" for number in count(2)))
-        # Asked anew for each name, since whoever took the last may be a replica that is starting too.
+        # Check again before each name: another replica that is starting may have just taken the last one.
         while not tokens.has_admin(tx):
-            token = Token(next(names), Role.ADMIN, (), (), None, _ITSELF.name, tx.now)
-            if secret := _issue(tx, _ITSELF, token):
+            token = Token(next(names), Role.ADMIN, (), (), None, _SYSTEM.name, tx.now)
+            if secret := _issue(tx, _SYSTEM, token):
                 return secret
     return None
 
@@ -106,7 +111,7 @@ def revoke_token(rt: Runtime, actor: Actor, name: str) -> None:
     with rt.db.write() as tx:
         if (token := tokens.remove(tx, name)) is None:
             raise NotFound(f"There is no token named {quoted(name)}.")
-        audit.record(tx, actor, "token.revoked", name, before=_brief(token))
+        audit.record(tx, actor, "token.revoked", name, before=_audit_fields(token))
 
 
 def list_tokens(rt: Runtime, paging: Paging) -> Page[Token]:
@@ -114,6 +119,6 @@ def list_tokens(rt: Runtime, paging: Paging) -> Page[Token]:
         return tokens.listing(tx, paging)
 
 
-def _brief(token: Token) -> dict[str, Any]:
+def _audit_fields(token: Token) -> dict[str, Any]:
     expires_at = token.expires_at and format_instant(token.expires_at)
     return {"role": token.role, "teams": token.teams, "events": token.events, "expires_at": expires_at}
