@@ -37,7 +37,7 @@ class Ran:
 
 @pytest.fixture
 def database_url(tmp_path):
-    """The command line sees only the API, so one kind of database will do."""
+    """Uses SQLite only, because the command line sees nothing but the API."""
     return f"sqlite:///{tmp_path / 'dagcue.db'}"
 
 
@@ -75,7 +75,7 @@ def offline(folder, monkeypatch):
 
 @pytest.fixture
 def meanwhile():
-    """What the world does before each request, such as letting the worker work."""
+    """A list of actions to run before each request, such as a step of the worker."""
     return []
 
 
@@ -87,7 +87,7 @@ def cli(offline, dagcue, meanwhile, monkeypatch):
             action()
         return dagcue.app(environ, start_response)
 
-    # Or loading Airflow's client could outlast the time that a save waits for it.
+    # Load Airflow's client first, or loading it could take longer than a save waits for Airflow.
     dagcue.rt.airflows["default"].client.warm()
     with serving(app, threaded=False) as url:
         monkeypatch.setenv("DAGCUE_URL", url)

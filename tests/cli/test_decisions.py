@@ -11,7 +11,7 @@ PARAMS = {"least": {"value": 10, "min": 1}}
 
 @pytest.fixture
 def working(dagcue, airflow, meanwhile):
-    """The worker works, and runs succeed, between a command's requests."""
+    """Runs the worker, and lets runs succeed, between a command's requests."""
     airflow.auto_finish = True
     meanwhile.append(lambda: dagcue.wait("5s"))
 

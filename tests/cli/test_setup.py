@@ -14,7 +14,7 @@ from tests.support.serving import serving
 
 @pytest.fixture
 def check(offline, write, airflow):
-    """Gives {name: (ok, detail)} for an operator's file."""
+    """Runs `dagcue check` on an operator's file, and returns {name: (ok, detail)}."""
 
     def run(code, top="", rest="", **settings):
         write("dagcue.toml", f"{top}\n{airflow_table(airflow.settings(**settings))}{rest}")

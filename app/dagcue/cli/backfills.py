@@ -11,14 +11,16 @@ import click
 from dagcue.cli.client import Client, Document, route
 from dagcue.cli.exit_codes import Exit, Failure
 from dagcue.cli.options import NAME, json_option, limit_option, timeout_option
-from dagcue.cli.output import Word, plain, say, show_json, show_table
+from dagcue.cli.output import Word, plain, say, show_json, show_result, show_table
 from dagcue.core.text import pluralise
 
 
 @click.command()
 @click.argument("rule", type=NAME)
 @click.option("--from", "first", required=True, type=NAME, metavar="PARTITION", help="The first partition.")
-@click.option("--to", "last", required=True, type=NAME, metavar="PARTITION", help="The last, included.")
+@click.option(
+    "--to", "last", required=True, type=NAME, metavar="PARTITION", help="The last partition, inclusive."
+)
 @click.option(
     "--rerun",
     type=click.Choice(("none", "failed", "all"), case_sensitive=False),
@@ -36,28 +38,28 @@ from dagcue.core.text import pluralise
 @timeout_option
 @json_option
 def backfill(
-    first: str, last: str, wait: bool, timeout: timedelta | None, as_json: bool, **order: Any
+    first: str, last: str, wait: bool, timeout: timedelta | None, as_json: bool, **options: Any
 ) -> None:
     """Run a rule for past partitions, oldest first, with its conditions and calendar.
 
-    It goes on in the service if this command is stopped.
+    The backfill continues in the service if this command is stopped.
     """
-    if timeout and (order["dry_run"] or not wait):
-        raise click.UsageError("With --no-wait or --dry-run there is no wait for --timeout to end.")
+    if timeout and (options["dry_run"] or not wait):
+        raise click.UsageError("--timeout cannot be used with --no-wait or --dry-run, which do not wait.")
     client = Client()
-    started = client.post(route("backfills"), {"from": first, "to": last, **order})
-    if order["dry_run"]:
-        show_json(started) if as_json else _show_plan(started)
+    started = client.post(route("backfills"), {"from": first, "to": last, **options})
+    if options["dry_run"]:
+        show_result(started, _show_plan, as_json)
     elif wait:
         _follow(client, started, timeout, as_json)
     else:
-        show_json(started) if as_json else _show_standing(started)
+        show_result(started, _show_status, as_json)
 
 
 @click.command()
 @click.argument("number", metavar="[ID]", required=False, type=click.IntRange(1))
 @click.option("--wait", is_flag=True, help="Follow that backfill with a progress bar.")
-@click.option("--cancel", is_flag=True, help="Cancel that backfill. Runs in Airflow go on.")
+@click.option("--cancel", is_flag=True, help="Cancel that backfill. Runs already in Airflow continue.")
 @timeout_option
 @limit_option
 @json_option
@@ -70,71 +72,83 @@ def backfills(
     client = Client()
     if number is None:
         found = client.items(route("backfills"), limit)
-        return show_json({"items": found}) if as_json else _show_list(found)
-    one = (
-        client.post(route("backfills", number, "cancel"))
-        if cancel
-        else client.get(route("backfills", number))
-    )
+        if as_json:
+            show_json({"items": found})
+        else:
+            _show_list(found)
+        return
+    if cancel:
+        selected = client.post(route("backfills", number, "cancel"))
+    else:
+        selected = client.get(route("backfills", number))
     if wait or timeout:
-        return _follow(client, one, timeout, as_json)
-    return show_json(one) if as_json else _show_standing(one)
+        _follow(client, selected, timeout, as_json)
+    else:
+        show_result(selected, _show_status, as_json)
 
 
 def _follow(client: Client, backfill: Document, timeout: timedelta | None, as_json: bool) -> None:
+    """Polls the backfill until it ends or the timeout passes, and fails unless it ended well."""
     number = backfill["id"]
-    going_on = f"Backfill {number} goes on. See `dagcue backfills {number}`, with --wait or --cancel."
+    still_running = (
+        f"Backfill {number} is still running. See `dagcue backfills {number}`, with --wait or --cancel."
+    )
     if backfill["state"] == "running" and backfill["total"]:
         say(f"Ctrl-C leaves it going. `dagcue decisions --backfill {number}` says what holds it.", err=True)
-    looks = client.watch(lambda: client.get(route("backfills", number)), timeout)
+    polls = client.watch(lambda: client.get(route("backfills", number)), timeout)
     try:
         with _progress(backfill) as show:
-            while backfill["state"] == "running" and (later := next(looks, None)):
-                show(backfill := later)
+            while backfill["state"] == "running" and (latest := next(polls, None)):
+                backfill = latest
+                show(backfill)
     except KeyboardInterrupt:
-        raise Failure(Exit.INTERRUPTED, going_on) from None
-    show_json(backfill) if as_json else _show_standing(backfill)
+        raise Failure(Exit.INTERRUPTED, still_running) from None
+    show_result(backfill, _show_status, as_json)
     if backfill["state"] == "running":
-        raise Failure(Exit.STILL_OPEN, going_on)
+        raise Failure(Exit.STILL_OPEN, still_running)
     ended_badly = any(backfill["counts"].get(state) for state in ("failed", "expired", "cancelled"))
     if ended_badly or backfill["state"] == "cancelled":
-        raise Failure(Exit.OUTCOME, f"Not all went well: see `dagcue decisions --backfill {number}`.")
+        raise Failure(
+            Exit.OUTCOME, f"Not every partition succeeded. See `dagcue decisions --backfill {number}`."
+        )
 
 
 @contextmanager
 def _progress(backfill: Document) -> Iterator[Callable[[Document], None]]:
-    """A bar on a terminal, and in a log a line for each change."""
+    """Yields a function that shows progress: as a bar on a terminal, and otherwise as a line per change."""
     if not sys.stderr.isatty():
-        told = [""]
+        last_printed = ""
 
-        def tell(now: Document) -> None:
-            if now["state"] == "running" and (tally := _tally(now)) != told[0]:
-                say(f"Backfill {now['id']}: {tally}", err=True)
-                told[0] = tally
+        def print_change(latest: Document) -> None:
+            nonlocal last_printed
+            text = _progress_text(latest)
+            if latest["state"] == "running" and text != last_printed:
+                say(f"Backfill {latest['id']}: {text}", err=True)
+                last_printed = text
 
-        yield tell
+        yield print_change
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
     columns = BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(_tally(backfill), total=backfill["total"], completed=backfill["done"])
-        yield lambda now: bar.update(task, completed=now["done"], description=_tally(now))
+        task = bar.add_task(_progress_text(backfill), total=backfill["total"], completed=backfill["done"])
+        yield lambda latest: bar.update(task, completed=latest["done"], description=_progress_text(latest))
 
 
-def _tally(backfill: Document) -> str:
+def _progress_text(backfill: Document) -> str:
     states = ", ".join(f"{count:,} {state}" for state, count in backfill["counts"].items() if count)
     return plain(f"{backfill['done']:,} of {backfill['total']:,} ended" + (f" ({states})" if states else ""))
 
 
-def _show_standing(it: Document) -> None:
+def _show_status(backfill: Document) -> None:
     say(
-        f"Backfill {it['id']} of {it['rule']}, {it['from']} to {it['to']}: ",
-        Word(it["state"]),
-        f". {_tally(it)}.",
+        f"Backfill {backfill['id']} of {backfill['rule']}, {backfill['from']} to {backfill['to']}: ",
+        Word(backfill["state"]),
+        f". {_progress_text(backfill)}.",
     )
-    if not it["total"]:
+    if not backfill["total"]:
         say("It had nothing to open. --rerun opens partitions that have a decision already.")
 
 
@@ -146,6 +160,10 @@ def _show_plan(plan: Document) -> None:
 
 def _show_list(found: Sequence[Document]) -> None:
     if not found:
-        return say("There are no backfills.", err=True)
-    rows = [(it["id"], it["rule"], it["from"], it["to"], Word(it["state"]), _tally(it)) for it in found]
-    return show_table(("ID", "RULE", "FROM", "TO", "STATE", "PROGRESS"), rows)
+        say("There are no backfills.", err=True)
+        return
+    rows = [
+        (each["id"], each["rule"], each["from"], each["to"], Word(each["state"]), _progress_text(each))
+        for each in found
+    ]
+    show_table(("ID", "RULE", "FROM", "TO", "STATE", "PROGRESS"), rows)

@@ -1,4 +1,4 @@
-"""`dagcue backtest`, and how it and a dry run come by the rule to try."""
+"""`dagcue backtest`, and the loading of the rule that a backtest or a dry run tries."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from dagcue.cli.apply import report
-from dagcue.cli.client import Client, Document, Refused, as_written, route
+from dagcue.cli.client import ApiError, Client, Document, as_written, route
 from dagcue.cli.exit_codes import Exit, Failure
 from dagcue.cli.options import NAME, json_option
 from dagcue.cli.output import Word, say, show_json, show_table
@@ -16,32 +16,37 @@ from dagcue.core.text import pluralise
 
 
 @contextmanager
-def trying(client: Client, rule: str, as_json: bool) -> Iterator[Document]:
-    """A saved rule or, as no name has a dot or a slash, a file's. Its faults are told by line."""
-    if rule != "-" and not {".", "/"} & set(rule):
+def rule_to_try(client: Client, rule: str, as_json: bool) -> Iterator[Document]:
+    """Yields the document of a saved rule, or of the one rule in a file.
+
+    `rule` names a file if it is `-` or has a dot or a slash, which no rule's name has. If the service refuses
+    a file's rule inside the block, the errors are reported with their lines.
+    """
+    is_file = rule == "-" or "." in rule or "/" in rule
+    if not is_file:
         yield as_written(saved_rule(client, rule))
         return
     from dagcue.cli.rule_files import read_rules
 
-    reading = read_rules([Path(rule)])
-    report(reading, as_json, "The rule could not be read.")
-    if len(reading.rules) > 1:
-        raise Failure(Exit.REFUSED, f"{rule} holds {len(reading.rules):,} rules. Give a file with one.")
+    rule_files = read_rules([Path(rule)])
+    report(rule_files, as_json, "The rule could not be read.")
+    if len(rule_files.rules) > 1:
+        raise Failure(Exit.REFUSED, f"{rule} holds {len(rule_files.rules):,} rules. Give a file with one.")
     try:
-        yield reading.rules[0].document
-    except Refused as refused:
-        if not refused.errors or any(path.partition(".")[0] != "rule" for path in refused.errors):
+        yield rule_files.rules[0].document
+    except ApiError as error:
+        if not error.errors or any(path.partition(".")[0] != "rule" for path in error.errors):
             raise
-        errors = {path.partition(".")[2]: messages for path, messages in refused.errors.items()}
-        reading.findings += reading.rules[0].findings(errors)
-        report(reading, as_json, "The rule was refused.")
+        errors = {path.partition(".")[2]: messages for path, messages in error.errors.items()}
+        rule_files.findings += rule_files.rules[0].findings(errors)
+        report(rule_files, as_json, "The rule was refused.")
 
 
 @click.command()
 @click.argument("rule", type=NAME)
 @click.option("--set", "values", multiple=True, metavar="PARAM=NUMBER", help="Try this value of a param.")
 @click.option("--from", "first", type=NAME, metavar="PARTITION", help="The first partition.")
-@click.option("--to", "last", type=NAME, metavar="PARTITION", help="The last, included.")
+@click.option("--to", "last", type=NAME, metavar="PARTITION", help="The last partition, inclusive.")
 @click.option(
     "--last",
     "count",
@@ -72,16 +77,20 @@ def backtest(
     if last and not first:
         raise click.UsageError("--to needs --from.")
     client = Client()
-    with trying(client, rule, as_json) as document:
-        tried = _with_params(document, values)
+    with rule_to_try(client, rule, as_json) as document:
+        proposed = _with_params(document, values)
         if not (first and last):
             keys = _newest_partitions(client, str(document.get("name")), count)
             first, last = first or keys[0], keys[-1]
-        result = client.post(route("backtest"), {"rule": tried, "from": first, "to": last, "live": live})
-    show_json(result) if as_json else _show(result["items"], live)
+        result = client.post(route("backtest"), {"rule": proposed, "from": first, "to": last, "live": live})
+    if as_json:
+        show_json(result)
+    else:
+        _show_replays(result["items"], live)
 
 
 def _with_params(document: Document, values: Sequence[str]) -> Document:
+    """Returns the rule with each `PARAM=NUMBER` of `--set` applied."""
     from dagcue.core.errors import quoted, suggest
 
     params = dict(document["params"]) if isinstance(document.get("params"), dict) else {}
@@ -90,27 +99,27 @@ def _with_params(document: Document, values: Sequence[str]) -> Document:
             raise click.BadParameter("Write PARAM=NUMBER, as in min_rows=80000.", param_hint="--set")
         if not isinstance(params.get(name), dict):
             raise Failure(Exit.REFUSED, f"The rule has no param {quoted(name)}. {suggest(name, params)}")
-        # The service reads the digits, and says what is wrong with them.
+        # The number stays as text. The service parses it and reports any error.
         params[name] = params[name] | {"value": number}
     return document | {"params": params} if values else document
 
 
 def _newest_partitions(client: Client, rule: str, count: int) -> list[str]:
-    """Keys of one grain sort as their times do."""
+    """Returns the rule's newest partition keys, oldest first. Keys of one grain sort in time order."""
     keys = sorted({each["partition"] for each in client.items(route("decisions"), 1000, rule=rule)})
     if not keys:
         raise Failure(Exit.REFUSED, f"{rule} has no decision yet. Give --from and --to, with --live.")
     return keys[-count:]
 
 
-def _show(items: Sequence[Document], live: bool) -> None:
+def _show_replays(items: Sequence[Document], live: bool) -> None:
     rows = [
         (
             each["partition"],
             Word("none" if each["actual"] == "unknown" else each["actual"]),
             Word("launched" if each["proposed"] == "ready" else each["proposed"]),
-            Word("differs" * each["differs"]),
-            _why(each),
+            Word("differs" if each["differs"] else ""),
+            _explain_replay(each),
         )
         for each in items
     ]
@@ -121,6 +130,7 @@ def _show(items: Sequence[Document], live: bool) -> None:
         say(f"For {unknown:,} of them no value was recorded; --live reads the sources now.")
 
 
-def _why(item: Document) -> str:
-    seen = [f"{each['name']}: {each['detail']}" for each in item["conditions"]]
-    return "; ".join(seen) if seen and item["proposed"] == "ready" else str(item["message"])
+def _explain_replay(item: Document) -> str:
+    """Returns each condition's result for a partition that would launch, and otherwise the reason."""
+    details = [f"{each['name']}: {each['detail']}" for each in item["conditions"]]
+    return "; ".join(details) if details and item["proposed"] == "ready" else str(item["message"])

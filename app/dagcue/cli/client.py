@@ -1,4 +1,4 @@
-"""Calls a running dagcue. The standard library alone, because it is the quickest to import."""
+"""The HTTP client for a running dagcue. It uses only the standard library, which is quickest to import."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from urllib.parse import quote, urlencode, urlsplit
 from dagcue.cli.exit_codes import Exit, Failure
 
 DEFAULT_URL = "http://127.0.0.1:8750"
-# The API's own limits, which are not imported because that would import Flask.
+# These repeat the API's values, because importing them would import Flask.
 MAX_BODY_BYTES = 1024 * 1024
 MAX_PAGE = 1000
 READ_ONLY = ("version", "paused", "summary", "next_tick_at", "warnings")
@@ -20,42 +20,47 @@ READ_ONLY = ("version", "paused", "summary", "next_tick_at", "warnings")
 Document = dict[str, Any]
 
 _TIMEOUT_SECONDS = 120
-# While waiting, an outage this long is sat out: a restart of dagcue loses nothing.
+# While polling, an outage is tolerated for this long, since a restart of dagcue loses nothing.
 _OUTAGE_SECONDS = 60
-_SLOWEST_POLL_SECONDS = 2
-_EXITS = {401: Exit.DENIED, 403: Exit.DENIED, 404: Exit.NOT_FOUND, 429: Exit.UNREACHABLE}
+_MAX_POLL_SECONDS = 2
+_EXIT_BY_STATUS = {401: Exit.DENIED, 403: Exit.DENIED, 404: Exit.NOT_FOUND, 429: Exit.UNREACHABLE}
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
-class Refused(Failure):
-    """dagcue's own problem document."""
+class ApiError(Failure):
+    """An error reply from dagcue, built from its problem document. `errors` has the messages by field."""
 
     def __init__(self, status: int, problem: Document) -> None:
         self.errors: Mapping[str, list[str]] = problem.get("errors") or {}
         lines = [f"{field}: {message}" for field, messages in self.errors.items() for message in messages]
-        code = Exit.UNREACHABLE if status >= 500 else _EXITS.get(status, Exit.REFUSED)
+        code = Exit.UNREACHABLE if status >= 500 else _EXIT_BY_STATUS.get(status, Exit.REFUSED)
         if len(lines) > 1:
             super().__init__(code, "This was refused, and nothing changed.", *lines)
+        elif status == 401:
+            super().__init__(code, problem["detail"], "Check DAGCUE_TOKEN.")
         else:
-            super().__init__(code, problem["detail"], *["Check DAGCUE_TOKEN."] * (status == 401))
+            super().__init__(code, problem["detail"])
 
 
 def route(*segments: object) -> str:
+    """Returns the API path made of these segments, each URL-encoded."""
     return "/v1/" + "/".join(quote(str(each), safe="", errors="replace") for each in segments)
 
 
-def encoded(body: Any) -> bytes:
+def encode_body(body: Any) -> bytes:
     return json.dumps(body, separators=(",", ":"), ensure_ascii=False).encode(errors="backslashreplace")
 
 
 def as_written(rule: Document) -> Document:
-    """A rule that the API gave, without what the API added."""
+    """Returns a rule from the API without the read-only fields that the API adds."""
     return {field: value for field, value in rule.items() if field not in READ_ONLY}
 
 
 class Client:
+    """Calls the dagcue at DAGCUE_URL with DAGCUE_TOKEN. Every error is raised as a `Failure`."""
+
     def __init__(self) -> None:
-        self.url = _address(os.environ.get("DAGCUE_URL", "").strip() or DEFAULT_URL)
+        self.url = _validate_url(os.environ.get("DAGCUE_URL", "").strip() or DEFAULT_URL)
         self._token = os.environ.get("DAGCUE_TOKEN", "").strip()
         if not self._token:
             raise Failure(
@@ -64,7 +69,9 @@ class Client:
                 "can make others with `dagcue token create`.",
             )
         if not re.fullmatch(r"[ -~]+", self._token):
-            raise Failure(Exit.DENIED, "DAGCUE_TOKEN holds a character that no token has. Copy it again.")
+            raise Failure(
+                Exit.DENIED, "DAGCUE_TOKEN contains a character that is not valid in a token. Copy it again."
+            )
 
     def get(self, path: str, **query: object) -> Any:
         given = {name: value for name, value in query.items() if value is not None}
@@ -74,7 +81,7 @@ class Client:
         return self.send("POST", path, body)[1]
 
     def items(self, path: str, most: int | None = None, **query: object) -> list[Document]:
-        """Of as many pages as it takes."""
+        """Returns up to `most` items of a list, or all of them, fetching as many pages as it takes."""
         found: list[Document] = []
         cursor = None
         while True:
@@ -84,84 +91,86 @@ class Client:
             if (cursor := page["next"]) is None or len(found) == most:
                 return found
 
-    def watch(self, look: Callable[[], Document], timeout: timedelta | None) -> Iterator[Document]:
-        """What `look` gives, again and again. It ends only at the time-out."""
-        began = answered = time.monotonic()
-        pause = 0.1
-        while timeout is None or time.monotonic() - began < timeout.total_seconds():
-            time.sleep(pause)
-            pause = min(pause * 1.5, _SLOWEST_POLL_SECONDS)
+    def watch(self, poll: Callable[[], Document], timeout: timedelta | None) -> Iterator[Document]:
+        """Calls `poll` repeatedly, with back-off, and yields each result until the timeout passes."""
+        started_at = answered_at = time.monotonic()
+        delay = 0.1
+        while timeout is None or time.monotonic() - started_at < timeout.total_seconds():
+            time.sleep(delay)
+            delay = min(delay * 1.5, _MAX_POLL_SECONDS)
             try:
-                seen = look()
+                result = poll()
             except Failure as failure:
-                if failure.exit_code != Exit.UNREACHABLE or time.monotonic() - answered > _OUTAGE_SECONDS:
+                if failure.exit_code != Exit.UNREACHABLE or time.monotonic() - answered_at > _OUTAGE_SECONDS:
                     raise
             else:
-                answered = time.monotonic()
-                yield seen
+                answered_at = time.monotonic()
+                yield result
 
     def send(self, method: str, path: str, body: Any = None) -> tuple[int, Any]:
-        data = None if body is None else encoded(body)
-        # The server would close the connection on so much, which looks like an outage.
+        """Sends one request, and returns the status and the parsed reply."""
+        data = None if body is None else encode_body(body)
+        # The server would close the connection on a body this large, which would look like an outage.
         if data and len(data) > MAX_BODY_BYTES:
             raise Failure(Exit.REFUSED, f"A request may be {MAX_BODY_BYTES // 2**20} MiB at most.")
-        status, kind, raw = self._exchange(method, path, data)
+        status, content_type, raw = self._exchange(method, path, data)
         if status == 204:
             return status, None
-        reply = _parsed(raw)
+        reply = _parse_object(raw)
         if status < 300 and reply is not None:
             return status, reply
-        if kind == "application/problem+json" and reply and "detail" in reply:
-            raise Refused(status, reply)
-        what = (
-            "a redirect, which the token does not follow" if 300 <= status < 400 else "no reply of dagcue's"
-        )
+        if content_type == "application/problem+json" and reply and "detail" in reply:
+            raise ApiError(status, reply)
+        what = "a redirect, which is not followed" if 300 <= status < 400 else "a reply that is not dagcue's"
         raise Failure(Exit.UNREACHABLE, f"{self.url} gave {what} (HTTP {status}). Check DAGCUE_URL.")
 
     def _exchange(self, method: str, path: str, data: bytes | None) -> tuple[int, str, bytes]:
+        """Makes the HTTP call, and returns the status, the content type and the body."""
         from http.client import HTTPException
-        from urllib import request as web
+        from urllib import request
 
-        # With these handlers alone, no redirect is followed and every status is an answer.
-        opener = web.OpenerDirector()
-        opener.add_handler(web.HTTPHandler())
-        opener.add_handler(web.HTTPSHandler())
+        # With only these handlers, urllib follows no redirect and raises no exception for an error status.
+        opener = request.OpenerDirector()
+        opener.add_handler(request.HTTPHandler())
+        opener.add_handler(request.HTTPSHandler())
         if urlsplit(self.url).hostname not in _LOOPBACK:
-            opener.add_handler(web.ProxyHandler())
+            opener.add_handler(request.ProxyHandler())
         headers = {
             "Authorization": f"Bearer {self._token}",
             "Accept": "application/json",
             "Content-Type": "application/json",
         }
         try:
-            call = web.Request(self.url + path, data, headers, method=method)
+            call = request.Request(self.url + path, data, headers, method=method)
             with opener.open(call, timeout=_TIMEOUT_SECONDS) as reply:
                 return reply.status, reply.headers.get_content_type(), reply.read()
         except (OSError, HTTPException, UnicodeError) as error:
-            raise self._unreachable(getattr(error, "reason", error), changes=method != "GET") from None
+            raise self._unreachable(
+                getattr(error, "reason", error), may_have_written=method != "GET"
+            ) from None
 
-    def _unreachable(self, error: object, *, changes: bool) -> Failure:
+    def _unreachable(self, error: object, *, may_have_written: bool) -> Failure:
         cause = getattr(error, "strerror", None) or str(error)
-        if changes and isinstance(error, TimeoutError | ConnectionResetError):
-            advice = "The request may have been carried out all the same."
+        if may_have_written and isinstance(error, TimeoutError | ConnectionResetError):
+            advice = "The request may have been carried out anyway."
         else:
             advice = "Is `dagcue serve` running there? Set DAGCUE_URL if it is elsewhere."
         return Failure(Exit.UNREACHABLE, f"No answer from {self.url}: {cause[:200]}. {advice}")
 
 
-def _address(url: str) -> str:
-    """The message does not repeat it, as it may hold a password."""
+def _validate_url(url: str) -> str:
+    """Validates DAGCUE_URL. The error does not quote it, because it may contain a password."""
     try:
         parts = urlsplit(url)
-        fit = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
-        fit = False
-    if not fit or re.search(r"[@?#\s]", url):
-        raise Failure(Exit.USAGE, f"DAGCUE_URL must look like {DEFAULT_URL}, with a path prefix at most.")
+        valid = False
+    if not valid or re.search(r"[@?#\s]", url):
+        raise Failure(Exit.USAGE, f"DAGCUE_URL must look like {DEFAULT_URL}, optionally followed by a path.")
     return url.rstrip("/")
 
 
-def _parsed(raw: bytes) -> Document | None:
+def _parse_object(raw: bytes) -> Document | None:
     try:
         value = json.loads(raw)
     except ValueError:

@@ -1,4 +1,4 @@
-"""The commands that look after the database."""
+"""`dagcue db`: the commands that migrate and copy the database."""
 
 import os
 import sys
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def _settings(config: Path | None) -> Iterator["Settings"]:
+    """Yields the settings. A `ConfigError`, in loading them or inside the block, exits with one line."""
     from dagcue.config.load import ConfigError, load_settings
 
     try:

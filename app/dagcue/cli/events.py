@@ -29,7 +29,7 @@ def emit(data: str | None, as_json: bool, **event: Any) -> None:
     Example:
       dagcue emit orders.loaded -p 2027-03-01 --data '{"rows": 120000}'
     """
-    event["data"] = None if data is None else _data(data)
+    event["data"] = None if data is None else _read_data(data)
     given = {field: value for field, value in event.items() if value is not None}
     [receipt] = Client().post(route("events"), given)["items"]
     if as_json:
@@ -50,25 +50,29 @@ def events(type: str | None, limit: int, as_json: bool) -> None:
     if as_json:
         show_json({"items": found})
     elif found:
-        rows = [(local_time(it["received_at"]), it["type"], it["partition"] or "-", _fed(it)) for it in found]
+        rows = [
+            (local_time(each["received_at"]), each["type"], each["partition"] or "-", _describe_fed(each))
+            for each in found
+        ]
         show_table(("RECEIVED", "TYPE", "PARTITION", "FED"), rows)
     else:
         say("There are no such events.", err=True)
 
 
-def awaits_a_worker(client: Client) -> bool:
-    """Whether the newest event is stored but not yet matched to rules."""
+def has_unrouted_event(client: Client) -> bool:
+    """Returns whether the newest event is stored but not yet matched to rules."""
     return any(not each["routed"] for each in client.items(route("events"), 1))
 
 
-def _data(given: str) -> Any:
+def _read_data(option: str) -> Any:
+    """Parses `--data`, which is JSON, `@FILE`, or `@-` for standard input."""
     from dagcue.core.documents.read import read_json
     from dagcue.core.errors import RequestError
 
     try:
-        if not given.startswith("@"):
-            return read_json(os.fsencode(given), unique_keys=True)
-        with click.open_file(given[1:], "rb") as file:
+        if not option.startswith("@"):
+            return read_json(os.fsencode(option), unique_keys=True)
+        with click.open_file(option[1:], "rb") as file:
             raw = file.read(MAX_BODY_BYTES + 1)
         if len(raw) > MAX_BODY_BYTES:
             raise Failure(Exit.REFUSED, "--data may be 1 MiB at most. Send a reference, not the data.")
@@ -79,6 +83,7 @@ def _data(given: str) -> Any:
         raise Failure(Exit.REFUSED, f"--data: {error}") from None
 
 
-def _fed(event: Document) -> str:
+def _describe_fed(event: Document) -> str:
+    """Lists the decisions that an event fed, or says why it fed none."""
     fed = (f"{each['rule']} {each['partition']} ({each['state'] or 'not open yet'})" for each in event["fed"])
     return ", ".join(dict.fromkeys(fed)) or str(event["why"])

@@ -1,4 +1,4 @@
-"""How a command ends. Scripts depend on these numbers."""
+"""The exit codes of commands. Scripts depend on these numbers."""
 
 from enum import IntEnum
 
@@ -8,18 +8,19 @@ class Exit(IntEnum):
     # The input is wrong or the request cannot be carried out. Trying again will not help.
     REFUSED = 1
     USAGE = 2
-    # No usable answer from dagcue. Trying again may help.
+    # dagcue gave no usable answer. Trying again may help.
     UNREACHABLE = 3
     DENIED = 4
     NOT_FOUND = 5
-    # The command worked, and what it watched or compared did not come out well.
+    # The command worked, but what it waited for did not succeed, or `--exit-code` found a change.
     OUTCOME = 6
+    # `--timeout` passed before the decision or backfill ended.
     STILL_OPEN = 7
     INTERRUPTED = 130
 
 
 class Failure(Exception):
-    """Ends the command with these lines on standard error."""
+    """An error that ends the command with `exit_code`. Its message and details go to standard error."""
 
     def __init__(self, exit_code: Exit, message: str, *details: str) -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""A decision in words."""
+"""Prints a decision for a person to read, as `dagcue why` does."""
 
 import json
 import shlex
@@ -17,42 +17,46 @@ def title(decision: Document) -> str:
     return f"{decision['rule']} for {decision['partition']}{attempt}"
 
 
-def show_standing(decision: Document, *, err: bool = False) -> None:
+def show_status(decision: Document, *, err: bool = False) -> None:
     say(f"{title(decision)}: ", Word(decision["state"]), f". {decision['reason']['message']}", err=err)
 
 
 def explain(decision: Document) -> None:
-    show_standing(decision)
-    _section("Conditions", list(_conditions(decision["conditions"], decision["missing"], "")))
-    _section("Run", _run(decision["run"]))
+    """Prints a decision's state, conditions, run and history, and what happens next."""
+    show_status(decision)
+    _show_section("Conditions", list(_condition_rows(decision["conditions"], decision["missing"], "")))
+    _show_section("Run", _run_rows(decision["run"]))
+    # A dry run has no id and no history.
     if decision["id"] is None:
         return
     history = [(local_time(each["at"]), Word(each["state"]), each["message"]) for each in decision["history"]]
-    _section(
+    _show_section(
         f"History of decision {decision['id']}, by version {decision['rule_version']} of the rule", history
     )
     if decision["state"] in OPEN and decision["next_check_at"]:
         click.echo()
-        say(f"It is looked at again by {local_time(decision['next_check_at'])}.")
+        say(f"It will be checked again by {local_time(decision['next_check_at'])}.")
     elif decision["state"] in ("failed", "expired"):
         click.echo()
         say("To try again: ", shlex.join(["dagcue", "retry", decision["rule"], decision["partition"]]))
 
 
-def _section(heading: str, rows: Sequence[Sequence[object]]) -> None:
+def _show_section(heading: str, rows: Sequence[Sequence[object]]) -> None:
     if rows:
         click.secho(f"\n{heading}", bold=True)
         show_table((), rows, "  ")
 
 
-def _conditions(seen: Sequence[Document], missing: Sequence[str], indent: str) -> Iterator[Sequence[object]]:
-    for each in seen:
+def _condition_rows(
+    conditions: Sequence[Document], missing: Sequence[str], indent: str
+) -> Iterator[Sequence[object]]:
+    for each in conditions:
         waived = " (waived)" if each["name"] in missing else ""
         yield indent + each["name"], Word(each["verdict"]), each["detail"] + waived
-        yield from _conditions(each["members"], missing, indent + "  ")
+        yield from _condition_rows(each["members"], missing, indent + "  ")
 
 
-def _run(run: Document | None) -> list[Sequence[object]]:
+def _run_rows(run: Document | None) -> list[Sequence[object]]:
     if run is None:
         return []
     rows = [

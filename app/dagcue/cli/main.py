@@ -12,7 +12,8 @@ from dagcue import __version__
 from dagcue.cli.exit_codes import Exit, Failure
 from dagcue.cli.output import say
 
-# By heading, then by the module that has them. A module imports what is slow only inside its commands.
+# The commands, by their heading in `--help` and then by module. To keep start-up fast, a module imports
+# anything slow inside its commands.
 _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "Running dagcue": {
         "setup": ("init", "check"),
@@ -39,6 +40,8 @@ _MODULES = {name: module for each in _SECTIONS.values() for module, names in eac
 
 
 class _Commands(click.Group):
+    """The top-level group. It imports each command's module on demand, and turns a `Failure` into an exit."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
@@ -46,7 +49,10 @@ class _Commands(click.Group):
         if cmd_name not in _MODULES:
             return None
         members = vars(import_module(f"dagcue.cli.{_MODULES[cmd_name]}")).values()
-        return next((it for it in members if isinstance(it, click.Command) and it.name == cmd_name), None)
+        return next(
+            (member for member in members if isinstance(member, click.Command) and member.name == cmd_name),
+            None,
+        )
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -61,7 +67,11 @@ class _Commands(click.Group):
         width = max(map(len, _MODULES))
         for heading, modules in _SECTIONS.items():
             commands = {name: self.get_command(ctx, name) for names in modules.values() for name in names}
-            rows = [(name.ljust(width), it.get_short_help_str(200)) for name, it in commands.items() if it]
+            rows = [
+                (name.ljust(width), command.get_short_help_str(200))
+                for name, command in commands.items()
+                if command
+            ]
             if rows:
                 with formatter.section(heading):
                     formatter.write_dl(rows)
@@ -75,7 +85,7 @@ class _Commands(click.Group):
                 say(f"  {detail}", err=True)
             ctx.exit(failure.exit_code)
         except KeyboardInterrupt:
-            # click would exit with 1, which here means a refusal.
+            # click would exit with 1, which for dagcue means that a request was refused.
             ctx.exit(Exit.INTERRUPTED)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -92,6 +102,6 @@ def main(ctx: click.Context) -> None:
     """Business trigger rules that launch Airflow DAGs exactly once, and say why."""
     if os.environ.get("NO_COLOR"):
         ctx.color = False
-    # A pipe on Windows, or a Latin-1 terminal, cannot hold every name.
+    # A pipe on Windows, or a Latin-1 terminal, cannot encode every character of a name.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,9 +1,9 @@
-"""The checks of saving a rule that need no server, with a note for each that does."""
+"""Validates rules without a server, and adds a note for each check that would need one."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date, datetime
 
-from dagcue.cli.rule_files import Finding, Written
+from dagcue.cli.rule_files import Finding, WrittenRule
 from dagcue.core.access import EVERYTHING, Catalog
 from dagcue.core.conditions.rule import UpstreamRule
 from dagcue.core.errors import Invalid, quoted
@@ -15,57 +15,72 @@ from dagcue.core.time.calendar import Calendar, builtin_calendar
 from dagcue.core.time.partition import Grain
 
 
-class _Unseen(Calendar):
-    """Stands in for a stored calendar. With every day worked, no schedule is wrongly said never to fire."""
+class _PlaceholderCalendar(Calendar):
+    """A placeholder for a stored calendar, which cannot be read offline.
+
+    Every day is a working day, so that no schedule is wrongly reported as never firing.
+    """
 
     def is_working(self, day: date) -> bool:
         return True
 
 
-def check_offline(written: Sequence[Written], now: datetime) -> Iterator[Finding]:
-    parsed: list[tuple[Written, Rule]] = []
+def check_offline(written: Sequence[WrittenRule], now: datetime) -> Iterator[Finding]:
+    """Yields the errors, warnings and notes for these rules, each alone and as upstreams of one another."""
+    parsed: list[tuple[WrittenRule, Rule]] = []
     for each in written:
         try:
-            parsed.append((each, parse_rule(writable(each.document), _stand_in(each))))
+            parsed.append((each, parse_rule(writable(each.document), _placeholder_calendar(each))))
         except Invalid as error:
             yield from each.findings(error.errors)
     rules = {rule.name: rule for _, rule in parsed}
-    named = {each.name for each in written}
+    names_in_files = {each.name for each in written}
     for each, rule in parsed:
-        yield from _own(each, rule, now)
-        yield from _upstreams(each, rule, rules, named)
+        yield from _check_rule(each, rule, now)
+        yield from _check_upstreams(each, rule, rules, names_in_files)
 
 
-def _stand_in(written: Written) -> Calendar | None:
+def _placeholder_calendar(written: WrittenRule) -> Calendar | None:
+    """Returns a placeholder if the rule names a calendar that is not built in."""
     name = calendar_name(written.document)
-    return _Unseen(name) if name and builtin_calendar(name) is None else None
+    return _PlaceholderCalendar(name) if name and builtin_calendar(name) is None else None
 
 
-def _own(written: Written, rule: Rule, now: datetime) -> Iterator[Finding]:
-    unseen = _stand_in(written)
-    if unseen:
-        message = f"Not checked: {quoted(unseen.name)} is no built-in calendar, so it must be a stored one."
+def _check_rule(written: WrittenRule, rule: Rule, now: datetime) -> Iterator[Finding]:
+    """Yields the findings that do not depend on other rules. Warnings are given only if there is no error."""
+    placeholder = _placeholder_calendar(written)
+    if placeholder:
+        message = f"Not checked: {quoted(placeholder.name)} is not a built-in calendar, so it must be stored."
         yield written.finding("schedule.calendar", message, "note")
-    # Days off may be what keeps a schedule to one tick in a week or a month.
-    thinned = unseen and rule.timeline.grain in (Grain.WEEK, Grain.MONTH, Grain.QUARTER, Grain.YEAR)
-    problems = list(rule_errors(rule, now))
-    for path, message in problems:
-        yield written.finding(path, message, "warning" if thinned and path == "partition.grain" else "error")
-    for caution in () if problems else rule_warnings(rule, now):
-        yield written.finding("", caution, "warning")
+    # The real calendar's days off may be what limits the schedule to one tick in a week or a month, so an
+    # error about the grain is only a warning.
+    grain_uncertain = placeholder and rule.timeline.grain in (
+        Grain.WEEK,
+        Grain.MONTH,
+        Grain.QUARTER,
+        Grain.YEAR,
+    )
+    errors = list(rule_errors(rule, now))
+    for path, message in errors:
+        severity = "warning" if grain_uncertain and path == "partition.grain" else "error"
+        yield written.finding(path, message, severity)
+    if not errors:
+        for warning in rule_warnings(rule, now):
+            yield written.finding("", warning, "warning")
 
 
-def _upstreams(
-    written: Written, rule: Rule, rules: Mapping[str, Rule], named: Collection[str | None]
+def _check_upstreams(
+    written: WrittenRule, rule: Rule, rules: Mapping[str, Rule], names_in_files: Collection[str | None]
 ) -> Iterator[Finding]:
+    """Yields the findings about the rules that this one waits on."""
     absent = {
         f"{path}.rule": condition.rule
         for path, condition in rule.placed.items()
         if isinstance(condition, UpstreamRule) and condition.rule not in rules
     }
     for path, name in absent.items():
-        # One that is in the files but did not parse has errors of its own.
-        if name not in named:
+        # A rule that is in the files but did not parse has errors of its own, so it needs no note.
+        if name not in names_in_files:
             message = f"Not checked: the rule '{name}' is not in these files, so it must be saved already."
             yield written.finding(path, message, "note")
     for path, message in upstream_errors(rule, rules.get, Catalog({rule.team: EVERYTHING})):

@@ -1,4 +1,4 @@
-"""The options and kinds of argument that several commands share."""
+"""The options and argument types that several commands share."""
 
 from datetime import timedelta
 
@@ -8,7 +8,10 @@ from dagcue.core.time.duration import parse_duration
 
 
 def text(value: str) -> str:
-    """To the API an empty filter is no filter, so an unset shell variable could pick another decision."""
+    """Rejects an empty value.
+
+    The API ignores an empty filter, so an unset shell variable could otherwise select the wrong decision.
+    """
     if not value.strip():
         raise click.BadParameter("It is empty.")
     return value

@@ -1,18 +1,21 @@
-"""What commands print. Rules, events and sources supply much of it, so none of it may steer a terminal."""
+"""Prints the output of commands.
+
+Much of the text comes from rules, events and sources, so anything that could control a terminal is escaped.
+"""
 
 import json
 import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 import click
 
-# Control characters but the line feed, marks that reorder or break lines, and halves of surrogate pairs.
+# Control characters except the line feed, marks that reorder or break lines, and lone surrogates.
 UNSAFE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 _COLOURS = {
@@ -23,7 +26,7 @@ _COLOURS = {
     "cyan": ("ready", "launched", "running", "note"),
 }
 _GAP = "  "
-_NARROWEST = 30
+_MIN_WRAP_WIDTH = 30
 
 
 @dataclass(frozen=True)
@@ -37,49 +40,65 @@ class Word:
 
 
 def escaped(text: str) -> str:
-    """With what is unsafe spelt as JSON and YAML spell it in a quoted string."""
+    """Replaces each unsafe character with the Unicode escape that JSON and YAML use in a quoted string."""
     return UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def plain(value: object) -> str:
-    """As one line that a terminal only shows."""
+    """Returns the value as one line that is safe to print on a terminal."""
     return escaped(re.sub(r"[\r\n\t]+", " ", str(value)))
 
 
-def _painted(value: object, text: str) -> str:
-    colours = (colour for colour, words in _COLOURS.items() if value.__class__ is Word and text in words)
-    return click.style(text, fg=colour) if (colour := next(colours, None)) else text
+def _colourise(value: object, text: str) -> str:
+    """Returns `text` in its colour if `value` is a `Word`, and otherwise unchanged."""
+    if isinstance(value, Word):
+        for colour, words in _COLOURS.items():
+            if text in words:
+                return click.style(text, fg=colour)
+    return text
 
 
 def say(*parts: object, err: bool = False) -> None:
-    click.echo("".join(_painted(part, plain(part)) for part in parts), err=err)
+    """Prints the parts as one escaped line, with each `Word` in its colour."""
+    click.echo("".join(_colourise(part, plain(part)) for part in parts), err=err)
 
 
 def show_json(value: Any) -> None:
     click.echo(escaped(json.dumps(value, indent=2, ensure_ascii=False)).encode())
 
 
-def show_table(heads: Sequence[str], rows: Sequence[Sequence[object]], indent: str = "") -> None:
-    """Nothing is ever cut. On a terminal the last column wraps; in a pipe a row is a line."""
+def show_result(value: Any, show: Callable[[Any], None], as_json: bool) -> None:
+    """Prints the value as JSON if `--json` was given, and otherwise with `show`."""
+    if as_json:
+        show_json(value)
+    else:
+        show(value)
+
+
+def show_table(headings: Sequence[str], rows: Sequence[Sequence[object]], indent: str = "") -> None:
+    """Prints a table without truncating anything.
+
+    On a terminal the last column wraps. In a pipe each row is one line.
+    """
     from rich.cells import cell_len
 
-    values = [heads, *rows] if heads else list(rows)
+    values = [headings, *rows] if headings else list(rows)
     texts = [["" if value is None else plain(value) for value in row] for row in values]
     widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)][:-1]
     margin = len(indent) + sum(widths) + len(_GAP) * len(widths)
-    room = shutil.get_terminal_size().columns - margin if sys.stdout.isatty() else 0
+    wrap_width = shutil.get_terminal_size().columns - margin if sys.stdout.isatty() else 0
     for row, (*cells, last) in zip(values, texts, strict=True):
         padded = [
-            _painted(value, text) + " " * (width - cell_len(text))
+            _colourise(value, text) + " " * (width - cell_len(text))
             for value, text, width in zip(row, cells, widths, strict=False)
         ]
-        if room >= _NARROWEST:
-            lines = textwrap.wrap(last, room, break_long_words=False, break_on_hyphens=False)
+        if wrap_width >= _MIN_WRAP_WIDTH:
+            lines = textwrap.wrap(last, wrap_width, break_long_words=False, break_on_hyphens=False)
             last = f"\n{' ' * margin}".join(lines)
-        line = (indent + _GAP.join([*padded, _painted(row[-1], last)])).rstrip()
-        click.echo(click.style(line, bold=True) if row is heads else line)
+        line = (indent + _GAP.join([*padded, _colourise(row[-1], last)])).rstrip()
+        click.echo(click.style(line, bold=True) if row is headings else line)
 
 
 def local_time(instant: str | None) -> str | None:
-    """An instant of the API, in the reader's own zone."""
+    """Formats a timestamp from the API in the local time zone."""
     return instant and datetime.fromisoformat(instant).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")

@@ -7,34 +7,34 @@ from pathlib import Path
 
 import click
 
-from dagcue.cli.client import Client, Document, Refused, as_written, route
+from dagcue.cli.client import ApiError, Client, Document, as_written, route
 from dagcue.cli.exit_codes import Exit, Failure
 from dagcue.cli.options import NAME, json_option
-from dagcue.cli.output import Word, local_time, say, show_json, show_table
+from dagcue.cli.output import Word, local_time, say, show_json, show_result, show_table
 from dagcue.core.text import pluralise
 
-_team_option = click.option("--team", type=NAME, help="Only this team's.")
-# No YAML that is shorter can hold too many values.
-_SURELY_FITS = 32 * 1024
+_team_option = click.option("--team", type=NAME, help="Only this team's rules.")
+# YAML shorter than this cannot exceed the reader's limits, so it need not be checked.
+_ALWAYS_READABLE_BYTES = 32 * 1024
 
 
 def saved_rule(client: Client, name: str) -> Document:
-    with suggesting(client, name):
+    with suggest_rule_names(client, name):
         rule: Document = client.get(route("rules", name))
     return rule
 
 
 @contextmanager
-def suggesting(client: Client, name: str) -> Iterator[None]:
-    """Offers the nearest name, where a call finds no rule of this one."""
+def suggest_rule_names(client: Client, name: str) -> Iterator[None]:
+    """Adds the closest rule name to the error if a call inside the block finds no such rule."""
     try:
         yield
-    except Refused as refused:
-        if refused.exit_code == Exit.NOT_FOUND:
+    except ApiError as error:
+        if error.exit_code == Exit.NOT_FOUND:
             from dagcue.core.errors import suggest
 
             if names := [each["name"] for each in client.items(route("rules"), 1000)]:
-                refused.message += f" {suggest(name, names)}"
+                error.message += f" {suggest(name, names)}"
         raise
 
 
@@ -49,9 +49,9 @@ def rules(name: str | None, team: str | None, as_json: bool) -> None:
     client = Client()
     if name:
         rule = saved_rule(client, name)
-        show_json(rule) if as_json else _describe(rule)
+        show_result(rule, _describe, as_json)
         return
-    found = _by_name(client.items(route("rules"), team=team))
+    found = _sort_by_name(client.items(route("rules"), team=team))
     if as_json:
         show_json({"items": found})
     elif found:
@@ -77,7 +77,7 @@ def export(names: Sequence[str], team: str | None, output: Path | None, as_json:
         raise click.UsageError("--output writes YAML. For JSON, redirect the output of --json to a file.")
     client = Client()
     saved = [saved_rule(client, name) for name in set(names)] or client.items(route("rules"), team=team)
-    found = [as_written(each) for each in _by_name(saved) if team in (None, each["team"])]
+    found = [as_written(each) for each in _sort_by_name(saved) if team in (None, each["team"])]
     if as_json:
         show_json(found)
     elif output:
@@ -91,7 +91,7 @@ def export(names: Sequence[str], team: str | None, output: Path | None, as_json:
 @json_option
 def pause(names: Sequence[str], as_json: bool) -> None:
     """Pause rules: nothing launches or expires, and no event is lost."""
-    _switch(names, "pause", as_json)
+    _pause_or_resume(names, "pause", as_json)
 
 
 @click.command()
@@ -99,31 +99,33 @@ def pause(names: Sequence[str], as_json: bool) -> None:
 @json_option
 def resume(names: Sequence[str], as_json: bool) -> None:
     """Resume rules; `catch_up` applies to the ticks that passed."""
-    _switch(names, "resume", as_json)
+    _pause_or_resume(names, "resume", as_json)
 
 
-def _switch(names: Sequence[str], verb: str, as_json: bool) -> None:
+def _pause_or_resume(names: Sequence[str], verb: str, as_json: bool) -> None:
+    """Pauses or resumes each rule, as `verb` says."""
     client = Client()
-    # A misspelt name is found before any rule changes.
+    # Look up the other names first, so that a misspelt one is found before any rule changes.
     for name in names[1:]:
         saved_rule(client, name)
     changed = []
     for name in names:
-        with suggesting(client, name):
-            changed.append(rule := client.post(route("rules", name, verb)))
+        with suggest_rule_names(client, name):
+            rule = client.post(route("rules", name, verb))
+        changed.append(rule)
         if not as_json:
-            say(f"{name} is ", _state(rule), f".{_next_tick(rule['next_tick_at'])}")
+            say(f"{name} is ", _state(rule), f".{_describe_next_tick(rule['next_tick_at'])}")
     if as_json:
         show_json({"items": changed})
 
 
-def _next_tick(at: str | None) -> str:
+def _describe_next_tick(at: str | None) -> str:
     if at and datetime.fromisoformat(at) < datetime.now(UTC):
         return f" Its catch_up applies to the ticks from {local_time(at)} on."
     return f" Its next tick is at {local_time(at)}." if at else ""
 
 
-def _by_name(found: Sequence[Document]) -> list[Document]:
+def _sort_by_name(found: Sequence[Document]) -> list[Document]:
     return sorted(found, key=lambda rule: rule["name"])
 
 
@@ -132,7 +134,11 @@ def _state(rule: Document) -> Word:
 
 
 def _in_shadow(rule: Document) -> bool:
-    """A rule is kept as it was written, and `yes` is text in YAML 1.2."""
+    """Returns whether the rule is in shadow.
+
+    A rule is stored as it was written, so `shadow` may be text such as `yes`, which YAML 1.2 does not read as
+    a boolean.
+    """
     if not rule.get("shadow"):
         return False
     from marshmallow.fields import Boolean
@@ -151,7 +157,10 @@ def _describe(rule: Document) -> None:
     rows = [
         ("Purpose", rule.get("description")),
         ("Rule", rule["summary"]),
-        *(("Param", f"{name} = {it['value']}  {it.get('label') or ''}") for name, it in params.items()),
+        *(
+            ("Param", f"{name} = {param['value']}  {param.get('label') or ''}")
+            for name, param in params.items()
+        ),
         ("Next tick", local_time(rule["next_tick_at"])),
         *(("Warning", warning) for warning in rule["warnings"]),
     ]
@@ -171,13 +180,14 @@ def _write_each(found: Sequence[Document], folder: Path) -> None:
 
 
 def _print_all(found: Sequence[Document]) -> None:
+    """Prints the rules as one YAML stream, or fails if `apply` could not read that much back."""
     from dagcue.cli.rule_text import as_yaml
     from dagcue.core.documents.read import read_yaml_documents
     from dagcue.core.errors import TooLarge
 
     text = "---\n".join(map(as_yaml, found)).encode()
     try:
-        if len(text) > _SURELY_FITS:
+        if len(text) > _ALWAYS_READABLE_BYTES:
             read_yaml_documents(text)
     except TooLarge:
         raise Failure(

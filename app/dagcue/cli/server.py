@@ -1,4 +1,4 @@
-"""`dagcue serve`: gunicorn, with a worker in each of its processes."""
+"""The server behind `dagcue serve`: gunicorn, with a dagcue worker in each of its processes."""
 
 import errno
 import logging
@@ -22,11 +22,12 @@ from dagcue.worker.worker import STOP_SECONDS, Worker
 log = structlog.get_logger()
 
 THREADS = 16
-# After a SIGKILL, the old server's processes take a moment to notice and let go of the port.
+# After a SIGKILL, the old server's processes take a moment to notice and release the port.
 _BIND_SECONDS = 3
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """Binds the port, retrying briefly while it is in use. Exits with a one-line error if that fails."""
     deadline = time.monotonic() + _BIND_SECONDS
     while True:
         try:
@@ -40,7 +41,7 @@ def listen(host: str, port: int) -> socket.socket:
         time.sleep(0.1)
 
 
-class _Log(Logger):  # type: ignore[misc]
+class _GunicornLogger(Logger):  # type: ignore[misc]
     """Sends gunicorn's warnings through dagcue's own log."""
 
     def setup(self, cfg: Any) -> None:
@@ -49,6 +50,8 @@ class _Log(Logger):  # type: ignore[misc]
 
 
 class Server(BaseApplication):  # type: ignore[misc]
+    """Runs gunicorn on a socket that is already bound."""
+
     def __init__(
         self, settings: Settings, listener: socket.socket, processes: int, *, with_worker: bool
     ) -> None:
@@ -64,7 +67,7 @@ class Server(BaseApplication):  # type: ignore[misc]
             "threads": THREADS,
             "keepalive": 5,
             "graceful_timeout": 2 * STOP_SECONDS,
-            "logger_class": _Log,
+            "logger_class": _GunicornLogger,
             "control_socket_disable": True,
             "post_worker_init": lambda _: log.info("serving", url=self._url, worker=with_worker),
             "worker_exit": lambda _, __: self._stop(),
@@ -76,7 +79,10 @@ class Server(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Flask:
-        """Runs in each forked process, as threads and connections do not survive a fork."""
+        """Builds the application and starts the worker.
+
+        It runs in each forked process, because threads and connections do not survive a fork.
+        """
         self._rt = build_runtime(self._settings)
         if not self._with_worker:
             return build_app(self._rt)

@@ -19,7 +19,13 @@ config_option = click.option(
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", default=8750, type=click.IntRange(0, 65535), show_default=True, help="The port.")
 @click.option("--no-worker", is_flag=True, help="Only take requests; `dagcue worker` does the rest.")
-@click.option("--processes", default=1, type=click.IntRange(1, 64), show_default=True, help="Equal copies.")
+@click.option(
+    "--processes",
+    default=1,
+    type=click.IntRange(1, 64),
+    show_default=True,
+    help="How many identical processes to run.",
+)
 def serve(config: Path | None, host: str, port: int, no_worker: bool, processes: int) -> None:
     """Migrate the database, then run the API and a worker."""
     from dagcue.app import start_up

@@ -1,4 +1,4 @@
-"""The commands that write and try the operator's file. Neither needs a running dagcue."""
+"""`dagcue init` and `check`, which write and test the operator's file. Neither needs a running dagcue."""
 
 import json
 import os
@@ -62,7 +62,7 @@ launch:
   dag: etl_cleaning
   conf: {day: "{{ partition.key }}"}
 """
-_NEXT = """
+_NEXT_STEPS = """
 Put your Airflow's address in dagcue.toml and your DAG's id in the rule. Then, in that folder:
 
   export DAGCUE_AIRFLOW_PASSWORD=...
@@ -83,21 +83,22 @@ def init(folder: Path) -> None:
     """Write a starting dagcue.toml and rule. No file is overwritten."""
     url = os.environ.get("DAGCUE_AIRFLOW_URL") or "http://localhost:8080"
     username = os.environ.get("DAGCUE_AIRFLOW_USERNAME") or "admin"
-    config = _CONFIG.format(url=_toml(url), username=_toml(username))
+    config = _CONFIG.format(url=_toml_string(url), username=_toml_string(username))
     try:
         (folder / "rules").mkdir(parents=True, exist_ok=True)
-        _create(folder / "dagcue.toml", config)
-        _create(folder / "rules" / "daily-cleaning.yaml", _RULE)
+        _create_if_missing(folder / "dagcue.toml", config)
+        _create_if_missing(folder / "rules" / "daily-cleaning.yaml", _RULE)
     except OSError as error:
         raise Failure(Exit.REFUSED, f"{error.filename}: {error.strerror}") from None
-    click.echo(_NEXT)
+    click.echo(_NEXT_STEPS)
 
 
-def _toml(text: str) -> str:
+def _toml_string(text: str) -> str:
+    """Quotes text as a TOML string, which uses JSON's escapes."""
     return json.dumps(text, ensure_ascii=False)
 
 
-def _create(file: Path, text: str) -> None:
+def _create_if_missing(file: Path, text: str) -> None:
     try:
         with file.open("x", encoding="utf-8") as new:
             new.write(text)

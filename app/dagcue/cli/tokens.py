@@ -1,4 +1,4 @@
-"""`dagcue token`."""
+"""`dagcue token`: the commands that create, list and revoke tokens."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -9,7 +9,7 @@ from dagcue.cli.client import Client, Document, route
 from dagcue.cli.options import NAME, duration, json_option
 from dagcue.cli.output import local_time, say, show_json, show_table
 
-_HEADS = ("NAME", "ROLE", "TEAMS", "EVENTS", "EXPIRES")
+_HEADINGS = ("NAME", "ROLE", "TEAMS", "EVENTS", "EXPIRES")
 
 
 @click.group()
@@ -20,9 +20,7 @@ def token() -> None:
 @token.command()
 @click.argument("name", type=NAME)
 @click.option("--role", required=True, type=NAME, help="sender, viewer, analyst, editor or admin.")
-@click.option(
-    "--team", "teams", multiple=True, type=NAME, help="A team whose things it sees. Repeat for more."
-)
+@click.option("--team", "teams", multiple=True, type=NAME, help="A team that it belongs to. Repeat for more.")
 @click.option("--event", "events", multiple=True, type=NAME, help="A glob of event types that it may post.")
 @click.option(
     "--expires", type=NAME, metavar="WHEN", help="A duration such as 90d, or a time. Default: never."
@@ -31,9 +29,9 @@ def token() -> None:
 def create(
     name: str, role: str, teams: Sequence[str], events: Sequence[str], expires: str | None, as_json: bool
 ) -> None:
-    """Make a token. Its secret alone goes to standard output, and only this once."""
-    wanted = {"name": name, "role": role, "teams": teams, "events": events}
-    issued = Client().post(route("tokens"), wanted | {"expires_at": expires and _instant(expires)})
+    """Make a token. Only its secret goes to standard output, and it cannot be shown again."""
+    body = {"name": name, "role": role, "teams": teams, "events": events}
+    issued = Client().post(route("tokens"), body | {"expires_at": expires and _expiry_time(expires)})
     if as_json:
         show_json(issued)
     else:
@@ -46,7 +44,10 @@ def create(
 def list_tokens(as_json: bool) -> None:
     """List tokens, without their secrets."""
     found = Client().items(route("tokens"))
-    show_json({"items": found}) if as_json else show_table(_HEADS, [_row(each) for each in found])
+    if as_json:
+        show_json({"items": found})
+    else:
+        show_table(_HEADINGS, [_row(each) for each in found])
 
 
 @token.command()
@@ -62,16 +63,19 @@ def revoke(name: str) -> None:
 def whoami(as_json: bool) -> None:
     """Say whose token DAGCUE_TOKEN is."""
     caller = Client().get(route("me"))
-    show_json(caller) if as_json else show_table(_HEADS[:-1], [_row(caller)[:-1]])
+    if as_json:
+        show_json(caller)
+    else:
+        show_table(_HEADINGS[:-1], [_row(caller)[:-1]])
 
 
-def _instant(when: str) -> str:
-    """A time is left for the service to read."""
+def _expiry_time(when: str) -> str:
+    """Converts a duration such as `90d` to a time. Anything else is left for the service to parse."""
     if not when.strip()[-1].isalpha() or ":" in when:
         return when
     return (datetime.now(UTC) + duration(when)).isoformat(timespec="seconds")
 
 
-def _row(it: Document) -> Sequence[object]:
-    teams, events = (", ".join(it[field]) or "-" for field in ("teams", "events"))
-    return it["name"], it["role"], teams, events, local_time(it.get("expires_at")) or "never"
+def _row(record: Document) -> Sequence[object]:
+    teams, events = (", ".join(record[field]) or "-" for field in ("teams", "events"))
+    return record["name"], record["role"], teams, events, local_time(record.get("expires_at")) or "never"
