@@ -18,13 +18,13 @@ def compiled_templates(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _compile_templates_once(monkeypatch, compiled_templates):
-    """Every test builds its own application, and compiling would be most of its time."""
+    """Shares compiled templates between tests. Compiling them for each would take most of its time."""
     monkeypatch.setattr(Flask, "jinja_options", {"bytecode_cache": compiled_templates})
 
 
 @pytest.fixture
 def console(dagcue):
-    """As the admin."""
+    """A browser that is signed in as the admin."""
     return visit(dagcue)
 
 

@@ -16,7 +16,7 @@ class Form:
     action: str
     values: MultiDict = field(default_factory=MultiDict)
     inputs: set = field(default_factory=set)
-    # By their words: the name and value that each sends.
+    # The name and value that each button sends, by its label.
     buttons: dict = field(default_factory=dict)
 
 
@@ -41,7 +41,7 @@ class Page(HTMLParser):
         return next(form.values.getlist(name)[-1] for form in self.forms if name in form.values)
 
     def error(self, name):
-        """What is written beside that input."""
+        """Returns the error shown beside that input."""
         notes = self.html.partition(f'id="{name}-notes">')[2]
         return re.match(r'<p class="error"[^>]*>(.*?)</p>', notes)[1]
 
@@ -109,7 +109,7 @@ class Visitor:
         return self.open("GET", path, query_string=query or None)
 
     def post(self, path, values=None, **options):
-        """With the CSRF token, but from no form that the console has offered."""
+        """Posts these values with a valid CSRF token, without using a form that the console offered."""
         return self.open(
             "POST", path, data={"csrf": self.get("/sign-in").value("csrf"), **(values or {})}, **options
         )
@@ -123,7 +123,7 @@ class Visitor:
 
 
 def visit(api):
-    """Signed in with that API's token."""
+    """Returns a visitor who is signed in with that API client's token."""
     visitor = Visitor(api)
     assert visitor.sign_in(api.token).path == "/"
     return visitor

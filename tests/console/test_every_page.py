@@ -1,4 +1,4 @@
-"""What holds on every page."""
+"""Checks that apply to every page of the console."""
 
 import re
 
@@ -31,7 +31,7 @@ QUERIES = (
 
 @pytest.fixture
 def paths(dagcue):
-    """Of every page, with markup wherever a user's text can reach."""
+    """The path of every page, with markup stored wherever a user's text can appear."""
     event = {"name": "e", "type": "event", "event": "*", "combine": "latest", "value": "data.n", "min": 1}
     fields = {
         "partition": {"grain": "key"},

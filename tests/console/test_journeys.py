@@ -1,4 +1,4 @@
-"""The main journeys, in Chromium."""
+"""The main user journeys through the console, in Chromium."""
 
 import shutil
 import uuid

@@ -110,7 +110,7 @@ def test_connections_name_what_is_broken_and_an_airflow_can_be_held(dagcue, cons
 
 
 @pytest.mark.parametrize(
-    ("status", "told"), [(200, "took a trial message"), (500, "did not take the message")]
+    ("status", "told"), [(200, "accepted a test message"), (500, "did not take the message")]
 )
 def test_a_channel_can_be_tried(start, status, told):
     inbox = Flask(__name__)

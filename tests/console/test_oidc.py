@@ -15,7 +15,7 @@ from tests.support.service import on_sqlite
 
 
 def callback(visitor, wanted="/"):
-    """The address that the provider sends the browser back to."""
+    """Returns the URL that the provider sends the browser back to."""
     away = visitor.open("GET", "/sign-in/oidc", follow=False, query_string={"next": wanted})
     back = requests.get(away.headers["Location"], allow_redirects=False, timeout=10)
     return back.headers["Location"].removeprefix("http://localhost")

@@ -25,7 +25,7 @@ NEW = RULE | {"name": "another"}
 RANGE = {"rule": "secret-plan", "from": "2027-01-01", "to": "2027-01-01"}
 DRAFT = {"yaml": json.dumps(RULE), "do": "save"}
 
-# Each route of the console with its form, and the request to the API that does the same with its body.
+# Each console route, with its form and with the equivalent API request and body.
 TWINS = {
     "GET /": (None, "GET /v1/decisions", None),
     "GET /attention/<need>": (None, "GET /v1/decisions", None),
@@ -74,7 +74,7 @@ TWINS = {
     "GET /tokens": (None, "GET /v1/tokens", None),
     "POST /tokens": ({"name": "own", "role": "admin"}, "POST /v1/tokens", {"name": "own", "role": "admin"}),
     "POST /tokens/<name>/revoke": (None, "DELETE /v1/tokens/own", None),
-    # The API has no such list. It is for whoever may read rules, and shows only their teams' connections.
+    # The API has no such list. Anyone who may read rules sees it, with only their teams' connections.
     "GET /connections": (None, "GET /v1/rules", None),
     "GET /hooks": (None, "GET /v1/hooks", None),
     "POST /airflow/<name>/hold": (None, "POST /v1/airflow/default/hold", None),
@@ -100,7 +100,7 @@ def verdict(status):
 
 @pytest.fixture
 def dagcue(start, teams, airflow):
-    # The fake Airflow answers this with a 404, which is enough to show that the trial was allowed.
+    # The fake Airflow answers this with a 404, which is enough to show that the test message was allowed.
     channel = ChannelSettings("own", webhook=f"{airflow.url}/inbox", secret="whsec_" + "A" * 32)
     dagcue = start(teams=teams, channels={"own": channel})
     restock(dagcue)

@@ -1,4 +1,4 @@
-"""An analyst's edit."""
+"""An analyst changes a rule's params, and sees the effect before saving."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Today: what needs a person, and the grid."""
+"""The Today page: what needs attention, and the grid of rules."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""A decision's page and a rule's."""
+"""The pages that explain one decision and one rule."""
 
 import pytest
 

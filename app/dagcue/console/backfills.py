@@ -1,8 +1,8 @@
-"""Backfills: planning one, starting it, and watching it."""
+"""The pages that plan, start and follow a backfill."""
 
 from flask import Response
 
-from dagcue.console.routes import Routes, Visit, given, go, link, paging, render
+from dagcue.console.routes import Routes, Visit, input_text, link, paging, redirect, render
 from dagcue.core import fields
 from dagcue.core.access import Role
 from dagcue.core.documents.read import digest
@@ -18,7 +18,7 @@ routes = Routes()
 
 @routes.add("GET /backfills", Role.VIEWER)
 def backfills_page(visit: Visit) -> Response:
-    page = backfills.list_backfills(visit.rt, visit.actor, given("rule") or None, paging())
+    page = backfills.list_backfills(visit.rt, visit.actor, input_text("rule") or None, paging())
     return render(
         "backfills", page=page, zones=today.zones(visit.rt, (each.backfill.rule for each in page.items))
     )
@@ -31,19 +31,19 @@ def new_backfill_page(visit: Visit) -> Response:
 
 @routes.add("POST /backfills/new", Role.EDITOR)
 def start_backfill(visit: Visit) -> Response:
-    """Starts only the order whose plan has been shown."""
-    typed = {name: given(name) or None for name in ("rule", "from", "to", "rerun", "max_running")}
+    """Shows a backfill's plan, or starts the backfill if the form is unchanged since its plan was shown."""
+    typed = {name: input_text(name) or None for name in ("rule", "from", "to", "rerun", "max_running")}
     try:
-        order = BackfillRequest(**fields.load(BackfillFieldsSchema(), typed))
-        if given("do") == "start" and given("shown") == digest(order):
-            started = backfills.start_backfill(visit.rt, visit.actor, order).backfill
-            return go(link("backfill_page", id=started.id), "The backfill has started.")
-        plan = backfills.plan_backfill(visit.rt, visit.actor, order)
+        backfill_request = BackfillRequest(**fields.load(BackfillFieldsSchema(), typed))
+        if input_text("do") == "start" and input_text("shown") == digest(backfill_request):
+            started = backfills.start_backfill(visit.rt, visit.actor, backfill_request).backfill
+            return redirect(link("backfill_page", id=started.id), "The backfill has started.")
+        plan = backfills.plan_backfill(visit.rt, visit.actor, backfill_request)
     except Invalid as error:
         return render("backfill_form", 422, errors=error.errors)
     except NotFound as error:
         return render("backfill_form", 404, errors={"rule": [str(error)]})
-    return render("backfill_form", errors={}, plan=plan, shown=digest(order))
+    return render("backfill_form", errors={}, plan=plan, shown=digest(backfill_request))
 
 
 @routes.add("GET /backfills/<id:id>", Role.VIEWER)
@@ -58,4 +58,4 @@ def backfill_page(visit: Visit, id: int) -> Response:
 @routes.add("POST /backfills/<id:id>/cancel", Role.EDITOR)
 def cancel_backfill(visit: Visit, id: int) -> Response:
     backfills.cancel_backfill(visit.rt, visit.actor, id)
-    return go(link("backfill_page", id=id), "Cancelled. Runs that Airflow already has go on.")
+    return redirect(link("backfill_page", id=id), "Cancelled. Runs already in Airflow continue.")

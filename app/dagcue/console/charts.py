@@ -1,6 +1,6 @@
-"""A condition's values against its bounds, laid out for an SVG.
+"""Lays out SVG bar charts of a condition's values against its bounds.
 
-Across, places are percentages, so that a chart fills any width while its text keeps its size.
+Horizontal positions are percentages, so that a chart fills any width while its text keeps its size.
 """
 
 import math
@@ -13,9 +13,9 @@ from dagcue.core.decisions.decision import Decision
 from dagcue.core.rules.rule import Rule
 
 HEIGHT = 130
-# So that a young rule's few bars are bars, not slabs.
-_LEAST_SLOTS = 14
-# Past this, a float cannot scale it.
+# A chart has room for at least this many bars, so that a new rule's few bars are not too wide.
+_MIN_COLUMNS = 14
+# Larger values are left out, because scaling them could overflow a float.
 _LARGEST = 1e100
 _SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 
@@ -23,9 +23,9 @@ _SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 @dataclass(frozen=True)
 class Bar:
     decision: Decision
-    seen: Evidence | None
+    evidence: Evidence | None
     left: float
-    # None where no number was read: that is never drawn as zero.
+    # None if no number was read. That is never drawn as zero.
     top: float | None
     height: float
     bounds: list[float]
@@ -37,66 +37,85 @@ class Chart:
     condition: str
     width: float
     bars: list[Bar]
-    # Each grid line's height and words.
+    # The y position and label of each grid line.
     lines: list[tuple[float, str]]
 
 
 def charts_of(rule: Rule, decisions: Sequence[Decision]) -> list[Chart]:
-    """`decisions` come oldest first. A condition that only ever says "once" or "not yet" has no chart."""
-    evidence = [{seen.name: seen for seen in flatten(each.evidence)} for each in decisions]
+    """Returns a chart for each condition with numeric values. `decisions` must be oldest first.
+
+    Approvals get no chart, and nor does a condition that has no test and only ever reads 0 or 1.
+    """
+    by_name = [{evidence.name: evidence for evidence in flatten(each.evidence)} for each in decisions]
     charts = []
     for name, condition in rule.named.items():
-        series = [each.get(name) for each in evidence]
-        values = set(_numbers(seen.value for seen in series if seen))
+        series = [each.get(name) for each in by_name]
+        values = set(_plottable(evidence.value for evidence in series if evidence))
         tested = condition.has_test or condition.usual
-        if values and (tested or values - {0, 1}) and not isinstance(condition, Approval):
+        informative = tested or values - {0, 1}
+        if values and informative and not isinstance(condition, Approval):
             charts.append(_chart(name, decisions, series))
     return charts
 
 
-def _numbers(values: Iterable[object]) -> list[float]:
+def _plottable(values: Iterable[object]) -> list[float]:
     return [
         each for each in values if isinstance(each, int | float) and is_number(each) and abs(each) < _LARGEST
     ]
 
 
 def _chart(name: str, decisions: Sequence[Decision], series: Sequence[Evidence | None]) -> Chart:
-    every = _numbers(number for seen in series if seen for number in (seen.value, seen.min, seen.max))
-    levels = _levels(min(0, *every), max(0, *every))
+    """Lays out one bar for each decision, with the newest at the right edge."""
+    numbers = _plottable(
+        number for evidence in series if evidence for number in (evidence.value, evidence.min, evidence.max)
+    )
+    levels = _grid_levels(min(0, *numbers), max(0, *numbers))
 
     def y(value: float) -> float:
         return round(HEIGHT * (levels[-1] - value) / (levels[-1] - levels[0]), 1)
 
-    slots = max(len(series), _LEAST_SLOTS)
-    stride = math.ceil(slots / (2 if len(decisions[-1].partition.key) > 10 else 3))
+    columns = max(len(series), _MIN_COLUMNS)
+    label_every = math.ceil(columns / (2 if len(decisions[-1].partition.key) > 10 else 3))
     bars = []
-    for at, (decision, seen) in enumerate(zip(decisions, series, strict=True)):
-        value = _numbers([seen.value] if seen else [])
-        top, height = (min(y(value[0]), y(0) - 1), max(abs(y(value[0]) - y(0)), 1)) if value else (None, 0)
-        bounds = [y(each) for each in _numbers([seen.min, seen.max] if seen else [])]
-        back = len(series) - 1 - at
-        label = decision.partition.key[:22] if back % stride == 0 else None
+    for index, (decision, evidence) in enumerate(zip(decisions, series, strict=True)):
+        value = _plottable([evidence.value] if evidence else [])
+        top: float | None = None
+        height: float = 0
+        if value:
+            # A bar is at least one pixel high, so that zero is visible.
+            top = min(y(value[0]), y(0) - 1)
+            height = max(abs(y(value[0]) - y(0)), 1)
+        bounds = [y(each) for each in _plottable([evidence.min, evidence.max] if evidence else [])]
+        from_right = len(series) - 1 - index
+        label = decision.partition.key[:22] if from_right % label_every == 0 else None
         bars.append(
-            Bar(decision, seen, round(100 * (slots - 1 - back) / slots, 3), top, height, bounds, label)
+            Bar(
+                decision,
+                evidence,
+                round(100 * (columns - 1 - from_right) / columns, 3),
+                top,
+                height,
+                bounds,
+                label,
+            )
         )
-    return Chart(name, round(100 / slots, 3), bars, [(y(each), _short(each)) for each in levels])
+    return Chart(name, round(100 / columns, 3), bars, [(y(each), _axis_label(each)) for each in levels])
 
 
-def _levels(low: float, high: float) -> list[float]:
-    """Round numbers that span the values in at most four or five steps."""
+def _grid_levels(low: float, high: float) -> list[float]:
+    """Returns round numbers for the grid lines, which span the range in at most about five steps."""
     span = (high - low) if high - low > 1 / _LARGEST else 1
     unit = 10.0 ** math.floor(math.log10(span / 4))
     step = next(unit * each for each in (1, 2, 5, 10, 20) if span / (unit * each) <= 4)
     first = math.floor(low / step)
-    return [step * at for at in range(first, max(math.ceil(high / step), first + 1) + 1)]
+    return [step * index for index in range(first, max(math.ceil(high / step), first + 1) + 1)]
 
 
-def _short(value: float) -> str:
+def _axis_label(value: float) -> str:
+    """Formats a number for the axis, as in 1.5M."""
     if abs(value) >= 1e15 or 0 < abs(value) < 1e-4:
         return f"{value:.1e}"
-    scaled = (
-        f"{format_value(round_noise(value / size))}{suffix}"
-        for size, suffix in _SUFFIXES
-        if abs(value) >= size
-    )
-    return next(scaled, format_value(round_noise(value)))
+    for size, suffix in _SUFFIXES:
+        if abs(value) >= size:
+            return f"{format_value(round_noise(value / size))}{suffix}"
+    return format_value(round_noise(value))

@@ -1,4 +1,7 @@
-"""Writing a rule, in a form or as YAML. The page holds the draft; nothing is stored until it is saved."""
+"""The rule editor, as a form or as YAML.
+
+The page holds the draft, and nothing is stored until it is saved.
+"""
 
 import zoneinfo
 from dataclasses import dataclass, field
@@ -11,9 +14,9 @@ from marshmallow.fields import Field
 
 from dagcue.console.form_layout import CONDITION_TYPES, Layout
 from dagcue.console.params import effect_context
-from dagcue.console.routes import Routes, Visit, given, number, render
+from dagcue.console.routes import Routes, Visit, input_number, input_text, render
 from dagcue.console.rule_form import apply_inputs, form_of, rearrange
-from dagcue.console.rules import saved_notice
+from dagcue.console.rules import redirect_after_save
 from dagcue.console.yaml_text import as_yaml, differences
 from dagcue.core.access import DEFAULT, Role
 from dagcue.core.documents.read import compact, read_json, read_yaml
@@ -35,154 +38,167 @@ from dagcue.services.views import details, form_options
 
 routes = Routes()
 
-_TICKS = 5
-# Errors under this name belong to no one input.
-_WHOLE = "document"
-_LACKING = Field.default_error_messages["required"]
+_PREVIEW_TICKS = 5
+# The key for errors that belong to no single input.
+_WHOLE_RULE = "document"
+_REQUIRED_MESSAGE = Field.default_error_messages["required"]
 
 
 @dataclass
 class Draft:
-    # Of the saved rule that is being edited, and the version that the edit began from.
+    """The rule being edited, rebuilt from the submitted form on each request."""
+
+    # The name of the saved rule and the version that the edit began from. Both are None for a new rule.
     name: str | None
     version: int | None
     document: dict[str, Any]
-    # None while the form is shown.
+    # The text of the YAML view, or None while the form is shown.
     yaml: str | None = None
     errors: dict[str, list[str]] = field(default_factory=dict)
-    # Inputs whose text is not in the document, because it could not be read.
+    # The text of inputs that could not be parsed, and so is not in the document.
     typed: dict[str, str] = field(default_factory=dict)
 
     @property
     def team(self) -> str:
         return str(self.document.get("team"))
 
-    def refuse(self, refusal: Exception) -> None:
-        found = refusal.errors if isinstance(refusal, Invalid) else {_WHOLE: [str(refusal)]}
+    def add_error(self, error: Exception) -> None:
+        """Records an error under the inputs that it concerns. An input keeps its first error."""
+        found = error.errors if isinstance(error, Invalid) else {_WHOLE_RULE: [str(error)]}
         for name, messages in found.items():
-            place = _WHOLE if name == "rule" else name.removeprefix("rule.")
-            if messages == [_LACKING]:
-                place, messages = "launch.dag" if place == "launch" else place, ["Fill this in."]
-            self.errors.setdefault(place, messages)
+            path = _WHOLE_RULE if name == "rule" else name.removeprefix("rule.")
+            if messages == [_REQUIRED_MESSAGE]:
+                messages = ["Fill this in."]
+                if path == "launch":
+                    path = "launch.dag"
+            self.errors.setdefault(path, messages)
 
 
 @routes.add("GET /new-rule", Role.EDITOR)
 def new_rule_page(visit: Visit) -> Response:
-    if given("like"):
-        document = details.stored_rule(visit.rt, visit.actor, given("like")).fields
+    if input_text("like"):
+        document = details.stored_rule(visit.rt, visit.actor, input_text("like")).fields
         document["name"] = f"{document['name'][:58]}-copy"
     else:
         document = {"name": None, "team": next(iter(form_options.teams_of(visit.rt, visit.actor)), None)}
-    return _page(visit, Draft(None, None, document))
+    return _editor_page(visit, Draft(None, None, document))
 
 
 @routes.add("POST /new-rule", Role.EDITOR)
 def write_new_rule(visit: Visit) -> Response:
-    return _act(visit, _submitted(None, None))
+    return _handle_submit(visit, _read_draft(None, None))
 
 
 @routes.add("GET /rules/<name>/edit", Role.EDITOR)
 def edit_rule_page(visit: Visit, name: str) -> Response:
     stored = details.stored_rule(visit.rt, visit.actor, name)
-    return _page(visit, Draft(name, stored.version, stored.fields))
+    return _editor_page(visit, Draft(name, stored.version, stored.fields))
 
 
 @routes.add("POST /rules/<name>/edit", Role.EDITOR)
 def edit_rule(visit: Visit, name: str) -> Response:
-    draft = _submitted(name, number("version"))
+    draft = _read_draft(name, input_number("version"))
     try:
         details.stored_rule(visit.rt, visit.actor, name)
     except NotFound:
-        gone = "This rule is no longer there: it may have been deleted. Saving would create it anew."
-        return _page(visit, Draft(None, None, draft.document, draft.yaml), 404, gone=gone)
-    return _act(visit, draft)
+        gone = "This rule is no longer there: it may have been deleted. Saving would create it again."
+        return _editor_page(visit, Draft(None, None, draft.document, draft.yaml), 404, gone=gone)
+    return _handle_submit(visit, draft)
 
 
 @routes.add("GET /new-rule/dags", Role.EDITOR)
 def dag_choices(visit: Visit) -> Response:
-    airflow, upstream = given("airflow") or DEFAULT, bool(given("upstream"))
-    names = form_options.dags_for(visit.rt, visit.actor, given("team"), airflow, upstream=upstream)
+    airflow, upstream = input_text("airflow") or DEFAULT, bool(input_text("upstream"))
+    names = form_options.dags_for(visit.rt, visit.actor, input_text("team"), airflow, upstream=upstream)
     return Response(compact(names), mimetype="application/json")
 
 
-def _submitted(name: str | None, version: int | None) -> Draft:
+def _read_draft(name: str | None, version: int | None) -> Draft:
+    """Builds the draft from the posted YAML, or from the form's document and inputs."""
     draft = Draft(name, version, {}, request.form.get("yaml"))
     if draft.yaml is None:
-        draft.document = writable(read_json(given("document").encode()))
-        # A ticked box comes after the empty field that stands for an unticked one.
+        draft.document = writable(read_json(input_text("document").encode()))
+        # Take each input's last value: a ticked checkbox follows the hidden field that stands for unticked.
         draft.errors = apply_inputs(draft.document, {key: sent[-1] for key, sent in request.form.lists()})
         draft.typed = {each: request.form[f"f.{each}"] for each in draft.errors}
         return draft
     try:
         draft.document = writable(read_yaml(draft.yaml.encode()))
-    except (Malformed, Invalid, TooLarge) as refusal:
-        draft.refuse(refusal)
+    except (Malformed, Invalid, TooLarge) as error:
+        draft.add_error(error)
     return draft
 
 
-def _act(visit: Visit, draft: Draft) -> Response:
-    order = given("do")
-    if order == "preview":
-        return render("editor_preview", **_preview(visit, draft))
+def _handle_submit(visit: Visit, draft: Draft) -> Response:
+    """Handles the button that was pressed, and shows any error on the editor's page."""
+    command = input_text("do")
+    if command == "preview":
+        return render("editor_preview", **_preview_context(visit, draft))
     try:
         if not draft.errors:
-            return _carry_out(visit, draft, order)
+            return _run_command(visit, draft, command)
     except StaleVersion:
-        return _overtaken(visit, draft)
+        return _conflict_page(visit, draft)
     except NameTaken:
         # The service's own message advises a PUT, which means nothing in a form.
         draft.errors["name"] = ["There is a rule of this name already. Choose another."]
-    except Conflict as refusal:
-        draft.errors["name"] = [str(refusal)]
-    except Forbidden as refusal:
-        draft.refuse(refusal)
-        return _page(visit, draft, 403)
-    except Invalid as refusal:
-        draft.refuse(refusal)
-    return _page(visit, draft, 422)
+    except Conflict as error:
+        draft.errors["name"] = [str(error)]
+    except Forbidden as error:
+        draft.add_error(error)
+        return _editor_page(visit, draft, 403)
+    except Invalid as error:
+        draft.add_error(error)
+    return _editor_page(visit, draft, 422)
 
 
-def _carry_out(visit: Visit, draft: Draft, order: str) -> Response:
+def _run_command(visit: Visit, draft: Draft, command: str) -> Response:
+    """Runs a command on a draft that has parsed. Any other command adds, removes or moves a part of it."""
     rt, actor, name, document = visit.rt, visit.actor, draft.name, draft.document
-    match order:
+    match command:
         case "save" | "overwrite":
             if name is None:
-                return saved_notice(edit.create_rule(rt, actor, document))
-            seen = number("version" if order == "save" else "newer")
-            return saved_notice(edit.put_rule(rt, actor, name, document, {seen}))
+                return redirect_after_save(edit.create_rule(rt, actor, document))
+            expected_version = input_number("version" if command == "save" else "newer")
+            return redirect_after_save(edit.put_rule(rt, actor, name, document, {expected_version}))
         case "dry-run":
-            return _page(visit, draft, tried=dry_run.dry_run(rt, actor, document, given("partition") or None))
+            return _editor_page(
+                visit, draft, tried=dry_run.dry_run(rt, actor, document, input_text("partition") or None)
+            )
         case "effect" if name:
             stored = details.stored_rule(rt, actor, name)
-            shown = effect_context(stored, edit_preview.preview_edit(rt, actor, name, document))
-            return _page(visit, draft, changes=differences(stored.fields, document), **shown)
+            context = effect_context(stored, edit_preview.preview_edit(rt, actor, name, document))
+            return _editor_page(visit, draft, changes=differences(stored.fields, document), **context)
         case "yaml" if draft.yaml is None:
             draft.yaml = as_yaml(document)
         case "form":
             draft.yaml = None
-    new_name = given(f"new.{order.partition(' ')[2]}")
-    return _page(visit, draft, focus=rearrange(document, order, new_name))
+    new_name = input_text(f"new.{command.partition(' ')[2]}")
+    return _editor_page(visit, draft, focus=rearrange(document, command, new_name))
 
 
-def _overtaken(visit: Visit, draft: Draft) -> Response:
-    """Keeps the draft, and shows what saving it would do to the other person's version."""
+def _conflict_page(visit: Visit, draft: Draft) -> Response:
+    """Shows an edit conflict: keeps the draft, and shows how saving it would change the newer version."""
     stored = details.stored_rule(visit.rt, visit.actor, draft.name or "")
     versions = queries.list_versions(visit.rt, visit.actor, stored.name, Paging(1, stored.version + 1))
-    return _page(
+    return _editor_page(
         visit, draft, 409, newer=versions.items[0], changes=differences(stored.fields, draft.document)
     )
 
 
-def _preview(visit: Visit, draft: Draft) -> dict[str, Any]:
-    """Adds what is wrong to the draft's errors. The schedule is shown even while the rest is unfinished."""
+def _preview_context(visit: Visit, draft: Draft) -> dict[str, Any]:
+    """Validates the draft, adds the errors to it, and returns the preview's template context.
+
+    The schedule's ticks are shown even while the rest of the rule is unfinished.
+    """
     rt, preview = visit.rt, None
     if draft.yaml is None or not draft.errors:
         try:
             preview = dry_run.preview(rt, visit.actor, draft.document, None, 0)
-        except (Invalid, Forbidden) as refusal:
-            draft.refuse(refusal)
+        except (Invalid, Forbidden) as error:
+            draft.add_error(error)
     timeline = form_options.timeline_of(rt, draft.document)
-    ticks = list(islice(timeline.ticks(rt.db.now()), _TICKS)) if timeline else []
+    ticks = list(islice(timeline.ticks(rt.db.now()), _PREVIEW_TICKS)) if timeline else []
     return {
         "draft": draft,
         "preview": None if draft.errors else preview,
@@ -198,20 +214,21 @@ def _zones() -> list[str]:
     )
 
 
-def _page(visit: Visit, draft: Draft, status: int = 200, **context: Any) -> Response:
-    rt, refused = visit.rt, dict(draft.errors)
-    preview = _preview(visit, draft)
-    # Fields that nobody has filled in yet are marked only once saving has been tried.
+def _editor_page(visit: Visit, draft: Draft, status: int = 200, **context: Any) -> Response:
+    """Renders the editor with the draft and its preview."""
+    rt, submit_errors = visit.rt, dict(draft.errors)
+    preview = _preview_context(visit, draft)
+    # Empty fields are marked as errors only after a submission has been refused.
     form = form_of(draft.document)
     blank = {node.name for node in form.walk() if node.value is None and status != 422}
-    beside = {name: messages for name, messages in draft.errors.items() if name not in blank}
+    field_errors = {name: messages for name, messages in draft.errors.items() if name not in blank}
     return render(
         "editor",
         status,
         document=compact(draft.document),
         form=form,
-        layout=Layout(form_options.options_for(rt, visit.actor, draft.team), beside, draft.typed),
-        refused=refused,
+        layout=Layout(form_options.options_for(rt, visit.actor, draft.team), field_errors, draft.typed),
+        submit_errors=submit_errors,
         condition_types=CONDITION_TYPES,
         zones=_zones(),
         calendars=[each.name for each in calendars.list_calendars(rt, Paging(200)).items],

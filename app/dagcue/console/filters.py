@@ -1,4 +1,4 @@
-"""How states, times and values are put to a reader. These are the templates' filters."""
+"""The Jinja filters that format states, times and values for a reader."""
 
 import json
 from collections.abc import Callable
@@ -45,7 +45,7 @@ _HEADLINES = {
     Reason.TEMPLATE_ERROR: "Not launched: a template could not be filled in",
     Reason.NOT_ALLOWED: "Not launched: the team is not allowed this",
 }
-_SKIPS = {
+_SKIP_HEADLINES = {
     Reason.CONDITION_UNMET: "Skipped: a condition was not met",
     Reason.MISSED: "Skipped: its tick was missed",
     Reason.BUSY: "Skipped: an earlier run was still going",
@@ -54,33 +54,48 @@ _SKIPS = {
 }
 
 
-class Standing(Protocol):
+class HasState(Protocol):
+    """Anything with a decision's state and reason."""
+
     @property
     def state(self) -> State: ...
     @property
     def reason(self) -> Reason: ...
 
 
-def look(it: Standing) -> str:
-    """The state, except that a fault stands out from an ordinary wait. It names a colour and a symbol."""
-    return "blocked" if it.state in (State.WAITING, State.READY) and it.reason in FAULTS else it.state
+def look(decision: HasState) -> str:
+    """Returns the name of a decision's colour and icon.
+
+    It is the state, except that a wait caused by a fault is `blocked`, so that it stands out.
+    """
+    return (
+        "blocked"
+        if decision.state in (State.WAITING, State.READY) and decision.reason in FAULTS
+        else decision.state
+    )
 
 
 def headline(decision: Decision) -> str:
-    known = _SKIPS if decision.state is State.SKIPPED else _HEADLINES
-    return known.get(decision.reason, decision.state.capitalize())
+    """Returns a short title for the decision's state and reason."""
+    headlines = _SKIP_HEADLINES if decision.state is State.SKIPPED else _HEADLINES
+    return headlines.get(decision.reason, decision.state.capitalize())
 
 
 def what_differs(proposed: Decision, actual: Decision) -> str:
-    """For a launch, the conditions that newly hold say more than that all of them do."""
-    held = {seen.name for seen in actual.evidence if seen.verdict is Verdict.MET}
-    new = [seen for seen in proposed.evidence if seen.verdict is Verdict.MET and seen.name not in held]
-    told = "; ".join(f"{seen.name}: {seen.detail}" for seen in new)
-    return told if told and proposed.state is State.READY else proposed.message
+    """Says why `proposed` differs from `actual`.
+
+    For a launch it lists the conditions that are newly met, which says more than that all of them are.
+    """
+    already_met = {each.name for each in actual.evidence if each.verdict is Verdict.MET}
+    newly_met = [
+        each for each in proposed.evidence if each.verdict is Verdict.MET and each.name not in already_met
+    ]
+    details = "; ".join(f"{each.name}: {each.detail}" for each in newly_met)
+    return details if details and proposed.state is State.READY else proposed.message
 
 
 def clock(at: datetime, zone: tzinfo | None = None, *, seconds: bool = False) -> Markup:
-    """With no name of the zone: for where a heading has given it."""
+    """Formats a time without its zone's name, for use under a heading that gives the zone."""
     local = at.astimezone(zone or UTC)
     year = "" if local.year == g.rt.db.now().year else f" {local.year}"
     text = f"{local:%a} {local.day} {local:%b}{year}, {local:%H:%M}" + (f":{local:%S}" if seconds else "")
@@ -88,6 +103,7 @@ def clock(at: datetime, zone: tzinfo | None = None, *, seconds: bool = False) ->
 
 
 def when(at: datetime, zone: tzinfo | None = None) -> Markup:
+    """Formats a time with its zone's name."""
     return Markup('{} <span class="zone">{}</span>').format(clock(at, zone), zone or UTC)
 
 
@@ -99,13 +115,13 @@ def ago(at: datetime) -> str:
 
 
 def roughly(seconds: float) -> str:
-    """In its largest unit, and in the next too while that matters: 40s, 12m, 3h 20m, 9d."""
-    left = int(abs(seconds))
+    """Formats a duration in its largest unit, adding the next while that matters: 40s, 12m, 3h 20m, 9d."""
+    total = int(abs(seconds))
     for (size, unit), (smaller, next_unit) in pairwise(_UNITS):
-        if left >= size:
-            rest = left % size // smaller if left < 4 * size and unit != "m" else 0
-            return f"{left // size}{unit}" + (f" {rest}{next_unit}" if rest else "")
-    return f"{left}s"
+        if total >= size:
+            rest = total % size // smaller if total < 4 * size and unit != "m" else 0
+            return f"{total // size}{unit}" + (f" {rest}{next_unit}" if rest else "")
+    return f"{total}s"
 
 
 def pretty(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""What stands before every page: who is asking, whether the request is their own, and the reply's headers."""
+"""The steps that run around every page: the session, the CSRF check, security headers and error pages."""
 
 import hmac
 import secrets
@@ -10,7 +10,7 @@ import structlog
 from flask import Response, g, request
 from werkzeug.exceptions import HTTPException
 
-from dagcue.console.routes import NOTICE, Route, Visit, go, link, render, set_cookie
+from dagcue.console.routes import NOTICE, Route, Visit, link, redirect, render, set_cookie
 from dagcue.core import errors
 from dagcue.core.documents.read import storable
 from dagcue.services.auth import sessions
@@ -19,7 +19,7 @@ from dagcue.services.runtime.runtime import Runtime
 log = structlog.get_logger()
 
 SESSION = "dagcue_session"
-# Stands in for the session until there is one, so that the sign-in form has a CSRF token too.
+# This cookie stands in for the session until there is one, so that the sign-in form has a CSRF token too.
 VISITOR = "dagcue_visitor"
 MAX_FORM_BYTES = 1024 * 1024
 
@@ -50,93 +50,103 @@ _TITLES = {
     401: "You are not signed in",
     403: "That is not allowed",
     404: "There is no such page",
-    409: "Things have changed",
-    422: "That will not do",
+    409: "That conflicts with the current state",
+    422: "That input is not valid",
     503: "Try again in a moment",
 }
 
 
-def serve(rt: Runtime, route: Route, /, **names: Any) -> Response:
+def serve(rt: Runtime, route: Route, /, **path_values: Any) -> Response:
+    """Handles one console request, and turns any exception into an error page."""
     g.rt = rt
     try:
-        response = _answer(rt, route, names)
+        response = _dispatch(rt, route, path_values)
     except Exception as error:
         response = error_page(error)
-    return finished(response)
+    return finish_response(response)
 
 
-def _answer(rt: Runtime, route: Route, names: dict[str, Any]) -> Response:
+def _dispatch(rt: Runtime, route: Route, path_values: dict[str, Any]) -> Response:
+    """Checks the session, CSRF token, input, rate limit and role, then calls the route's handler."""
     request.max_form_memory_size = MAX_FORM_BYTES
     identify(rt)
     if route.role and not g.person:
-        return _to_sign_in()
+        return _ask_to_sign_in()
     if request.method == "POST":
-        _require_own_form()
+        _check_csrf()
     if "\0" in request.path:
-        raise errors.NotFound("No name holds a NUL.")
+        raise errors.NotFound("The path contains a NUL character, which no name can have.")
     storable(request.args.to_dict(flat=False) | {"form": request.form.to_dict(flat=False)})
     if route.role is None:
-        return route.handler(rt, **names)
+        return route.handler(rt, **path_values)
     rt.rate_limiter.request("token", g.person.actor.name)
     g.person.actor.require(route.role)
-    return route.handler(Visit(rt, g.person.actor), **names)
+    return route.handler(Visit(rt, g.person.actor), **path_values)
 
 
 def identify(rt: Runtime) -> None:
+    """Sets `g.person` to whoever the session cookie belongs to, or to None."""
     secret = request.cookies.get(SESSION)
     g.person = sessions.recognise(rt, secret) if secret else None
 
 
-def _to_sign_in() -> Response:
+def _ask_to_sign_in() -> Response:
+    """Answers a request that has no session. Only a page that a person opened is redirected to sign in."""
     if _in_background():
         return Response(status=401)
     if request.method == "POST":
         raise errors.Unauthenticated("Your session has ended, and nothing was changed. Sign in again.")
-    wanted = quote(request.path) + (f"?{request.query_string.decode('latin-1')}" if request.args else "")
-    return go(link("sign_in_page", next=None if wanted == "/" else wanted))
+    destination = quote(request.path) + (f"?{request.query_string.decode('latin-1')}" if request.args else "")
+    return redirect(link("sign_in_page", next=None if destination == "/" else destination))
 
 
 def _in_background() -> bool:
+    """Returns whether a script made the request, as when a page refreshes itself."""
     return "X-Background" in request.headers
 
 
 def csrf_token() -> str:
+    """Returns the CSRF token, which is derived from the session cookie or else from the visitor cookie."""
     if g.get("person"):
-        return sessions.keyed(request.cookies[SESSION], "csrf")
+        return sessions.keyed_hash(request.cookies[SESSION], "csrf")
     if "visitor" not in g:
         g.visitor = request.cookies.get(VISITOR) or secrets.token_urlsafe(32)
-    return sessions.keyed(g.visitor, "csrf")
+    return sessions.keyed_hash(g.visitor, "csrf")
 
 
-def _require_own_form() -> None:
-    # The header also stops a sibling site, which could have planted a cookie of its choosing.
-    foreign = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
+def _check_csrf() -> None:
+    """Rejects a POST that has the wrong CSRF token, or that the browser says came from another site."""
+    # The header also stops a sibling subdomain, which could have set a visitor cookie of its own choosing.
+    from_other_site = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
     sent = request.form.get("csrf", "").encode(errors="replace")
-    if foreign or not hmac.compare_digest(sent, csrf_token().encode()):
+    if from_other_site or not hmac.compare_digest(sent, csrf_token().encode()):
         raise errors.Forbidden(
             "This form is out of date, or came from another site. Go back, reload the page and try again."
         )
 
 
 def notice() -> str:
-    g.noticed = NOTICE in request.cookies and not _in_background()
-    return unquote(request.cookies[NOTICE]) if g.noticed else ""
+    """Returns the notice that a redirect left for this page, and marks its cookie to be cleared."""
+    g.notice_shown = NOTICE in request.cookies and not _in_background()
+    return unquote(request.cookies[NOTICE]) if g.notice_shown else ""
 
 
-def finished(response: Response) -> Response:
+def finish_response(response: Response) -> Response:
+    """Adds the security headers, sets a new visitor cookie, and clears a notice that has been shown."""
     response.headers.update(HEADERS)
     if "visitor" in g and VISITOR not in request.cookies:
         set_cookie(response, VISITOR, g.visitor)
-    if g.get("noticed"):
+    if g.get("notice_shown"):
         set_cookie(response, NOTICE, "", 0)
     return response
 
 
-def status_of(refusal: errors.RequestError) -> int:
-    return _STATUSES.get(type(refusal), 400)
+def status_of(error: errors.RequestError) -> int:
+    return _STATUSES.get(type(error), 400)
 
 
 def error_page(error: Exception) -> Response:
+    """Renders the page for any exception. An unexpected one is logged, and its text is not shown."""
     if isinstance(error, errors.RequestError):
         status, message = status_of(error), str(error)
         if isinstance(error, errors.ServiceUnavailable) and error.cause:

@@ -1,4 +1,4 @@
-"""Puts the console on a Flask application."""
+"""Registers the console's pages, static files and template helpers on a Flask application."""
 
 import hashlib
 from contextlib import suppress
@@ -22,7 +22,7 @@ from dagcue.console import (
     today,
     tokens,
 )
-from dagcue.console.routes import here, link
+from dagcue.console.routes import current_link, link
 from dagcue.core.access import Role
 from dagcue.core.errors import ServiceUnavailable
 from dagcue.services.runtime.runtime import Runtime
@@ -43,6 +43,7 @@ ROUTES = [
 
 
 def mount_console(app: Flask, rt: Runtime) -> None:
+    """Adds the console to `app` as the blueprint `console`."""
     blueprint = Blueprint("console", __name__, "static", "/static", "templates")
     for route in ROUTES:
         view = partial(middleware.serve, rt, route)
@@ -54,7 +55,7 @@ def mount_console(app: Flask, rt: Runtime) -> None:
     app.jinja_env.filters.update(filters.FILTERS)
     app.jinja_env.globals.update(
         link=link,
-        here=here,
+        current_link=current_link,
         asset=_asset,
         can=_can,
         csrf_token=middleware.csrf_token,
@@ -63,7 +64,10 @@ def mount_console(app: Flask, rt: Runtime) -> None:
 
 
 def _no_such_page(rt: Runtime) -> Response | None:
-    """A browser that strays gets a page. A program, and anything under /v1, gets the API's problem."""
+    """Shows a browser an error page when no route matches.
+
+    Other clients, and any path under /v1, are left to get the API's problem document.
+    """
     error = request.routing_exception
     if error is None or (error.code or 0) < 400:
         return None
@@ -72,7 +76,7 @@ def _no_such_page(rt: Runtime) -> Response | None:
     g.rt = rt
     with suppress(ServiceUnavailable):
         middleware.identify(rt)
-    return middleware.finished(middleware.error_page(error))
+    return middleware.finish_response(middleware.error_page(error))
 
 
 def _can(role: str) -> bool:
@@ -85,6 +89,7 @@ def _fingerprint(name: str) -> str:
 
 
 def _asset(name: str) -> str:
+    """Returns a static file's URL with a hash of its content, so that browsers can cache it safely."""
     return link("static", filename=name, v=_fingerprint(name))
 
 

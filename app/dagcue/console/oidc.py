@@ -1,4 +1,4 @@
-"""OpenID Connect's code flow, with PKCE. Imported only where a provider is configured."""
+"""OpenID Connect's authorisation code flow, with PKCE. It is imported only if a provider is configured."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -19,7 +19,10 @@ _TIMEOUT_SECONDS = 10
 
 @contextmanager
 def _provider(settings: OidcSettings) -> Iterator[Any]:
-    """New for each sign-in, so that a provider's rotated keys or moved endpoints need no restart."""
+    """Yields an OAuth client for the provider, and translates its errors into dagcue's.
+
+    Each sign-in gets a new client, so that rotated keys or moved endpoints need no restart.
+    """
     try:
         yield FlaskOAuth2App(
             FlaskIntegration("oidc"),
@@ -50,29 +53,32 @@ def authorization_url(settings: OidcSettings, callback: str, flow: Mapping[str, 
 def identity(
     settings: OidcSettings, callback: str, code: str, flow: Mapping[str, str]
 ) -> tuple[str, list[str]]:
-    """The person's name and groups."""
+    """Exchanges the code for an ID token, and returns the person's name and groups.
+
+    Claims that the token lacks are taken from the userinfo endpoint.
+    """
     with _provider(settings) as provider:
         token = provider.fetch_access_token(callback, code=code, code_verifier=flow["code_verifier"])
         audience = {"aud": {"essential": True, "values": [settings.client_id]}}
         claims = provider.parse_id_token(token, flow["nonce"], audience)
         if not claims:
             raise Unauthenticated("The provider sent no ID token.")
-        lacking = {settings.name_claim, settings.groups_claim} - claims.keys()
-        if lacking and provider.server_metadata.get("userinfo_endpoint"):
+        missing = {settings.name_claim, settings.groups_claim} - claims.keys()
+        if missing and provider.server_metadata.get("userinfo_endpoint"):
             claims = {**provider.userinfo(token={**token, "userinfo": claims}), **claims}
     groups = claims.get(settings.groups_claim)
     listed = groups if isinstance(groups, list) else [groups]
-    return _name(settings, claims), [each for each in listed if isinstance(each, str)]
+    return _name_from_claims(settings, claims), [each for each in listed if isinstance(each, str)]
 
 
-def _name(settings: OidcSettings, claims: Mapping[str, Any]) -> str:
+def _name_from_claims(settings: OidcSettings, claims: Mapping[str, Any]) -> str:
     name = claims.get(settings.name_claim)
     if not (isinstance(name, str) and name.isprintable() and 0 < len(name) <= 254):
         raise Forbidden(
             f"The provider gave no usable '{settings.name_claim}' for you. "
             "An operator can set console.oidc.name_claim."
         )
-    # `approvers` go by this name, so nobody may pick their own.
+    # `approvers` match on this name, so nobody may choose their own by giving an unverified address.
     if settings.name_claim == "email" and claims.get("email_verified") in (False, "false"):
         raise Forbidden(f"The provider has not verified {quoted(name)}. Verify the address there first.")
     return name

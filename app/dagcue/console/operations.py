@@ -2,7 +2,7 @@
 
 from flask import Response
 
-from dagcue.console.routes import Routes, Visit, go, link, own_address, render
+from dagcue.console.routes import Routes, Visit, link, own_address, redirect, render
 from dagcue.core.access import Role
 from dagcue.core.errors import ServiceUnavailable
 from dagcue.services.alerts import channels
@@ -27,18 +27,18 @@ def hooks_page(visit: Visit) -> Response:
 @routes.add("POST /airflow/<name>/hold", Role.ADMIN)
 def hold_airflow(visit: Visit, name: str) -> Response:
     holds.set_held(visit.rt, visit.actor, name, True)
-    return go(link("connections_page"), f"Launches to {name} now wait.")
+    return redirect(link("connections_page"), f"Launches to {name} are on hold.")
 
 
 @routes.add("POST /airflow/<name>/release", Role.ADMIN)
 def release_airflow(visit: Visit, name: str) -> Response:
     holds.set_held(visit.rt, visit.actor, name, False)
-    return go(link("connections_page"), f"Launches to {name} go on.")
+    return redirect(link("connections_page"), f"Launches to {name} have resumed.")
 
 
 @routes.add("POST /channels/<name>/test", Role.EDITOR)
 def try_channel(visit: Visit, name: str) -> Response:
-    trial = channels.send_test_message(visit.rt, visit.actor, name)
-    if not trial.delivered:
-        raise ServiceUnavailable(f"{name} did not take the message: {trial.error}")
-    return go(link("connections_page"), f"{name} took a trial message.")
+    result = channels.send_test_message(visit.rt, visit.actor, name)
+    if not result.delivered:
+        raise ServiceUnavailable(f"{name} did not take the message: {result.error}")
+    return redirect(link("connections_page"), f"{name} accepted a test message.")

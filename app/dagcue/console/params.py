@@ -1,4 +1,4 @@
-"""An analyst's edit: new values for a rule's params, with their effect shown before they are saved."""
+"""The page where an analyst changes a rule's params, and sees the effect before saving."""
 
 import re
 from dataclasses import replace
@@ -7,8 +7,8 @@ from typing import Any
 from flask import Response, request
 
 from dagcue.console.charts import charts_of
-from dagcue.console.routes import Routes, Visit, given, number, render
-from dagcue.console.rules import saved_notice
+from dagcue.console.routes import Routes, Visit, input_number, input_text, render
+from dagcue.console.rules import redirect_after_save
 from dagcue.core.access import Role
 from dagcue.core.documents.read import digest
 from dagcue.core.errors import Invalid, StaleVersion
@@ -22,7 +22,8 @@ from dagcue.services.views import details
 
 routes = Routes()
 
-# As the console itself writes numbers. With one comma, as in 1,500, it could be a decimal mark.
+# Matches a number with thousands separators, as the console writes them. One such as 1,500 does not match,
+# because its only comma could be a decimal mark.
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}((,\d{3}){2,}(\.\d+)?|,\d{3}\.\d+|,000)")
 
 
@@ -33,27 +34,32 @@ def params_page(visit: Visit, name: str) -> Response:
 
 @routes.add("POST /rules/<name>/params", Role.ANALYST)
 def set_params(visit: Visit, name: str) -> Response:
-    """Saves only values whose effect has been shown, on the version that it was shown for."""
-    stored, version = details.stored_rule(visit.rt, visit.actor, name), number("version")
-    # Only what this person changed, so that a colleague's change to another param is not undone.
-    typed = {key: given(f"p.{key}") for key in stored.rule.params if given(f"p.{key}") != given(f"was.{key}")}
+    """Shows the effect of new values, or saves them once it has been shown for this version."""
+    stored, version = details.stored_rule(visit.rt, visit.actor, name), input_number("version")
+    # Take only what this person changed, so that a colleague's change to another param is not undone.
+    typed = {
+        key: input_text(f"p.{key}")
+        for key in stored.rule.params
+        if input_text(f"p.{key}") != input_text(f"was.{key}")
+    }
     try:
-        values = _numbers(typed)
-        if given("do") == "save" and request.form.get("shown") == digest(values):
-            return saved_notice(edit.set_params(visit.rt, visit.actor, name, values, {version}))
-        return _review(visit, stored, typed, values, version)
+        values = _parse_numbers(typed)
+        if input_text("do") == "save" and request.form.get("shown") == digest(values):
+            return redirect_after_save(edit.set_params(visit.rt, visit.actor, name, values, {version}))
+        return _review_page(visit, stored, typed, values, version)
     except StaleVersion:
-        return _review(visit, details.stored_rule(visit.rt, visit.actor, name), typed, values, version)
+        return _review_page(visit, details.stored_rule(visit.rt, visit.actor, name), typed, values, version)
     except Invalid as error:
-        errors = {_param(field): messages for field, messages in error.errors.items()}
+        errors = {_param_name(field): messages for field, messages in error.errors.items()}
         return render("params", 422, stored=stored, typed=typed, errors=errors)
 
 
-def _param(field: str) -> str:
+def _param_name(field: str) -> str:
+    """Returns the name of the param that an error's field path refers to."""
     return field.removeprefix("rule.").removeprefix("params.").removesuffix(".value")
 
 
-def _numbers(typed: dict[str, str]) -> dict[str, float]:
+def _parse_numbers(typed: dict[str, str]) -> dict[str, float]:
     values, errors = {}, {}
     for name, text in typed.items():
         try:
@@ -65,19 +71,23 @@ def _numbers(typed: dict[str, str]) -> dict[str, float]:
     return values
 
 
-def _review(
+def _review_page(
     visit: Visit, stored: StoredRule, typed: dict[str, str], values: dict[str, float], version: int
 ) -> Response:
+    """Renders the effect of the values, and says so if someone has saved the rule since `version`."""
     rt, actor, document = visit.rt, visit.actor, edit.with_params(stored, values)
     summary = dry_run.preview(rt, actor, document, None, 0).summary
-    overtaken = stored.version != version
-    newer = queries.list_versions(rt, actor, stored.name, Paging(1)).items[0] if overtaken else None
-    shown = effect_context(stored, edit_preview.preview_edit(rt, actor, stored.name, document))
+    outdated = stored.version != version
+    newer = queries.list_versions(rt, actor, stored.name, Paging(1)).items[0] if outdated else None
+    effect_values = effect_context(stored, edit_preview.preview_edit(rt, actor, stored.name, document))
     context = {"typed": typed, "errors": {}, "values": values, "shown": digest(values), "summary": summary}
-    return render("params", 409 if overtaken else 200, stored=stored, newer=newer, **context, **shown)
+    return render("params", 409 if outdated else 200, stored=stored, newer=newer, **context, **effect_values)
 
 
 def effect_context(stored: StoredRule, effect: EditPreview) -> dict[str, Any]:
-    """The charts show the recorded values against the proposed bounds, and lead to the real decisions."""
+    """Returns the template context for an edit's effect.
+
+    The charts show the recorded values against the proposed bounds, and link to the real decisions.
+    """
     replayed = [replace(each.decision, id=each.actual.id) for each in effect.past or () if each.actual]
     return {"effect": effect, "charts": charts_of(stored.rule, replayed)}

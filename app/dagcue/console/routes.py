@@ -1,4 +1,4 @@
-"""How a page is declared, and what its handler is given."""
+"""Declares the console's routes, and has the helpers that handlers use for input, links and responses."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ Handler = Callable[..., Response]
 
 @dataclass(frozen=True)
 class Visit:
+    """A signed-in request, as a handler receives it."""
+
     rt: Runtime
     actor: Actor
 
@@ -29,14 +31,18 @@ class Visit:
 class Route:
     method: str
     path: str
-    # The least role that may ask for it; None for what comes before signing in.
+    # The lowest role that may request it. None means that no session is needed, and the handler then takes
+    # the `Runtime` in place of a `Visit`.
     role: Role | None
     handler: Handler
 
 
 class Routes(list[Route]):
     def add(self, line: str, role: Role | None) -> Callable[[Handler], Handler]:
-        """`line` is the method and the path. The handler's name is what `link` calls it."""
+        """Returns a decorator that registers a handler.
+
+        `line` is the method and the path. The handler's name is the page name that `link` takes.
+        """
         method, path = line.split()
 
         def register(handler: Handler) -> Handler:
@@ -47,20 +53,23 @@ class Routes(list[Route]):
 
 
 def prefix() -> str:
+    """Returns the path that dagcue is served under, which is empty at the root."""
     return quote(request.script_root)
 
 
 def own_address() -> str:
+    """Returns dagcue's public URL: the `url` setting, or else the one that this request used."""
     return str(g.rt.settings.url or request.url_root.rstrip("/"))
 
 
 def link(page: str, /, **values: Any) -> str:
-    given: dict[str, Any] = {name: value for name, value in values.items() if value not in (None, "")}
-    return url_for(f"console.{page}", **given)
+    """Returns the URL of the page whose handler has this name. Empty values are left out."""
+    present: dict[str, Any] = {name: value for name, value in values.items() if value not in (None, "")}
+    return url_for(f"console.{page}", **present)
 
 
-def here(**changes: Any) -> str:
-    """This page, with other query parameters."""
+def current_link(**changes: Any) -> str:
+    """Returns the current page's URL with these query parameters changed."""
     query = {name: value for name, value in request.args.items() if name.isalpha()}
     return link(str(request.endpoint).removeprefix("console."), **query | (request.view_args or {}) | changes)
 
@@ -69,8 +78,8 @@ def render(template: str, status: int = 200, /, **context: Any) -> Response:
     return Response(render_template(f"{template}.html", **context), status)
 
 
-def go(address: str, notice: str | None = None) -> Response:
-    """`notice` is shown once, on the page that follows."""
+def redirect(address: str, notice: str | None = None) -> Response:
+    """Redirects to `address`. `notice` is shown once, on the page that follows."""
     response = Response(status=303, headers={"Location": address})
     if notice:
         set_cookie(response, NOTICE, quote(notice), 30)
@@ -78,22 +87,24 @@ def go(address: str, notice: str | None = None) -> Response:
 
 
 def set_cookie(response: Response, name: str, value: str, seconds: int | None = None) -> None:
+    """Sets an HttpOnly cookie for dagcue's path. `seconds=0` deletes it."""
     secure = request.is_secure or (g.rt.settings.url or "").startswith("https:")
-    # Lax, so that a link from an alert arrives signed in.
+    # SameSite is Lax, so that someone who follows a link in an alert arrives signed in.
     response.set_cookie(
         name, value, seconds, path=prefix() or "/", secure=secure, httponly=True, samesite="Lax"
     )
 
 
-def given(name: str) -> str:
-    """From the form of a POST, else from the query."""
+def input_text(name: str) -> str:
+    """Returns a stripped value from the form of a POST, or else from the query. A missing one is empty."""
     return (request.form if request.method == "POST" else request.args).get(name, "").strip()
 
 
-def number(name: str) -> int:
-    value: int = fields.load(fields.Strict.from_dict({name: _NUMBER})(), {name: given(name)})[name]
+def input_number(name: str) -> int:
+    """Returns a whole number from the form or the query, or raises `Invalid`."""
+    value: int = fields.load(fields.Strict.from_dict({name: _NUMBER})(), {name: input_text(name)})[name]
     return value
 
 
 def paging() -> Paging:
-    return Paging(PAGE_SIZE, number("cursor") if given("cursor") else None)
+    return Paging(PAGE_SIZE, input_number("cursor") if input_text("cursor") else None)

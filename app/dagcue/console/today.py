@@ -1,24 +1,24 @@
-"""Today: what needs a person, then every rule by its newest partitions."""
+"""The Today page: what needs attention, then a grid of every rule's newest partitions."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
 
 from flask import Response
 
-from dagcue.console.routes import PAGE_SIZE, Routes, Visit, given, paging, render
+from dagcue.console.routes import PAGE_SIZE, Routes, Visit, input_text, paging, render
 from dagcue.core.access import Role
 from dagcue.core.decisions.decision import DecisionBrief
 from dagcue.core.errors import NotFound
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.time.partition import Grain
-from dagcue.services.views import today as overview
+from dagcue.services.views import today
 from dagcue.services.views.form_options import teams_of
 from dagcue.services.views.today import Need, RuleSearchResult, Search
 
 routes = Routes()
 
 COLUMNS = 14
-_OF_EACH_NEED = 3
+_SHOWN_PER_NEED = 3
 
 
 @dataclass(frozen=True)
@@ -30,47 +30,61 @@ class Row:
 
 @dataclass(frozen=True)
 class Grid:
-    """Daily rules share dated columns, so that a bad day shows as a stripe. Other grains cannot."""
+    """The grid of rules and partitions.
+
+    Daily rules share dated columns, so that a bad day shows as a stripe. Rules of other grains cannot, and
+    show their newest partitions in order.
+    """
 
     days: list[date]
     daily: list[Row]
     others: list[Row]
 
 
-def grid_of(found: RuleSearchResult, today: date) -> Grid:
+def grid_of(found: RuleSearchResult, current_day: date) -> Grid:
+    """Arranges the rules' newest decisions in `COLUMNS` columns."""
     daily = {each.name for each in found.page.items if each.rule.timeline.grain is Grain.DAY}
-    # East of Greenwich it may be tomorrow already.
-    tomorrow = today + timedelta(days=1)
-    ahead = any(mark.partition == str(tomorrow) for name in daily for mark in found.marks[name])
-    days = [(tomorrow if ahead else today) - timedelta(days=back) for back in reversed(range(COLUMNS))]
+    # East of UTC it may be tomorrow already.
+    tomorrow = current_day + timedelta(days=1)
+    has_tomorrow = any(brief.partition == str(tomorrow) for name in daily for brief in found.briefs[name])
+    days = [
+        (tomorrow if has_tomorrow else current_day) - timedelta(days=back)
+        for back in reversed(range(COLUMNS))
+    ]
     grid = Grid(days, [], [])
     for stored in found.page.items:
-        marks = found.marks[stored.name]
-        newest = marks[-1] if marks else None
+        briefs = found.briefs[stored.name]
+        newest = briefs[-1] if briefs else None
         if stored.name in daily:
-            by_key = {mark.partition: mark for mark in marks}
+            by_key = {brief.partition: brief for brief in briefs}
             grid.daily.append(Row(stored, [by_key.get(str(day)) for day in days], newest))
         else:
-            grid.others.append(Row(stored, [*[None] * COLUMNS, *marks][-COLUMNS:], newest))
+            grid.others.append(Row(stored, [*[None] * COLUMNS, *briefs][-COLUMNS:], newest))
     return grid
 
 
-def search() -> Search:
-    return Search(given("q")[:200], given("team") or None, given("show") or None, given("after"))
+def read_search() -> Search:
+    return Search(
+        input_text("q")[:200], input_text("team") or None, input_text("show") or None, input_text("after")
+    )
 
 
 @routes.add("GET /", Role.VIEWER)
 def today_page(visit: Visit) -> Response:
-    rt, wanted = visit.rt, search()
-    today = overview.today(rt, visit.actor, wanted, each=_OF_EACH_NEED, rows=PAGE_SIZE, columns=COLUMNS + 2)
+    rt, search = visit.rt, read_search()
+    view = today.load_today(
+        rt, visit.actor, search, per_need=_SHOWN_PER_NEED, rows=PAGE_SIZE, columns=COLUMNS + 2
+    )
     now = rt.db.now()
-    grid = grid_of(today.rules, now.date())
-    return render("today", today=today, grid=grid, search=wanted, teams=teams_of(rt, visit.actor), now=now)
+    grid = grid_of(view.rules, now.date())
+    return render("today", today=view, grid=grid, search=search, teams=teams_of(rt, visit.actor), now=now)
 
 
 @routes.add("GET /attention/<need>", Role.VIEWER)
 def attention_page(visit: Visit, need: str) -> Response:
     if need not in list(Need):
         raise NotFound(f"Choose from: {', '.join(Need)}.")
-    pile = overview.needing_attention(visit.rt, visit.actor, Need(need), given("team") or None, paging())
-    return render("attention", need=need, pile=pile)
+    attention = today.needing_attention(
+        visit.rt, visit.actor, Need(need), input_text("team") or None, paging()
+    )
+    return render("attention", need=need, attention=attention)

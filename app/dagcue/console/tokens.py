@@ -1,10 +1,10 @@
-"""Tokens."""
+"""The page that lists, creates and revokes tokens."""
 
 from typing import Any
 
 from flask import Response, request
 
-from dagcue.console.routes import Routes, Visit, given, go, link, paging, render
+from dagcue.console.routes import Routes, Visit, input_text, link, paging, redirect, render
 from dagcue.core import fields
 from dagcue.core.access import Role
 from dagcue.core.errors import Conflict, Invalid
@@ -16,8 +16,8 @@ routes = Routes()
 
 def _page(visit: Visit, status: int = 200, **context: Any) -> Response:
     page, rt = tokens.list_tokens(visit.rt, paging()), visit.rt
-    shown = {"page": page, "teams": list(rt.catalog.teams), "now": rt.db.now(), "errors": {}}
-    return render("tokens", status, **shown | context)
+    defaults = {"page": page, "teams": list(rt.catalog.teams), "now": rt.db.now(), "errors": {}}
+    return render("tokens", status, **defaults | context)
 
 
 @routes.add("GET /tokens", Role.ADMIN)
@@ -27,15 +27,17 @@ def tokens_page(visit: Visit) -> Response:
 
 @routes.add("POST /tokens", Role.ADMIN)
 def create_token(visit: Visit) -> Response:
-    """Answers with the page itself: a redirect would have to keep the secret somewhere."""
-    typed = {name: given(name) or None for name in ("name", "role", "expires_at")}
-    lists = {"teams": request.form.getlist("teams"), "events": given("events").replace(",", " ").split()}
+    """Creates a token and shows its secret. A redirect would have to keep the secret somewhere."""
+    typed = {name: input_text(name) or None for name in ("name", "role", "expires_at")}
+    lists = {"teams": request.form.getlist("teams"), "events": input_text("events").replace(",", " ").split()}
     try:
         token, secret = tokens.create_token(
             visit.rt, visit.actor, **fields.load(NewTokenSchema(), typed | lists)
         )
     except Invalid as error:
-        return _page(visit, 422, errors={key.partition(".")[0]: why for key, why in error.errors.items()})
+        return _page(
+            visit, 422, errors={key.partition(".")[0]: messages for key, messages in error.errors.items()}
+        )
     except Conflict as error:
         return _page(visit, 409, errors={"name": [str(error)]})
     return _page(visit, 201, issued=token, secret=secret)
@@ -44,4 +46,4 @@ def create_token(visit: Visit) -> Response:
 @routes.add("POST /tokens/<name>/revoke", Role.ADMIN)
 def revoke_token(visit: Visit, name: str) -> Response:
     tokens.revoke_token(visit.rt, visit.actor, name)
-    return go(link("tokens_page"), f"Revoked {name}.")
+    return redirect(link("tokens_page"), f"Revoked {name}.")

@@ -1,4 +1,4 @@
-"""Documents as YAML for people, and the differences between two of them."""
+"""Writes documents as YAML for people to read, and compares two of them."""
 
 import difflib
 from typing import Any
@@ -11,7 +11,10 @@ def as_yaml(document: Any) -> str:
 
 
 def differences(before: Any, after: Any) -> list[tuple[str, str]]:
-    """Lines, each marked `added`, `removed`, `same` or `gap`. None stands for no document."""
+    """Returns the lines of a diff, each marked `added`, `removed`, `same` or `gap`.
+
+    None means no document.
+    """
     old, new = (
         [] if each is None else as_yaml(each).splitlines() for each in (ordered_as(before, after), after)
     )

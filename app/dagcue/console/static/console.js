@@ -1,27 +1,27 @@
-// What every page shares: the theme, confirmations, keys, refreshing, and signing in from a link.
+// The behaviour that every page shares: theme, dialogs, keyboard, auto-refresh, and signing in from a link.
 "use strict";
 
 const REFRESH_MS = 10_000;
-// The outcome of an act is often a moment away.
+// After an action, refresh sooner, because its outcome often follows within a moment.
 const FIRST_REFRESH_MS = 1_000;
 const root = document.documentElement;
 
-function storage(use) {
+function withStorage(use) {
   try {
     return use(localStorage);
   } catch {
-    return null; // A browser may forbid it.
+    return null; // A browser may block access to localStorage.
   }
 }
 
-// Before the first paint, which is why this script is not deferred.
-root.dataset.scheme = storage((kept) => kept.getItem("dagcue-scheme")) ?? "";
+// Set the theme before the first paint. That is why this script is not deferred.
+root.dataset.scheme = withStorage((storage) => storage.getItem("dagcue-scheme")) ?? "";
 
 function switchTheme() {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   const wanted = (root.dataset.scheme || system) === "dark" ? "light" : "dark";
   root.dataset.scheme = wanted === system ? "" : wanted;
-  storage((kept) => kept.setItem("dagcue-scheme", root.dataset.scheme));
+  withStorage((storage) => storage.setItem("dagcue-scheme", root.dataset.scheme));
 }
 
 async function copy(button) {
@@ -33,12 +33,12 @@ async function copy(button) {
 
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("button");
-  const asks = button?.dataset ?? {};
-  if ("opens" in asks) document.getElementById(asks.opens).showModal();
-  if ("closes" in asks) button.closest("dialog").close();
-  if ("theme" in asks) switchTheme();
-  if ("back" in asks) history.back();
-  if ("copies" in asks) copy(button);
+  const data = button?.dataset ?? {};
+  if ("opens" in data) document.getElementById(data.opens).showModal();
+  if ("closes" in data) button.closest("dialog").close();
+  if ("theme" in data) switchTheme();
+  if ("back" in data) history.back();
+  if ("copies" in data) copy(button);
 });
 
 // A double click must not post twice.
@@ -48,11 +48,12 @@ document.addEventListener("submit", (event) => {
 });
 addEventListener("pageshow", () => [...document.forms].forEach((form) => (form.ariaBusy = null)));
 
-// What is saved is what was shown: after a change, the effect must be looked at again.
+// Only previewed values may be saved, so a change disables saving until the effect is shown again.
 document.addEventListener("input", ({ target }) => {
   target.form?.querySelectorAll("[data-as-shown]").forEach((button) => (button.disabled = true));
 });
 
+// Returns the grid cell that an arrow key moves to, if there is one.
 function neighbour(cell, key) {
   const links = (row) => [...row.querySelectorAll("a.mark")];
   const row = cell.closest("tr");
@@ -74,25 +75,26 @@ document.addEventListener("keydown", (event) => {
 });
 
 // Tab stops once in each row of the grid; the arrow keys do the rest.
-function thinTabStops() {
+function limitTabStops() {
   for (const row of document.querySelectorAll(".grid tr")) {
     [...row.querySelectorAll("a.mark")].slice(0, -1).forEach((cell) => (cell.tabIndex = -1));
   }
 }
 
-const lastSent = new Map();
+const lastHtml = new Map();
 
-function renew(part, fresh) {
-  if (lastSent.get(part.id) === fresh.innerHTML) return;
-  lastSent.set(part.id, fresh.innerHTML);
+// Replaces a live part of the page if it has changed, and keeps the focus and any open <details>.
+function replacePart(part, fresh) {
+  if (lastHtml.get(part.id) === fresh.innerHTML) return;
+  lastHtml.set(part.id, fresh.innerHTML);
   const focused = part.contains(document.activeElement) && document.activeElement;
   const unfolded = [...part.querySelectorAll("details[id][open]")].map((each) => each.id);
   part.replaceChildren(...fresh.childNodes);
   unfolded.forEach((id) => document.getElementById(id)?.toggleAttribute("open", true));
   if (focused) {
     const name = (each) => each.tagName + each.className + (each.href ?? each.textContent);
-    const twin = [...part.querySelectorAll("a, button, summary")].find((each) => name(each) === name(focused));
-    twin?.focus({ preventScroll: true });
+    const replacement = [...part.querySelectorAll("a, button, summary")].find((each) => name(each) === name(focused));
+    replacement?.focus({ preventScroll: true });
   }
 }
 
@@ -106,9 +108,9 @@ async function refresh() {
     const page = new DOMParser().parseFromString(await reply.text(), "text/html");
     status = reply.status;
     for (const part of reply.ok && !isBusy() ? document.querySelectorAll("[data-live]") : []) {
-      renew(part, page.getElementById(part.id));
+      replacePart(part, page.getElementById(part.id));
     }
-    thinTabStops();
+    limitTabStops();
   } catch {
     status = 0;
   }
@@ -119,15 +121,17 @@ async function refresh() {
       : "This page may be out of date: dagcue is not answering. It keeps trying.";
 }
 
-function keepFresh(delay) {
+// Refreshes the page while it is visible, doubling the delay up to REFRESH_MS.
+function scheduleRefresh(delay) {
   setTimeout(async () => {
     if (!document.hidden) await refresh();
-    keepFresh(Math.min(delay * 2, REFRESH_MS));
+    scheduleRefresh(Math.min(delay * 2, REFRESH_MS));
   }, delay);
 }
 
-// A fragment never leaves the browser, so the token reaches no log. It is sent unasked only to this machine's
-// own dagcue, and only if the person opened the address: else any site could sign them in as someone else.
+// Signs in with a token in the URL's fragment, which never leaves the browser and so reaches no log. The form
+// is submitted automatically only on localhost, and only if the person opened the URL themselves. Otherwise
+// any site could sign them in as someone else.
 function signInFromLink() {
   const form = document.getElementById("sign-in");
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
@@ -141,10 +145,10 @@ function signInFromLink() {
 
 document.addEventListener("DOMContentLoaded", () => {
   signInFromLink();
-  thinTabStops();
+  limitTabStops();
   // On a phone the menu scrolls sideways.
   const current = document.querySelector(".side [aria-current]");
   current?.parentNode.scrollTo(current.offsetLeft - 100, 0);
   const justActed = document.querySelector(".banner.good");
-  if (document.querySelector("[data-live]")) keepFresh(justActed ? FIRST_REFRESH_MS : REFRESH_MS);
+  if (document.querySelector("[data-live]")) scheduleRefresh(justActed ? FIRST_REFRESH_MS : REFRESH_MS);
 });

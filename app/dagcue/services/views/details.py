@@ -1,4 +1,4 @@
-"""All that there is to say of one decision, or of one rule, gathered for a person to read."""
+"""Gathers what the console shows on the page of one decision or one rule."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -27,10 +27,10 @@ MAX_DOWNSTREAM = 100
 class DecisionDetails:
     decision: Decision
     stored: StoredRule
-    # The version that judged it.
+    # The version of the rule that the decision was checked against.
     rule: Rule
     attempts: list[Decision]
-    # Newest first.
+    # The events that fed it and that the reader may see, newest first.
     events: list[Event]
     more_events: bool
     expires_at: datetime | None
@@ -41,12 +41,13 @@ class RuleDetails:
     stored: StoredRule
     # The latest attempts of its newest partitions, oldest first.
     recent: list[Decision]
-    # Of the rules that it waits on and that wait on it, those that the reader may see.
+    # The rules that it waits on, and those that wait on it. Both list only what the reader may see.
     upstream: set[str]
     downstream: list[str]
 
 
 def decision_details(rt: Runtime, actor: Actor, decision_id: int) -> DecisionDetails:
+    """Returns a decision with its rule, its partition's attempts, its events and when it expires."""
     decision = get_decision(rt, actor, decision_id)
     name, key = decision.rule, decision.partition.key
     with rt.db.read() as tx:
@@ -56,26 +57,28 @@ def decision_details(rt: Runtime, actor: Actor, decision_id: int) -> DecisionDet
         fed = matches.feeding(tx, name, key, MAX_EVENTS + 1)
     granted = rt.catalog.granted(actor, "events")
     events = [each for each in fed if matches_any(each.type, granted)]
-    counting = decision.state is State.WAITING and not stored.paused_at
-    expires_at = check_input(rt, decision, stored, tx.now).expires_at if counting else None
-    more = len(events) > MAX_EVENTS
-    return DecisionDetails(decision, stored, rule, attempts, events[:MAX_EVENTS], more, expires_at)
+    can_expire = decision.state is State.WAITING and not stored.paused_at
+    expires_at = check_input(rt, decision, stored, tx.now).expires_at if can_expire else None
+    more_events = len(events) > MAX_EVENTS
+    return DecisionDetails(decision, stored, rule, attempts, events[:MAX_EVENTS], more_events, expires_at)
 
 
 def stored_rule(rt: Runtime, actor: Actor, name: str) -> StoredRule:
+    """Returns the rule, or raises `NotFound` if the actor may not see it."""
     with rt.db.read() as tx:
         return visible_rule(tx, actor, name)
 
 
 def rule_details(rt: Runtime, actor: Actor, name: str) -> RuleDetails:
+    """Returns a rule with its recent decisions and the rules upstream and downstream of it."""
     with rt.db.read() as tx:
         stored = visible_rule(tx, actor, name)
         rule = stored.rule
-        above = rules.named(tx, (use.name for use in rule.uses if use.kind == "rule")).values()
+        upstream = rules.named(tx, (use.name for use in rule.uses if use.kind == "rule")).values()
         topics = {dag_topic(rule.launch.airflow, dag, None) for dag in rule.dags.values()}
         return RuleDetails(
             stored,
             today.recent(tx, name, MAX_PARTITIONS),
-            {each.name for each in above if actor.sees(each.team) and not each.deleted_at},
+            {each.name for each in upstream if actor.sees(each.team) and not each.deleted_at},
             today.waiting_on(tx, name, topics, actor.scope, MAX_DOWNSTREAM),
         )
