@@ -1,1 +1,1 @@
-"""Tables and queries, a file per concept. Nothing here commits but `database`."""
+"""The tables and their queries, with one module for each concept. Only `database` commits."""

@@ -1,4 +1,4 @@
-"""What all replicas share about each Airflow: its hold, its rate, and how far its runs have been read."""
+"""The state that replicas share about each Airflow: its hold, its launch rate and its polling progress."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,18 +11,21 @@ from dagcue.store.columns import Instant, Json, metadata, required
 from dagcue.store.database import Transaction
 from dagcue.store.leases import Claim, LeasedRows
 
+# A row is one configured Airflow, with what admission needs to know about it.
 airflows = sa.Table(
     "airflows",
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
+    # Who put it on hold, and when. Both are NULL unless it is on hold.
     sa.Column("held_by", sa.Text),
     sa.Column("held_at", Instant),
+    # The state of the `max_per_second` limit. Each launch moves it forward by one interval.
     required("paced_until", Instant),
-    # Teams, the one served longest ago first.
+    # Team names for the round robin, starting with the team whose last launch was longest ago.
     required("served", Json),
 )
 
-# One worker at a time reads an Airflow's runs, under a lease.
+# A row is the job of polling one Airflow for changed runs. A lease gives it to one worker at a time.
 followers = sa.Table(
     "followers",
     metadata,
@@ -30,14 +33,17 @@ followers = sa.Table(
     required("due_at", Instant),
     sa.Column("leased_until", Instant),
     required("revision", sa.BigInteger),
-    # By Airflow's clock.
+    # Changes up to this time, by Airflow's clock, have been read.
     required("read_until", Instant),
+    # When dagcue last compared all its unfinished runs with what Airflow has.
     required("audited_at", Instant),
 )
 
 
 @dataclass(frozen=True)
 class AirflowState:
+    """A row of `airflows`."""
+
     name: str
     held_by: str | None
     held_at: datetime | None
@@ -51,6 +57,8 @@ class AirflowState:
 
 @dataclass(frozen=True)
 class FollowerLease:
+    """A row of `followers`, as the worker that claimed it saw it."""
+
     airflow: str
     due_at: datetime
     leased_until: datetime | None
@@ -66,9 +74,9 @@ class FollowerLease:
 FOLLOWER_LEASES = LeasedRows(followers.c.airflow, followers.c.leased_until, followers.c.revision)
 
 
-_ONE = sa.select(airflows).where(airflows.c.name == sa.bindparam("name"))
-_SET = airflows.update().where(airflows.c.name == sa.bindparam("key"))
-_SOONER = (
+_BY_NAME = sa.select(airflows).where(airflows.c.name == sa.bindparam("name"))
+_UPDATE = airflows.update().where(airflows.c.name == sa.bindparam("key"))
+_POLL_SOONER = (
     followers.update()
     .where(followers.c.airflow == sa.bindparam("key"), followers.c.due_at > sa.bindparam("at"))
     .values(due_at=sa.bindparam("at"))
@@ -76,23 +84,25 @@ _SOONER = (
 
 
 def register(tx: Transaction, names: Iterable[str], read_until: datetime) -> None:
+    """Adds the rows for each Airflow that has none yet. Polling of a new one starts from `read_until`."""
     for name in sorted(names):
-        shared = AirflowState(name, None, None, tx.now, [])
-        tx.execute(tx.insert(airflows).on_conflict_do_nothing(), vars(shared))
-        following = FollowerLease(name, tx.now, None, 0, read_until, tx.now)
-        tx.execute(tx.insert(followers).on_conflict_do_nothing(), vars(following))
+        state = AirflowState(name, None, None, tx.now, [])
+        tx.execute(tx.insert(airflows).on_conflict_do_nothing(), vars(state))
+        follower = FollowerLease(name, tx.now, None, 0, read_until, tx.now)
+        tx.execute(tx.insert(followers).on_conflict_do_nothing(), vars(follower))
 
 
 def get_state(tx: Transaction, name: str) -> AirflowState:
-    return AirflowState(*tx.execute(_ONE, {"name": name}).one())
+    return AirflowState(*tx.execute(_BY_NAME, {"name": name}).one())
 
 
 def update(tx: Transaction, name: str, **values: Any) -> None:
-    tx.execute(_SET, {"key": name, **values})
+    tx.execute(_UPDATE, {"key": name, **values})
 
 
 def follow_by(tx: Transaction, name: str, at: datetime) -> None:
-    tx.execute(_SOONER, {"key": name, "at": at})
+    """Brings the next poll of an Airflow forward to `at`, unless it is already due by then."""
+    tx.execute(_POLL_SOONER, {"key": name, "at": at})
 
 
 def claim_following(tx: Transaction, name: str, until: datetime) -> FollowerLease | None:

@@ -1,4 +1,4 @@
-"""Alerts. Each is written in the transaction of its cause, with a delivery for each of its channels."""
+"""Alerts. Each is stored in the same transaction as its cause, with a delivery for each of its channels."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +15,7 @@ from dagcue.store.database import Transaction
 from dagcue.store.outbox import Delivery, deliveries
 from dagcue.store.paging import page, within_teams
 
+# A row is one alert about a rule's partition. `outbox` records its delivery to each channel.
 alerts = sa.Table(
     "alerts",
     metadata,
@@ -27,18 +28,19 @@ alerts = sa.Table(
     required("message", sa.Text),
     required("at", Instant),
     required("cause", sa.Text),
-    # Set for as long as `recovered` may still follow.
+    # The incident's name, which is set for as long as `recovered` may still follow. The stored name is the
+    # released one.
     sa.Column("trouble", sa.Text, key="incident"),
-    # Once per cause, however many workers see it.
+    # Each cause raises one alert, however many workers see it.
     sa.UniqueConstraint("rule", "kind", "cause"),
     partial_index("alerts_troubles", "rule", "partition", where="trouble IS NOT NULL"),
-    # Lists, and retention.
+    # These serve the filters of `listing`, and retention.
     sa.Index("alerts_by_team", "team", "id"),
     sa.Index("alerts_by_rule", "rule", "id"),
     sa.Index("alerts_by_kind", "kind", "id"),
     sa.Index("alerts_by_decision", "decision"),
     sa.Index("alerts_by_age", "at"),
-    # Receivers drop a repeated id, so SQLite must not hand out that of a pruned row again.
+    # Receivers drop a repeated id, so SQLite must not reuse the id of a pruned row.
     sqlite_autoincrement=True,
 )
 c = alerts.c
@@ -46,6 +48,8 @@ c = alerts.c
 
 @dataclass(frozen=True)
 class Alert:
+    """A row of `alerts`, with its deliveries and its link where the caller has filled them in."""
+
     id: int
     kind: AlertKind
     team: str
@@ -57,47 +61,49 @@ class Alert:
     cause: str
     incident: str | None
     deliveries: tuple[Delivery, ...] = ()
-    # Not stored, since the address of the console may change.
+    # This is not stored, because the console's address may change.
     url: str = ""
 
 
-def _alert(row: Any) -> Alert:
+def _to_alert(row: Any) -> Alert:
     return Alert(row.id, AlertKind(row.kind), *row[2:])
 
 
 def add(tx: Transaction, rows: Sequence[dict[str, Any]]) -> dict[tuple[str, str, str], int]:
-    """The ids of those that are new, by rule, kind and cause."""
+    """Inserts the alerts, skipping duplicates. Returns the ids of the new ones by (rule, kind, cause)."""
     statement = tx.insert(alerts).on_conflict_do_nothing().returning(c.rule, c.kind, c.cause, c.id)
-    return {(rule, kind, cause): key for rule, kind, cause, key in tx.execute(statement, rows)}
+    return {(rule, kind, cause): alert_id for rule, kind, cause, alert_id in tx.execute(statement, rows)}
 
 
 def by_id(tx: Transaction, ids: Collection[int]) -> dict[int, Alert]:
-    return {row.id: _alert(row) for row in tx.execute(sa.select(alerts).where(c.id.in_(ids)))}
+    return {row.id: _to_alert(row) for row in tx.execute(sa.select(alerts).where(c.id.in_(ids)))}
 
 
 def listing(
     tx: Transaction, wanted: AlertFilter, teams: tuple[str, ...] | None, paging: Paging
 ) -> Page[Alert]:
+    """Returns a page of those teams' alerts that match the filter, each with its deliveries."""
     equal = {name: value for name, value in vars(wanted).items() if name != "kinds" and value is not None}
-    query = within_teams(sa.select(alerts), c.team, teams).where(
-        *(c[name] == it for name, it in equal.items())
-    )
-    found = page(tx, query.where(c.kind.in_(wanted.kinds)) if wanted.kinds else query, c.id, paging, _alert)
-    sent = outbox.of_alerts(tx, [each.id for each in found.items])
-    return Page([replace(each, deliveries=tuple(sent[each.id])) for each in found.items], found.next)
+    query = within_teams(sa.select(alerts), c.team, teams)
+    query = query.where(*(c[name] == value for name, value in equal.items()))
+    if wanted.kinds:
+        query = query.where(c.kind.in_(wanted.kinds))
+    found = page(tx, query, c.id, paging, _to_alert)
+    by_alert = outbox.of_alerts(tx, [each.id for each in found.items])
+    return Page([replace(each, deliveries=tuple(by_alert[each.id])) for each in found.items], found.next)
 
 
 def open_incidents(tx: Transaction, partitions: Collection[tuple[str, str]]) -> list[Alert]:
-    """The alerts of those (rule, partition key) that `recovered` has not followed yet, oldest first."""
+    """Returns the alerts that `recovered` may still follow for those (rule, partition key), oldest first."""
     rules, keys = {rule for rule, _ in partitions}, {key for _, key in partitions}
     query = sa.select(alerts).where(c.rule.in_(rules), c.partition.in_(keys), c.incident.is_not(None))
     return [
-        _alert(row) for row in tx.execute(query.order_by(c.id)) if (row.rule, row.partition) in partitions
+        _to_alert(row) for row in tx.execute(query.order_by(c.id)) if (row.rule, row.partition) in partitions
     ]
 
 
 def open_incident_names(tx: Transaction, rules: Iterable[str], names: Iterable[str]) -> set[tuple[str, str]]:
-    """Which of those rules have which of those incidents, in any partition."""
+    """Returns each (rule, incident name) among those given that is open in any partition."""
     query = sa.select(c.rule, c.incident).where(c.rule.in_(set(rules)), c.incident.is_not(None))
     return {(rule, name) for rule, name in tx.execute(query.where(c.incident.in_(set(names))))}
 
@@ -107,6 +113,7 @@ def close_incidents(tx: Transaction, ids: Collection[int]) -> None:
 
 
 def forget_incidents(tx: Transaction, rule: str, names: Collection[str]) -> None:
+    """Closes a rule's incidents with those names, in every partition."""
     tx.execute(alerts.update().where(c.rule == rule, c.incident.in_(names)).values(incident=None))
 
 
@@ -115,17 +122,20 @@ def move_to_team(tx: Transaction, rule: str, team: str) -> None:
 
 
 def backlog(tx: Transaction) -> int:
-    """The deliveries that are still to be made: an alert counts once for each channel that lacks it."""
+    """Counts the pending deliveries. An alert counts once for each channel that has not received it."""
     query = sa.select(sa.func.count()).select_from(deliveries).where(deliveries.c.due_at.is_not(None))
     return int(tx.execute(query).scalar_one())
 
 
 def prune(tx: Transaction, before: datetime, limit: int) -> int:
-    """Removes up to `limit` old alerts with nothing left to deliver, and spent deadlines. Says how many."""
-    owed = sa.exists().where(deliveries.c.alert == c.id, deliveries.c.due_at.is_not(None))
-    # Its `recovered` is still to come, and its cause must not be told again.
-    live = c.incident.is_not(None) & deadlines.still_open(c.rule, c.partition)
-    query = sa.select(c.id).where(c.at < before, ~owed, ~live).order_by(c.at).limit(limit)
+    """Removes up to `limit` old rows, first alerts and then deadline timers, and returns how many.
+
+    An alert stays while any of its deliveries is pending.
+    """
+    undelivered = sa.exists().where(deliveries.c.alert == c.id, deliveries.c.due_at.is_not(None))
+    # An open incident stays: its `recovered` is still to come, and its row prevents a repeat of the alert.
+    incident_open = c.incident.is_not(None) & deadlines.still_open(c.rule, c.partition)
+    query = sa.select(c.id).where(c.at < before, ~undelivered, ~incident_open).order_by(c.at).limit(limit)
     if old := list(tx.execute(query).scalars()):
         tx.execute(deliveries.delete().where(deliveries.c.alert.in_(old)))
         tx.execute(alerts.delete().where(c.id.in_(old)))

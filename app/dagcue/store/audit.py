@@ -1,4 +1,4 @@
-"""Who changed or forced what. An entry is written in the transaction of its change."""
+"""The audit log of who changed or forced what. An entry is stored in the same transaction as its change."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +12,7 @@ from dagcue.store.columns import Instant, Json, Serial, metadata, required
 from dagcue.store.database import Transaction
 from dagcue.store.paging import page, within_teams
 
+# A row is one action by a person or a token, with its subject's values before and after.
 audit = sa.Table(
     "audit",
     metadata,
@@ -20,7 +21,7 @@ audit = sa.Table(
     required("actor", sa.Text),
     required("action", sa.Text),
     required("subject", sa.Text),
-    # None for what belongs to no team, which only admins see.
+    # This is NULL if the subject belongs to no team. Only admins see those entries.
     sa.Column("team", sa.Text),
     sa.Column("before", Json),
     sa.Column("after", Json),
@@ -32,6 +33,8 @@ c = audit.c
 
 @dataclass(frozen=True)
 class Record:
+    """A row of `audit`."""
+
     id: int
     at: datetime
     actor: str
@@ -52,13 +55,15 @@ def record(
     before: Any = None,
     after: Any = None,
 ) -> None:
-    who = {"at": tx.now, "actor": actor.name, "action": action, "subject": subject, "team": team}
-    tx.execute(audit.insert(), {**who, "before": before, "after": after})
+    """Adds an entry to the audit log, with the transaction's time."""
+    entry = {"at": tx.now, "actor": actor.name, "action": action, "subject": subject, "team": team}
+    tx.execute(audit.insert(), {**entry, "before": before, "after": after})
 
 
 def listing(
     tx: Transaction, equal: dict[str, str], teams: tuple[str, ...] | None, paging: Paging
 ) -> Page[Record]:
+    """Returns a page of those teams' entries. `equal` maps column names to the values that they must have."""
     query = within_teams(sa.select(audit), c.team, teams).where(
         *(c[name] == value for name, value in equal.items())
     )

@@ -1,4 +1,4 @@
-"""Backfills, and how far each has got."""
+"""Backfills and their progress."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -16,6 +16,7 @@ from dagcue.store.decision_rows import decisions
 from dagcue.store.paging import page, within_teams
 from dagcue.store.rules import rules
 
+# A row is one request to run a rule for a range of partitions.
 backfills = sa.Table(
     "backfills",
     metadata,
@@ -28,11 +29,12 @@ backfills = sa.Table(
     # The partition keys to open, oldest first, and how many of them have been dealt with.
     required("partitions", Json),
     required("position", sa.Integer),
-    # running, done or cancelled.
+    # One of `running`, `done` and `cancelled`.
     required("state", sa.Text),
     required("created_by", sa.Text),
     required("created_at", Instant),
     sa.Column("ended_at", Instant),
+    # When a worker should next advance it. This is NULL once it has ended.
     sa.Column("due_at", Instant),
     partial_index("backfills_due", "due_at", where="due_at IS NOT NULL"),
 )
@@ -41,6 +43,8 @@ c = backfills.c
 
 @dataclass(frozen=True)
 class Backfill:
+    """A row of `backfills`."""
+
     id: int
     rule: str
     first: str
@@ -66,7 +70,7 @@ def get(tx: Transaction, backfill_id: int) -> Backfill | None:
 
 
 def update(tx: Transaction, backfill_id: int, **values: Any) -> Backfill:
-    """The caller holds the lock of its rule."""
+    """Updates a backfill and returns it. The caller must hold the lock of its rule."""
     return Backfill(
         *tx.execute(backfills.update().where(c.id == backfill_id).values(values).returning(backfills)).one()
     )
@@ -81,31 +85,32 @@ def listing(
 
 
 def running(tx: Transaction) -> list[tuple[int, str]]:
-    """Ids and rules."""
+    """Returns the id and the rule of each running backfill."""
     return [(row.id, row.rule) for row in tx.execute(sa.select(c.id, c.rule).where(c.due_at.is_not(None)))]
 
 
 def limits(tx: Transaction, ids: Collection[int]) -> dict[int, int]:
+    """Returns the `max_running` of those backfills, by id."""
     rows = tx.execute(sa.select(c.id, c.max_running).where(c.id.in_(ids))) if ids else ()
     return {row.id: row.max_running for row in rows}
 
 
 def states(tx: Transaction, backfill_id: int) -> Counter[str]:
-    """Its partitions by the state of their last attempt within it."""
-    own = decisions.c
-    last = sa.func.row_number().over(partition_by=own.partition, order_by=own.attempt.desc()).label("age")
-    ranked = sa.select(own.state, last).where(own.backfill_id == backfill_id).subquery()
+    """Counts a backfill's partitions by the state of the last attempt that it made for each."""
+    d = decisions.c
+    age = sa.func.row_number().over(partition_by=d.partition, order_by=d.attempt.desc()).label("age")
+    ranked = sa.select(d.state, age).where(d.backfill_id == backfill_id).subquery()
     query = sa.select(ranked.c.state, sa.func.count()).where(ranked.c.age == 1).group_by(ranked.c.state)
     return Counter({row.state: row[1] for row in tx.execute(query)})
 
 
 def count_open(tx: Transaction, backfill_id: int) -> tuple[int, int]:
-    """How many of its decisions are under way, and how many more merely wait for their input."""
-    own = decisions.c
-    # One that has been checked and found wanting must not keep the partitions after it from their turn.
-    checked = own.checked_at.is_not(None) & (own.reason == Reason.CONDITION_UNMET)
-    idle = (own.state == State.WAITING) & checked
-    unended = own.ended_at.is_(None) | own.next_attempt_by.is_not(None)
+    """Counts a backfill's unfinished decisions: those in progress, and those that only wait for input."""
+    d = decisions.c
+    # A decision that was checked and lacks its input must not block the partitions after it.
+    unmet = d.checked_at.is_not(None) & (d.reason == Reason.CONDITION_UNMET)
+    idle = (d.state == State.WAITING) & unmet
+    unfinished = d.ended_at.is_(None) | d.next_attempt_by.is_not(None)
     query = sa.select(sa.func.count().filter(~idle), sa.func.count().filter(idle))
-    busy, waiting = tx.execute(query.where(own.backfill_id == backfill_id, unended)).one()
+    busy, waiting = tx.execute(query.where(d.backfill_id == backfill_id, unfinished)).one()
     return busy, waiting

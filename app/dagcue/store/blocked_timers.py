@@ -1,4 +1,4 @@
-"""The decisions that a fault is holding, each with the time at which that becomes an alert."""
+"""Timers for the `blocked` alert, which is raised when a fault has held a decision for too long."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -12,14 +12,15 @@ from dagcue.store.database import Transaction
 from dagcue.store.decision_rows import decisions
 from dagcue.store.decisions import fetch
 
-# A row is written under its decision's lock.
+# A row is one decision that a fault is holding. It is written under that decision's lock.
 blocks = sa.Table(
     "blocks",
     metadata,
     sa.Column("decision", sa.BigInteger, primary_key=True, autoincrement=False),
     required("rule", sa.Text),
-    # Since the first fault, whichever others have taken its place.
+    # When the first fault began. A change from one fault to another does not reset it.
     required("since", Instant),
+    # When a worker should next look at it. This is NULL once the timer has fired.
     sa.Column("due_at", Instant),
     partial_index("blocks_due", "due_at", where="due_at IS NOT NULL"),
     sa.Index("blocks_by_rule", "rule"),
@@ -38,6 +39,8 @@ _DUE = (
 
 @dataclass(frozen=True)
 class Block:
+    """A row of `blocks`."""
+
     decision: int
     rule: str
     since: datetime
@@ -45,33 +48,36 @@ class Block:
 
 
 def begin(tx: Transaction, held: Collection[Decision], due_at: datetime) -> None:
-    """One that has a row already keeps it."""
+    """Starts a timer for each decision. A decision that already has one keeps it."""
     rows = [vars(Block(each.id, each.rule, tx.now, due_at)) for each in held]
     tx.execute(tx.insert(blocks).on_conflict_do_nothing(), rows)
 
 
 def reschedule(tx: Transaction, times: dict[int, datetime | None]) -> None:
+    """Sets the due time of each timer, by decision id. None marks a timer as fired."""
     if times:
         statement = blocks.update().where(c.decision == sa.bindparam("key"))
         tx.execute(statement, [{"key": key, "due_at": at} for key, at in times.items()])
 
 
 def rearm(tx: Transaction, rules: Collection[str]) -> None:
-    """Makes due those of the rules' blocks whose time has passed. A locked one is being seen to."""
-    spent = (
+    """Makes those rules' fired timers due again. Skips a locked one, since another worker is handling it."""
+    fired = (
         sa.select(c.decision).where(c.rule.in_(rules), c.due_at.is_(None)).with_for_update(skip_locked=True)
     )
-    tx.execute(blocks.update().where(c.decision.in_(spent)).values(due_at=tx.now))
+    tx.execute(blocks.update().where(c.decision.in_(fired)).values(due_at=tx.now))
 
 
 def end(tx: Transaction, ids: Collection[int]) -> None:
+    """Removes the timers of the decisions with those ids."""
     if ids:
         tx.execute(blocks.delete().where(c.decision.in_(ids)))
 
 
 def claim_due(tx: Transaction, limit: int) -> list[tuple[Decision, Block]]:
+    """Locks up to `limit` decisions whose timers are due, and returns each with its timer."""
     held = fetch(tx, _DUE, now=tx.now, limit=limit)
-    # Read again under the locks, as another worker may just have seen to some.
+    # The timers are read again under the locks, because another worker may just have handled some.
     query = sa.select(blocks).where(c.decision.in_([each.id for each in held]), c.due_at <= tx.now)
     due = {row.decision: Block(*row) for row in tx.execute(query)} if held else {}
     return [(each, due[each.id]) for each in held if each.id in due]

@@ -1,7 +1,7 @@
-"""Many values as one parameter.
+"""Helpers that pass many values to a statement as one parameter.
 
-A statement with a placeholder for each value is new text every time, which the driver parses in Python
-and the server plans afresh. These keep one text for any number of values.
+A statement with a placeholder for each value has a different text for each number of values, which the driver
+must parse in Python and the server must plan again. These helpers keep the text the same.
 """
 
 import json
@@ -24,6 +24,8 @@ _encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, default=da
 
 
 class _List(sa.TypeDecorator[Any]):
+    """A bound list. SQLite gets it as JSON text, and PostgreSQL as an array."""
+
     impl = sa.types.NullType
     cache_ok = True
 
@@ -32,11 +34,13 @@ class _List(sa.TypeDecorator[Any]):
 
 
 class _Among(FunctionElement[bool]):
+    """The SQL expression that `among` builds."""
+
     inherit_cache = True
 
 
 @compiles(_Among)
-def _among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+def _compile_among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
     column, values = element.clauses
     left, right = compiler.process(column, **options), compiler.process(values, **options)
     if compiler.dialect.name == "sqlite":
@@ -45,7 +49,7 @@ def _among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
 
 
 def among(column: sa.Column[Any], name: str) -> sa.ColumnElement[bool]:
-    """Whether a text or whole-number column is in the list that is bound to `name`."""
+    """Tests whether a text or integer column's value is in the list that is bound to `name`."""
     return _Among(column, sa.bindparam(name, type_=_List()))
 
 
@@ -54,18 +58,21 @@ def insert_all(
     table: sa.Table,
     rows: Sequence[Mapping[str, Any]],
     *returning: str,
-    repeats: bool = False,
+    skip_duplicates: bool = False,
 ) -> Sequence[Any]:
-    """In the order given. With `repeats`, a row that is there already is left out, of the result too."""
+    """Inserts rows that all name the same columns, in the order given. Returns the `returning` columns.
+
+    With `skip_duplicates`, a row that conflicts with a stored one is neither inserted nor returned.
+    """
     if not rows:
         return []
-    statement = _insert(tx.dialect, table, tuple(rows[0]), returning, repeats)
+    statement = _insert(tx.dialect, table, tuple(rows[0]), returning, skip_duplicates)
     result = tx.execute(statement, rows if tx.dialect == "sqlite" else _as_records(table, rows))
     return result.all() if returning else []
 
 
 def update_all(tx: Transaction, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Rows name the same columns, and `key` for the value of their `id`."""
+    """Updates rows by id. Every row must name the same columns, and hold its id under `key`."""
     if tx.dialect == "sqlite" or len(rows) == 1:
         tx.execute(_update_each(table), rows)
     else:
@@ -76,19 +83,21 @@ def update_all(tx: Transaction, table: sa.Table, rows: Sequence[Mapping[str, Any
 
 
 def _as_records(table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    as_text = _json_columns(table)
-    plain = [
+    """Encodes the rows as the JSON parameter that `_records` reads."""
+    json_columns = _json_columns(table)
+    records = [
         {
-            name: compact(value) if name in as_text else value
+            name: compact(value) if name in json_columns else value
             for name, value in row.items()
             if value is not None
         }
         for row in rows
     ]
-    return {"rows": _encode(plain)}
+    return {"rows": _encode(records)}
 
 
 def _records(columns: Iterable[sa.ColumnClause[Any]]) -> sa.TableValuedAlias:
+    """Builds a PostgreSQL table expression with those columns from the JSON parameter `rows`."""
     records = sa.func.json_to_recordset(sa.cast(sa.bindparam("rows", type_=sa.Text), postgresql.JSON))
     return records.table_valued(*columns).render_derived(with_types=True)
 
@@ -100,13 +109,14 @@ def _json_columns(table: sa.Table) -> frozenset[str]:
 
 @lru_cache
 def _insert(
-    dialect: str, table: sa.Table, names: tuple[str, ...], returning: tuple[str, ...], repeats: bool
+    dialect: str, table: sa.Table, names: tuple[str, ...], returning: tuple[str, ...], skip_duplicates: bool
 ) -> sa.Executable:
+    """Builds the INSERT. PostgreSQL reads all rows from one parameter, and SQLite takes them row by row."""
     statement: sqlite.Insert | postgresql.Insert = sqlite.insert(table)
     if dialect == "postgresql":
         records = _records(sa.column(name, table.c[name].type) for name in names)
         statement = postgresql.insert(table).from_select(names, sa.select(records))
-    if repeats:
+    if skip_duplicates:
         statement = statement.on_conflict_do_nothing()
     return statement.returning(*(table.c[name] for name in returning)) if returning else statement
 
@@ -118,7 +128,9 @@ def _update_each(table: sa.Table) -> sa.Executable:
 
 @lru_cache(maxsize=512)
 def _update_together(table: sa.Table, names: tuple[str, ...]) -> sa.Executable:
+    """Builds a PostgreSQL UPDATE that changes all the rows in one statement."""
     records = _records(sa.column(name, table.c["id" if name == "key" else name].type) for name in names)
     values = {name: records.c[name] for name in names if name != "key"}
-    # The list keeps the planner from reading a table that was small at the time to its end, for a hash join.
+    # The join alone would select the same rows. The list of keys stops the planner from choosing a hash join
+    # that scans the whole table, as it would if the table was small when the plan was made.
     return table.update().where(table.c.id == records.c.key, among(table.c.id, "keys")).values(values)

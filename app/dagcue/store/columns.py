@@ -1,4 +1,4 @@
-"""The metadata, and column types that behave the same on SQLite and PostgreSQL."""
+"""The metadata that all tables share, and column types that behave the same on SQLite and PostgreSQL."""
 
 import json
 from collections.abc import Iterable
@@ -17,12 +17,12 @@ metadata = sa.MetaData(
     }
 )
 
-# SQLite numbers rows only in a column of exactly INTEGER.
+# SQLite generates ids only for a column whose type is exactly INTEGER.
 Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 class Json(sa.TypeDecorator[Any]):
-    """As text. Both databases' own JSON types would respell numbers, and jsonb would reorder keys."""
+    """JSON that is stored as text. The native JSON types would reformat numbers, and jsonb reorders keys."""
 
     impl = sa.Text
     cache_ok = True
@@ -35,6 +35,8 @@ class Json(sa.TypeDecorator[Any]):
 
 
 class Instant(sa.TypeDecorator[datetime]):
+    """A datetime that is stored in UTC and always read back aware, although SQLite stores no time zone."""
+
     impl = sa.DateTime(timezone=True)
     cache_ok = True
 
@@ -46,6 +48,7 @@ class Instant(sa.TypeDecorator[datetime]):
 
 
 def required(name: str, kind: Any, *constraints: Any) -> sa.Column[Any]:
+    """Declares a NOT NULL column."""
     return sa.Column(name, kind, *constraints, nullable=False)
 
 
@@ -56,7 +59,7 @@ def partial_index(name: str, *columns: str, where: str, unique: bool = False) ->
 
 
 def like_any(column: sa.ColumnElement[str], globs: Iterable[str], dialect: str) -> sa.ColumnElement[bool]:
-    """Case-sensitive; `*` and `?` are the only wildcards."""
+    """Tests whether a column matches any of the globs, with case. `*` and `?` are the only wildcards."""
     return sa.or_(sa.false(), *(_like(column, glob, dialect) for glob in globs))
 
 

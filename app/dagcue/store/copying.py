@@ -1,4 +1,4 @@
-"""Moves a whole installation from SQLite to PostgreSQL."""
+"""Copies a whole installation from SQLite to PostgreSQL."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -10,38 +10,41 @@ from dagcue.store.database import Database, Lock, Transaction
 from dagcue.store.migrate import head, revision, upgrade
 from dagcue.store.tables import metadata
 
-_ROWS_AT_A_TIME = 1000
+_BATCH = 1000
 
 
 class CannotCopy(Exception):
-    """Why, in one line. Neither database has been changed."""
+    """The copy was refused or failed, and neither database has changed. The message is one line."""
 
 
 def copy_database(source: Database, target: Database) -> dict[str, int]:
-    """All or nothing, in one transaction of the target. Returns the rows of each table."""
-    with _alone_with(source) as reading, target.write() as tx:
-        if (found := revision(reading)) != head():
+    """Copies every table in one transaction on the target, and returns the number of rows in each."""
+    with _lock_source(source) as source_tx, target.write() as tx:
+        if (found := revision(source_tx)) != head():
             raise CannotCopy(
                 f"The source has schema {found}, and this dagcue has {head()}. "
                 "Run `dagcue db migrate` on it first, with the dagcue that you copy with."
                 if found
                 else "The source is not a dagcue database."
             )
-        # A large table is read for longer than a replica may sit in a transaction.
+        # Reading a large table can take longer than a replica may stay idle in a transaction.
         tx.connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
-        # Held to the end, so a replica that starts on the target meanwhile waits for the whole copy.
+        # The lock lasts until the commit, so a replica that starts on the target waits for the whole copy.
         tx.lock(Lock.MIGRATING)
         _require_empty(tx)
         upgrade(tx)
-        counts = {table.name: _copy_table(reading, tx, table) for table in metadata.sorted_tables}
+        counts = {table.name: _copy_table(source_tx, tx, table) for table in metadata.sorted_tables}
         # Without statistics, the first queries would be planned for empty tables.
         tx.connection.exec_driver_sql(f"ANALYZE {', '.join(map(_quoted, metadata.sorted_tables))}")
         return counts
 
 
 @contextmanager
-def _alone_with(source: Database) -> Iterator[Transaction]:
-    """In WAL mode, this lock is refused for as long as any other process has the file open."""
+def _lock_source(source: Database) -> Iterator[Transaction]:
+    """Opens the source under an exclusive lock, so that nothing can write to it during the copy.
+
+    In WAL mode, SQLite refuses this lock for as long as any other process has the file open.
+    """
     with source.read() as tx:
         try:
             for statement in ("PRAGMA busy_timeout=0", "PRAGMA locking_mode=EXCLUSIVE", "BEGIN EXCLUSIVE"):
@@ -56,12 +59,12 @@ def _alone_with(source: Database) -> Iterator[Transaction]:
         try:
             yield tx
         finally:
-            # Only closing the connection gives the lock up.
+            # Only closing the connection releases the lock.
             tx.connection.invalidate()
 
 
 def _require_empty(tx: Transaction) -> None:
-    """Tables with no rows, as `dagcue db migrate` leaves them, will do."""
+    """Raises CannotCopy unless the target is empty. The empty tables from `dagcue db migrate` are fine."""
     present = set(sa.inspect(tx.connection).get_table_names())
     for table in metadata.sorted_tables:
         if table.name not in present:
@@ -78,35 +81,39 @@ def _require_empty(tx: Transaction) -> None:
 
 
 def _copy_table(source: Transaction, target: Transaction, table: sa.Table) -> int:
-    # Text is carried as it is. Times and booleans, which SQLite spells its own way, go through their types.
-    plain = [sa.type_coerce(each, sa.Text) if _is_text(each) else each for each in table.c]
+    """Copies one table with PostgreSQL's COPY, verifies the number of rows, and returns that number."""
+    # Text and JSON are copied unparsed. SQLite has its own formats for times and booleans, so those are
+    # converted by their column types.
+    selected = [sa.type_coerce(each, sa.Text) if _is_text(each) else each for each in table.c]
     columns = ", ".join(f'"{each.name}"' for each in table.c)
     driver = target.connection.connection.driver_connection
     assert driver is not None
     try:
         with driver.cursor().copy(f"COPY {_quoted(table)} ({columns}) FROM STDIN") as copy:
-            for row in source.execute(sa.select(*plain)).yield_per(_ROWS_AT_A_TIME):
+            for row in source.execute(sa.select(*selected)).yield_per(_BATCH):
                 copy.write_row(row)
     except driver.Error as error:
-        # The rest of its text would quote the row.
+        # Only the first line is shown, because the rest would quote the row's data.
         cause = error.diag.message_primary or str(error).splitlines()[0]
         raise CannotCopy(f"PostgreSQL did not take the table {table.name}: {cause}") from None
     count = sa.select(sa.func.count()).select_from(table)
-    had, has = (tx.execute(count).scalar_one() for tx in (source, target))
-    if had != has:
-        raise CannotCopy(f"The table {table.name} has {had:,} rows, but {has:,} arrived.")
+    expected, copied = (tx.execute(count).scalar_one() for tx in (source, target))
+    if expected != copied:
+        raise CannotCopy(f"The table {table.name} has {expected:,} rows, but {copied:,} arrived.")
     _copy_sequence(source, target, table)
-    return int(had)
+    return int(expected)
 
 
 def _copy_sequence(source: Transaction, target: Transaction, table: sa.Table) -> None:
+    """Sets the target's id sequence, if the table has one, to continue from the source's last id."""
     if (serial := table.autoincrement_column) is None:
         return
     last = source.execute(sa.select(sa.func.max(serial))).scalar()
     if table.dialect_options["sqlite"]["autoincrement"]:
-        # Such a table never gives an id twice, even that of a row which has since been removed.
-        given = sa.text("SELECT seq FROM sqlite_sequence WHERE name = :name")
-        last = source.execute(given, {"name": table.name}).scalar()
+        # Such a table never reuses an id, even that of a deleted row, so the highest stored id may be too
+        # low.
+        last_issued = sa.text("SELECT seq FROM sqlite_sequence WHERE name = :name")
+        last = source.execute(last_issued, {"name": table.name}).scalar()
     if last:
         sequence = sa.func.pg_get_serial_sequence(_quoted(table), serial.name)
         target.execute(sa.select(sa.func.setval(sequence, sa.literal(last, sa.BigInteger))))

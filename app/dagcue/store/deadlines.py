@@ -1,4 +1,4 @@
-"""The timers of deadlines, and the watches that expect a partition before any decision has opened."""
+"""Deadline timers, and the watches that start a timer for a partition that has no decision yet."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
@@ -18,8 +18,8 @@ from dagcue.store.decision_rows import UNSETTLED, decisions
 from dagcue.store.decisions import Key, fetch
 from dagcue.store.rules import rules
 
-# `Timer` says what each column means. A row is written under the lock of its partition's latest decision,
-# or of its rule while there is none.
+# A row is the timer of one deadline for one partition, and `Timer` says what each column means. It is written
+# under the lock of the partition's latest decision, or of the rule while there is none.
 deadlines = sa.Table(
     "deadlines",
     metadata,
@@ -39,13 +39,13 @@ deadlines = sa.Table(
     partial_index("deadlines_spent", "changed_at", where="due_at IS NULL"),
 )
 
-# One row for each deadline that has a fixed time, written under its rule's lock.
+# A row is the watch for one deadline that has a fixed time. It is written under its rule's lock.
 watches = sa.Table(
     "deadline_watches",
     metadata,
     sa.Column("rule", sa.Text, primary_key=True),
     sa.Column("name", sa.Text, primary_key=True),
-    # Ticks, or with no schedule partitions, from this instant on are still expected.
+    # The watch still expects the ticks from this instant on, or the partitions if the rule has no schedule.
     required("expects_at", Instant),
     sa.Column("due_at", Instant),
     partial_index("deadline_watches_due", "due_at", where="due_at IS NOT NULL"),
@@ -53,10 +53,10 @@ watches = sa.Table(
 c, w, _d = deadlines.c, watches.c, decisions.c
 
 _COLUMNS = [c[field.name] for field in fields(Timer)]
-_ITS_LATEST = (_d.rule == c.rule) & (_d.partition == c.partition) & _d.latest
+_LATEST_DECISION = (_d.rule == c.rule) & (_d.partition == c.partition) & _d.latest
 _DUE = (
     sa.select(decisions)
-    .join(deadlines, _ITS_LATEST)
+    .join(deadlines, _LATEST_DECISION)
     .where(c.due_at <= sa.bindparam("now"))
     .order_by(c.due_at)
     .limit(sa.bindparam("limit"))
@@ -66,6 +66,8 @@ _DUE = (
 
 @dataclass(frozen=True)
 class Watch:
+    """A row of `watches`."""
+
     rule: str
     name: str
     expects_at: datetime
@@ -73,6 +75,7 @@ class Watch:
 
 
 def timers(tx: Transaction, partitions: Collection[Key]) -> list[Timer]:
+    """Returns the timers of those (rule, partition key) pairs."""
     names, keys = {rule for rule, _ in partitions}, {key for _, key in partitions}
     query = sa.select(*_COLUMNS).where(c.rule.in_(names), c.partition.in_(keys))
     rows = (row._asdict() for row in tx.execute(query) if (row.rule, row.partition) in partitions)
@@ -89,20 +92,22 @@ def _upsert(tx: Transaction, table: sa.Table, rows: Sequence[dict[str, Any]]) ->
 
 
 def put(tx: Transaction, changed: Iterable[Timer]) -> None:
+    """Inserts or replaces the timers."""
     _upsert(tx, deadlines, [vars(timer) | {"changed_at": tx.now} for timer in changed])
 
 
 def claim_due(tx: Transaction, limit: int) -> list[Decision]:
-    """The latest attempt of each timer that is due, so one with two such timers comes twice."""
+    """Locks and returns the latest decision of each due timer. A decision with two of them comes twice."""
     return fetch(tx, _DUE, now=tx.now, limit=limit)
 
 
 def keep_only(tx: Transaction, rule: str, names: Collection[str]) -> None:
+    """Removes a rule's timers, except those of the deadlines with these names."""
     tx.execute(deadlines.delete().where(c.rule == rule, c.name.not_in(names)))
 
 
-def remove(tx: Transaction, gone: Iterable[Timer]) -> None:
-    for timer in gone:
+def remove(tx: Transaction, removed: Iterable[Timer]) -> None:
+    for timer in removed:
         tx.execute(
             deadlines.delete().where(
                 c.rule == timer.rule, c.partition == timer.partition, c.name == timer.name
@@ -111,15 +116,20 @@ def remove(tx: Transaction, gone: Iterable[Timer]) -> None:
 
 
 def affected(tx: Transaction, rule: str, ended_since: datetime) -> list[int]:
-    """The latest attempts that a change to the rule's deadlines can matter to."""
-    lately = _d.ended_at.is_(None) | (_d.ended_at >= ended_since)
-    unsettled = sa.select(_d.id).where(_d.rule == rule, sa.text(UNSETTLED), _d.latest, lately)
-    armed = sa.select(_d.id).join(deadlines, _ITS_LATEST).where(c.rule == rule, c.due_at.is_not(None))
-    return sorted(tx.execute(sa.union(unsettled, armed)).scalars())
+    """Returns the ids of the latest attempts that a change to the rule's deadlines can affect.
+
+    Those are the ones with a timer running, and the unsettled ones that did not end before `ended_since`.
+    """
+    recent = _d.ended_at.is_(None) | (_d.ended_at >= ended_since)
+    unsettled = sa.select(_d.id).where(_d.rule == rule, sa.text(UNSETTLED), _d.latest, recent)
+    with_timer = (
+        sa.select(_d.id).join(deadlines, _LATEST_DECISION).where(c.rule == rule, c.due_at.is_not(None))
+    )
+    return sorted(tx.execute(sa.union(unsettled, with_timer)).scalars())
 
 
 def runtimes(tx: Transaction, rule: str, count: int) -> list[timedelta]:
-    """Of the rule's latest successful runs."""
+    """Returns the durations of the rule's last `count` successful runs."""
     query = sa.select(_d.run_started_at, _d.run_ended_at).where(
         _d.rule == rule,
         _d.reason == Reason.RUN_SUCCEEDED,
@@ -130,11 +140,12 @@ def runtimes(tx: Transaction, rule: str, count: int) -> list[timedelta]:
 
 
 def read_until(tx: Transaction) -> dict[str, datetime]:
-    """How far each Airflow's runs have been read."""
+    """Returns, for each Airflow, the time up to which the changes to its runs have been read."""
     return {row.airflow: row.read_until for row in tx.execute(sa.select(followers))}
 
 
 def watches_of(tx: Transaction, names: Collection[str]) -> list[Watch]:
+    """Returns the watches of the rules with those names."""
     return [Watch(*row) for row in tx.execute(sa.select(watches).where(w.rule.in_(names)))]
 
 
@@ -143,26 +154,32 @@ def put_watches(tx: Transaction, changed: Iterable[Watch]) -> None:
 
 
 def keep_watches(tx: Transaction, rule: str, names: Collection[str]) -> None:
+    """Removes a rule's watches, except those of the deadlines with these names."""
     tx.execute(watches.delete().where(w.rule == rule, w.name.not_in(names)))
 
 
 def wake_watches(tx: Transaction, rule: str) -> None:
+    """Makes all of a rule's watches due."""
     tx.execute(watches.update().where(w.rule == rule).values(due_at=tx.now))
 
 
 def claim_watched(tx: Transaction, limit: int) -> list[StoredRule]:
-    """Locks rules that have a watch due."""
+    """Locks and returns up to `limit` rules that have a watch due."""
     query = sa.select(rules).where(rules.c.name.in_(sa.select(w.rule).where(w.due_at <= tx.now))).limit(limit)
     return [StoredRule(*row) for row in tx.execute(query.with_for_update(key_share=True, skip_locked=True))]
 
 
 def still_open(rule: sa.Column[str], partition: sa.Column[str]) -> sa.Exists:
+    """Builds the SQL test for whether that rule and partition have an open decision."""
     return sa.exists().where(_d.rule == rule, _d.partition == partition, _d.state.in_(OPEN))
 
 
 def prune(tx: Transaction, before: datetime, limit: int) -> int:
+    """Removes up to `limit` old, stopped timers whose partitions have no open decision. Returns how many."""
     key = c.rule, c.partition, c.name
-    spent = sa.select(*key).where(c.due_at.is_(None), c.changed_at < before, ~still_open(c.rule, c.partition))
-    if old := [tuple(row) for row in tx.execute(spent.limit(limit))]:
+    stopped = sa.select(*key).where(
+        c.due_at.is_(None), c.changed_at < before, ~still_open(c.rule, c.partition)
+    )
+    if old := [tuple(row) for row in tx.execute(stopped.limit(limit))]:
         tx.execute(deadlines.delete().where(sa.tuple_(*key).in_(old), c.due_at.is_(None)))
     return len(old)

@@ -1,4 +1,4 @@
-"""The table of decisions, and the step between a row and a `Decision`."""
+"""The decisions table, and the conversions between its rows and `Decision`."""
 
 from collections.abc import Callable
 from dataclasses import fields
@@ -14,9 +14,11 @@ from dagcue.core.states import OpenedBy, Reason, State
 from dagcue.core.time.partition import Partition
 from dagcue.store.columns import Instant, Json, Serial, metadata, partial_index, required
 
+# The states of a decision that later partitions must wait for under `order: sequential`. It is SQL text
+# because a query must repeat the condition of a partial index in order to use it.
 UNSETTLED = "state IN ('waiting', 'ready', 'launched', 'failed', 'expired')"
 
-# `Decision` says what each column means.
+# A row is one attempt of one rule for one partition. `Decision` and `DecisionRun` say what each column means.
 decisions = sa.Table(
     "decisions",
     metadata,
@@ -49,6 +51,7 @@ decisions = sa.Table(
     sa.Column("approved_by", Json),
     required("forced", sa.Boolean),
     required("paused_before", sa.Float),
+    # The stored name is the released one.
     sa.Column("cued_at", Instant, key="triggered_at"),
     sa.Column("airflow", sa.Text),
     sa.Column("dag", sa.Text),
@@ -59,7 +62,7 @@ decisions = sa.Table(
     sa.Column("gate", sa.Text),
     sa.Column("logical_offset", sa.Integer),
     sa.Column("sent_at", Instant),
-    # Derived from `Decision.slot`, for the count of unfinished runs.
+    # A copy of `Decision.slot`, so that SQL can count the slots in use.
     sa.Column("slot", sa.Text),
     sa.Column("run_state", sa.Text),
     sa.Column("run_queued_at", Instant),
@@ -67,74 +70,83 @@ decisions = sa.Table(
     sa.Column("run_ended_at", Instant),
     sa.Column("run_read_at", Instant),
     sa.Column("cancelled_by", sa.Text),
+    # The stored name is the released one.
     sa.Column("sequel", sa.Text, key="next_attempt_by"),
     required("retries_used", sa.Integer),
     sa.Column("first_decided_at", Instant),
     sa.Column("corrected_at", Instant),
     sa.Column("checked_at", Instant),
     sa.Column("late_input_at", Instant),
-    # Once: no attempt is opened twice, and so no run id is made twice. Partition first, for lists by it.
+    # No attempt is opened twice, and so no run id is made twice. The partition comes first so that this index
+    # also serves the listing by partition.
     sa.UniqueConstraint("partition", "rule", "attempt"),
-    # Airflow wants a DAG's logical dates unique.
+    # Airflow requires each of a DAG's logical dates to be unique.
     partial_index(
         "decisions_logical_date", "airflow", "dag", "logical_date", "logical_offset",
         where="logical_offset IS NOT NULL", unique=True,
     ),
-    # The work queues, and what is queued behind each limit.
+    # These serve the work queues, the queue at each gate, and the count of slots in use.
     partial_index("decisions_due", "state", "due_at", where="due_at IS NOT NULL"),
     partial_index("decisions_sequels", "due_at", where="sequel IS NOT NULL"),
     partial_index("decisions_gates", "gate", "team", "due_at", where="gate IS NOT NULL"),
     partial_index("decisions_slots", "airflow", where="slot IS NOT NULL"),
-    # From a run in Airflow to its decision.
+    # This finds the decision of a run that Airflow reports.
     partial_index("decisions_runs", "run_id", where="run_id IS NOT NULL"),
-    # `usual`, and `order: sequential`.
+    # These serve `usual`, `order: sequential` and the progress of a backfill.
     sa.Index("decisions_sequence", "rule", "sequence_at"),
     partial_index("decisions_unsettled", "rule", "sequence_at", where=UNSETTLED),
     partial_index("decisions_backfill", "backfill_id", "state", where="backfill_id IS NOT NULL"),
-    # Retention, and whether any run may still be cleared.
+    # This serves retention, and the test for whether any run is recent enough to be polled for a clear.
     partial_index("decisions_unpruned", "ended_at", where="ended_at IS NOT NULL AND history IS NOT NULL"),
-    # Lists.
+    # These serve the filters of the decision listing.
     sa.Index("decisions_by_rule", "rule", "id"),
     sa.Index("decisions_by_team", "team", "id"),
     sa.Index("decisions_by_state", "state", "id"),
 )  # fmt: skip
 
-_INSTANTS = ("checked_at", "steady_since", "settles_at")
+# The fields of `Evidence` that JSON holds as ISO 8601 text.
+_EVIDENCE_INSTANTS = ("checked_at", "steady_since", "settles_at")
 _STATES = {state.value: state for state in State}
-_BLANK = vars(Evidence(""))
+_EVIDENCE_DEFAULTS = vars(Evidence(""))
 # The columns that hold an attribute of `Decision` under the same name.
 _OWN = (*(field.name for field in fields(Decision) if field.name not in ("id", "partition", "run")), "slot")
 _own_values = attrgetter(*_OWN)
 # The column for each field of `DecisionRun`. Those that Airflow reports have the prefix `run_`.
 _REPORTED = ("state", "queued_at", "started_at", "ended_at", "read_at")
-_RUN = {it.name: f"run_{it.name}" if it.name in _REPORTED else it.name for it in fields(DecisionRun)}
+_RUN = {
+    field.name: f"run_{field.name}" if field.name in _REPORTED else field.name
+    for field in fields(DecisionRun)
+}
 _NO_RUN = tuple(0 if name == "priority" else None for name in _RUN)
 _run_values = attrgetter(*_RUN)
 _WRITTEN = (*_OWN, *_RUN.values())
 _COLUMNS = tuple(decisions.c.keys())
 
 
-def evidence_json(evidence: Evidence) -> dict[str, Any]:
-    stored = {name: value for name, value in vars(evidence).items() if value != _BLANK[name]}
-    for name in stored.keys() & _INSTANTS:
+def evidence_to_json(evidence: Evidence) -> dict[str, Any]:
+    """Converts evidence to its stored form, which leaves out the fields that have their default value."""
+    stored = {name: value for name, value in vars(evidence).items() if value != _EVIDENCE_DEFAULTS[name]}
+    for name in stored.keys() & _EVIDENCE_INSTANTS:
         stored[name] = stored[name].isoformat()
     if evidence.members:
-        stored["members"] = list(map(evidence_json, evidence.members))
+        stored["members"] = list(map(evidence_to_json, evidence.members))
     return stored
 
 
-def json_evidence(stored: dict[str, Any]) -> Evidence:
-    for name in stored.keys() & _INSTANTS:
+def evidence_from_json(stored: dict[str, Any]) -> Evidence:
+    """Builds evidence from its stored form. It modifies `stored` in doing so."""
+    for name in stored.keys() & _EVIDENCE_INSTANTS:
         stored[name] = datetime.fromisoformat(stored[name])
     stored["verdict"] = Verdict(stored.get("verdict", Verdict.PENDING))
-    stored["members"] = tuple(map(json_evidence, stored.get("members", ())))
+    stored["members"] = tuple(map(evidence_from_json, stored.get("members", ())))
     stored["seen"] = tuple(stored.get("seen", ()))
     return Evidence(**stored)
 
 
+# How to convert the attributes that are stored as JSON. An empty one is stored as NULL.
 _ENCODERS: dict[str, Callable[[Any], Any]] = {
     "history": lambda entries: [[each.at.isoformat(), each.state, each.message] for each in entries] or None,
-    "evidence": lambda evidence: list(map(evidence_json, evidence)) or None,
+    "evidence": lambda evidence: list(map(evidence_to_json, evidence)) or None,
     "missing": lambda names: names or None,
     "approved_by": lambda names: names or None,
 }
@@ -146,11 +158,11 @@ def _values(decision: Decision) -> tuple[Any, ...]:
 
 
 def changed_columns(before: Decision | None, after: Decision) -> dict[str, Any]:
-    """The column values in which `after` differs; with no `before`, all of them."""
+    """Returns the stored value of each column in which `after` differs, or of all if `before` is None."""
     if before is None:
-        span = after.partition
-        row = dict(zip(_WRITTEN, _values(after), strict=True), partition=span.key)
-        row.update(starts_at=span.start, ends_at=span.end)
+        partition = after.partition
+        row = dict(zip(_WRITTEN, _values(after), strict=True), partition=partition.key)
+        row.update(starts_at=partition.start, ends_at=partition.end)
     else:
         pairs = zip(_WRITTEN, _values(before), _values(after), strict=True)
         row = {name: new for name, old, new in pairs if old is not new and old != new}
@@ -159,7 +171,8 @@ def changed_columns(before: Decision | None, after: Decision) -> dict[str, Any]:
     return row
 
 
-def row_decision(row: Any) -> Decision:
+def decision_from_row(row: Any) -> Decision:
+    """Builds a decision from a row that has every column of the table, in order."""
     values = dict(zip(_COLUMNS, row, strict=True))
     del values["slot"]
     run = {name: values.pop(column) for name, column in _RUN.items()}
@@ -174,7 +187,7 @@ def row_decision(row: Any) -> Decision:
         history=tuple(
             HistoryEntry(datetime.fromisoformat(at), _STATES[state], text) for at, state, text in history
         ),
-        evidence=tuple(map(json_evidence, values["evidence"] or ())),
+        evidence=tuple(map(evidence_from_json, values["evidence"] or ())),
         missing=tuple(values["missing"] or ()),
         approved_by=tuple(values["approved_by"] or ()),
     )

@@ -11,31 +11,36 @@ from dagcue.core.listing import DecisionFilter, Page, Paging
 from dagcue.core.states import State
 from dagcue.store.bulk import among
 from dagcue.store.database import Query, Transaction
-from dagcue.store.decision_rows import decisions, row_decision
+from dagcue.store.decision_rows import decision_from_row, decisions
 from dagcue.store.events import OLDEST_UNROUTED
 from dagcue.store.paging import page, within_teams
 
 c = decisions.c
+# A rule's name and a partition key.
 Key = tuple[str, str]
 
 
 def locking(query: Query) -> Query:
-    """In the order of ids, as every wait for several decisions must be, or two could wait on each other."""
+    """Makes a query lock its decisions in the order of their ids.
+
+    Every wait for several decisions must use this order, or two transactions could deadlock.
+    """
     return query.order_by(c.id).with_for_update()
 
 
 def fetch(tx: Transaction, query: Query, **values: Any) -> list[Decision]:
-    return list(map(row_decision, tx.execute(query, values).all()))
+    """Runs a query that selects whole rows of the decisions table, with `values` as its parameters."""
+    return list(map(decision_from_row, tx.execute(query, values).all()))
 
 
 _BY_ID = sa.select(decisions).where(among(c.id, "ids"))
 _BY_ID_LOCKED = locking(_BY_ID)
-# A write of anything else to a decision in use raises its revision.
+# Only `team` and `due_at` can change in a decision that is in use without raising its revision.
 _UNFENCED_LOCKED = _BY_ID_LOCKED.with_only_columns(c.id, c.revision, c.team, c.due_at)
 _LATEST = sa.select(decisions).where(among(c.rule, "rules"), among(c.partition, "keys"), c.latest)
 _LATEST_LOCKED = locking(_LATEST)
-# A check waits for the events that were acknowledged before it came due, so that "events that came first
-# count" holds even for a guard, and after a restart with a backlog.
+# A check waits until the events that were acknowledged before it came due have been routed. That way an event
+# that came first always counts, even for a guard, and even after a restart with a backlog.
 _DUE = (
     sa.select(decisions)
     .where(c.state == State.WAITING, c.due_at <= sa.bindparam("now"))
@@ -48,63 +53,78 @@ _STATES_LOCKED = locking(_LATEST.with_only_columns(c.rule, c.partition, c.id, c.
 
 
 def by_id(tx: Transaction, ids: Iterable[int], *, lock: bool = False) -> dict[int, Decision]:
+    """Returns those decisions by id. With `lock`, it waits for their locks."""
     wanted = list(ids)
     found = fetch(tx, _BY_ID_LOCKED if lock else _BY_ID, ids=wanted) if wanted else []
     return {decision.id: decision for decision in found}
 
 
 def lock_again(tx: Transaction, earlier: Iterable[Decision]) -> dict[int, Decision]:
-    """`by_id` with a lock, for decisions that were read before. Only those that have changed are loaded."""
+    """Locks decisions that were read earlier, and returns their current state by id.
+
+    To save work, it loads the whole row only where the revision has changed.
+    """
     known = {each.id: each for each in earlier}
     rows = tx.execute(_UNFENCED_LOCKED, {"ids": list(known)}).all()
-    changed = by_id(tx, (key for key, revision, *_ in rows if revision != known[key].revision))
+    changed = by_id(tx, (row_id for row_id, revision, *_ in rows if revision != known[row_id].revision))
     return {
-        key: changed.get(key) or known[key].but(team=team, due_at=due_at) for key, _, team, due_at in rows
+        row_id: changed.get(row_id) or known[row_id].but(team=team, due_at=due_at)
+        for row_id, _, team, due_at in rows
     }
 
 
 def latest(tx: Transaction, keys: Collection[Key], *, lock: bool = False) -> dict[Key, Decision]:
-    """The latest attempt of each (rule, partition key) that has one."""
+    """Returns the latest attempt of each (rule, partition key) that has one.
+
+    The result may also hold other combinations of the same rules and keys.
+    """
     found: dict[Key, Decision] = {}
-    for rules, partitions in _rectangles(keys):
+    for rules, partitions in _group_keys(keys):
         for decision in fetch(tx, _LATEST_LOCKED if lock else _LATEST, rules=rules, keys=partitions):
             found[decision.rule, decision.partition.key] = decision
     return found
 
 
 def lock_latest(tx: Transaction, keys: Collection[Key]) -> dict[Key, tuple[int, State]]:
-    """`latest`, for whoever needs only the id and the state."""
+    """Locks the latest attempt of each (rule, partition key), and returns only its id and state."""
     return {
         (rule, key): (row_id, State(state))
-        for rules, partitions in _rectangles(keys)
+        for rules, partitions in _group_keys(keys)
         for rule, key, row_id, state in tx.execute(_STATES_LOCKED, {"rules": rules, "keys": partitions})
         if (rule, key) in keys
     }
 
 
-def _rectangles(keys: Collection[Key]) -> Iterable[tuple[list[str], list[str]]]:
-    """Lists of rules and of partitions that cover the pairs, in one statement where that is not wasteful."""
+def _group_keys(keys: Collection[Key]) -> Iterable[tuple[list[str], list[str]]]:
+    """Groups the pairs into (rules, partition keys) lists, each of which one statement can query.
+
+    A statement matches every rule with every key. One group is used unless that would match far more pairs
+    than were asked for, and then there is a group for each rule.
+    """
     rules, partitions = {rule for rule, _ in keys}, {key for _, key in keys}
     if len(rules) * len(partitions) <= max(4 * len(keys), 400):
         return [(list(rules), list(partitions))] if keys else []
     by_rule: dict[str, list[str]] = defaultdict(list)
     for rule, key in sorted(keys):
         by_rule[rule].append(key)
-    return [([rule], own) for rule, own in by_rule.items()]
+    return [([rule], rule_keys) for rule, rule_keys in by_rule.items()]
 
 
 def attempt(tx: Transaction, rule: str, key: str, number: int) -> Decision | None:
+    """Returns the attempt with that number for a rule's partition, if there is one."""
     query = sa.select(decisions).where(c.rule == rule, c.partition == key, c.attempt == number)
     return next(iter(fetch(tx, query)), None)
 
 
 def exist_for(tx: Transaction, rule: str) -> bool:
+    """Tells whether a rule has any decision."""
     return tx.execute(sa.select(c.id).where(c.rule == rule).limit(1)).first() is not None
 
 
 def listing(
     tx: Transaction, wanted: DecisionFilter, teams: tuple[str, ...] | None, paging: Paging
 ) -> Page[Decision]:
+    """Returns a page of those teams' decisions that match the filter."""
     query = within_teams(sa.select(decisions), c.team, teams)
     equal = (c.rule, wanted.rule), (c.partition, wanted.partition), (c.team, wanted.team)
     query = query.where(*(column == value for column, value in equal if value is not None))
@@ -112,15 +132,19 @@ def listing(
         query = query.where(c.backfill_id == wanted.backfill)
     if wanted.states:
         query = query.where(c.state.in_(wanted.states))
-    return page(tx, query, c.id, paging, row_decision)
+    return page(tx, query, c.id, paging, decision_from_row)
 
 
 def claim_waiting(tx: Transaction, limit: int) -> list[Decision]:
+    """Locks and returns up to `limit` waiting decisions whose check is due, the most overdue first."""
     return fetch(tx, _DUE, now=tx.now, limit=limit)
 
 
 def with_next_attempt_due(tx: Transaction, limit: int) -> list[tuple[int, str]]:
-    """Ids and rules. Not locked, because their rules must be locked first."""
+    """Returns the id and the rule of ended decisions whose next attempt is due.
+
+    It takes no locks, because the rules must be locked first.
+    """
     query = sa.select(c.id, c.rule).where(
         c.next_attempt_by.is_not(None), c.due_at <= tx.now, c.ended_at.is_not(None)
     )
@@ -128,7 +152,7 @@ def with_next_attempt_due(tx: Transaction, limit: int) -> list[tuple[int, str]]:
 
 
 def pending(tx: Transaction, *, rule: str | None = None, backfill: int | None = None) -> list[Decision]:
-    """Locks those that have not launched, or that owe another attempt."""
+    """Locks and returns a rule's or a backfill's decisions that are unlaunched or await a next attempt."""
     owner = c.rule == rule if backfill is None else c.backfill_id == backfill
     unlaunched = c.state.in_((State.WAITING, State.READY)) | c.next_attempt_by.is_not(None)
     return fetch(tx, locking(sa.select(decisions).where(owner, unlaunched)))

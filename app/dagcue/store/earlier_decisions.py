@@ -1,4 +1,4 @@
-"""What conditions ask of earlier decisions."""
+"""The queries that conditions make about earlier decisions."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -13,28 +13,29 @@ from dagcue.core.decisions.evaluate import EarlierValues
 from dagcue.core.states import Reason, State
 from dagcue.store.bulk import among
 from dagcue.store.database import Transaction
-from dagcue.store.decision_rows import decisions, json_evidence
+from dagcue.store.decision_rows import decisions, evidence_from_json
 
 c = decisions.c
 
 
 def earlier_values(tx: Transaction, read: EarlierValues) -> list[Any]:
+    """Returns the numbers that a condition saw in earlier partitions, newest first, for `usual`."""
     query = sa.select(c.sequence_at, c.evidence).where(c.rule == read.rule, c.sequence_at < read.before)
-    # A waiting or expired decision may have seen half a load.
-    judged = c.state.not_in((State.WAITING, State.EXPIRED, State.CANCELLED))
-    query = query.where(c.latest, judged, c.evidence.is_not(None)).order_by(c.sequence_at.desc())
+    # A waiting, expired or cancelled decision may have seen only part of a load.
+    decided = c.state.not_in((State.WAITING, State.EXPIRED, State.CANCELLED))
+    query = query.where(c.latest, decided, c.evidence.is_not(None)).order_by(c.sequence_at.desc())
     values = (
-        seen.value
+        evidence.value
         for at, stored in tx.execute(query.limit(read.reach))
         if read.weekday in (None, at.astimezone(read.zone).weekday())
-        for seen in flatten(map(json_evidence, stored))
-        if seen.name == read.condition and is_number(seen.value)
+        for evidence in flatten(map(evidence_from_json, stored))
+        if evidence.name == read.condition and is_number(evidence.value)
     )
     return list(islice(values, read.count))
 
 
 def last_success(tx: Transaction, rule: str) -> tuple[datetime, str] | None:
-    """Of the latest partition that has succeeded."""
+    """Returns the end time and the key of the rule's latest partition that has succeeded."""
     query = sa.select(c.run_ended_at, c.ended_at, c.partition).where(
         c.rule == rule, c.state == State.SUCCEEDED
     )
@@ -43,7 +44,7 @@ def last_success(tx: Transaction, rule: str) -> tuple[datetime, str] | None:
 
 
 def attempts(tx: Transaction, rule: str, keys: Collection[str]) -> dict[str, Attempt]:
-    """The latest attempt of each of those partitions that has one."""
+    """Returns the latest attempt of each of those partitions that has one."""
     query = sa.select(c.partition, c.id, c.attempt, c.state, c.reason, c.ended_at, c.next_attempt_by)
     rows = tx.execute(query.where(c.rule == rule, c.latest, among(c.partition, "keys")), {"keys": keys})
     return {

@@ -1,4 +1,4 @@
-"""Events, and whether each has been routed."""
+"""Stored events, which are also the router's work queue."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from dagcue.store.columns import Instant, Json, Serial, like_any, metadata, part
 from dagcue.store.database import Transaction
 from dagcue.store.paging import page
 
+# A row is one event that dagcue has received. Retention empties the row but never removes it.
 events = sa.Table(
     "events",
     metadata,
@@ -24,13 +25,13 @@ events = sa.Table(
     sa.Column("data", Json),
     required("received_at", Instant),
     sa.Column("serial", Serial, primary_key=True),
-    # Serials commit out of order, so each event carries its own mark and there is no cursor.
+    # Serials can commit out of order, so a cursor would skip events. Each event is marked instead.
     sa.Column("routed_at", Instant),
-    # Why rules that name its type did not take it: [[rule, team, why], ...].
+    # Why rules that subscribe to its type did not match it, as [[rule, team, why], ...].
     sa.Column("misses", Json),
     # When retention removed its data.
     sa.Column("pruned_at", Instant),
-    # A redelivery changes nothing.
+    # This makes a repeated delivery of an event harmless.
     sa.UniqueConstraint("type", "id"),
     partial_index("events_unrouted", "received_at", where="routed_at IS NULL"),
     partial_index("events_unpruned", "received_at", where="routed_at IS NOT NULL AND pruned_at IS NULL"),
@@ -38,7 +39,7 @@ events = sa.Table(
 )
 c = events.c
 
-# In the order of `Event`'s fields.
+# These are in the order of `Event`'s fields.
 EVENT_COLUMNS = (c.id, c.type, c.time, c.partition, c.data, c.received_at, c.serial)
 OLDEST_UNROUTED = sa.select(sa.func.min(c.received_at)).where(c.routed_at.is_(None)).scalar_subquery()
 
@@ -50,23 +51,25 @@ _OLDEST = (
     .limit(sa.bindparam("limit"))
 )
 _TAKE = events.update().values(routed_at=sa.bindparam("now"))
-_TAKE_ALONE = _TAKE.where(c.serial.in_(_OLDEST)).returning(*EVENT_COLUMNS)
-# An array is made once, where a join might run the claim again.
-_TAKE_AMONG_OTHERS = _TAKE.where(
+_TAKE_SQLITE = _TAKE.where(c.serial.in_(_OLDEST)).returning(*EVENT_COLUMNS)
+# PostgreSQL evaluates an array once. With a join, it might run the locking subquery several times.
+_TAKE_POSTGRESQL = _TAKE.where(
     c.serial == sa.any_(sa.func.array(_OLDEST.with_for_update(skip_locked=True).scalar_subquery()))
 ).returning(*EVENT_COLUMNS)
 _PUT_BACK = events.update().where(among(c.serial, "serials")).values(routed_at=None)
-_FIRST_KEPT = (
+_FIRST_UNPRUNED = (
     sa.select(c.serial)
     .where(c.routed_at.is_not(None), c.pruned_at.is_(None), c.received_at >= sa.bindparam("since"))
     .order_by(c.received_at)
     .limit(1)
 )
-_MISSED = events.update().where(c.serial == sa.bindparam("key"))
+_SET_MISSES = events.update().where(c.serial == sa.bindparam("key"))
 
 
 @dataclass(frozen=True)
 class Listed:
+    """An event as `listing` returns it, with what routing and retention have done to it."""
+
     event: Event
     routed: bool
     misses: list[list[str]]
@@ -74,8 +77,8 @@ class Listed:
 
 
 def add(tx: Transaction, new: Sequence[Event]) -> set[tuple[str, str]]:
-    """Returns the (type, id) of those that were not there yet."""
-    # Sorted, so that two batches which share events cannot each wait for the other.
+    """Stores the events, skipping duplicates, and returns the (type, id) of each new one."""
+    # The rows are sorted so that two batches which share events cannot deadlock.
     rows = [
         {
             "id": each.id,
@@ -87,36 +90,45 @@ def add(tx: Transaction, new: Sequence[Event]) -> set[tuple[str, str]]:
         }
         for each in sorted(new, key=lambda each: (each.type, each.id))
     ]
-    return {(kind, name) for kind, name in insert_all(tx, events, rows, "type", "id", repeats=True)}
+    return {
+        (event_type, event_id)
+        for event_type, event_id in insert_all(tx, events, rows, "type", "id", skip_duplicates=True)
+    }
 
 
 def take_unrouted(tx: Transaction, limit: int) -> list[Event]:
-    """Claims the oldest unrouted events, and marks them routed for when this transaction commits."""
-    statement = _TAKE_ALONE if tx.dialect == "sqlite" else _TAKE_AMONG_OTHERS
+    """Claims the oldest unrouted events. They count as routed if this transaction commits."""
+    statement = _TAKE_SQLITE if tx.dialect == "sqlite" else _TAKE_POSTGRESQL
     rows = tx.execute(statement, {"limit": limit, "now": tx.now}).all()
     return sorted((Event(*row) for row in rows), key=lambda event: event.received_at)
 
 
 def put_back(tx: Transaction, serials: Collection[int]) -> None:
+    """Marks events from `take_unrouted` as unrouted again, so that a later batch takes them."""
     if serials:
         tx.execute(_PUT_BACK, {"serials": serials})
 
 
 def note_misses(tx: Transaction, misses: Mapping[int, list[list[str]]]) -> None:
+    """Stores why rules did not match each event. `misses` is keyed by the event's serial."""
     if misses:
-        tx.execute(_MISSED, [{"key": key, "misses": why} for key, why in misses.items()])
+        tx.execute(_SET_MISSES, [{"key": key, "misses": why} for key, why in misses.items()])
 
 
 def serial_before(tx: Transaction, since: datetime) -> int:
-    """A serial below those of all the kept events that were received from then on."""
-    # Within one batch, or across replicas, serials and times may disagree, but never by this many.
-    return max((tx.execute(_FIRST_KEPT, {"since": since}).scalar() or 0) - 100_000, 0)
+    """Returns a serial that is lower than that of every unpruned event received at or after `since`."""
+    # Serials and times can be in different orders within a batch or across replicas, but never by this many.
+    return max((tx.execute(_FIRST_UNPRUNED, {"since": since}).scalar() or 0) - 100_000, 0)
 
 
 def of_types(
     tx: Transaction, globs: Iterable[str], since: datetime, after: int, limit: int, *, routed: bool
 ) -> list[Event]:
-    """In the order of serials. With `routed`, only those that the router is done with."""
+    """Returns unpruned events whose type matches a glob, in the order of their serials.
+
+    They were received at or after `since`, and have a serial above `after`. With `routed`, the events that
+    are still to be routed are left out.
+    """
     query = sa.select(*EVENT_COLUMNS).where(like_any(c.type, globs, tx.dialect), c.serial > after)
     query = query.where(c.received_at >= since, c.pruned_at.is_(None))
     if routed:
@@ -125,13 +137,14 @@ def of_types(
 
 
 def listing(tx: Transaction, glob: str | None, granted: Iterable[str], paging: Paging) -> Page[Listed]:
+    """Returns a page of the events whose type matches one of the `granted` globs, and `glob` if given."""
     query = sa.select(*EVENT_COLUMNS, c.routed_at, c.misses, c.pruned_at)
     query = query.where(like_any(c.type, granted, tx.dialect))
     if glob:
         query = query.where(like_any(c.type, [glob], tx.dialect))
-    return page(tx, query, c.serial, paging, _listed)
+    return page(tx, query, c.serial, paging, _to_listed)
 
 
-def _listed(row: Any) -> Listed:
+def _to_listed(row: Any) -> Listed:
     *event, routed_at, misses, pruned_at = row
     return Listed(Event(*event), routed_at is not None, misses or [], pruned_at is not None)

@@ -1,4 +1,4 @@
-"""The index from (rule, condition, partition) to the events that count there."""
+"""The index that says which events count for each condition of a rule's partition."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -13,21 +13,24 @@ from dagcue.store.bulk import among, insert_all
 from dagcue.store.columns import Instant, Json, metadata, required
 from dagcue.store.database import Transaction
 from dagcue.store.events import EVENT_COLUMNS, events
-from dagcue.store.pruned_matches import pruned_matches, with_removed
+from dagcue.store.pruned_matches import merge_pruned, pruned_matches
 
+# A row says that one event counts under one match key, which stands for a condition and a partition.
 matches = sa.Table(
     "matches",
     metadata,
-    # The key is what makes an event count once.
+    # The primary key makes an event count only once. The stored name is the released one.
     sa.Column("slot", sa.Text, key="match_key", primary_key=True),
     sa.Column("event", sa.BigInteger, primary_key=True),
     required("rule", sa.Text),
     required("condition", sa.Text),
+    # The partition key of the decision that the event is an input to.
     required("feeds", sa.Text),
     required("time", Instant),
     required("received_at", Instant),
     sa.Column("value", Json),
     sa.Column("number", sa.Double),
+    # Why the event's value could not be read. The stored name is the released one.
     sa.Column("problem", sa.Text, key="error"),
     sa.Index("matches_by_event", "event"),
     sa.Index("matches_by_decision", "rule", "feeds"),
@@ -35,14 +38,20 @@ matches = sa.Table(
 c = matches.c
 
 _IN_KEYS = among(c.match_key, "match_keys")
-_KEPT = (c.match_key, sa.func.count(), sa.func.sum(c.number), sa.null(), sa.func.max(c.received_at))
-# One statement, so that retention cannot move events from one part to the other between two. Only the rows of
-# the first part have a time.
+_UNPRUNED_TOTALS = (
+    c.match_key,
+    sa.func.count(),
+    sa.func.sum(c.number),
+    sa.null(),
+    sa.func.max(c.received_at),
+)
+# Pruned and unpruned totals are read in one statement, so that retention cannot move events from one table to
+# the other between two reads. Only the rows from `pruned_matches` have a time.
 _TOTALS: sa.Executable = sa.union_all(
     sa.select(pruned_matches, sa.null().label("error")).where(
         among(pruned_matches.c.match_key, "match_keys")
     ),
-    sa.select(*_KEPT, sa.func.max(c.error)).where(_IN_KEYS).group_by(c.match_key),
+    sa.select(*_UNPRUNED_TOTALS, sa.func.max(c.error)).where(_IN_KEYS).group_by(c.match_key),
 )
 _AGE = sa.func.row_number().over(partition_by=c.match_key, order_by=(c.time.desc(), c.received_at.desc()))
 _RANKED = sa.select(c.match_key, c.event, c.value, c.error, _AGE.label("age")).where(_IN_KEYS).subquery()
@@ -55,7 +64,7 @@ _NEWEST = (
 
 
 def add(tx: Transaction, found: Sequence[tuple[str, Event, Match]]) -> None:
-    """Each with its rule's name."""
+    """Stores the matches, each given with its rule's name and its event. Duplicates are skipped."""
     rows = [
         {
             "match_key": match.match_key,
@@ -71,10 +80,11 @@ def add(tx: Transaction, found: Sequence[tuple[str, Event, Match]]) -> None:
         }
         for rule, event, match in found
     ]
-    insert_all(tx, matches, rows, repeats=True)
+    insert_all(tx, matches, rows, skip_duplicates=True)
 
 
 def tallies(tx: Transaction, reads: Collection[Matches]) -> dict[Matches, Tally]:
+    """Answers each read with the count and sum of its events, pruned ones too, and the newest events."""
     if not reads:
         return {}
     rows = tx.execute(_TOTALS, {"match_keys": {read.match_key for read in reads}}).all()
@@ -89,11 +99,11 @@ def tallies(tx: Transaction, reads: Collection[Matches]) -> dict[Matches, Tally]
         for match_key, value, error, *event in tx.execute(_NEWEST, {"match_keys": wanted, "count": count}):
             newest[Matches(match_key, count)].append((Event(*event), value, error))
     found = {read: totals.get(read.match_key, Tally()).with_newest(newest[read]) for read in reads}
-    return with_removed(found, {row.match_key: row for row in rows if row.time})
+    return merge_pruned(found, {row.match_key: row for row in rows if row.time})
 
 
 def fed(tx: Transaction, serials: Collection[int]) -> dict[int, list[tuple[str, str, str]]]:
-    """By event: each (rule, condition, partition key) that it counts for."""
+    """Returns, by event serial, each (rule, condition, partition key) that the event counts for."""
     query = sa.select(c.event, c.rule, c.condition, c.feeds).where(c.event.in_(serials)).distinct()
     found = defaultdict(list)
     for serial, rule, condition, key in tx.execute(query.order_by(c.rule, c.condition)):
@@ -102,7 +112,7 @@ def fed(tx: Transaction, serials: Collection[int]) -> dict[int, list[tuple[str, 
 
 
 def feeding(tx: Transaction, rule: str, key: str, limit: int) -> list[Event]:
-    """The newest events that count for a rule's partition."""
+    """Returns the newest events that count for a rule's partition."""
     serials = sa.select(c.event).where(c.rule == rule, c.feeds == key)
     query = sa.select(*EVENT_COLUMNS).where(events.c.serial.in_(serials)).order_by(events.c.serial.desc())
     return [Event(*row) for row in tx.execute(query.limit(limit))]

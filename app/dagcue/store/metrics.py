@@ -8,9 +8,11 @@ import sqlalchemy as sa
 from dagcue.store.columns import Instant, metadata, required
 from dagcue.store.database import Transaction
 
-# A metric's name, its label's value, and which part of it: a counter has one, a histogram several.
+# A metric's name, its label's value, and a part. A counter has one part. A histogram has its sum and a part
+# for each bucket.
 Key = tuple[str, str, str]
 
+# A row is the running total of one `Key`, over all processes.
 measures = sa.Table(
     "measures",
     metadata,
@@ -20,19 +22,21 @@ measures = sa.Table(
     required("value", sa.Double),
 )
 
+# A row is one worker, with the time of its last heartbeat.
 heartbeats = sa.Table(
     "heartbeats", metadata, sa.Column("worker", sa.Text, primary_key=True), required("at", Instant)
 )
 
-_REMEMBERED = timedelta(hours=1)
+_KEEP_HEARTBEATS_FOR = timedelta(hours=1)
 
 
 def add(tx: Transaction, amounts: Mapping[Key, float]) -> None:
+    """Adds each amount to its total."""
     insert = tx.insert(measures)
     upsert = insert.on_conflict_do_update(
         index_elements=list(measures.primary_key), set_={"value": measures.c.value + insert.excluded.value}
     )
-    # Sorted, so that two processes cannot each wait for a row of the other.
+    # The rows are sorted so that two processes cannot deadlock.
     rows = [(*key, amount) for key, amount in sorted(amounts.items())]
     tx.execute(upsert, [dict(zip(measures.c.keys(), row, strict=True)) for row in rows])
 
@@ -42,14 +46,17 @@ def totals(tx: Transaction) -> dict[Key, float]:
 
 
 def beat(tx: Transaction, worker: str) -> None:
-    """Only a live worker clears away the dead, so the last heartbeat of all is never lost."""
+    """Records a worker's heartbeat, and removes the rows of workers that have long been silent.
+
+    Only a live worker removes rows, so the most recent heartbeat is never lost.
+    """
     c = heartbeats.c
     insert = tx.insert(heartbeats).values(worker=worker, at=tx.now)
     tx.execute(insert.on_conflict_do_update(index_elements=[c.worker], set_={"at": tx.now}))
-    dead = sa.select(c.worker).where(c.at < tx.now - _REMEMBERED).with_for_update(skip_locked=True)
+    dead = sa.select(c.worker).where(c.at < tx.now - _KEEP_HEARTBEATS_FOR).with_for_update(skip_locked=True)
     tx.execute(heartbeats.delete().where(c.worker.in_(dead)))
 
 
 def beats(tx: Transaction) -> list[datetime]:
-    """Each worker's last."""
+    """Returns the time of each worker's last heartbeat."""
     return list(tx.execute(sa.select(heartbeats.c.at)).scalars())

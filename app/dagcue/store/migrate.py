@@ -14,7 +14,7 @@ from dagcue.store.database import Database, Lock, Transaction
 
 
 class NewerSchema(Exception):
-    pass
+    """The database has a schema that this version does not know, so a newer dagcue wrote it."""
 
 
 def alembic_config(connection: sa.Connection | None = None) -> Config:
@@ -24,17 +24,17 @@ def alembic_config(connection: sa.Connection | None = None) -> Config:
 
 
 def head() -> str:
-    """This version's schema."""
+    """Returns the id of this version's schema."""
     return str(ScriptDirectory.from_config(alembic_config()).get_current_head())
 
 
 def revision(tx: Transaction) -> str | None:
-    """The database's schema, if it has one."""
+    """Returns the id of the database's schema, or None if it has never been migrated."""
     return MigrationContext.configure(tx.connection).get_current_revision()
 
 
 def migrate(database: Database) -> str | None:
-    """Returns the schema that it found.
+    """Migrates the database in one transaction, and returns the id of the schema that it had before.
 
     Replicas that start together take turns, and all but the first find nothing to do.
     """
@@ -46,7 +46,7 @@ def migrate(database: Database) -> str | None:
 
 
 def upgrade(tx: Transaction) -> str | None:
-    """The caller holds the lock."""
+    """Runs the missing migrations and returns the earlier schema's id. The caller holds `Lock.MIGRATING`."""
     config, found = alembic_config(tx.connection), revision(tx)
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
     if found and found not in known:
@@ -58,7 +58,8 @@ def upgrade(tx: Transaction) -> str | None:
 
 
 def _use_wal(database: Database) -> None:
-    # This one statement does not wait for a lock, and several processes may start on a new file at once.
+    """Switches SQLite to write-ahead logging, retrying for about five seconds while the file is locked."""
+    # This statement does not wait for a lock, and several processes may start on a new file at once.
     with database.read() as tx:
         for attempts_left in reversed(range(100)):
             try:

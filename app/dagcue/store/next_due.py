@@ -1,4 +1,4 @@
-"""When each kind of work is next due, in one statement that reads one index entry for each."""
+"""Finds when each kind of work is next due, in one statement that reads one index entry for each queue."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -20,42 +20,48 @@ from dagcue.store.signals import signals
 from dagcue.store.wakeups import Work
 
 
-def _first(column: sa.Column[Any], *where: sa.ColumnElement[bool]) -> sa.ScalarSelect[Any]:
+def _earliest(column: sa.Column[Any], *where: sa.ColumnElement[bool]) -> sa.ScalarSelect[Any]:
+    """Builds a subquery for the earliest time in a column."""
     return sa.select(column).where(column.is_not(None), *where).order_by(column).limit(1).scalar_subquery()
 
 
 def _any(column: sa.Column[Any], where: sa.ColumnElement[bool]) -> sa.ScalarSelect[Any]:
+    """Builds a subquery for the time of any matching row, for a queue whose rows are all due at once."""
     return sa.select(column).where(where).limit(1).scalar_subquery()
 
 
 _d = decisions.c
-_SOURCES = (
+_QUEUES = (
     (Work.ROUTE, OLDEST_UNROUTED),
     (Work.OPEN, _any(signals.c.at, signals.c.routed_at.is_(None))),
     (Work.OPEN, _any(rules.c.created_at, rules.c.index_after.is_not(None))),
-    (Work.OPEN, _first(rules.c.next_tick_at, rules.c.paused_at.is_(None))),
-    (Work.OPEN, _first(_d.due_at, _d.next_attempt_by.is_not(None), _d.ended_at.is_not(None))),
-    (Work.OPEN, _first(backfills.c.due_at)),
-    (Work.CHECK, _first(_d.due_at, _d.state == State.WAITING)),
-    (Work.LAUNCH, _first(_d.due_at, _d.state == State.READY)),
+    (Work.OPEN, _earliest(rules.c.next_tick_at, rules.c.paused_at.is_(None))),
+    (Work.OPEN, _earliest(_d.due_at, _d.next_attempt_by.is_not(None), _d.ended_at.is_not(None))),
+    (Work.OPEN, _earliest(backfills.c.due_at)),
+    (Work.CHECK, _earliest(_d.due_at, _d.state == State.WAITING)),
+    (Work.LAUNCH, _earliest(_d.due_at, _d.state == State.READY)),
     (
         Work.FOLLOW,
-        _first(followers.c.due_at, followers.c.airflow.in_(sa.bindparam("airflows", expanding=True))),
+        _earliest(followers.c.due_at, followers.c.airflow.in_(sa.bindparam("airflows", expanding=True))),
     ),
-    (Work.ALERT, _first(blocks.c.due_at)),
-    (Work.ALERT, _first(deadlines.c.due_at)),
-    (Work.ALERT, _first(watches.c.due_at)),
+    (Work.ALERT, _earliest(blocks.c.due_at)),
+    (Work.ALERT, _earliest(deadlines.c.due_at)),
+    (Work.ALERT, _earliest(watches.c.due_at)),
     (Work.DELIVER, NEXT_DUE),
 )
-_AGENDA = sa.select(*(query for _, query in _SOURCES))
+_DUE_TIMES = sa.select(*(query for _, query in _QUEUES))
 
 
 def next_due(
     tx: Transaction, airflows: Collection[str], channels: Collection[str] = ()
 ) -> dict[Work, datetime]:
+    """Returns the earliest due time of each kind of work that has any.
+
+    Polls and deliveries count only for the Airflows and channels that are named.
+    """
     names = {"airflows": list(airflows), "channels": list(channels)}
     due: dict[Work, datetime] = {}
-    for (topic, _), at in zip(_SOURCES, tx.execute(_AGENDA, names).one(), strict=True):
+    for (work, _), at in zip(_QUEUES, tx.execute(_DUE_TIMES, names).one(), strict=True):
         if at is not None:
-            due[topic] = min(at, due.get(topic, at))
+            due[work] = min(at, due.get(work, at))
     return due

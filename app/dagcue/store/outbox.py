@@ -1,4 +1,4 @@
-"""What each channel is owed, and whose turn it is to send it."""
+"""The outbox of alerts to deliver, and the lease that lets one worker at a time send to each channel."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -13,35 +13,37 @@ from dagcue.store.columns import Instant, metadata, partial_index, required
 from dagcue.store.database import Transaction
 from dagcue.store.leases import Claim, LeasedRows
 
+# A row is the delivery of one alert to one channel.
 deliveries = sa.Table(
     "deliveries",
     metadata,
     sa.Column("alert", sa.BigInteger, primary_key=True, autoincrement=False),
     sa.Column("channel", sa.Text, primary_key=True),
     required("state", sa.Text),
-    # Where a `notify` entry has one of its own.
+    # This is set if the `notify` entry has a message of its own.
     sa.Column("message", sa.Text),
     required("attempts", sa.Integer),
     sa.Column("last_error", sa.Text),
-    # Set while it is pending.
+    # This is set only while the delivery is pending.
     sa.Column("due_at", Instant),
     sa.Column("delivered_at", Instant),
     partial_index("deliveries_due", "channel", "due_at", where="due_at IS NOT NULL"),
 )
 
-# One worker at a time sends to a channel, so that a digest takes in all that is due on every replica.
-# Storing an alert never touches this table, so a launch cannot wait on a sender.
+# A row is one channel's lease, back-off and rate limit. One worker at a time sends to a channel, so that a
+# digest includes all that is due, from every replica. Storing an alert never touches this table, so a launch
+# cannot wait for a sender.
 channels = sa.Table(
     "channels",
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
     # The end of a lease, of a back-off, or of the pause between two digests.
     required("free_at", Instant),
-    # The fencing token.
+    # The fencing number of the lease.
     required("revision", sa.BigInteger),
     required("failures", sa.Integer),
     sa.Column("last_error", sa.Text),
-    # The instant up to which its messages have used their allowance.
+    # The state of the rate limit. Each message that is sent moves it forward.
     required("paced_until", Instant),
 )
 d, ch = deliveries.c, channels.c
@@ -49,6 +51,8 @@ d, ch = deliveries.c, channels.c
 
 @dataclass(frozen=True)
 class Delivery:
+    """A row of `deliveries`."""
+
     alert: int
     channel: str
     state: DeliveryState = DeliveryState.PENDING
@@ -86,27 +90,28 @@ _FIRST_DUE = (
     .correlate(channels)
     .scalar_subquery()
 )
-_OURS = ch.name.in_(sa.bindparam("channels", expanding=True))
-# For the agenda. A channel that is owed nothing gives NULL.
+_IS_NAMED = ch.name.in_(sa.bindparam("channels", expanding=True))
+# When a delivery can next be sent, for `next_due`. A channel with none pending gives NULL, which MIN ignores.
 NEXT_DUE = (
     sa.select(sa.func.min(sa.case((ch.free_at > _FIRST_DUE, ch.free_at), else_=_FIRST_DUE)))
     .select_from(channels)
-    .where(_OURS)
+    .where(_IS_NAMED)
     .scalar_subquery()
 )
 _READY = sa.select(ch.name).where(
-    _OURS, ch.free_at <= sa.bindparam("now"), sa.bindparam("now", type_=Instant) >= _FIRST_DUE
+    _IS_NAMED, ch.free_at <= sa.bindparam("now"), sa.bindparam("now", type_=Instant) >= _FIRST_DUE
 )
-_SET = deliveries.update().where(
+_UPDATE_PENDING = deliveries.update().where(
     d.alert == sa.bindparam("key"), d.channel == sa.bindparam("to"), d.due_at.is_not(None)
 )
 
 
-def _delivery(row: Any) -> Delivery:
+def _to_delivery(row: Any) -> Delivery:
     return Delivery(row.alert, row.channel, DeliveryState(row.state), *row[3 : len(d)])
 
 
 def register(tx: Transaction, names: Iterable[str]) -> None:
+    """Adds a row for each channel that has none yet."""
     for name in sorted(names):
         tx.execute(
             tx.insert(channels).on_conflict_do_nothing(), vars(ChannelLease(name, tx.now, 0, 0, None, tx.now))
@@ -118,20 +123,24 @@ def add(tx: Transaction, new: Sequence[Delivery]) -> None:
 
 
 def of_alerts(tx: Transaction, ids: Collection[int]) -> dict[int, list[Delivery]]:
-    """One that waits behind a channel's outage shows that outage as its own."""
+    """Returns the deliveries of those alerts, by alert id.
+
+    A pending delivery whose channel has an outage is given the channel's error, and is due no earlier than
+    the channel is free.
+    """
     query = sa.select(deliveries, ch.last_error.label("outage"), ch.free_at)
     query = query.outerjoin(channels, ch.name == d.channel).where(d.alert.in_(ids)).order_by(d.channel)
     found: dict[int, list[Delivery]] = defaultdict(list)
     for row in tx.execute(query) if ids else ():
-        it = _delivery(row)
-        if it.due_at and row.outage:
-            it = replace(it, last_error=row.outage, due_at=max(it.due_at, row.free_at))
-        found[it.alert].append(it)
+        delivery = _to_delivery(row)
+        if delivery.due_at and row.outage:
+            delivery = replace(delivery, last_error=row.outage, due_at=max(delivery.due_at, row.free_at))
+        found[delivery.alert].append(delivery)
     return found
 
 
 def ready(tx: Transaction, names: Collection[str]) -> list[str]:
-    """Those that are owed something, and are free."""
+    """Returns those of the named channels that are free and have a delivery due."""
     return list(tx.execute(_READY, {"channels": list(names), "now": tx.now}).scalars())
 
 
@@ -142,26 +151,29 @@ def claim(tx: Transaction, name: str, until: datetime) -> ChannelLease | None:
 
 
 def release(tx: Transaction, lease: ChannelLease) -> None:
-    """Stores `lease`, unless its lease ran out and another worker has the channel."""
+    """Ends the lease and stores the channel's state, unless another worker has taken the channel since."""
     health = {"failures": lease.failures, "last_error": lease.last_error, "paced_until": lease.paced_until}
     CHANNEL_LEASES.release(tx, lease.claim, lease.free_at, **health)
 
 
 def due(tx: Transaction, name: str, limit: int) -> list[Delivery]:
+    """Returns up to `limit` of a channel's deliveries that are due, the most overdue first."""
     query = sa.select(deliveries).where(d.channel == name, d.due_at <= tx.now)
-    return list(map(_delivery, tx.execute(query.order_by(d.due_at, d.alert).limit(limit))))
+    return list(map(_to_delivery, tx.execute(query.order_by(d.due_at, d.alert).limit(limit))))
 
 
 def update(tx: Transaction, changed: Sequence[Delivery]) -> None:
-    """One that is no longer pending stays as it is."""
+    """Stores the outcome of each delivery. One that is no longer pending in the database is not changed."""
     names = ("state", "attempts", "last_error", "due_at", "delivered_at")
-    if rows := [
-        {"key": it.alert, "to": it.channel} | {name: getattr(it, name) for name in names} for it in changed
-    ]:
-        tx.execute(_SET, rows)
+    rows = [
+        {"key": delivery.alert, "to": delivery.channel} | {name: getattr(delivery, name) for name in names}
+        for delivery in changed
+    ]
+    if rows:
+        tx.execute(_UPDATE_PENDING, rows)
 
 
 def abandon_strays(tx: Transaction, names: Collection[str], before: datetime, why: str) -> None:
-    """Gives up on what has been due since before then to a channel that is not among `names`."""
-    strays = deliveries.update().where(d.channel.not_in(names), d.due_at < before)
-    tx.execute(strays.values(state=DeliveryState.ABANDONED, due_at=None, last_error=why))
+    """Abandons the deliveries that were due before `before` to any channel that is not among `names`."""
+    statement = deliveries.update().where(d.channel.not_in(names), d.due_at < before)
+    tx.execute(statement.values(state=DeliveryState.ABANDONED, due_at=None, last_error=why))

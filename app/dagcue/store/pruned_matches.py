@@ -1,6 +1,6 @@
-"""What is left of the matches that retention removed: their count and their sum.
+"""The count and the sum of the matches that retention has removed.
 
-Without it, a retry or a backfill of an old partition would take events that are gone for none at all.
+Without these, a retry or a backfill of an old partition would conclude that its events never came.
 """
 
 from collections import defaultdict
@@ -16,14 +16,16 @@ from dagcue.store.bulk import among
 from dagcue.store.columns import Instant, metadata, required
 from dagcue.store.database import Transaction
 
+# A row is the totals of all the removed matches of one match key.
 pruned_matches = sa.Table(
     "pruned_matches",
     metadata,
+    # The stored name is the released one.
     sa.Column("slot", sa.Text, key="match_key", primary_key=True),
     required("events", sa.BigInteger),
-    # None if the value of one could not be read.
+    # This is NULL if the value of any of the events could not be read.
     sa.Column("total", sa.Double),
-    # The latest of their times, and of when they were received.
+    # The latest `time` and the latest `received_at` among the events.
     required("time", Instant),
     required("received_at", Instant),
 )
@@ -33,50 +35,60 @@ _IN_KEYS = sa.select(pruned_matches).where(among(c.match_key, "match_keys"))
 _NO_VALUE = "the value of an event that retention has since removed could not be read"
 
 
-def _of_keys(tx: Transaction, match_keys: Collection[str]) -> dict[str, Any]:
-    pages = chunked(match_keys, 10_000)
-    return {row.match_key: row for page in pages for row in tx.execute(_IN_KEYS, {"match_keys": page})}
+def _rows_by_key(tx: Transaction, match_keys: Collection[str]) -> dict[str, Any]:
+    batches = chunked(match_keys, 10_000)
+    return {row.match_key: row for batch in batches for row in tx.execute(_IN_KEYS, {"match_keys": batch})}
 
 
-def absorb(tx: Transaction, removed: Sequence[Any]) -> None:
-    """Takes rows of `matches`. The caller holds the locks of their rules."""
+def record_pruned(tx: Transaction, removed: Sequence[Any]) -> None:
+    """Adds rows that were deleted from `matches` to the totals. The caller holds the locks of their rules."""
     parts = defaultdict(list)
     for row in removed:
         parts[row.match_key].append((1, None if row.error else row.number or 0, row.time, row.received_at))
-    for match_key, row in _of_keys(tx, parts).items():
+    for match_key, row in _rows_by_key(tx, parts).items():
         parts[match_key].append(tuple(row)[1:])
     rows = []
-    for match_key, each in parts.items():
-        counts, totals, times, receipts = zip(*each, strict=True)
-        values = match_key, sum(counts), None if None in totals else sum(totals), max(times), max(receipts)
+    for match_key, group in parts.items():
+        counts, totals, times, received_times = zip(*group, strict=True)
+        values = (
+            match_key,
+            sum(counts),
+            None if None in totals else sum(totals),
+            max(times),
+            max(received_times),
+        )
         rows.append(dict(zip(c.keys(), values, strict=True)))
     if rows:
         insert = tx.insert(pruned_matches)
-        latest = {column.key: column for column in insert.excluded if column.key != "match_key"}
-        tx.execute(insert.on_conflict_do_update(index_elements=[c.match_key], set_=latest), rows)
+        new_values = {column.key: column for column in insert.excluded if column.key != "match_key"}
+        tx.execute(insert.on_conflict_do_update(index_elements=[c.match_key], set_=new_values), rows)
 
 
 def add_pruned(tx: Transaction, kept: Mapping[Matches, Tally]) -> dict[Matches, Tally]:
-    """Those tallies of the events that are kept, with the removed ones added."""
-    return with_removed(kept, _of_keys(tx, {read.match_key for read in kept}))
+    """Returns the tallies of unpruned events with the stored totals of the pruned ones added."""
+    return merge_pruned(kept, _rows_by_key(tx, {read.match_key for read in kept}))
 
 
-def with_removed(kept: Mapping[Matches, Tally], gone: Mapping[str, Any]) -> dict[Matches, Tally]:
-    """`add_pruned`, for whoever has read this table's rows already, by match_key."""
+def merge_pruned(kept: Mapping[Matches, Tally], pruned: Mapping[str, Any]) -> dict[Matches, Tally]:
+    """Does the same as `add_pruned`, given the rows of this table by match key."""
     return {
-        read: _with(each, gone[read.match_key]) if read.match_key in gone else each
-        for read, each in kept.items()
+        read: _merge(tally, pruned[read.match_key]) if read.match_key in pruned else tally
+        for read, tally in kept.items()
     }
 
 
-def _with(kept: Tally, gone: Any) -> Tally:
-    has_latest = kept.events and kept.events[-1].time >= gone.time
+def _merge(kept: Tally, pruned: Any) -> Tally:
+    """Adds one row of pruned totals to a tally.
+
+    The tally's events are dropped if a pruned event is later, so that none is mistaken for the latest.
+    """
+    has_latest = kept.events and kept.events[-1].time >= pruned.time
     return replace(
         kept,
-        count=kept.count + gone.events,
-        total=kept.total + (gone.total or 0),
-        any_error=kept.any_error or (_NO_VALUE if gone.total is None else None),
-        received_at=max(filter(None, (kept.received_at, gone.received_at))),
+        count=kept.count + pruned.events,
+        total=kept.total + (pruned.total or 0),
+        any_error=kept.any_error or (_NO_VALUE if pruned.total is None else None),
+        received_at=max(filter(None, (kept.received_at, pruned.received_at))),
         events=kept.events if has_latest else (),
-        pruned=gone.events,
+        pruned=pruned.events,
     )

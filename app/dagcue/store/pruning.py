@@ -1,4 +1,4 @@
-"""The queries of retention."""
+"""The queries that retention uses to find and remove old data."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,11 +17,11 @@ from dagcue.store.decisions import fetch
 from dagcue.store.events import events
 from dagcue.store.matches import matches
 from dagcue.store.outbox import deliveries
-from dagcue.store.pruned_matches import absorb
+from dagcue.store.pruned_matches import record_pruned
 from dagcue.store.signals import signals
 
-# How far retention has come through each table, oldest first. It is what keeps the rows that must stay
-# from being read again at every pass. Its lock lets one replica at a time work on a table.
+# A row is retention's cursor in one table, which it scans from the oldest row. The cursor saves reading the
+# rows that must stay again in every pass. The row's lock lets one replica at a time prune that table.
 sweeps = sa.Table(
     "sweeps",
     metadata,
@@ -31,24 +31,26 @@ sweeps = sa.Table(
     required("row_id", sa.BigInteger),
 )
 
-_EVER = datetime.fromtimestamp(0, UTC)
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 @dataclass(frozen=True)
 class Sweep:
+    """A row of `sweeps`: one scan of a table, which may take many passes."""
+
     kind: str
     began_at: datetime
-    # The last row that it looked at.
-    at: datetime = _EVER
+    # The time and the id of the last row that was examined.
+    at: datetime = _EPOCH
     row_id: int = 0
 
 
 def claim_sweep(tx: Transaction, kind: str) -> Sweep | None:
-    """None if another replica has it."""
-    own = sa.select(sweeps).where(sweeps.c.kind == kind)
-    if tx.execute(own).first() is None:
+    """Locks and returns the cursor of that kind, or returns None if another replica has it."""
+    query = sa.select(sweeps).where(sweeps.c.kind == kind)
+    if tx.execute(query).first() is None:
         tx.execute(tx.insert(sweeps).on_conflict_do_nothing(), vars(Sweep(kind, tx.now)))
-    row = tx.execute(own.with_for_update(skip_locked=True)).first()
+    row = tx.execute(query.with_for_update(skip_locked=True)).first()
     return Sweep(*row) if row else None
 
 
@@ -57,22 +59,27 @@ def save_sweep(tx: Transaction, sweep: Sweep) -> None:
 
 
 def _after(query: Query, at: sa.Column[Any], row_id: sa.Column[Any], sweep: Sweep) -> Query:
+    """Limits a query to the rows after the sweep's cursor, in the cursor's order."""
     return query.where(at >= sweep.at, (at > sweep.at) | (row_id > sweep.row_id)).order_by(at, row_id)
 
 
 def claim_decisions(tx: Transaction, sweep: Sweep, before: datetime, limit: int) -> list[Decision]:
+    """Locks and returns the sweep's next unpruned decisions that ended before `before`."""
     c = decisions.c
     query = sa.select(decisions).where(c.ended_at.is_not(None), c.history.is_not(None), c.ended_at < before)
     return fetch(tx, _after(query, c.ended_at, c.id, sweep).limit(limit).with_for_update(skip_locked=True))
 
 
 def with_undelivered_alerts(tx: Transaction, ids: Collection[int]) -> set[int]:
-    owed = sa.exists().where(deliveries.c.alert == alerts.c.id, deliveries.c.due_at.is_not(None))
-    return set(tx.execute(sa.select(alerts.c.decision).where(alerts.c.decision.in_(ids), owed)).scalars())
+    """Returns those of the decision ids that have an alert with a pending delivery."""
+    undelivered = sa.exists().where(deliveries.c.alert == alerts.c.id, deliveries.c.due_at.is_not(None))
+    return set(
+        tx.execute(sa.select(alerts.c.decision).where(alerts.c.decision.in_(ids), undelivered)).scalars()
+    )
 
 
 def old_events(tx: Transaction, sweep: Sweep, before: datetime, limit: int) -> list[tuple[datetime, int]]:
-    """When each was received, and its serial."""
+    """Returns the (received_at, serial) of the sweep's next routed, unpruned events from before `before`."""
     c = events.c
     query = sa.select(c.received_at, c.serial).where(
         c.routed_at.is_not(None), c.pruned_at.is_(None), c.received_at < before
@@ -82,31 +89,37 @@ def old_events(tx: Transaction, sweep: Sweep, before: datetime, limit: int) -> l
 
 
 def fed_by(tx: Transaction, serials: Collection[int], limit: int | None) -> list[tuple[int, str, str]]:
-    """Each event's serial with a rule and a partition key that it counts for."""
+    """Returns the (event serial, rule, partition key) of each match of those events."""
     c = matches.c
     query = sa.select(c.event, c.rule, c.feeds).where(c.event.in_(serials)).limit(limit)
     return [(serial, rule, key) for serial, rule, key in tx.execute(query)]
 
 
 def running_backfills(tx: Transaction, rules: Collection[str]) -> Mapping[int, tuple[str, list[str]]]:
-    """By id, the rule and the partition keys of each."""
+    """Returns the rule and the partition keys of each running backfill of those rules, by its id."""
     c = backfills.c
     query = sa.select(c.id, c.rule, c.partitions).where(c.due_at.is_not(None), c.rule.in_(rules))
     return {row.id: (row.rule, row.partitions) for row in tx.execute(query)}
 
 
 def empty_events(tx: Transaction, serials: Sequence[int]) -> None:
-    """The caller holds the locks of the rules that they fed."""
+    """Removes the data and the matches of those events, and keeps the matches' totals.
+
+    The caller holds the locks of the rules that they matched.
+    """
     c = matches.c
     removal = matches.delete().where(c.event.in_(serials))
-    absorb(tx, tx.execute(removal.returning(c.match_key, c.number, c.error, c.time, c.received_at)).all())
+    record_pruned(
+        tx, tx.execute(removal.returning(c.match_key, c.number, c.error, c.time, c.received_at)).all()
+    )
     emptied = {"data": None, "misses": None, "pruned_at": tx.now}
     tx.execute(events.update().where(events.c.serial.in_(serials)).values(emptied))
 
 
 def remove_signals(tx: Transaction, before: datetime, limit: int) -> int:
+    """Removes up to `limit` signals that were routed before `before`, and returns how many."""
     c = signals.c
-    # They are routed in the order of their ids, so only the first few need to be looked at.
+    # Signals are routed in the order of their ids, so only the first few need to be examined.
     first = sa.select(c.id).order_by(c.id).limit(limit)
     old = sa.select(c.id).where(c.id.in_(first), c.routed_at < before).with_for_update(skip_locked=True)
     return tx.execute(signals.delete().where(c.id.in_(old))).rowcount

@@ -1,4 +1,4 @@
-"""Rules, their versions, and what each listens for."""
+"""Rules, their versions, and the topics that each subscribes to."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -16,8 +16,9 @@ from dagcue.store.columns import Instant, Serial, metadata, partial_index, requi
 from dagcue.store.database import Transaction
 from dagcue.store.paging import page, within_teams
 
-# A row is never removed: its decisions are what keeps a re-created rule from launching a partition again.
-# Its lock is the one under which its decisions are opened and fed.
+# A row is one rule in its current version. Deleting a rule only sets `deleted_at`, because its decisions must
+# stay to stop a re-created rule from launching a partition again. The row is locked while the rule's
+# decisions are opened or given input.
 rules = sa.Table(
     "rules",
     metadata,
@@ -25,7 +26,7 @@ rules = sa.Table(
     required("name", sa.Text),
     required("team", sa.Text),
     required("version", sa.Integer),
-    # JSON, kept as text because the text is the key to the parsed rule.
+    # The rule as JSON. It stays text because the text is the key to the cache of parsed rules.
     required("document", sa.Text),
     sa.Column("calendar_name", sa.Text),
     # A copy of the stored calendar of that name, so that loading a rule takes one row.
@@ -33,7 +34,7 @@ rules = sa.Table(
     required("created_at", Instant),
     sa.Column("deleted_at", Instant),
     sa.Column("paused_at", Instant),
-    # In pauses that have ended.
+    # The total length of the pauses that have ended.
     required("paused_seconds", sa.Float),
     sa.Column("next_tick_at", Instant),
     # While set, stored events after this serial are still to be matched to the rule's conditions.
@@ -43,6 +44,7 @@ rules = sa.Table(
     partial_index("rules_indexing", "index_after", where="index_after IS NOT NULL"),
 )
 
+# A row is one saved version of a rule, with the calendar that it had then.
 versions = sa.Table(
     "rule_versions",
     metadata,
@@ -55,6 +57,7 @@ versions = sa.Table(
     required("note", sa.Text),
 )
 
+# A row says that a rule subscribes to one topic. `Subscription` explains the kinds and the topics.
 subscriptions = sa.Table(
     "subscriptions",
     metadata,
@@ -67,6 +70,8 @@ subscriptions = sa.Table(
 
 @dataclass(frozen=True)
 class Version:
+    """A row of `versions`."""
+
     rule: str
     version: int
     document: str
@@ -78,8 +83,8 @@ class Version:
 
 _NAMED = sa.select(rules).where(among(rules.c.name, "names"))
 _LOCKED = _NAMED.order_by(rules.c.id).with_for_update(key_share=True)
-_ADD = rules.insert().returning(rules)
-_SET = rules.update().where(rules.c.name == sa.bindparam("key")).returning(rules)
+_INSERT = rules.insert().returning(rules)
+_UPDATE = rules.update().where(rules.c.name == sa.bindparam("key")).returning(rules)
 _UNSUBSCRIBE = subscriptions.delete().where(subscriptions.c.rule == sa.bindparam("key"))
 _SUBSCRIBED = (
     sa.select(subscriptions.c.topic, rules)
@@ -90,13 +95,14 @@ _SUBSCRIBED = (
 
 
 def named(tx: Transaction, names: Iterable[str], *, lock: bool = False) -> dict[str, StoredRule]:
-    """Deleted rules too."""
+    """Returns those rules by name, including deleted ones. With `lock`, it waits for their locks."""
     if not (wanted := list(set(names))):
         return {}
     return {row.name: StoredRule(*row) for row in tx.execute(_LOCKED if lock else _NAMED, {"names": wanted})}
 
 
 def live(tx: Transaction, name: str, *, lock: bool = False) -> StoredRule | None:
+    """Returns the rule with that name, unless it is missing or deleted."""
     found = named(tx, [name], lock=lock).get(name)
     return found if found and not found.deleted_at else None
 
@@ -107,6 +113,7 @@ def listing(tx: Transaction, teams: tuple[str, ...] | None, paging: Paging) -> P
 
 
 def on_calendar(tx: Transaction, name: str) -> list[StoredRule]:
+    """Locks and returns the undeleted rules that use that calendar."""
     query = sa.select(rules).where(rules.c.calendar_name == name, rules.c.deleted_at.is_(None))
     return [
         StoredRule(*row) for row in tx.execute(query.order_by(rules.c.id).with_for_update(key_share=True))
@@ -114,14 +121,15 @@ def on_calendar(tx: Transaction, name: str) -> list[StoredRule]:
 
 
 def add(tx: Transaction, **values: Any) -> StoredRule:
-    return StoredRule(*tx.execute(_ADD, values).one())
+    return StoredRule(*tx.execute(_INSERT, values).one())
 
 
 def update(tx: Transaction, name: str, **values: Any) -> StoredRule:
-    return StoredRule(*tx.execute(_SET, {"key": name, **values}).one())
+    return StoredRule(*tx.execute(_UPDATE, {"key": name, **values}).one())
 
 
 def claim_due(tx: Transaction, limit: int) -> list[StoredRule]:
+    """Locks and returns up to `limit` unpaused rules whose next tick has come, the most overdue first."""
     query = sa.select(rules).where(rules.c.next_tick_at <= tx.now, rules.c.paused_at.is_(None))
     query = query.order_by(rules.c.next_tick_at).limit(limit)
     return [StoredRule(*row) for row in tx.execute(query.with_for_update(key_share=True, skip_locked=True))]
@@ -134,7 +142,8 @@ def set_next_ticks(tx: Transaction, ticks: dict[str, datetime | None]) -> None:
 
 
 def claim_indexing(tx: Transaction) -> StoredRule | None:
-    # The one that is furthest behind, so that several advance in turn.
+    """Locks and returns a rule that still has stored events to match against its conditions."""
+    # Taking the rule that is furthest behind lets several rules advance in turn.
     query = sa.select(rules).where(rules.c.index_after.is_not(None)).order_by(rules.c.index_after).limit(1)
     row = tx.execute(query.with_for_update(key_share=True, skip_locked=True)).first()
     return StoredRule(*row) if row else None
@@ -158,13 +167,14 @@ def versions_of(tx: Transaction, name: str, paging: Paging) -> Page[Version]:
 
 
 def subscribe(tx: Transaction, name: str, wanted: Collection[Subscription]) -> None:
+    """Replaces a rule's subscriptions."""
     tx.execute(_UNSUBSCRIBE, {"key": name})
     if wanted:
         tx.execute(subscriptions.insert(), [{"rule": name, **vars(each)} for each in wanted])
 
 
 def subscribers(tx: Transaction, kind: str, topics: Iterable[str]) -> dict[str, list[StoredRule]]:
-    """By topic."""
+    """Returns the rules that subscribe to each of those topics."""
     found: dict[str, list[StoredRule]] = defaultdict(list)
     if wanted := list(set(topics)):
         for topic, *row in tx.execute(_SUBSCRIBED, {"kind": kind, "topics": wanted}):
@@ -173,17 +183,19 @@ def subscribers(tx: Transaction, kind: str, topics: Iterable[str]) -> dict[str, 
 
 
 def topics(tx: Transaction, kind: str) -> list[str]:
+    """Returns the topics of that kind that any rule subscribes to."""
     query = sa.select(subscriptions.c.topic).where(subscriptions.c.kind == kind).distinct()
     return list(tx.execute(query).scalars())
 
 
 def count_outside_teams(tx: Transaction, teams: Collection[str]) -> dict[str, int]:
-    """How many rules each other team has."""
+    """Counts the undeleted rules of each team that is not among `teams`."""
     query = sa.select(rules.c.team, sa.func.count()).where(rules.c.deleted_at.is_(None))
     rows = tx.execute(query.where(rules.c.team.not_in(teams)).group_by(rules.c.team))
     return {row.team: row[1] for row in rows}
 
 
 def of_teams(tx: Transaction, teams: Collection[str]) -> list[StoredRule]:
+    """Returns the undeleted rules of those teams."""
     query = sa.select(rules).where(rules.c.team.in_(teams), rules.c.deleted_at.is_(None))
     return [StoredRule(*row) for row in tx.execute(query.order_by(rules.c.id))] if teams else []

@@ -1,4 +1,4 @@
-"""People's sign-ins to the console. Only a hash of each cookie is kept."""
+"""Console sessions. Only a hash of each session's cookie is stored."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,17 +8,19 @@ import sqlalchemy as sa
 from dagcue.store.columns import Instant, Json, metadata, required
 from dagcue.store.database import Transaction
 
+# A row is one sign-in to the console.
 sessions = sa.Table(
     "sessions",
     metadata,
     sa.Column("hash", sa.Text, primary_key=True),
     required("name", sa.Text),
-    # admin, token or oidc.
+    # How the person signed in: `admin`, `token` or `oidc`.
     required("kind", sa.Text),
-    # What must still be so for it to count: see `services.sessions`.
+    # Identifies the token or the OIDC issuer that was used. `services.auth.sessions` accepts the session only
+    # while that is still valid.
     required("proof", sa.Text),
     required("groups", Json),
-    # Chosen among those that the groups give.
+    # The role that the person chose, among those that their groups grant.
     sa.Column("role", sa.Text),
     required("expires_at", Instant),
     sa.Index("sessions_by_expiry", "expires_at"),
@@ -28,6 +30,8 @@ c = sessions.c
 
 @dataclass(frozen=True)
 class Session:
+    """A row of `sessions`."""
+
     hash: str
     name: str
     kind: str
@@ -42,6 +46,7 @@ def add(tx: Transaction, session: Session) -> None:
 
 
 def current(tx: Transaction, hashed: str) -> Session | None:
+    """Returns the session with that hash, unless it has expired."""
     row = tx.execute(sa.select(sessions).where(c.hash == hashed, c.expires_at > tx.now)).first()
     return Session(*row) if row else None
 

@@ -1,4 +1,4 @@
-"""Upstream outcomes on their way to the rules that wait on them."""
+"""The queue that carries the outcomes of upstream DAGs and rules to the rules that wait on them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from dagcue.store.bulk import among, insert_all
 from dagcue.store.columns import Instant, Json, Serial, metadata, partial_index, required
 from dagcue.store.database import Transaction
 
+# A row is one outcome of an upstream DAG or rule.
 signals = sa.Table(
     "signals",
     metadata,
@@ -19,7 +20,8 @@ signals = sa.Table(
     required("topic", sa.Text),
     required("at", Instant),
     required("facts", Json),
-    # For what Airflow may list again. Such a signal stays for a while after it is routed.
+    # This is set for an outcome that Airflow may report again. Such a row stays after it is routed, so that
+    # the repeat is dropped. The stored name is the released one.
     sa.Column("token", sa.Text, key="outcome_id"),
     sa.Column("routed_at", Instant),
     sa.UniqueConstraint("topic", "outcome_id"),
@@ -30,6 +32,8 @@ c = signals.c
 
 @dataclass(frozen=True)
 class Signal:
+    """An upstream outcome. `kind` and `topic` select the subscriptions that receive it."""
+
     kind: str
     topic: str
     at: datetime
@@ -38,7 +42,8 @@ class Signal:
 
 
 def add(tx: Transaction, new: Sequence[Signal]) -> None:
-    insert_all(tx, signals, list(map(vars, new)), repeats=True)
+    """Queues the signals, skipping any whose topic and `outcome_id` are already stored."""
+    insert_all(tx, signals, list(map(vars, new)), skip_duplicates=True)
 
 
 _UNROUTED = (
@@ -51,10 +56,10 @@ _UNROUTED = (
 
 
 def take(tx: Transaction, limit: int) -> list[Signal]:
-    """Claims some, and marks them routed for when this transaction commits."""
+    """Claims the oldest unrouted signals. They count as routed if this transaction commits."""
     rows = tx.execute(_UNROUTED, {"limit": limit}).all()
-    if done := [row.id for row in rows if row.outcome_id is None]:
-        tx.execute(signals.delete().where(among(c.id, "ids")), {"ids": done})
-    if kept := [row.id for row in rows if row.outcome_id is not None]:
-        tx.execute(signals.update().where(c.id.in_(kept)).values(routed_at=tx.now))
+    if to_delete := [row.id for row in rows if row.outcome_id is None]:
+        tx.execute(signals.delete().where(among(c.id, "ids")), {"ids": to_delete})
+    if to_keep := [row.id for row in rows if row.outcome_id is not None]:
+        tx.execute(signals.update().where(c.id.in_(to_keep)).values(routed_at=tx.now))
     return [Signal(*row[1:]) for row in rows]

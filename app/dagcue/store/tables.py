@@ -1,4 +1,4 @@
-"""Every table, for migrations and for copying a database."""
+"""Provides the metadata with every table in it, for migrations and for copying a database."""
 
 import importlib
 import pkgutil

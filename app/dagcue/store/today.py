@@ -1,4 +1,8 @@
-"""Queries across many rules. None reads more decisions than are open, lately failed, or on one page."""
+"""The queries behind the overview pages, which span many rules.
+
+Their cost does not grow with history: each reads only decisions that are open, recently failed, or on one
+page.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -22,13 +26,17 @@ from dagcue.store.paging import within_teams
 from dagcue.store.rules import rules, subscriptions
 
 c = decisions.c
+# A condition on the decisions table, to pass to `count`, `newest` or `matching_rules`.
 Criterion = sa.ColumnElement[bool]
 Teams = tuple[str, ...] | None
 
-# As text, because a planner takes a partial index only for a query that repeats its words. The `||` keeps
-# SQLite from choosing `decisions_by_state`, and reading every failure that there has ever been.
-_UNANSWERED = sa.text("(state || '') IN ('failed', 'expired') AND latest AND sequel IS NULL")
-sa.Index("decisions_unanswered", c.ended_at, sqlite_where=_UNANSWERED, postgresql_where=_UNANSWERED)
+# These conditions are text because a planner uses a partial index only if the query repeats its condition.
+# The `||` stops SQLite from choosing `decisions_by_state` and reading every failure that was ever stored.
+# `sequel` is the stored name of `next_attempt_by`.
+_UNRETRIED_FAILURE = sa.text("(state || '') IN ('failed', 'expired') AND latest AND sequel IS NULL")
+sa.Index(
+    "decisions_unanswered", c.ended_at, sqlite_where=_UNRETRIED_FAILURE, postgresql_where=_UNRETRIED_FAILURE
+)
 _OPEN = sa.text("state IN ('waiting', 'ready', 'launched')")
 sa.Index("decisions_open", c.reason, c.state, c.team, c.rule, sqlite_where=_OPEN, postgresql_where=_OPEN)
 
@@ -45,22 +53,23 @@ class UnopenedPartition:
 
 
 def failed_since(since: datetime) -> Criterion:
-    """Failed or expired, with no later attempt made or coming, in a rule that still exists."""
+    """Selects decisions of undeleted rules that failed or expired since then and have no next attempt."""
     exists = sa.exists().where(rules.c.name == c.rule, _LIVE).correlate(decisions)
-    return sa.and_(_UNANSWERED, c.ended_at >= since, exists)
+    return sa.and_(_UNRETRIED_FAILURE, c.ended_at >= since, exists)
 
 
 def late() -> Criterion:
+    """Selects open decisions whose partition has missed a deadline."""
     timer = deadlines.c
-    its_own = timer.rule == c.rule, timer.partition == c.partition
-    missed = sa.exists().where(*its_own, timer.state.in_((TimerState.MISSED, TimerState.LATE)))
+    same_partition = timer.rule == c.rule, timer.partition == c.partition
+    missed = sa.exists().where(*same_partition, timer.state.in_((TimerState.MISSED, TimerState.LATE)))
     return sa.and_(_OPEN, missed.correlate(decisions))
 
 
 def unopened_late_partitions(
     tx: Transaction, since: datetime, teams: Teams, limit: int
 ) -> list[UnopenedPartition]:
-    """Newest first."""
+    """Returns the partitions that missed a deadline since then and have no decision, newest first."""
     timer = deadlines.c
     opened = sa.exists().where(c.rule == timer.rule, c.partition == timer.partition)
     query = (
@@ -76,6 +85,7 @@ def unopened_late_partitions(
 
 
 def blocked() -> Criterion:
+    """Selects open decisions that a fault is holding."""
     return sa.and_(_OPEN, c.reason.in_(FAULTS))
 
 
@@ -87,48 +97,60 @@ def among(ids: Collection[int]) -> Criterion:
     return c.id.in_(ids)
 
 
-def _ids(test: Criterion, teams: Teams) -> sa.CTE:
-    # Materialised, or a planner may walk a whole team's decisions in the order of ids to save a sort.
-    found = sa.select(c.id, c.team, c.rule).where(test).cte().prefix_with("MATERIALIZED")
+def _ids(criterion: Criterion, teams: Teams) -> sa.CTE:
+    """Builds a CTE of the id and the rule of those teams' decisions that meet the criterion."""
+    # Without MATERIALIZED, a planner may scan all of a team's decisions in id order to save a sort.
+    found = sa.select(c.id, c.team, c.rule).where(criterion).cte().prefix_with("MATERIALIZED")
     query = sa.select(found.c.id, found.c.rule)
     return (query if teams is None else query.where(found.c.team.in_(teams))).cte()
 
 
-def count(tx: Transaction, test: Criterion, teams: Teams) -> int:
-    return int(tx.execute(sa.select(sa.func.count()).select_from(_ids(test, teams))).scalar_one())
+def count(tx: Transaction, criterion: Criterion, teams: Teams) -> int:
+    """Counts those teams' decisions that meet the criterion."""
+    return int(tx.execute(sa.select(sa.func.count()).select_from(_ids(criterion, teams))).scalar_one())
 
 
 def newest(
-    tx: Transaction, test: Criterion, teams: Teams, limit: int, before: int | None = None
+    tx: Transaction, criterion: Criterion, teams: Teams, limit: int, before: int | None = None
 ) -> list[Decision]:
-    found = _ids(test, teams)
+    """Returns those teams' newest decisions that meet the criterion, with ids below `before` if given."""
+    found = _ids(criterion, teams)
     query = sa.select(found.c.id).order_by(found.c.id.desc()).limit(limit)
     ids = tx.execute(query if before is None else query.where(found.c.id < before)).scalars().all()
     return fetch(tx, sa.select(decisions).where(c.id.in_(ids)).order_by(c.id.desc())) if ids else []
 
 
 def open_counts(tx: Transaction, teams: Teams) -> dict[State, int]:
+    """Counts those teams' open decisions by state."""
     counts = dict.fromkeys(OPEN, 0)
     query = sa.select(c.reason, c.state, c.team, sa.func.count()).where(_OPEN)
     for _, state, team, number in tx.execute(query.group_by(c.reason, c.state, c.team)):
-        counts[State(state)] += number if teams is None or team in teams else 0
+        if teams is None or team in teams:
+            counts[State(state)] += number
     return counts
 
 
 def may_need_approval() -> Criterion:
-    """Only the parsed rule can say for sure. This spares parsing the many that cannot."""
-    asks = sa.select(rules.c.name).where(_LIVE, rules.c.document.icontains("approval"))
-    return sa.and_(_OPEN, c.reason == Reason.CONDITION_UNMET, c.rule.in_(asks))
+    """Selects open decisions with an unmet condition whose rule contains the word "approval".
+
+    Only the parsed rule can tell for sure. This filter saves parsing the many rules that cannot need one.
+    """
+    mentioning = sa.select(rules.c.name).where(_LIVE, rules.c.document.icontains("approval"))
+    return sa.and_(_OPEN, c.reason == Reason.CONDITION_UNMET, c.rule.in_(mentioning))
 
 
 def matching_rules(
     teams: Teams, words: Sequence[str], having: Sequence[Criterion], besides: Collection[str], *, paused: bool
 ) -> Query:
-    """`having` keeps the rules that have a decision which passes one of those tests, and those `besides`."""
+    """Builds a query for those teams' undeleted rules whose document contains all the `words`.
+
+    If `having` is not empty, a rule must also have a decision that meets one of its criteria, or be named in
+    `besides`. With `paused`, only paused rules are selected.
+    """
     query = within_teams(sa.select(rules).where(_LIVE), rules.c.team, teams)
     query = query.where(*(rules.c.document.icontains(word, autoescape=True) for word in words))
     if having:
-        names = sa.union_all(*(sa.select(_ids(test, None).c.rule) for test in having))
+        names = sa.union_all(*(sa.select(_ids(criterion, None).c.rule) for criterion in having))
         query = query.where(rules.c.name.in_(names) | rules.c.name.in_(besides))
     return query.where(rules.c.paused_at.is_not(None)) if paused else query
 
@@ -138,51 +160,52 @@ def count_rules(tx: Transaction, query: Query) -> int:
 
 
 def rules_after(tx: Transaction, query: Query, name: str, limit: int) -> Page[StoredRule]:
-    """By name, from after that one."""
+    """Returns a page of the query's rules in order of name, starting after `name`."""
     query = query.where(rules.c.name > name).order_by(rules.c.name).limit(limit + 1)
     found = [StoredRule(*row) for row in tx.execute(query)]
     return Page(found[:limit], found[limit - 1].name if len(found) > limit else None)
 
 
 @cache
-def _marks(rules_count: int) -> sa.CompoundSelect[*tuple[Any, ...]]:
-    """One short walk of `decisions_sequence` for each rule, in a single round trip."""
+def _briefs_query(rules_count: int) -> sa.CompoundSelect[*tuple[Any, ...]]:
+    """Builds one statement that makes a short scan of `decisions_sequence` for each of that many rules."""
     one = sa.select(c.rule, c.id, c.partition, c.state, c.reason, c.message, c.sequence_at).where(c.latest)
     one = one.order_by(c.sequence_at.desc()).limit(sa.bindparam("limit"))
-    walks = (one.where(c.rule == sa.bindparam(f"r{at}")).subquery() for at in range(rules_count))
-    return sa.union_all(*map(sa.select, walks))
+    scans = (one.where(c.rule == sa.bindparam(f"r{index}")).subquery() for index in range(rules_count))
+    return sa.union_all(*map(sa.select, scans))
 
 
 def newest_briefs(tx: Transaction, names: Sequence[str], limit: int) -> dict[str, list[DecisionBrief]]:
-    """By rule, the latest attempts of its newest partitions, oldest first."""
+    """Returns, for each rule, the latest attempts of its newest partitions, oldest first."""
     found: dict[str, list[DecisionBrief]] = defaultdict(list)
-    values = {f"r{at}": name for at, name in enumerate(names)} | {"limit": limit}
-    rows = tx.execute(_marks(len(names)), values).all() if names else []
+    values = {f"r{index}": name for index, name in enumerate(names)} | {"limit": limit}
+    rows = tx.execute(_briefs_query(len(names)), values).all() if names else []
     for rule, row_id, key, state, reason, message, _ in sorted(rows, key=lambda row: (row[-1], row[1])):
         found[rule].append(DecisionBrief(rule, row_id, key, State(state), Reason(reason), message))
     return found
 
 
 def recent(tx: Transaction, rule: str, limit: int) -> list[Decision]:
-    """The latest attempts of a rule's newest partitions, oldest first."""
+    """Returns the latest attempts of a rule's newest partitions, oldest first."""
     query = sa.select(decisions).where(c.rule == rule, c.latest).order_by(c.sequence_at.desc())
     return fetch(tx, query.limit(limit))[::-1]
 
 
 def waiting_of(rule: str) -> Criterion:
+    """Selects a rule's waiting decisions."""
     return sa.and_(_OPEN, c.state == State.WAITING, c.rule == rule)
 
 
 def waiting_on(
     tx: Transaction, rule: str, dag_topics: Collection[str], teams: Teams, limit: int
 ) -> list[str]:
-    """The rules that wait on this rule, or on one of the DAGs whose topics begin so."""
+    """Returns the other rules that wait on this rule, or on a DAG topic with one of those prefixes."""
     kind, topic = subscriptions.c.kind, subscriptions.c.topic
     on_dag = sa.or_(sa.false(), *(sa.func.substr(topic, 1, len(each)) == each for each in dag_topics))
-    listening = sa.select(subscriptions.c.rule).where(
+    subscribed = sa.select(subscriptions.c.rule).where(
         (kind == "rule") & (topic == rule) | (kind == "dag") & on_dag
     )
-    query = sa.select(rules.c.name).where(rules.c.name.in_(listening), rules.c.name != rule)
+    query = sa.select(rules.c.name).where(rules.c.name.in_(subscribed), rules.c.name != rule)
     return list(
         tx.execute(within_teams(query, rules.c.team, teams).order_by(rules.c.name).limit(limit)).scalars()
     )

@@ -1,4 +1,4 @@
-"""API tokens, of which only a hash is kept."""
+"""API tokens. Only a hash of each token's secret is stored."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +12,7 @@ from dagcue.store.columns import Instant, Json, Serial, metadata, required
 from dagcue.store.database import Transaction
 from dagcue.store.paging import page
 
+# A row is one API token, with its role, its teams and the event types that it may send.
 tokens = sa.Table(
     "tokens",
     metadata,
@@ -32,6 +33,8 @@ c = tokens.c
 
 @dataclass(frozen=True)
 class Token:
+    """A row of `tokens`, without its id and its hash."""
+
     name: str
     role: Role
     teams: tuple[str, ...]
@@ -44,35 +47,37 @@ class Token:
 _BY_HASH = sa.select(tokens).where(c.hash == sa.bindparam("hash"))
 
 
-def _token(row: Any) -> Token:
+def _to_token(row: Any) -> Token:
     return Token(row.name, Role(row.role), tuple(row.teams), tuple(row.events), *row[-3:])
 
 
 def add(tx: Transaction, token: Token, hashed: str) -> bool:
-    """False if the name is taken."""
+    """Stores a token. Returns False, and stores nothing, if the name is taken."""
     insert = tx.insert(tokens).on_conflict_do_nothing().returning(c.id)
     return tx.execute(insert, {**vars(token), "hash": hashed}).first() is not None
 
 
 def by_hash(tx: Transaction, hashed: str) -> Token | None:
     row = tx.execute(_BY_HASH, {"hash": hashed}).first()
-    return _token(row) if row else None
+    return _to_token(row) if row else None
 
 
 def by_name(tx: Transaction, name: str) -> Token | None:
     row = tx.execute(sa.select(tokens).where(c.name == name)).first()
-    return _token(row) if row else None
+    return _to_token(row) if row else None
 
 
 def remove(tx: Transaction, name: str) -> Token | None:
+    """Removes a token and returns it, or returns None if there is none with that name."""
     row = tx.execute(tokens.delete().where(c.name == name).returning(tokens)).first()
-    return _token(row) if row else None
+    return _to_token(row) if row else None
 
 
 def has_admin(tx: Transaction) -> bool:
-    working = c.expires_at.is_(None) | (c.expires_at > tx.now)
-    return tx.execute(sa.select(c.id).where(c.role == Role.ADMIN, working).limit(1)).first() is not None
+    """Tells whether there is an admin token that has not expired."""
+    unexpired = c.expires_at.is_(None) | (c.expires_at > tx.now)
+    return tx.execute(sa.select(c.id).where(c.role == Role.ADMIN, unexpired).limit(1)).first() is not None
 
 
 def listing(tx: Transaction, paging: Paging) -> Page[Token]:
-    return page(tx, sa.select(tokens), c.id, paging, _token)
+    return page(tx, sa.select(tokens), c.id, paging, _to_token)

@@ -1,6 +1,7 @@
-"""How a commit wakes a worker: directly in this process, else by NOTIFY or a file's time stamp.
+"""Wakes workers after a commit.
 
-A ring is only a hint. The worker also looks every second, so a lost one costs time and nothing else.
+A worker in this process is called directly. Other processes are told by NOTIFY on PostgreSQL, and by touching
+a file on SQLite. A wake-up is only a hint: workers also poll every second, so a lost one only causes a delay.
 """
 
 import threading
@@ -22,6 +23,8 @@ _RECONNECT_SECONDS = 2
 
 
 class Work(StrEnum):
+    """The kinds of worker loop."""
+
     ROUTE = "route"
     OPEN = "open"
     CHECK = "check"
@@ -32,41 +35,49 @@ class Work(StrEnum):
 
 
 class Wakeups:
+    """Sends wake-ups to workers, and listens for those from other processes."""
+
     def __init__(self, engine: sa.Engine, settings: Settings) -> None:
         self._engine = engine
+        # On SQLite, processes wake each other by touching this file. Its name is the released one.
         self._file = Path(f"{engine.url.database}-bell") if engine.dialect.name == "sqlite" else None
         # A pooler in transaction mode cannot carry a LISTEN.
         self._listen_url = settings.database_direct or (None if settings.pgbouncer else settings.database)
         self._worker: Callable[[Work, float], None] | None = None
         self._pending = threading.Event()
         self._closed = threading.Event()
-        self._unstarted = threading.Lock()
+        self._start_once = threading.Lock()
 
-    def send(self, topic: Work, in_seconds: float = 0) -> None:
+    def send(self, work: Work, in_seconds: float = 0) -> None:
+        """Wakes this process's worker, at once or after a delay. Without one, it wakes other processes.
+
+        Other processes are told only of work that is due at once, and are not told its kind.
+        """
         if self._worker:
-            self._worker(topic, in_seconds)
+            self._worker(work, in_seconds)
         elif in_seconds <= 0:
-            # Told by a thread of its own: a NOTIFY inside the transaction would serialise all commits.
-            if self._unstarted.acquire(blocking=False):
-                threading.Thread(target=self._tell_others, name="bell", daemon=True).start()
+            # A background thread sends it, since a NOTIFY inside the transaction would serialise all commits.
+            # The first caller starts that thread, and the lock is never released.
+            if self._start_once.acquire(blocking=False):
+                threading.Thread(target=self._notify_others, name="wakeups", daemon=True).start()
             self._pending.set()
 
     def attach(self, worker: Callable[[Work, float], None] | None) -> None:
-        """This process's own worker, which then gets its rings in place of the other processes."""
+        """Registers this process's worker, which then gets the wake-ups in place of other processes."""
         self._worker = worker
 
-    def listen(self, heard: Callable[[], None], stop: threading.Event) -> None:
-        """Calls `heard` for the rings of other processes, until `stop`."""
+    def listen(self, on_wakeup: Callable[[], None], stop: threading.Event) -> None:
+        """Calls `on_wakeup` for each wake-up from another process, until `stop` is set."""
         if self._file:
-            self._watch_file(self._file, heard, stop)
+            self._watch_file(self._file, on_wakeup, stop)
         elif self._listen_url:
-            self._listen(self._listen_url, heard, stop)
+            self._listen_postgresql(self._listen_url, on_wakeup, stop)
 
     def close(self) -> None:
         self._closed.set()
         self._pending.set()
 
-    def _tell_others(self) -> None:
+    def _notify_others(self) -> None:
         while self._pending.wait() and not self._closed.is_set():
             self._pending.clear()
             with suppress(OSError, sa.exc.SQLAlchemyError):
@@ -75,20 +86,20 @@ class Wakeups:
                 else:
                     with self._engine.connect() as connection:
                         connection.exec_driver_sql(f"NOTIFY {_CHANNEL}")
-            # Under load, many commits share one ring.
+            # This pause lets many commits share one wake-up under load.
             self._closed.wait(0.005)
 
     @staticmethod
-    def _watch_file(file: Path, heard: Callable[[], None], stop: threading.Event) -> None:
+    def _watch_file(file: Path, on_wakeup: Callable[[], None], stop: threading.Event) -> None:
         last = 0
         while not stop.wait(_FILE_POLL_SECONDS):
             with suppress(OSError):
                 if (touched := file.stat().st_mtime_ns) != last:
                     last = touched
-                    heard()
+                    on_wakeup()
 
     @staticmethod
-    def _listen(url: str, heard: Callable[[], None], stop: threading.Event) -> None:
+    def _listen_postgresql(url: str, on_wakeup: Callable[[], None], stop: threading.Event) -> None:
         import psycopg
 
         while not stop.is_set():
@@ -99,7 +110,7 @@ class Wakeups:
                     db.execute(f"LISTEN {_CHANNEL}")
                     while not stop.is_set():
                         if list(db.notifies(timeout=0.5, stop_after=1)):
-                            heard()
+                            on_wakeup()
             except psycopg.Error as error:
                 log.debug("listen_failed", cause=type(error).__name__)
                 stop.wait(_RECONNECT_SECONDS)
