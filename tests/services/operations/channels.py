@@ -1,10 +1,10 @@
-"""A channel that takes no alert."""
+"""Settings for a channel that rejects every alert."""
 
 from dagcue.config.channels import ChannelSettings
 
 
 def refusing(airflow):
-    """The fake Airflow has no such path."""
+    """Returns a webhook channel that points at a path which the fake Airflow does not serve."""
     return {"down": ChannelSettings("down", webhook=f"{airflow.url}/nowhere", secret="whsec_" + "a" * 32)}
 
 

@@ -1,4 +1,4 @@
-"""`dagcue db copy`."""
+"""`dagcue db copy` moves everything from SQLite to PostgreSQL, or changes nothing."""
 
 from contextlib import closing
 from dataclasses import replace
@@ -114,7 +114,7 @@ def test_a_copy_that_fails_half_way_leaves_the_target_empty(dagcue, database_url
     assert tables(target) == []
 
 
-def test_each_slip_gets_one_line_without_the_password(database_url, target, tmp_path):
+def test_each_error_gets_one_line_without_the_password(database_url, target, tmp_path):
     assert "There is no file" in refusal(database_url, "db", "copy", target)
     assert not (tmp_path / "dagcue.db").exists()
     (tmp_path / "dagcue.db").write_text("orders,amount\n" * 100)

@@ -1,4 +1,4 @@
-"""What /metrics says, and that it says it of all replicas."""
+"""What /metrics reports, and that its figures cover all replicas."""
 
 import signal
 import uuid
@@ -27,7 +27,7 @@ ROWS = {"name": "rows", "type": "row_count", "source": "warehouse", "table": "or
 
 
 def timed(dagcue, name, label=""):
-    """A histogram's count, and its sum in whole seconds."""
+    """Returns a histogram's count, and its sum in whole seconds."""
     found = scraped(dagcue)
     return found[f"{name}_seconds_count{label}"], round(found[f"{name}_seconds_sum{label}"])
 

@@ -1,4 +1,4 @@
-"""The manual's commands for backup and restore, and what becomes of "once" after them."""
+"""The manual's commands for backup and restore work, and no run is launched twice after a restore."""
 
 import os
 import re
@@ -19,6 +19,8 @@ LOADED = {"name": "loaded", "type": "event", "event": "loaded"}
 
 
 class Backups:
+    """Takes and restores a backup by running the commands that docs/operations.md gives."""
+
     def __init__(self, url, folder, request):
         self._url, self._folder = url, folder
         self._env = {**os.environ, "DATABASE": url}

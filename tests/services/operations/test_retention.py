@@ -1,4 +1,7 @@
-"""Retention takes what is old, and nothing that is still needed. It is set to its least here: one day."""
+"""Retention removes what is old and nothing that is still needed.
+
+Most tests set it to its minimum, one day.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -44,7 +47,8 @@ def payloads(dagcue):
 
 
 def finish(dagcue, airflow, state="success"):
-    for run in dagcue.settle() and airflow.runs("etl"):
+    dagcue.settle()
+    for run in airflow.runs("etl"):
         if run["state"] == "queued":
             airflow.set_state("etl", run["dag_run_id"], state)
     dagcue.jump("1m")
@@ -234,9 +238,8 @@ def test_rows_that_stay_hold_up_no_others_and_are_read_again_only_once_a_day(dag
             dagcue.emit(kind, f"2027-02-0{day}")
         dagcue.settle()
     assert payloads(prune(dagcue, "31d")) == [{}] * 5 + [None] * 5
-    assert [len(each["history"]) for each in dagcue.decisions("kept") + dagcue.decisions()] == [2] * 5 + [
-        0
-    ] * 5
+    history_lengths = [len(each["history"]) for each in dagcue.decisions("kept") + dagcue.decisions()]
+    assert history_lengths == [2] * 5 + [0] * 5
 
     read = []
     for name in ("claim_decisions", "old_events"):
@@ -252,7 +255,7 @@ def test_rows_that_stay_hold_up_no_others_and_are_read_again_only_once_a_day(dag
 
 def test_replicas_that_prune_together_count_each_event_once(start, monkeypatch):
     monkeypatch.setattr(retention, "BATCH", 8)
-    monkeypatch.setattr(retention, "_MAX_MATCHES", 5)
+    monkeypatch.setattr(retention, "MAX_MATCHES", 5)
     replicas = [start(retention=timedelta(days=1)) for _ in range(3)]
     dagcue = replicas[0]
     for name in ("r", "s"):

@@ -1,4 +1,4 @@
-"""Tries each configured connection and says what is wrong with it. Nothing is written or sent."""
+"""Tries each configured connection and reports what is wrong with it. Nothing is written or sent."""
 
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import wait
@@ -12,7 +12,6 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from dagcue.config.channels import ChannelSettings
-from dagcue.config.load import ConfigError
 from dagcue.config.settings import Settings
 from dagcue.core.access import Actor, Grant, matches_any
 from dagcue.core.airflow import Unavailable
@@ -21,72 +20,81 @@ from dagcue.core.time.instant import format_instant
 from dagcue.gateways.protocols import AirflowClient, Gateways, Source
 from dagcue.gateways.real import REAL_GATEWAYS
 from dagcue.services.auth.tokens import ADMIN
-from dagcue.services.operations.startup import open_database
+from dagcue.services.operations.database import DatabaseConfigError, open_database
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows
 from dagcue.store.database import Database
 from dagcue.store.migrate import alembic_config
 
-PATIENCE_SECONDS = 10.0
-# Without these no run starts. Airflow's other parts may be absent by design.
-_VITAL = ("metadatabase", "scheduler")
+TIMEOUT_SECONDS = 10.0
+# No run starts without these components. Airflow's others may be absent by design.
+_REQUIRED_COMPONENTS = ("metadatabase", "scheduler")
 
-Finding = tuple[bool | None, str]
-# By kind and name.
-_Probes = Mapping[tuple[str, str], Callable[[], Finding]]
+# The `ok` and the `detail` of a `Connection`.
+_Result = tuple[bool | None, str]
+# The function that tries each connection, by the connection's kind and name.
+_Probes = Mapping[tuple[str, str], Callable[[], _Result]]
 
 
 @dataclass(frozen=True)
 class Connection:
-    # database, airflow, source or channel.
+    """The result of trying one connection."""
+
+    # One of `database`, `airflow`, `source` and `channel`.
     kind: str
     name: str
-    # None where it is neither working nor broken: not tried, not set up yet, or on hold.
+    # This is None if it is neither working nor broken: it was not tried, is not set up yet, or is on hold.
     ok: bool | None
     detail: str
 
 
-def check_connections(rt: Runtime, actor: Actor, patience: float = PATIENCE_SECONDS) -> list[Connection]:
-    """The database, then what the actor's teams may use. All are tried at once, for `patience` seconds."""
+def check_connections(rt: Runtime, actor: Actor, patience: float = TIMEOUT_SECONDS) -> list[Connection]:
+    """Tries the database and every connection that the actor's teams may use.
+
+    All are tried in parallel, and one that has not answered in time is reported as broken.
+    """
     clients = {name: airflow.client for name, airflow in rt.airflows.items()}
-    outside = _outside(rt.gateways, rt.settings, actor, rt.db, clients, rt.readers.sources)
-    return _try_all(
-        rt.gateways, {("database", "dagcue"): partial(_database, rt.db, actor), **outside}, patience
-    )
+    gateway_probes = _gateway_probes(rt.gateways, rt.settings, actor, rt.db, clients, rt.readers.sources)
+    database_probe = partial(_probe_database, rt.db, actor)
+    return _run_probes(rt.gateways, {("database", "dagcue"): database_probe, **gateway_probes}, patience)
 
 
-def check_configured(settings: Settings, patience: float = PATIENCE_SECONDS) -> list[Connection]:
-    """As `check_connections` for an admin, but with no service: it makes no database and migrates none."""
+def check_configured(settings: Settings, timeout: float = TIMEOUT_SECONDS) -> list[Connection]:
+    """Tries every configured connection without a running service. It creates and migrates no database."""
     gateways = REAL_GATEWAYS
     with ExitStack() as stack:
-        db, verdict = _existing_database(settings)
+        db, result = _open_existing_database(settings)
         if db:
             stack.callback(db.close)
         clients = {
-            name: stack.enter_context(closing(gateways.airflow(it, None)))
-            for name, it in settings.airflow.items()
+            name: stack.enter_context(closing(gateways.airflow(each, None)))
+            for name, each in settings.airflow.items()
         }
         sources = {
-            name: stack.enter_context(closing(gateways.source(it))) for name, it in settings.sources.items()
+            name: stack.enter_context(closing(gateways.source(each)))
+            for name, each in settings.sources.items()
         }
-        own = partial(_database, db, ADMIN) if db else lambda: verdict
-        outside = _outside(gateways, settings, ADMIN, db, clients, sources)
-        return _try_all(gateways, {("database", "dagcue"): own, **outside}, patience)
+        database_probe = partial(_probe_database, db, ADMIN) if db else lambda: result
+        gateway_probes = _gateway_probes(gateways, settings, ADMIN, db, clients, sources)
+        return _run_probes(gateways, {("database", "dagcue"): database_probe, **gateway_probes}, timeout)
 
 
-def _existing_database(settings: Settings) -> tuple[Database | None, Finding]:
-    """Or, with no database to try, the finding. Connecting to a SQLite file would create it."""
+def _open_existing_database(settings: Settings) -> tuple[Database | None, _Result]:
+    """Opens the database, or returns None with the result to report for it.
+
+    A missing SQLite file is not opened, because connecting would create it.
+    """
     if settings.database.startswith("sqlite:"):
         file = Path(sa.make_url(settings.database).database or "")
         if not file.exists():
             return None, (None, f"SQLite; `dagcue serve` will create {file}")
     try:
         return open_database(settings), (None, "")
-    except ConfigError as error:
-        return None, (False, str(error).removeprefix("database: "))
+    except DatabaseConfigError as error:
+        return None, (False, error.cause)
 
 
-def _outside(
+def _gateway_probes(
     gateways: Gateways,
     settings: Settings,
     actor: Actor,
@@ -94,6 +102,7 @@ def _outside(
     clients: Mapping[str, AirflowClient],
     sources: Mapping[str, Source],
 ) -> _Probes:
+    """Builds a probe for each Airflow, source and channel that the actor's teams may use."""
     catalog, channels = settings.catalog, settings.channels
 
     def granted(names: Collection[str], kind: Grant) -> list[str]:
@@ -102,37 +111,38 @@ def _outside(
 
     return {
         **{
-            ("airflow", name): partial(_airflow, name, clients[name], db)
+            ("airflow", name): partial(_probe_airflow, name, clients[name], db)
             for name in granted(clients, "airflow")
         },
         **{
-            ("source", name): partial(_source, settings.sources[name].type, sources[name])
+            ("source", name): partial(_probe_source, settings.sources[name].type, sources[name])
             for name in granted(sources, "sources")
         },
         **{
-            ("channel", name): partial(_channel, gateways, channels[name])
+            ("channel", name): partial(_probe_channel, gateways, channels[name])
             for name in granted(channels, "channels")
         },
     }
 
 
-def _try_all(gateways: Gateways, probes: _Probes, patience: float) -> list[Connection]:
+def _run_probes(gateways: Gateways, probes: _Probes, timeout: float) -> list[Connection]:
     """Runs every probe at once. One that has not answered in time counts as broken, and is left running."""
     executor = gateways.executor("probe")
     futures = {key: executor.submit(probe) for key, probe in probes.items()}
-    wait(futures.values(), patience)
-    silent = False, f"No answer within {patience:g}s"
-    return [Connection(*key, *(each.result() if each.done() else silent)) for key, each in futures.items()]
+    wait(futures.values(), timeout)
+    timed_out = False, f"No answer within {timeout:g}s"
+    return [Connection(*key, *(each.result() if each.done() else timed_out)) for key, each in futures.items()]
 
 
-def _database(db: Database, actor: Actor) -> Finding:
+def _probe_database(db: Database, actor: Actor) -> _Result:
+    """Reports the database's version, and whether its schema is current."""
     try:
         with db.read() as tx:
             current = MigrationContext.configure(tx.connection).get_current_revision()
             version = ".".join(map(str, tx.connection.dialect.server_version_info or ()))
     except ServiceUnavailable as error:
-        # The driver's words name the host and the account.
-        return False, (actor.is_admin and error.cause) or str(error)
+        # The driver's message names the host and the account, so only an admin sees it.
+        return False, error.cause if actor.is_admin and error.cause else str(error)
     except sa.exc.DatabaseError:
         return False, "It answers, but not as a database that dagcue can read"
     product = f"{'SQLite' if db.is_sqlite else 'PostgreSQL'} {version}"
@@ -144,39 +154,43 @@ def _database(db: Database, actor: Actor) -> Finding:
     return False, f"{product}; a newer dagcue wrote its schema ({current}). Upgrade this dagcue"
 
 
-def _airflow(name: str, client: AirflowClient, db: Database | None) -> Finding:
+def _probe_airflow(name: str, client: AirflowClient, db: Database | None) -> _Result:
+    """Reports an Airflow's version, whether the credentials work, its health, and any hold."""
     version = client.version()
     if isinstance(version, Unavailable):
         return False, version.cause
     health = client.verify_access() or client.health()
     if isinstance(health, Unavailable):
         return False, health.cause
-    if ailing := [part for part in _VITAL if health.get(part) != "healthy"]:
-        return False, f"Airflow {version}; signed in, but it calls its {' and '.join(ailing)} unhealthy"
-    if hold := db and _hold(db, name):
-        return None, f"Airflow {version}; launches wait, as {hold}"
+    if unhealthy := [part for part in _REQUIRED_COMPONENTS if health.get(part) != "healthy"]:
+        return False, f"Airflow {version}; signed in, but it calls its {' and '.join(unhealthy)} unhealthy"
+    hold = _describe_hold(db, name) if db else None
+    if hold:
+        return None, f"Airflow {version}; launches are waiting, because {hold}"
     others = [part for part, status in health.items() if status == "unhealthy"]
     state = f"it calls its {' and '.join(others)} unhealthy" if others else "healthy"
     return True, f"Airflow {version}; signed in; {state}"
 
 
-def _hold(db: Database, name: str) -> str | None:
+def _describe_hold(db: Database, name: str) -> str | None:
+    """Says who put an Airflow on hold and when, or returns None if it is not on hold."""
     try:
         with db.read() as tx:
-            shared = airflows.get_state(tx, name)
+            state = airflows.get_state(tx, name)
     except (ServiceUnavailable, sa.exc.SQLAlchemyError):
-        # The database is down or not set up yet, which its own line says.
+        # The database is down or not set up yet, and its own probe reports that.
         return None
-    since = shared.held_at and format_instant(shared.held_at.replace(microsecond=0))
-    return f"{shared.held_by} put it on hold at {since}" if shared.held else None
+    since = state.held_at and format_instant(state.held_at.replace(microsecond=0))
+    return f"{state.held_by} put it on hold at {since}" if state.held else None
 
 
-def _source(kind: str, source: Source) -> Finding:
+def _probe_source(kind: str, source: Source) -> _Result:
     unreadable = source.probe()
     return (False, unreadable.cause) if unreadable else (True, f"{kind}; connected")
 
 
-def _channel(gateways: Gateways, settings: ChannelSettings) -> Finding:
+def _probe_channel(gateways: Gateways, settings: ChannelSettings) -> _Result:
+    """Reports whether a channel's settings are well formed, without sending to it."""
     try:
         gateways.channel(settings)
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""What an operator asks of the service as a whole: holds on an Airflow, the audit log, readiness."""
+"""Operator actions on the service as a whole: holding an Airflow, reading the audit log, and readiness."""
 
 import sqlalchemy as sa
 
@@ -15,6 +15,7 @@ from dagcue.store.database import Lock
 
 
 def set_held(rt: Runtime, actor: Actor, name: str, held: bool) -> AirflowState:
+    """Puts an Airflow on hold or releases it, and returns its state. A repeated request changes nothing."""
     if name not in rt.airflows:
         raise NotFound(f"There is no Airflow {quoted(name)}. {suggest(name, rt.airflows)}")
     with rt.db.write(Lock.SLOTS) as tx:
@@ -27,11 +28,15 @@ def set_held(rt: Runtime, actor: Actor, name: str, held: bool) -> AirflowState:
 
 
 def list_audit(rt: Runtime, actor: Actor, equal: dict[str, str], paging: Paging) -> Page[Record]:
+    """Returns a page of the audit entries that the actor may see. `equal` gives column values to match."""
     with rt.db.read() as tx:
         return audit.listing(tx, equal, actor.scope, paging)
 
 
 def check_ready(rt: Runtime) -> None:
-    """Only the database counts: with Airflow or a source down, events and rules must still be taken."""
+    """Raises unless the database can be read.
+
+    Airflow and the sources are not tried, because events and rules must be accepted while those are down.
+    """
     with rt.db.read() as tx:
         tx.execute(sa.select(airflows.airflows.c.name).limit(1)).all()

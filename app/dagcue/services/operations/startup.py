@@ -1,24 +1,22 @@
-"""Builds the runtime, and makes the database fit for it."""
+"""Start-up: builds the runtime from the settings, and prepares the database for it."""
 
 import structlog
-from sqlalchemy.exc import DBAPIError
 
 from dagcue.config.channels import ChannelSettings
 from dagcue.config.load import ConfigError
 from dagcue.config.settings import Settings, SourceSettings
-from dagcue.core.errors import ServiceUnavailable
 from dagcue.core.time.instant import Clock
 from dagcue.gateways.airflow.connection import AirflowConnection
 from dagcue.gateways.protocols import Channel, Gateways, Source
 from dagcue.gateways.readers import Readers
 from dagcue.gateways.real import REAL_GATEWAYS
+from dagcue.services.operations.database import open_database, translate_database_errors
 from dagcue.services.runs.follow import CLOCK_MARGIN
 from dagcue.services.runtime.meter import Meter
 from dagcue.services.runtime.rate_limit import RateLimiter
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, outbox, rules
-from dagcue.store.database import Database
-from dagcue.store.migrate import NewerSchema, migrate
+from dagcue.store.migrate import migrate
 
 log = structlog.get_logger()
 
@@ -69,31 +67,16 @@ def _open_channel(gateways: Gateways, settings: ChannelSettings) -> Channel:
         raise ConfigError(f"channels.{settings.name}.url: {error}") from None
 
 
-def open_database(settings: Settings, clock: Clock | None = None) -> Database:
-    try:
-        return Database(settings, clock)
-    except ModuleNotFoundError:
-        raise ConfigError("database: PostgreSQL needs its driver. Install dagcue[postgres].") from None
-    except OSError as error:
-        raise ConfigError(f"database: {error.filename}: {error.strerror}") from None
-    except ValueError:
-        raise ConfigError(
-            "database: The URL is malformed. Percent-encode any @ or / in a password."
-        ) from None
-
-
 def prepare(rt: Runtime) -> None:
-    try:
+    """Migrates the database, and adds the rows for the configured Airflows and channels.
+
+    Logs a warning for each team that has rules but is not configured. Raises ConfigError if the database
+    cannot be used.
+    """
+    with translate_database_errors():
         migrate(rt.db)
         with rt.db.write() as tx:
             airflows.register(tx, rt.airflows, tx.now - CLOCK_MARGIN)
             outbox.register(tx, rt.channels)
             for team, count in rules.count_outside_teams(tx, list(rt.catalog.teams)).items():
                 log.warning("team_not_configured", team=team, rules_that_cannot_launch=count)
-    except NewerSchema as error:
-        raise ConfigError(f"database: {error}") from None
-    except ServiceUnavailable as error:
-        raise ConfigError(f"database: {error.cause or error}") from None
-    except DBAPIError as error:
-        # Such as a role that may not create tables, or a file that is not a database.
-        raise ConfigError(f"database: {str(error.orig).splitlines()[0]}") from None
