@@ -1,7 +1,7 @@
-"""A real Airflow on loopback.
+"""Runs a real Airflow on loopback.
 
 `python -m sandbox.airflow [--version V]` keeps one running until Ctrl-C or SIGTERM. Test runs in this
-checkout find it and use it, which spares each of them a start.
+checkout find it and use it, which saves each of them from starting its own.
 """
 
 import argparse
@@ -29,7 +29,7 @@ START_SECONDS = 240
 
 
 class RealAirflow(AirflowAdmin):
-    """Use as a context manager, or call `start` and `stop`.
+    """A private Airflow in a temporary directory. Use it as a context manager, or call `start` and `stop`.
 
     It runs on a copy of `dags`, and on SQLite unless `database_url` names an empty PostgreSQL database.
     `config` overrides Airflow's settings, keyed `section.key`. Its logs are in `home` until it stops.
@@ -52,13 +52,13 @@ class RealAirflow(AirflowAdmin):
         )
         self._dags = dags
         config = dict(config or {})
-        # On SQLite, a trigger's audit entry can block the API server while a task's call to that same
-        # server holds the write lock, until the trigger fails with a 500. So tasks get their own.
+        # On SQLite, a trigger's audit entry can block the API server while a task's call to that same server
+        # holds the write lock, until the trigger fails with a 500. So tasks get a server of their own.
         self._task_port = free_port() if self.major > 2 and database_url is None else None
         if self._task_port:
             config["core.execution_api_server_url"] = f"http://127.0.0.1:{self._task_port}/execution/"
         self._env = airflow_config.environment(self.major, self._binaries, home, port, database_url, config)
-        self._parts: list[Tethered] = []
+        self._processes: list[Tethered] = []
 
     def __enter__(self) -> Self:
         return self.start()
@@ -67,11 +67,14 @@ class RealAirflow(AirflowAdmin):
         self.stop()
 
     def start(self) -> Self:
-        """Returns once the scheduler is healthy and every DAG is parsed."""
+        """Starts Airflow, and returns once the scheduler is healthy and every DAG is parsed."""
         try:
             self.copy_dags(self._dags)
             self._spawn("db", "migrate").finish(START_SECONDS)
-            self._start_2() if self.major == 2 else self._start_3()
+            if self.major == 2:
+                self._start_airflow_2()
+            else:
+                self._start_airflow_3()
             wait_until(lambda: self.check() and self.has_dags_of(self._dags), "the DAGs", START_SECONDS, 0.5)
         except BaseException:
             self.stop()
@@ -79,26 +82,29 @@ class RealAirflow(AirflowAdmin):
         return self
 
     def check(self) -> bool:
-        """True, or raises with the log of the part that has ended."""
-        for part in self._parts:
-            part.check()
+        """Returns True if all of Airflow's processes are running.
+
+        Otherwise raises with the dead one's log.
+        """
+        for process in self._processes:
+            process.check()
         return True
 
     def stop(self) -> None:
-        while self._parts:
-            self._parts.pop().stop()
+        while self._processes:
+            self._processes.pop().stop()
         shutil.rmtree(self.home, ignore_errors=True)
 
-    def _start_3(self) -> None:
+    def _start_airflow_3(self) -> None:
         passwords = dict.fromkeys(("admin", "user", "viewer"), self.password)
         (self.home / "passwords.json").write_text(json.dumps(passwords))
         if self._task_port:
-            self._parts.append(
+            self._processes.append(
                 self._spawn("api-server", "--apps", "execution", "--port", str(self._task_port))
             )
         self._serve(("api-server",), ("dag-processor",), ("scheduler", "--skip-serve-logs"))
 
-    def _start_2(self) -> None:
+    def _start_airflow_2(self) -> None:
         admin = f"-u admin -r Admin -f admin -l sandbox -e admin@example.invalid -p {self.password}"
         self._spawn("users", "create", *admin.split()).finish(START_SECONDS)
         self._serve(("webserver",), ("scheduler", "--skip-serve-logs"))
@@ -113,24 +119,29 @@ class RealAirflow(AirflowAdmin):
             self.api("POST", "/users", {**account, "email": f"{name}@example.invalid", "roles": roles})
 
     def _serve(self, *commands: tuple[str, ...]) -> None:
-        # Not `airflow standalone`, which opens log servers on every interface.
+        """Starts each Airflow command as a server, and waits until Airflow is healthy."""
+        # `airflow standalone` is avoided because it opens log servers on every interface.
         for command in commands:
-            self._parts.append(self._spawn(*command))
+            self._processes.append(self._spawn(*command))
         wait_until(lambda: self.check() and self.healthy(), "Airflow to start", START_SECONDS, 0.5)
 
     def _spawn(self, *command: str) -> Tethered:
         argv = [str(self._binaries / "airflow"), *command]
-        return Tethered(argv, self.home / f"{command[0]}.log", env=self._env, litter=self.home)
+        return Tethered(argv, self.home / f"{command[0]}.log", env=self._env, temp_dir=self.home)
 
 
-def _record(version: str) -> Path:
+def _record_file(version: str) -> Path:
+    """Returns the path of the file that tells test runs how to reach the shared Airflow."""
     return STATE / f"shared-{version}.json"
 
 
 def find_shared(version: str = DEFAULT_VERSION) -> AirflowAdmin | None:
-    """The Airflow that `python -m sandbox.airflow` keeps, if it answers, with today's sample DAGs."""
+    """Returns the Airflow that `python -m sandbox.airflow` is running, or None if none answers.
+
+    Its sample DAGs are brought up to date first.
+    """
     try:
-        record = json.loads(_record(version).read_text())
+        record = json.loads(_record_file(version).read_text())
     except (OSError, ValueError):
         return None
     shared = AirflowAdmin(version, record["url"], record["password"], Path(record["home"]), record["calls"])
@@ -141,20 +152,23 @@ def find_shared(version: str = DEFAULT_VERSION) -> AirflowAdmin | None:
     return shared
 
 
-def _keep(version: str) -> None:
+def _run_shared(version: str) -> None:
+    """Runs a shared Airflow until this process is interrupted or one of Airflow's processes ends."""
     if running := find_shared(version):
         raise SandboxError(f"Airflow {version} is already running at {running.url}.")
     with contextlib.ExitStack() as stack:
         database_url = stack.enter_context(Postgres()).create_database() if find_binaries() else None
         airflow = stack.enter_context(RealAirflow(version, database_url=database_url))
         record = {"pid": os.getpid(), "url": airflow.url, "password": airflow.password}
-        _record(version).touch(mode=0o600)
-        stack.callback(_record(version).unlink, missing_ok=True)
-        _record(version).write_text(
+        _record_file(version).touch(mode=0o600)
+        stack.callback(_record_file(version).unlink, missing_ok=True)
+        _record_file(version).write_text(
             json.dumps({**record, "home": str(airflow.home), "calls": airflow.max_concurrent})
         )
         print(f"Airflow {version} is at {airflow.url}, with its logs in {airflow.home}.")
-        print(f"The password of admin is in {_record(version)}. To stop it: kill {os.getpid()}", flush=True)
+        print(
+            f"The password of admin is in {_record_file(version)}. To stop it: kill {os.getpid()}", flush=True
+        )
         while airflow.check():
             time.sleep(2)
 
@@ -165,7 +179,7 @@ def main() -> None:
     version = parser.parse_args().version
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        _keep(version)
+        _run_shared(version)
     except KeyboardInterrupt:
         pass
     except SandboxError as error:

@@ -1,6 +1,6 @@
-"""What a person can do to a real Airflow, for tests. Methods are named as the fake's are.
+"""Lets tests act on a real Airflow as a person would. The methods have the same names as `FakeAirflow`'s.
 
-It shares no code with dagcue's gateway, so that it can be the gateway's witness.
+It shares no code with dagcue's gateway, so that tests can use it to verify what the gateway did.
 """
 
 import json
@@ -45,13 +45,13 @@ with DAG(
 
 @dataclass
 class AirflowAdmin:
-    """The accounts `admin`, `user` and `viewer` have those roles and share `password`."""
+    """A client for a running Airflow. Its accounts `admin`, `user` and `viewer` all share `password`."""
 
     version: str
     url: str
     password: str = field(repr=False)
     home: Path
-    # Airflow 3 on SQLite does not survive concurrent triggers.
+    # How many calls it can take at once. Airflow 3 on SQLite fails under concurrent triggers.
     max_concurrent: int
 
     def __post_init__(self) -> None:
@@ -61,11 +61,12 @@ class AirflowAdmin:
         self._token: str | None = None
 
     def settings(self, **changes: Any) -> AirflowSettings:
+        """Returns the settings that connect dagcue to this Airflow as `admin`, with any changes."""
         admin = AirflowSettings("default", self.url, "admin", self.password)
         return replace(admin, **{"max_concurrent": self.max_concurrent, **changes})
 
     def request(self, method: str, path: str, body: Any = None, **query: Any) -> tuple[int, Any]:
-        """The status and JSON (or text) of a call under the API's root, as `admin`."""
+        """Calls a path under the API's root as `admin`, and returns the status and the JSON or text."""
         path = f"/api/v{self.major - 1}{path}?{urlencode(query, doseq=True)}"
         status, reply = self.send(method, path, body, self._authorization())
         if status == 401 and self._token:
@@ -74,7 +75,7 @@ class AirflowAdmin:
         return status, reply
 
     def api(self, method: str, path: str, body: Any = None, **query: Any) -> Any:
-        """As `request`, but only the JSON, and anything other than a 2xx raises."""
+        """Calls the API as `request` does, but returns only the JSON and raises unless the status is 2xx."""
         status, reply = self.request(method, path, body, **query)
         if status >= 300:
             raise SandboxError(f"{method} {path} gave {status}: {reply}")
@@ -83,7 +84,7 @@ class AirflowAdmin:
     def send(
         self, method: str, path: str, body: Any = None, headers: Mapping[str, str] | None = None
     ) -> tuple[int, Any]:
-        """A call to any path, with only the credentials that `headers` holds."""
+        """Calls any path, with only the credentials that are in `headers`."""
         headers = {**(headers or {}), "Connection": "close"}
         reply = self._http.request(method, self.url + path, json=body, headers=headers)
         try:
@@ -92,7 +93,7 @@ class AirflowAdmin:
             return reply.status, reply.data.decode(errors="replace")
 
     def token(self) -> str:
-        """A new bearer token for `admin`. Airflow 3 only."""
+        """Returns a new bearer token for `admin`. Only Airflow 3 has them."""
         status, reply = self.send("POST", "/auth/token", {"username": "admin", "password": self.password})
         if status != 201:
             raise SandboxError(f"Signing in gave {status}: {reply}")
@@ -130,7 +131,7 @@ class AirflowAdmin:
         self.api("DELETE", _run_path(dag, run_id))
 
     def set_pool(self, name: str, slots: int) -> None:
-        """-1 slots is no limit."""
+        """Creates or replaces a pool. A size of -1 means no limit."""
         self.request("DELETE", f"/pools/{name}")
         status, reply = self.request(
             "POST", "/pools", {"name": name, "slots": slots, "include_deferred": False}
@@ -140,22 +141,22 @@ class AirflowAdmin:
             raise SandboxError(f"Making pool {name} gave {status}: {reply}")
 
     def runs(self, dag: str | None = None) -> list[dict[str, Any]]:
-        """Runs as Airflow's API gives them, oldest first."""
+        """Returns the runs as Airflow's API gives them, oldest first."""
         return self._list(f"/dags/{dag or '~'}/dagRuns", "dag_runs")
 
     def xcom(self, dag: str, run_id: str, task: str) -> Any:
-        """What a task returned."""
+        """Returns the value that a task returned."""
         path = f"{_run_path(dag, run_id)}/taskInstances/{task}/xcomEntries/return_value"
         return self.api("GET", path, stringify="false")["value"]
 
     def wait_for_run(
         self, dag: str, run_id: str, states: Sequence[str] = ("success", "failed"), timeout: float = 120
     ) -> dict[str, Any]:
-        def look() -> dict[str, Any] | None:
+        def poll() -> dict[str, Any] | None:
             status, run = self.request("GET", _run_path(dag, run_id))
             return run if status == 200 and run["state"] in states else None
 
-        return wait_until(look, f"run {run_id} of {dag} to be {' or '.join(states)}", timeout)
+        return wait_until(poll, f"run {run_id} of {dag} to be {' or '.join(states)}", timeout)
 
     def add_dag(
         self,
@@ -167,7 +168,10 @@ class AirflowAdmin:
         schedule: str | None = None,
         tasks: Sequence[str] = ("work",),
     ) -> None:
-        """A DAG of empty tasks, which the scheduler finishes itself. `params` is {name: {value, schema}}."""
+        """Adds a DAG of empty tasks, which the scheduler finishes itself.
+
+        `params` has the form {name: {value, schema}}.
+        """
         if schedule and self.major == 2:
             start_date = start_date or datetime(2000, 1, 1, tzinfo=UTC)
         source = _DAG_FILE.format(
@@ -187,34 +191,42 @@ class AirflowAdmin:
         self._write(f"{dag}.py", source)
 
         def parsed() -> bool:
-            now = self._dag(dag)
-            return now.get("last_parsed_time") != before and not now["has_import_errors"] and not _gone(now)
+            record = self._dag(dag)
+            return (
+                record.get("last_parsed_time") != before
+                and not record["has_import_errors"]
+                and not _is_removed(record)
+            )
 
         self._await_parse(dag, parsed, f"Airflow to parse {dag}")
 
     def _await_parse(self, dag: str, done: Callable[[], object], what: str) -> None:
-        """Airflow misses a change made while it was still parsing the file, so a long wait touches it."""
+        """Waits until `done` is true, and touches the DAG's file whenever that takes too long.
+
+        Airflow misses a change that is made while it is still parsing the file.
+        """
         file = self.dag_folder / f"{dag}.py"
 
-        def look() -> object:
+        def poll() -> object:
             if not (found := done()) and time.time() - file.stat().st_mtime > 10:
                 file.touch()
             return found
 
-        wait_until(look, what, 90)
+        wait_until(poll, what, 90)
 
     def break_dag(self, dag: str) -> None:
+        """Replaces a DAG's file with one that raises, and waits until Airflow reports the import error."""
         self._write(f"{dag}.py", "raise RuntimeError('This airflow DAG is broken on purpose')\n")
         self._await_parse(dag, lambda: self._dag(dag)["has_import_errors"], f"the import error of {dag}")
 
     def remove_dag(self, dag: str, wait: bool = True) -> None:
-        """Removes its file. Airflow keeps the DAG's record and its runs."""
+        """Removes a DAG's file. Airflow keeps the DAG's record and its runs."""
         (self.dag_folder / f"{dag}.py").unlink(missing_ok=True)
         if wait:
-            wait_until(lambda: _gone(self._dag(dag)), f"Airflow to miss {dag}", 90)
+            wait_until(lambda: _is_removed(self._dag(dag)), f"Airflow to miss {dag}", 90)
 
     def copy_dags(self, folder: Path) -> None:
-        """Brings in the files of a DAG folder that are new or have changed."""
+        """Copies the new and changed files of a DAG folder into Airflow's."""
         for file in folder.rglob("*"):
             if file.is_file() and "__pycache__" not in file.parts:
                 name, content = file.relative_to(folder), file.read_bytes()
@@ -223,7 +235,7 @@ class AirflowAdmin:
                     self._write(str(name), content)
 
     def has_dags_of(self, folder: Path) -> bool:
-        """Whether every DAG file of that folder has been parsed. Raises on an import error in one."""
+        """Tells whether every DAG file of that folder has been parsed. Raises on an import error in one."""
         waiting = {f.name for f in folder.rglob("*.py") if re.search(rb"@dag\b|\bDAG\(", f.read_bytes())}
         waiting -= {Path(dag["fileloc"]).name for dag in self._list("/dags", "dags")}
         for error in self._list("/importErrors", "import_errors") if waiting else ():
@@ -244,7 +256,7 @@ class AirflowAdmin:
                 return rows
 
     def _write(self, name: str, content: str | bytes) -> None:
-        # Renamed into place, so that Airflow never parses half a file.
+        # The file is renamed into place, so that Airflow never parses half of it.
         file = self.dag_folder / name
         file.parent.mkdir(parents=True, exist_ok=True)
         draft = file.with_name(file.name + ".draft")
@@ -262,5 +274,5 @@ def _run_path(dag: str, run_id: str) -> str:
     return f"/dags/{dag}/dagRuns/{quote(run_id, safe='')}"
 
 
-def _gone(dag: Mapping[str, Any]) -> bool:
+def _is_removed(dag: Mapping[str, Any]) -> bool:
     return bool(dag.get("is_stale") or dag.get("is_active") is False)

@@ -1,4 +1,4 @@
-"""Settings for an Airflow that starts fast, runs a task promptly and idles lightly."""
+"""Settings for an Airflow that starts fast, runs a task promptly and uses little CPU when idle."""
 
 import os
 import secrets
@@ -58,7 +58,7 @@ def _airflow_3(port: int, home: Path) -> dict[str, str]:
 def environment(
     major: int, binaries: Path, home: Path, port: int, database_url: str | None, overrides: dict[str, str]
 ) -> dict[str, str]:
-    """Every process's environment. `overrides` are keyed `section.key`."""
+    """Returns the environment for all of Airflow's processes. `overrides` are keyed `section.key`."""
     database = database_url or f"sqlite:///{home / 'airflow.db'}"
     settings = {
         **_BOTH,
@@ -66,7 +66,7 @@ def environment(
         "database.sql_alchemy_conn": database.replace("postgresql://", "postgresql+psycopg2://", 1),
         **overrides,
     }
-    # The owner's own Airflow settings could point this one at a database that matters.
+    # The developer's own Airflow settings are dropped, since they could point at a database that matters.
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("AIRFLOW", "PYTHON", "COV"))}
     return {
         **inherited,

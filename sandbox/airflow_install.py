@@ -1,11 +1,11 @@
-"""Installs each Airflow in an environment of its own, whose pins never meet dagcue's.
+"""Installs each Airflow version in its own virtual environment, so that its pins cannot clash with dagcue's.
 
 To add a version or refresh its pins:
 
     echo 'apache-airflow[postgres,http]==V' | uv pip compile - --universal --python-version 3.11 \\
         --no-header --no-annotate -o sandbox/constraints/airflow-V.txt
 
-For 2.11.2, add `cryptography<47` to the input. On the newest it cannot store a connection's secrets.
+For 2.11.2, add `cryptography<47` to the input. With a newer one, Airflow cannot store a connection's secrets.
 
 For 3.0.6, add `--exclude-newer 2025-09-05`. On a later FastAPI its tasks cannot report back, and it
 replies before it commits. Then pin providers-http==5.5.0, the first with HttpNotifier, and the
@@ -21,13 +21,13 @@ from pathlib import Path
 from sandbox.tether import SandboxError
 
 DEFAULT_VERSION = "3.3.2"
-# The newest Python that each one declares support for.
+# The newest Python that each Airflow version declares support for.
 NEWEST_PYTHON = {"3.3.2": (3, 14), "3.0.6": (3, 12), "2.11.2": (3, 12)}
 STATE = Path(__file__).resolve().parent.parent / ".sandbox"
 
 
 def unsupported(version: str) -> str | None:
-    """Why this Python cannot run that Airflow, if it cannot."""
+    """Returns the reason why that Airflow cannot be run with this Python, or None if it can."""
     if version not in NEWEST_PYTHON:
         return f"There are no pins for Airflow {version}; choose from {', '.join(NEWEST_PYTHON)}."
     if sys.version_info[:2] > NEWEST_PYTHON[version]:
@@ -36,13 +36,13 @@ def unsupported(version: str) -> str | None:
 
 
 def install(version: str) -> Path:
-    """The `bin` directory of its environment, which is built if it is missing or out of date."""
+    """Builds that Airflow's environment if it is missing or out of date, and returns its `bin` directory."""
     if reason := unsupported(version):
         raise SandboxError(reason)
     pins = Path(__file__).resolve().parent / "constraints" / f"airflow-{version}.txt"
     environment = STATE / f"airflow-{version}"
     stamp = environment / "installed"
-    # Scripts in an environment name its path, so a moved checkout needs a new one.
+    # An environment's scripts contain its path, so a checkout that has moved needs a new one.
     wanted = hashlib.sha256(pins.read_bytes() + f"{sys.version}{environment}".encode()).hexdigest()
     STATE.mkdir(exist_ok=True)
     with (STATE / f"airflow-{version}.lock").open("w") as lock:
@@ -58,6 +58,6 @@ def install(version: str) -> Path:
 
 def _uv(*arguments: str) -> None:
     argv = [sys.executable, "-m", "uv", "--quiet", *arguments]
-    done = subprocess.run(argv, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise SandboxError(f"Installing Airflow failed at `uv {' '.join(arguments)}`:\n{done.stderr}")
+    process = subprocess.run(argv, capture_output=True, text=True, check=False)
+    if process.returncode != 0:
+        raise SandboxError(f"Installing Airflow failed at `uv {' '.join(arguments)}`:\n{process.stderr}")

@@ -1,4 +1,4 @@
-"""Drafts the migration from the last one to the tables as declared: `python -m sandbox.migration MESSAGE`."""
+"""Drafts the next migration from the declared tables. Run it as `python -m sandbox.migration MESSAGE`."""
 
 import subprocess
 import sys
@@ -16,13 +16,14 @@ from dagcue.store.migrate import alembic_config, migrate
 
 
 def plain_type(kind: str, value: Any, _: Any) -> str | Literal[False]:
-    """A migration names no type of dagcue's, so that it means the same whatever becomes of those."""
+    """Renders dagcue's column types as SQLAlchemy's, so that changing them cannot change an old migration."""
     if kind == "type" and isinstance(value, Instant | Json):
         return "sa.Text()" if isinstance(value, Json) else "sa.DateTime(timezone=True)"
     return False
 
 
 def main(message: str) -> None:
+    """Autogenerates the migration against a temporary SQLite database, and tidies the file."""
     with TemporaryDirectory() as folder, closing(Database(Settings(f"sqlite:///{folder}/draft.db"))) as db:
         migrate(db)
         with db.write() as tx:

@@ -1,4 +1,4 @@
-"""A private PostgreSQL on loopback, in a temporary directory."""
+"""Runs a private PostgreSQL on loopback, in a temporary directory."""
 
 import itertools
 import os
@@ -19,15 +19,15 @@ MISSING = (
 
 
 def find_binaries() -> Path | None:
-    """The directory of `initdb`: on PATH, else Debian's newest."""
+    """Returns the directory of `initdb`, from PATH or else from Debian's newest version, if there is one."""
     if on_path := shutil.which("initdb"):
         return Path(on_path).resolve().parent
     debian = Path("/usr/lib/postgresql").glob("*/bin/initdb")
     return max((found.parent for found in debian), key=lambda bin: float(bin.parent.name), default=None)
 
 
-def _unprivileged() -> tuple[int, int] | None:
-    """PostgreSQL refuses to run as root."""
+def _unprivileged_user() -> tuple[int, int] | None:
+    """Returns the uid and gid of `nobody` if this process is root, which PostgreSQL refuses to run as."""
     if os.geteuid() != 0:
         return None
     nobody = pwd.getpwnam("nobody")
@@ -35,7 +35,11 @@ def _unprivileged() -> tuple[int, int] | None:
 
 
 class Postgres:
-    """Use as a context manager, or call `start` and `stop`. Without `durable`, nothing is flushed to disk."""
+    """A temporary PostgreSQL server.
+
+    Use it as a context manager, or call `start` and `stop`. Unless it is `durable`, nothing is flushed to
+    disk.
+    """
 
     def __init__(self, *, durable: bool = False) -> None:
         binaries = find_binaries()
@@ -56,7 +60,7 @@ class Postgres:
         self.stop()
 
     def start(self) -> Self:
-        """Starts it: empty the first time, and with its data after `halt`."""
+        """Starts the server. It is empty the first time, and has its data again after `halt`."""
         try:
             self._home = self._home or self._initialise()
             self._serve(self._home)
@@ -66,7 +70,7 @@ class Postgres:
         return self
 
     def halt(self) -> None:
-        """An outage: drops every connection and keeps the data."""
+        """Simulates an outage: stops the server and drops every connection, but keeps the data."""
         if self._server:
             self._server.stop()
             self._server = None
@@ -76,7 +80,7 @@ class Postgres:
         self.start()
 
     def stop(self) -> None:
-        """Stops it and removes its data."""
+        """Stops the server and removes its data."""
         self.halt()
         if self._home:
             shutil.rmtree(self._home, ignore_errors=True)
@@ -86,7 +90,7 @@ class Postgres:
         return f"postgresql://dagcue:{self._password}@127.0.0.1:{self.port}/{database}"
 
     def create_database(self) -> str:
-        """The URL of a new, empty database."""
+        """Creates an empty database and returns its URL."""
         name = f"db{next(self._numbers)}"
         self._execute(f"CREATE DATABASE {name}")
         return self.url(name)
@@ -95,7 +99,7 @@ class Postgres:
         self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
     def _execute(self, statement: str) -> None:
-        # An optional extra, which a demo on SQLite does without.
+        # psycopg is an optional extra, which a demo on SQLite does not need.
         import psycopg
 
         with psycopg.connect(self.url(), autocommit=True) as connection:
@@ -104,12 +108,12 @@ class Postgres:
     def _initialise(self) -> Path:
         home = self._home = Path(tempfile.mkdtemp(prefix="dagcue-postgres-"))
         (home / "password").write_text(self._password)
-        if user := _unprivileged():
+        if user := _unprivileged_user():
             for path in (home, home / "password"):
                 os.chown(path, *user)
         options = "-D data -U dagcue --pwfile password -A scram-sha-256 -E UTF8 --locale C --no-sync"
         argv = [str(self.binaries / "initdb"), *options.split()]
-        Tethered(argv, home / "initdb.log", user=user, litter=home).finish(120)
+        Tethered(argv, home / "initdb.log", user=user, temp_dir=home).finish(120)
         return home
 
     def _serve(self, home: Path) -> None:
@@ -120,9 +124,9 @@ class Postgres:
         server = self._server = Tethered(
             argv + [f"--{setting}" for setting in settings],
             home / "postgres.log",
-            user=_unprivileged(),
+            user=_unprivileged_user(),
             stop_signal=signal.SIGINT,
-            litter=home,
+            temp_dir=home,
         )
 
         def ready() -> bool:

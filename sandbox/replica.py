@@ -1,4 +1,4 @@
-"""A dagcue in a process of its own, started as an operator would, and a small client for it."""
+"""Runs dagcue in a process of its own, as an operator would, and provides a small client for its API."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from sandbox.tether import SandboxError, free_port, wait_until
 
 
 def airflow_table(settings: AirflowSettings, **more: object) -> str:
-    """The TOML that connects dagcue to that Airflow."""
+    """Returns the TOML table that connects dagcue to that Airflow."""
     fields = {"url": settings.url, "username": settings.username, "password": settings.password}
     lines = [
         f"{key} = {json.dumps(value)}"
@@ -27,19 +27,21 @@ def airflow_table(settings: AirflowSettings, **more: object) -> str:
 
 
 class Client:
+    """A client for dagcue's API, which signs in with one token."""
+
     def __init__(self, url: str, token: str) -> None:
         self.url, self.token = url, token
         self._http = urllib3.PoolManager(retries=False, timeout=60, maxsize=32)
 
     def request(self, method: str, path: str, body: Any = None) -> tuple[int, Any]:
-        """Raises urllib3's errors where there is no answer."""
+        """Returns the status and the JSON or text of a call. Raises urllib3's errors if there is no reply."""
         headers = {"Authorization": f"Bearer {self.token}"}
         reply = self._http.request(method, self.url + path, json=body, headers=headers)
-        return reply.status, reply.json() if "json" in reply.headers.get(
-            "Content-Type", ""
-        ) else reply.data.decode()
+        is_json = "json" in reply.headers.get("Content-Type", "")
+        return reply.status, reply.json() if is_json else reply.data.decode()
 
     def api(self, method: str, path: str, body: Any = None) -> Any:
+        """Returns the JSON or text of a call, and raises if its status is an error."""
         status, reply = self.request(method, path, body)
         if status >= 400:
             raise SandboxError(f"{method} {path} gave {status}: {reply}")
@@ -47,7 +49,7 @@ class Client:
 
 
 class Replica(Client):
-    """`dagcue serve` by default, in `folder`, which holds its dagcue.toml and its log."""
+    """A dagcue command, by default `serve`, that runs in `folder`, where its dagcue.toml and its log are."""
 
     def __init__(
         self,
@@ -64,7 +66,9 @@ class Replica(Client):
         super().__init__(f"http://127.0.0.1:{self.port}", token)
         self.folder, self.log = folder, folder / f"dagcue-{self.port}.log"
         self._serves = command[0] == "serve"
-        self._argv = [str(python), "-m", module, *command, *["--port", str(self.port)] * self._serves]
+        self._argv = [str(python), "-m", module, *command]
+        if self._serves:
+            self._argv += ["--port", str(self.port)]
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("DAGCUE_")}
         self._env = {**inherited, "DAGCUE_ADMIN_TOKEN": token, **(env or {})}
         if module != "dagcue":
@@ -78,6 +82,7 @@ class Replica(Client):
         self.stop()
 
     def start(self, wait: bool = True) -> Self:
+        """Starts the process and, with `wait`, waits until it is ready."""
         with self.log.open("ab") as output:
             self._logged_before = output.tell()
             self.process = subprocess.Popen(
@@ -93,6 +98,7 @@ class Replica(Client):
         return self
 
     def is_ready(self) -> bool:
+        """Tells whether the log shows that it has started. Raises if the process has exited."""
         assert self.process is not None
         with self.log.open("rb") as log:
             log.seek(self._logged_before)
@@ -102,7 +108,7 @@ class Replica(Client):
         return ("serving" if self._serves else "worker_started") in logged
 
     def signal_all(self, number: signal.Signals) -> None:
-        """To each of its processes, as a lost machine or a freeze would."""
+        """Sends a signal to all of its processes, to simulate a lost or frozen machine."""
         if self.process:
             with suppress(ProcessLookupError):
                 os.killpg(self.process.pid, number)
@@ -114,7 +120,7 @@ class Replica(Client):
             self.process = None
 
     def stop(self) -> int | None:
-        """By SIGTERM. Returns its exit code."""
+        """Sends SIGTERM and returns the exit code, or None if it had to be killed or was not running."""
         code = None
         if self.process:
             self.process.terminate()

@@ -1,7 +1,8 @@
-"""Runs a server that cannot outlive its owner, however the owner ends.
+"""Runs a server that cannot outlive the process that started it, however that owner ends.
 
-This file is also the go-between process. It holds one end of a pipe whose other end only the owner
-has, so even a SIGKILL of the owner reaches it, as the end of that pipe.
+This file is also run as a supervisor process between the two. The supervisor reads a pipe whose other end
+only the owner holds, so it sees the end of the pipe even if the owner gets SIGKILL, and then stops the
+server.
 """
 
 import contextlib
@@ -32,9 +33,13 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def wait_until(look: Callable[[], T | None], what: str, timeout: float, every: float = 0.2) -> T:
+def wait_until(poll: Callable[[], T | None], what: str, timeout: float, every: float = 0.2) -> T:
+    """Polls until `poll` returns a true value, and returns that.
+
+    `what` names the wait in a timeout's error.
+    """
     deadline = time.monotonic() + timeout
-    while not (found := look()):
+    while not (found := poll()):
         if time.monotonic() > deadline:
             raise SandboxError(f"Waited {timeout:g} s for {what}.")
         time.sleep(every)
@@ -42,7 +47,7 @@ def wait_until(look: Callable[[], T | None], what: str, timeout: float, every: f
 
 
 class Tethered:
-    """A process and all its descendants. `litter` is a directory to remove if the owner dies."""
+    """A supervised process and all its descendants. `temp_dir` is removed if the owner dies."""
 
     def __init__(
         self,
@@ -52,10 +57,15 @@ class Tethered:
         env: Mapping[str, str] | None = None,
         user: tuple[int, int] | None = None,
         stop_signal: signal.Signals = signal.SIGKILL,
-        litter: Path | None = None,
+        temp_dir: Path | None = None,
     ) -> None:
         self._log = log
-        plan = {"argv": list(argv), "user": user, "signal": stop_signal, "litter": litter and str(litter)}
+        plan = {
+            "argv": list(argv),
+            "user": user,
+            "signal": stop_signal,
+            "temp_dir": temp_dir and str(temp_dir),
+        }
         with log.open("ab") as output:
             self._process = subprocess.Popen(
                 [sys.executable, "-I", "-S", __file__, json.dumps(plan)],
@@ -64,17 +74,17 @@ class Tethered:
                 stderr=output,
                 env=env,
                 cwd=log.parent,
-                # Ctrl-C goes to the owner alone, which then stops its servers in order.
+                # In its own session it does not get Ctrl-C, so the owner can stop its servers in order.
                 start_new_session=True,
             )
 
     def check(self) -> None:
-        """Raises, with the end of its log, if the process has ended."""
+        """Raises an error with the end of the log if the process has ended."""
         if self._process.poll() is not None:
             raise self._failure()
 
     def finish(self, timeout: float) -> None:
-        """Waits for a command that is meant to end, and to end well."""
+        """Waits for a command to end, and raises unless it succeeds."""
         try:
             if self._process.wait(timeout) != 0:
                 raise self._failure()
@@ -90,28 +100,33 @@ class Tethered:
         return SandboxError(f"{self._log.stem} ended with status {self._process.returncode}:\n{tail}")
 
 
-def _family(root: int) -> set[int]:
-    """Descendants, by parent or by session: Airflow and PostgreSQL move theirs to other groups."""
-    kin = {}
+def _process_tree(root: int) -> set[int]:
+    """Returns the ids of a process and its descendants.
+
+    They are found by parent and by session, because Airflow and PostgreSQL move theirs to other process
+    groups.
+    """
+    parent_and_session = {}
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError, IndexError):
             fields = stat.read_bytes().rpartition(b")")[2].split()
-            kin[int(stat.parent.name)] = {int(fields[1]), int(fields[3])}
-    family = {root}
-    while more := {pid for pid, ties in kin.items() if ties & family} - family:
-        family |= more
-    return family
+            parent_and_session[int(stat.parent.name)] = {int(fields[1]), int(fields[3])}
+    tree = {root}
+    while more := {pid for pid, related in parent_and_session.items() if related & tree} - tree:
+        tree |= more
+    return tree
 
 
-def _end(child: "subprocess.Popen[bytes]", stop_signal: int) -> None:
+def _stop_tree(child: "subprocess.Popen[bytes]", stop_signal: int) -> None:
+    """Stops the server, gracefully at first unless `stop_signal` is SIGKILL, and kills its descendants."""
     if stop_signal != signal.SIGKILL:
         child.send_signal(stop_signal)
         with contextlib.suppress(subprocess.TimeoutExpired):
             child.wait(GRACE_SECONDS)
-    # Frozen first, so that nothing forks between the count and the kill.
+    # The group is frozen first, so that nothing forks between listing the processes and killing them.
     with contextlib.suppress(OSError):
         os.killpg(child.pid, signal.SIGSTOP)
-    for pid in _family(child.pid) - {child.pid}:
+    for pid in _process_tree(child.pid) - {child.pid}:
         with contextlib.suppress(OSError):
             os.kill(pid, signal.SIGKILL)
     with contextlib.suppress(OSError):
@@ -119,7 +134,11 @@ def _end(child: "subprocess.Popen[bytes]", stop_signal: int) -> None:
     child.wait()
 
 
-def _watch(plan: Mapping[str, Any]) -> int:
+def _supervise(plan: Mapping[str, Any]) -> int:
+    """Runs the server until it ends, the owner asks for a stop, or the owner dies.
+
+    Returns its exit status.
+    """
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     uid, gid = plan["user"] or (None, None)
     child = subprocess.Popen(
@@ -137,11 +156,11 @@ def _watch(plan: Mapping[str, Any]) -> int:
                 orphaned = not os.read(0, 16)
                 break
     finally:
-        _end(child, plan["signal"])
-    if orphaned and plan["litter"]:
-        shutil.rmtree(plan["litter"], ignore_errors=True)
+        _stop_tree(child, plan["signal"])
+    if orphaned and plan["temp_dir"]:
+        shutil.rmtree(plan["temp_dir"], ignore_errors=True)
     return child.returncode
 
 
 if __name__ == "__main__":
-    sys.exit(_watch(json.loads(sys.argv[1])))
+    sys.exit(_supervise(json.loads(sys.argv[1])))

@@ -1,4 +1,4 @@
-"""Static DAGs for the tests, on Airflow 2 and 3. Tests share them, so none pauses or edits one."""
+"""Fixed DAGs for the tests, on Airflow 2 and 3. Tests share them, so no test may pause or edit one."""
 
 import time
 from datetime import UTC, datetime, timedelta
@@ -12,7 +12,7 @@ except ImportError:
 
 
 def sample(name, **options):
-    # Roomy, so that runs which one test leaves behind hold up no other.
+    # `max_active_runs` is high so that the runs which one test leaves behind do not delay another test.
     defaults = {"start_date": datetime(2000, 1, 1, tzinfo=UTC), "max_active_runs": 1000}
     return DAG(name, schedule=None, **{**defaults, **options})
 

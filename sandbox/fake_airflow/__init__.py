@@ -1,6 +1,6 @@
-"""An Airflow API in this process: fast, and with faults on demand.
+"""A fake Airflow API that runs in this process. It is fast, and can inject faults.
 
-The tests in tests/gateways/airflow run against both this and the real one, so the two cannot drift.
+The contract tests in tests/gateways/airflow run against both this and a real Airflow, which keeps them alike.
 """
 
 from sandbox.fake_airflow.controls import FakeAirflow

@@ -1,4 +1,4 @@
-"""The fake Airflow as a test sees it."""
+"""`FakeAirflow`, through which a test starts, inspects and changes the fake."""
 
 import ssl
 from collections import Counter
@@ -20,15 +20,15 @@ TRIGGER = r"/dagRuns$"
 
 
 class FakeAirflow:
-    """Use as a context manager, or call `start` and `stop`. A run stays queued until a test moves it.
+    """A fake Airflow on loopback. Use it as a context manager, or call `start` and `stop`.
 
-    These may be set at any time:
+    A run stays queued until a test changes its state. These attributes may be set at any time:
 
-    - `version`: changing it is an upgrade.
-    - `clock`: gives an aware datetime; feeds every timestamp and the Date header.
-    - `auto_finish`: runs succeed at once, unless their DAG is paused or their date is in the future.
-    - `on_trigger(dag, body)`: called for each trigger that is let in, before Airflow acts on it.
-    - `calls_per_second`: calls over it are answered 429.
+    - `version` is the version to imitate. Changing it simulates an upgrade.
+    - `clock` returns an aware datetime, which is used for every timestamp and for the Date header.
+    - `auto_finish` makes runs succeed at once, unless their DAG is paused or their date is in the future.
+    - `on_trigger(dag, body)` is called for each authorised trigger, before the fake acts on it.
+    - `calls_per_second` is a rate limit. Calls over it are answered 429.
     """
 
     def __init__(
@@ -42,13 +42,13 @@ class FakeAirflow:
         self._network = Network()
         self._tls = tls
         self._server: Server | None = None
-        # (method, path with its prefix and without its query), refused calls included.
+        # The method and path of every call, including refused ones. A path has its prefix but not its query.
         self.calls: list[tuple[str, str]] = self._network.calls
         # How often each (dag, run id) was created. Deleting a run does not lower it.
         self.created: Counter[tuple[str, str]] = self._world.created
-        # By account: admin, user, and viewer, which may only read.
+        # The passwords of `admin`, `user` and `viewer`. The last may only read.
         self.passwords: dict[str, str] = self._api.passwords
-        # Every call about one of these is answered 403.
+        # Every call about one of these DAGs is answered 403.
         self.denied_dags: set[str] = self._api.denied_dags
 
     def __enter__(self) -> Self:
@@ -58,7 +58,7 @@ class FakeAirflow:
         self.stop()
 
     def start(self) -> Self:
-        """After `stop`, on the same port and with all that it held."""
+        """Starts serving. After `stop`, it comes back on the same port with the same data."""
         self._server = self._server or Server(self.port, self._respond, self._tls)
         self.port = self._server.port
         return self
@@ -74,6 +74,7 @@ class FakeAirflow:
         return f"{'https' if self._tls else 'http'}://127.0.0.1:{self.port}{self._api.prefix}"
 
     def settings(self, **changes: Any) -> AirflowSettings:
+        """Returns the settings that connect dagcue to this fake as `admin`, with any changes."""
         return replace(AirflowSettings("default", self.url, "admin", self.passwords["admin"]), **changes)
 
     @property
@@ -108,7 +109,7 @@ class FakeAirflow:
 
     @property
     def throttled(self) -> int:
-        """Calls answered 429."""
+        """The number of calls that were answered 429."""
         return self._network.throttled
 
     @property
@@ -125,7 +126,7 @@ class FakeAirflow:
         schedule: str | None = None,
         tasks: Sequence[str] = ("work",),
     ) -> None:
-        """Also replaces one, or mends it if broken or removed. `params` is {name: {value, schema}}."""
+        """Adds or replaces a DAG, even a broken or removed one. `params` is {name: {value, schema}}."""
         record = DagRecord(dag, paused, max_active_runs, params or {}, start_date, schedule, tuple(tasks))
         with self._world.lock:
             self._world.dags[dag] = record
@@ -142,7 +143,7 @@ class FakeAirflow:
         self._world.dags[dag].broken = True
 
     def remove_dag(self, dag: str) -> None:
-        """As if its file had gone: the DAG's record and its runs stay."""
+        """Acts as if a DAG's file were deleted. The DAG's record and its runs stay."""
         self._world.dags[dag].removed, self._world.dags[dag].broken = True, False
 
     def add_run(
@@ -154,20 +155,27 @@ class FakeAirflow:
         tasks: Sequence[str] | Mapping[str, str | None] | None = None,
         run_after: datetime | None = None,
     ) -> None:
-        """Someone else's run. `tasks`: names (default: the DAG's) that follow `state`, or {name: state}."""
+        """Adds a run that dagcue did not launch, and its DAG if that is missing.
+
+        `tasks` is a list of names, whose states follow the run's, or a mapping of names to states. By default
+        the run has the DAG's tasks.
+        """
         with self._world.lock:
             if dag not in self._world.dags:
                 self.add_dag(dag)
-            date = logical_date or (run_after or self.clock() if self.major == 2 else None)
+            date = logical_date
+            if date is None and self.major == 2:
+                date = run_after or self.clock()
             names = self._world.dags[dag].tasks if tasks is None else tasks
             run = self._world.create(dag, run_id, date and date.astimezone(UTC), names)
             run.run_after = run_after or run.run_after
             self._world.set_state(run, state)
-            for task, its_state in tasks.items() if isinstance(tasks, Mapping) else ():
-                self.set_task(dag, run_id, task, its_state)
+            if isinstance(tasks, Mapping):
+                for task, task_state in tasks.items():
+                    self.set_task(dag, run_id, task, task_state)
 
     def set_state(self, dag: str, run_id: str, state: str) -> None:
-        """Its unfinished tasks follow it."""
+        """Sets the state of a run and of its unfinished tasks."""
         with self._world.lock:
             self._world.set_state(self._world.runs[dag, run_id], state)
 
@@ -180,7 +188,7 @@ class FakeAirflow:
         try_number: int | None = None,
         map_index: int = -1,
     ) -> None:
-        """Adds the task if the run lacks it. Each new start counts as a try."""
+        """Sets a task's state, adding the task if the run lacks it. Each new start counts as a try."""
         with self._world.lock:
             record = self._world.task(self._world.runs[dag, run_id], task, map_index)
             self._world.set_task(record, state)
@@ -195,13 +203,13 @@ class FakeAirflow:
             self._world.delete(self._world.runs[dag, run_id])
 
     def runs(self, dag: str | None = None) -> list[dict[str, Any]]:
-        """Runs as the API gives them, oldest first."""
+        """Returns the runs as the API gives them, oldest first."""
         with self._world.lock:
             self._world.schedule()
             return [wire.run(run, self.major) for run in self._world.runs.values() if dag in (None, run.dag)]
 
     def set_pool(self, name: str, slots: int, open_slots: int | None = None) -> None:
-        """-1 slots is no limit. All are open unless `open_slots` says otherwise."""
+        """Creates or replaces a pool. A size of -1 means no limit. By default every pool slot is open."""
         with self._world.lock:
             self._world.pools[name] = (slots, slots if open_slots is None else open_slots)
 
@@ -209,28 +217,29 @@ class FakeAirflow:
         self._world.health[part] = status
 
     def token(self, account: str = "admin") -> str:
-        """A new bearer token. As 2.x it is accepted too, as a managed Airflow's is."""
+        """Returns a new bearer token. It is accepted as Airflow 2 too, as a managed Airflow's would be."""
         return self._api.issue_token(account)
 
     def expire_tokens(self) -> None:
-        """Those issued so far are answered 401."""
+        """Expires the tokens issued so far, so that calls with them are answered 401."""
         self._api.tokens = dict.fromkeys(list(self._api.tokens))
 
     def rotate_key(self) -> None:
-        """Those issued so far are answered 403."""
+        """Simulates a new signing key, so that calls with the tokens issued so far are answered 403."""
         self._api.tokens = {}
 
     def guard_everything(self) -> None:
-        """Wants credentials even for its version, as the gateway of a managed Airflow does."""
+        """Requires credentials on every path, even the version's, as a managed Airflow's gateway does."""
         self._api.guard_everything = True
 
     def inject(
         self, kind: Kind | Answer, method: str | None = "POST", path: str = TRIGGER, times: int | None = 1
     ) -> Fault:
-        """Spoils the next calls that match: by default one trigger.
+        """Injects a fault into the next calls that match. By default that is one trigger.
 
-        `path` is a regular expression to search for. A `method` of None is any, and `times` None is all
-        until the fault is released. An `Answer` is sent in place of Airflow's.
+        `path` is a regular expression to search for. A `method` of None matches any, and a `times` of None
+        affects every call until the fault is released. If `kind` is an `Answer`, it is sent in place of
+        Airflow's.
         """
         fault = Fault(kind, method, path, times)
         self._network.faults.append(fault)
@@ -242,7 +251,7 @@ class FakeAirflow:
         self._network.faults = []
 
     def drop_connections(self) -> None:
-        """Closes those kept alive, as a server does when they idle."""
+        """Closes the keep-alive connections, as a server does when they are idle."""
         if self._server:
             self._server.drop_connections()
 
@@ -252,5 +261,5 @@ class FakeAirflow:
 
     def _respond(self, call: Call) -> Answer | None:
         date = format_datetime(self._world.now(), usegmt=True)
-        answer = self._network.carry(call, lambda: self._api.answer(call))
+        answer = self._network.deliver(call, lambda: self._api.answer(call))
         return answer and replace(answer, headers={"Date": date, **answer.headers})

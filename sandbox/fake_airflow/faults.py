@@ -1,4 +1,4 @@
-"""What can go wrong between dagcue and Airflow, on demand."""
+"""The network faults that a test can inject between dagcue and the fake Airflow."""
 
 import re
 import threading
@@ -27,7 +27,7 @@ _LONGEST_HANG_SECONDS = 300
 
 @dataclass
 class Fault:
-    """`reached` is set when a call first meets it, and `hits` counts those that have."""
+    """One injected fault. `reached` is set when a call first meets it, and `hits` counts such calls."""
 
     kind: Kind | Answer
     method: str | None
@@ -42,15 +42,15 @@ class Fault:
             raise ValueError(f"No fault is named {self.kind!r}; choose from {', '.join(get_args(Kind))}")
 
     def release(self) -> None:
-        """Ends the fault, and lets the calls that hang in it go on."""
+        """Ends the fault, and lets the calls that are hanging in it continue."""
         self._released.set()
 
     def matches(self, call: Call) -> bool:
-        live = not self._released.is_set() and (self.times is None or self.hits < self.times)
-        return live and self.method in (None, call.method) and re.search(self.path, call.path) is not None
+        active = not self._released.is_set() and (self.times is None or self.hits < self.times)
+        return active and self.method in (None, call.method) and re.search(self.path, call.path) is not None
 
-    def spoil(self, act: Callable[[], Answer]) -> Answer | None:
-        """None closes the connection without a reply."""
+    def apply(self, act: Callable[[], Answer]) -> Answer | None:
+        """Applies the fault to a call, which `act` would carry out. Returns None to close without a reply."""
         answer = act() if self.kind in ("lose_reply", "error_after", "hang_after") else None
         self.reached.set()
         match self.kind:
@@ -67,7 +67,7 @@ class Fault:
 
 
 class Network:
-    """Everything that a call meets before Airflow: the log, the rate limit and the faults."""
+    """What a call passes through before it reaches the API: the call log, the rate limit and the faults."""
 
     def __init__(self) -> None:
         self.calls: list[tuple[str, str]] = []
@@ -79,7 +79,8 @@ class Network:
         self._admitted: deque[float] = deque()
         self._lock = threading.Lock()
 
-    def carry(self, call: Call, act: Callable[[], Answer]) -> Answer | None:
+    def deliver(self, call: Call, act: Callable[[], Answer]) -> Answer | None:
+        """Logs a call and passes it to `act`, unless the rate limit or a fault intervenes."""
         with self._lock:
             self.calls.append((call.method, call.path))
             if not self._admit():
@@ -91,13 +92,13 @@ class Network:
             self._in_flight += 1
             self.most_in_flight = max(self.most_in_flight, self._in_flight)
         try:
-            return fault.spoil(act) if fault else act()
+            return fault.apply(act) if fault else act()
         finally:
             with self._lock:
                 self._in_flight -= 1
 
     def _admit(self) -> bool:
-        """By real time, whatever the fake's clock says."""
+        """Tells whether the rate limit allows another call. It uses real time, not the fake's clock."""
         if self.calls_per_second is None:
             return True
         now = time.monotonic()

@@ -1,4 +1,4 @@
-"""The routes under the API's root that dagcue uses."""
+"""The fake's routes under the API's root. Only those that dagcue uses are implemented."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from sandbox.fake_airflow import triggering, wire
-from sandbox.fake_airflow.wire import Call, Json, Refusal
+from sandbox.fake_airflow.wire import ApiError, Call, Json
 from sandbox.fake_airflow.world import DagRecord, RunRecord, TaskRecord, World
 
 T = TypeVar("T")
@@ -21,27 +21,29 @@ _RUN_FILTERS_2 = {"limit", "offset", "order_by", "state", "fields"} | {
 }
 
 
-def _one(call: Call, name: str, default: Any = None) -> Any:
+def _param(call: Call, name: str, default: Any = None) -> Any:
+    """Returns the first value of a query parameter."""
     return call.query.get(name, [default])[0]
 
 
-def _page(world: World, call: Call, key: str, rows: Sequence[T], show: Callable[[T], Json]) -> Json:
-    limit = int(_one(call, "limit", 100 if world.major == 2 else 50))
+def _page(world: World, call: Call, key: str, rows: Sequence[T], to_json: Callable[[T], Json]) -> Json:
+    """Returns the requested page of rows, with the limit on its size that this version has."""
+    limit = int(_param(call, "limit", 100 if world.major == 2 else 50))
     if not (world.version.startswith("3.0.") or (world.major == 2 and key == "task_instances")):
         limit = min(limit, _PAGE_CAP)
-    offset = int(_one(call, "offset", 0))
-    return {key: [show(row) for row in rows[offset : offset + limit]], "total_entries": len(rows)}
+    offset = int(_param(call, "offset", 0))
+    return {key: [to_json(row) for row in rows[offset : offset + limit]], "total_entries": len(rows)}
 
 
 def _dag(world: World, name: str) -> DagRecord:
     if name not in world.dags:
-        raise Refusal(404, f"The DAG with dag_id: {name} was not found")
+        raise ApiError(404, f"The DAG with dag_id: {name} was not found")
     return world.dags[name]
 
 
 def _run(world: World, dag: str, run_id: str) -> RunRecord:
     if (dag, run_id) not in world.runs:
-        raise Refusal(404, f"The DagRun with dag_id: `{dag}` and run_id: `{run_id}` was not found")
+        raise ApiError(404, f"The DagRun with dag_id: `{dag}` and run_id: `{run_id}` was not found")
     return world.runs[dag, run_id]
 
 
@@ -53,12 +55,13 @@ def _runs_of(world: World, dag: str) -> list[RunRecord]:
 
 
 def _in_ranges(world: World, call: Call, runs: list[RunRecord]) -> list[RunRecord]:
+    """Keeps the runs that pass the call's `_gte` and `_lte` filters."""
     for column in _RANGES_2 if world.major == 2 else _RANGES_3:
         name = column.replace("execution_date", "logical_date")
-        if text := _one(call, f"{column}_gte"):
+        if text := _param(call, f"{column}_gte"):
             first = datetime.fromisoformat(text)
             runs = [run for run in runs if (at := getattr(run, name)) and at >= first]
-        if text := _one(call, f"{column}_lte"):
+        if text := _param(call, f"{column}_lte"):
             last = datetime.fromisoformat(text)
             runs = [run for run in runs if (at := getattr(run, name)) and at <= last]
     return runs
@@ -66,16 +69,16 @@ def _in_ranges(world: World, call: Call, runs: list[RunRecord]) -> list[RunRecor
 
 def _list_runs(world: World, call: Call, dag: str) -> Json:
     if world.major == 2 and (unknown := call.query.keys() - _RUN_FILTERS_2):
-        raise Refusal(400, f"Extra query parameter(s) {', '.join(unknown)} not in spec")
+        raise ApiError(400, f"Extra query parameter(s) {', '.join(unknown)} not in spec")
     runs = _in_ranges(world, call, _runs_of(world, dag))
     if states := call.query.get("state"):
         runs = [run for run in runs if run.state in states]
-    if (pattern := _one(call, "run_id_pattern")) and not world.version.startswith("3.0."):
+    if (pattern := _param(call, "run_id_pattern")) and not world.version.startswith("3.0."):
         like = re.compile("|".join(map(re.escape, pattern.split("|"))).replace("_", "."), re.IGNORECASE)
         runs = [run for run in runs if like.search(run.run_id)]
-    order = _one(call, "order_by", "id")
+    order = _param(call, "order_by", "id")
     if order not in ("id", "-id"):
-        raise Refusal(400, f"The fake orders runs by id only, not by '{order}'")
+        raise ApiError(400, f"The fake orders runs by id only, not by '{order}'")
     ordered = runs if order == "id" else runs[::-1]
     return _page(world, call, "dag_runs", ordered, lambda run: wire.run(run, world.major))
 
@@ -95,7 +98,7 @@ def _tasks_of(runs: Sequence[RunRecord]) -> list[tuple[RunRecord, TaskRecord]]:
 
 def _list_tasks(world: World, call: Call, dag: str, run_id: str) -> Json:
     pairs = _tasks_of(_runs_of(world, dag) if run_id == "~" else [_run(world, dag, run_id)])
-    if since := _one(call, "updated_at_gte"):
+    if since := _param(call, "updated_at_gte"):
         pairs = [pair for pair in pairs if pair[1].updated_at >= datetime.fromisoformat(since)]
     return _page(world, call, "task_instances", pairs, lambda pair: wire.task(*pair, world.major))
 
@@ -113,7 +116,7 @@ def _batch_tasks(world: World, call: Call) -> Json:
 
 
 def _list_dags(world: World, call: Call) -> Json:
-    everything = _one(call, "only_active" if world.major == 2 else "exclude_stale") == "false"
+    everything = _param(call, "only_active" if world.major == 2 else "exclude_stale") == "false"
     dags = [dag for _, dag in sorted(world.dags.items()) if everything or wire.is_listed(dag, world.major)]
     return _page(world, call, "dags", dags, lambda dag: wire.dag(dag, world.major))
 
@@ -121,7 +124,7 @@ def _list_dags(world: World, call: Call) -> Json:
 def _dag_details(world: World, call: Call, name: str) -> Json:
     dag = _dag(world, name)
     if dag.removed and world.major == 2:
-        raise Refusal(404, f"The DAG with dag_id: {name} was not found")
+        raise ApiError(404, f"The DAG with dag_id: {name} was not found")
     return wire.dag_details(dag, world.major)
 
 
@@ -131,7 +134,7 @@ def _list_pools(world: World, call: Call) -> Json:
     ]
     page = _page(world, call, "pools", pools, dict)
     if world.version.startswith(("2.", "3.0.")) and any(pool["slots"] == -1 for pool in page["pools"]):
-        raise Refusal(500, "inf is not of type 'integer'")
+        raise ApiError(500, "inf is not of type 'integer'")
     return page
 
 
@@ -158,8 +161,8 @@ _ROUTES = [(method, re.compile(path.replace("*", "([^/]+)")), route) for method,
 
 
 def find(method: str, path: str) -> tuple[Route, list[str]] | None:
-    """The route, and the ids in the path."""
-    for its_method, pattern, route in _ROUTES:
-        if method == its_method and (match := pattern.fullmatch(unquote(path))):
+    """Returns the route for a call and the ids in its path, or None if no route matches."""
+    for route_method, pattern, route in _ROUTES:
+        if method == route_method and (match := pattern.fullmatch(unquote(path))):
             return route, list(match.groups())
     return None

@@ -1,4 +1,4 @@
-"""HTTP/1.1 with keep-alive on loopback, a thread for each connection."""
+"""A small HTTP/1.1 server on loopback, with keep-alive and a thread for each connection."""
 
 import contextlib
 import json
@@ -14,7 +14,10 @@ from sandbox.fake_airflow.wire import Answer, Call
 
 
 class _Connection(socketserver.StreamRequestHandler):
-    """Parses by hand: http.server's header parser would cost more than all the rest of a call."""
+    """Serves one connection.
+
+    It parses by hand, as http.server's header parser would dominate a call's cost.
+    """
 
     server: "Server"
     disable_nagle_algorithm = True
@@ -51,6 +54,11 @@ def _encode(answer: Answer) -> bytes:
 
 
 class Server(socketserver.ThreadingTCPServer):
+    """Serves from the moment it is built.
+
+    When `respond` returns None, the connection closes with no reply.
+    """
+
     allow_reuse_address = True
     daemon_threads = True
     request_queue_size = 256
@@ -69,7 +77,7 @@ class Server(socketserver.ThreadingTCPServer):
 
     def stop(self) -> None:
         self._stopping = True
-        # A last connection wakes the accepting thread at once, where `shutdown` would poll.
+        # One last connection wakes the accepting thread at once, whereas `shutdown` would poll.
         with contextlib.suppress(OSError):
             socket.create_connection(("127.0.0.1", self.port)).close()
         self._thread.join()

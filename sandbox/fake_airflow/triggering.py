@@ -1,4 +1,7 @@
-"""POST /dags/{dag}/dagRuns. The order of the checks is Airflow's: it decides what a repeat is told."""
+"""The fake's POST /dags/{dag}/dagRuns.
+
+The checks are made in Airflow's order, because that decides which error a repeated request gets.
+"""
 
 import json
 import re
@@ -7,7 +10,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sandbox.fake_airflow import wire
-from sandbox.fake_airflow.wire import Json, Refusal, invalid
+from sandbox.fake_airflow.wire import ApiError, Json, invalid
 from sandbox.fake_airflow.world import DagRecord, World
 
 _FIELDS = {"dag_run_id", "logical_date", "data_interval_start", "data_interval_end", "conf", "note"}
@@ -23,6 +26,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
 
 
 def trigger(world: World, name: str, body: Json) -> Json:
+    """Validates the request, creates the run, and returns it as it was before any scheduling."""
     major = world.major
     _check_body(major, body)
     logical_date = _instant(major, body, "logical_date") or (world.now() if major == 2 else None)
@@ -47,8 +51,8 @@ def trigger(world: World, name: str, body: Json) -> Json:
 
 
 def _check_body(major: int, body: Json) -> None:
-    for unknown in body.keys() - _FIELDS:
-        raise invalid(major, unknown, "Extra inputs are not permitted")
+    if unknown := body.keys() - _FIELDS:
+        raise invalid(major, min(unknown), "Extra inputs are not permitted")
     if major > 2 and "logical_date" not in body:
         raise invalid(major, "logical_date", "Field required")
     for name in ("logical_date", "conf"):
@@ -60,7 +64,7 @@ def _check_body(major: int, body: Json) -> None:
         if len(body.get(name) or "") > longest:
             raise invalid(major, name, f"Longer than {longest} characters")
     if major == 2 and len(json.dumps(body)) > 1024 * 1024:
-        raise Refusal(413, None)
+        raise ApiError(413, None)
 
 
 def _instant(major: int, body: Json, name: str) -> datetime | None:
@@ -75,28 +79,28 @@ def _instant(major: int, body: Json, name: str) -> datetime | None:
 def _runnable(world: World, name: str) -> DagRecord:
     dag = world.dags.get(name)
     if dag is None or not wire.is_listed(dag, world.major):
-        raise Refusal(404, f"DAG with dag_id: '{name}' not found")
+        raise ApiError(404, f"DAG with dag_id: '{name}' not found")
     if dag.broken:
-        raise Refusal(400, f"DAG with dag_id: '{name}' has import errors")
+        raise ApiError(400, f"DAG with dag_id: '{name}' has import errors")
     return dag
 
 
 def _check_run_id(major: int, run_id: str) -> None:
     reserved = ("scheduled__", "backfill__", "dataset_triggered__" if major == 2 else "asset_triggered__")
     if run_id.startswith(reserved):
-        raise Refusal(400, f"A manual DAG run cannot use ID {run_id!r} since it is reserved")
+        raise ApiError(400, f"A manual DAG run cannot use ID {run_id!r} since it is reserved")
     if not re.fullmatch(r"[A-Za-z0-9_.~:+-]+", run_id) or (major > 2 and ".." in run_id):
-        raise Refusal(500, None) if major == 2 else Refusal(400, f"The run_id {run_id!r} is not allowed")
+        raise ApiError(500, None) if major == 2 else ApiError(400, f"The run_id {run_id!r} is not allowed")
 
 
 def _check_params(dag: DagRecord, conf: Json) -> None:
     for name, param in dag.params.items():
-        if problem := _against(param.get("schema", {}), conf.get(name, param.get("value"))):
-            raise Refusal(400, f"Invalid input for param {name}: {problem}")
+        if error := _schema_error(param.get("schema", {}), conf.get(name, param.get("value"))):
+            raise ApiError(400, f"Invalid input for param {name}: {error}")
 
 
-def _against(schema: Mapping[str, Any], value: Any) -> str | None:
-    """The parts of JSON Schema that tests use: type, enum, minimum and maximum."""
+def _schema_error(schema: Mapping[str, Any], value: Any) -> str | None:
+    """Validates a value against the parts of JSON Schema that tests use: type, enum, minimum and maximum."""
     named = schema.get("type", list(_TYPES))
     if not any(type(value) in _TYPES[kind] for kind in ([named] if isinstance(named, str) else named)):
         return f"{value!r} is not of type {named!r}"
@@ -110,16 +114,16 @@ def _against(schema: Mapping[str, Any], value: Any) -> str | None:
 
 
 def _check_storable(conf: Json, note: str | None) -> None:
-    """Airflow 3 on PostgreSQL takes no NUL, NaN or lone surrogate."""
-    refusal = Refusal(422, {"reason": "Value rejected by database"})
+    """Refuses a NUL, a NaN or a lone surrogate, as Airflow 3 on PostgreSQL does."""
+    error = ApiError(422, {"reason": "Value rejected by database"})
     try:
         stored = json.dumps(conf, allow_nan=False, ensure_ascii=False).encode()
     except ValueError:
-        raise refusal from None
+        raise error from None
     if b"\\u0000" in stored.replace(b"\\\\", b""):
-        raise refusal
+        raise error
     if "\0" in (note or ""):
-        raise Refusal(500, "Internal Server Error")
+        raise ApiError(500, "Internal Server Error")
 
 
 def _check_unique(world: World, dag: str, run_id: str, logical_date: datetime | None) -> None:
@@ -127,6 +131,6 @@ def _check_unique(world: World, dag: str, run_id: str, logical_date: datetime | 
     if not date_taken and (dag, run_id) not in world.runs:
         return
     if world.major > 2:
-        raise Refusal(409, {"reason": "Unique constraint violation", "statement": "hidden"})
+        raise ApiError(409, {"reason": "Unique constraint violation", "statement": "hidden"})
     which = f"logical date: '{logical_date}'" if date_taken else f"ID: '{run_id}'"
-    raise Refusal(409, f"DAGRun with DAG ID: '{dag}' and DAGRun {which} already exists")
+    raise ApiError(409, f"DAGRun with DAG ID: '{dag}' and DAGRun {which} already exists")

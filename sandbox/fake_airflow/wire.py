@@ -1,4 +1,4 @@
-"""Records and errors as each version of Airflow writes them."""
+"""The JSON of records and errors, in the form that each version of Airflow sends."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -12,6 +12,8 @@ Json = dict[str, Any]
 
 @dataclass
 class Call:
+    """An HTTP request to the fake."""
+
     method: str
     path: str
     query: dict[str, list[str]]
@@ -21,13 +23,17 @@ class Call:
 
 @dataclass
 class Answer:
+    """An HTTP reply from the fake."""
+
     status: int
     # Text is sent as HTML, and anything else as JSON.
     body: Any
     headers: dict[str, str] = field(default_factory=dict)
 
 
-class Refusal(Exception):
+class ApiError(Exception):
+    """Raised by a route to answer with an error, in the form that this version of Airflow uses."""
+
     def __init__(self, status: int, detail: Any) -> None:
         self.status, self.detail = status, detail
 
@@ -41,13 +47,15 @@ class Refusal(Exception):
         return Answer(self.status, problem)
 
 
-def invalid(major: int, name: str, message: str) -> Refusal:
+def invalid(major: int, name: str, message: str) -> ApiError:
+    """Builds the error for an invalid field in a request's body."""
     if major == 2:
-        return Refusal(400, f"{message} - '{name}'")
-    return Refusal(422, [{"type": "value_error", "loc": ["body", name], "msg": message}])
+        return ApiError(400, f"{message} - '{name}'")
+    return ApiError(422, [{"type": "value_error", "loc": ["body", name], "msg": message}])
 
 
 def page(status: int) -> Answer:
+    """Builds an HTML error page, such as a proxy would send."""
     return Answer(status, f"<html><body><h1>{status} {HTTPStatus(status).phrase}</h1></body></html>")
 
 
@@ -58,6 +66,7 @@ def _time(moment: datetime | None, major: int) -> str | None:
 
 
 def run(record: RunRecord, major: int) -> Json:
+    """Returns the JSON of a DAG run."""
     start, end = record.interval or (record.logical_date, record.logical_date)
     times = {
         "logical_date": record.logical_date,
@@ -81,10 +90,11 @@ def run(record: RunRecord, major: int) -> Json:
     }
 
 
-def task(of: RunRecord, record: TaskRecord, major: int) -> Json:
+def task(dag_run: RunRecord, record: TaskRecord, major: int) -> Json:
+    """Returns the JSON of a task instance."""
     shared = {
-        "dag_id": of.dag,
-        "dag_run_id": of.run_id,
+        "dag_id": dag_run.dag,
+        "dag_run_id": dag_run.run_id,
         "task_id": record.task,
         "map_index": record.map_index,
         "state": record.state,
@@ -94,17 +104,18 @@ def task(of: RunRecord, record: TaskRecord, major: int) -> Json:
         "end_date": _time(record.end_date, major),
     }
     if major == 2:
-        return {**shared, "execution_date": _time(of.logical_date, major)}
-    dates = {"logical_date": _time(of.logical_date, major), "run_after": _time(of.run_after, major)}
+        return {**shared, "execution_date": _time(dag_run.logical_date, major)}
+    dates = {"logical_date": _time(dag_run.logical_date, major), "run_after": _time(dag_run.run_after, major)}
     return {**shared, **dates, "id": f"{record.id:032x}"}
 
 
 def is_listed(record: DagRecord, major: int) -> bool:
-    """Airflow 3 treats a broken DAG as one whose file has gone."""
+    """Tells whether a DAG is listed as active. Airflow 3 treats a broken DAG like one whose file is gone."""
     return not (record.removed or (record.broken and major > 2))
 
 
 def dag(record: DagRecord, major: int) -> Json:
+    """Returns the JSON of a DAG as a listing shows it."""
     shared = {
         "dag_id": record.dag,
         "fileloc": f"/dags/{record.dag}.py",

@@ -1,4 +1,4 @@
-"""What the fake Airflow holds, and the little that its scheduler does."""
+"""The fake Airflow's data, and the small part of a scheduler that it imitates."""
 
 import itertools
 import threading
@@ -55,7 +55,7 @@ class RunRecord:
 
 
 class World:
-    """Hold `lock` around every use."""
+    """All the DAGs, runs and pools of one fake Airflow. Hold `lock` around every use."""
 
     def __init__(self, version: str, clock: Callable[[], datetime]) -> None:
         self.lock = threading.RLock()
@@ -63,7 +63,7 @@ class World:
         self._clock = clock
         self.auto_finish = False
         self.dags: dict[str, DagRecord] = {}
-        # In order of creation, which is Airflow's order by id.
+        # Runs are in order of creation, which is Airflow's order by id.
         self.runs: dict[tuple[str, str], RunRecord] = {}
         self.dates: set[tuple[str, datetime | None]] = set()
         self.created: Counter[tuple[str, str]] = Counter()
@@ -74,7 +74,7 @@ class World:
             "triggerer": None,
             "dag_processor": "healthy",
         }
-        # Runs that were triggered or cleared, and that no test has since set by hand.
+        # The runs that were triggered or cleared, and whose state no test has set since.
         self._to_schedule: dict[tuple[str, str], RunRecord] = {}
         self._task_ids = itertools.count(1)
 
@@ -101,6 +101,7 @@ class World:
         self.dates.discard((run.dag, run.logical_date))
 
     def task(self, run: RunRecord, task: str, map_index: int = -1) -> TaskRecord:
+        """Returns a run's task instance, adding it if it is missing."""
         if (task, map_index) not in run.tasks:
             run.tasks[task, map_index] = TaskRecord(next(self._task_ids), task, map_index, self.now())
         return run.tasks[task, map_index]
@@ -114,7 +115,7 @@ class World:
         task.state = state
 
     def set_state(self, run: RunRecord, state: str) -> None:
-        """As if the run had got there by itself: its unfinished tasks follow it."""
+        """Sets the state of a run and of its unfinished tasks, as if the run had got there by itself."""
         self._to_schedule.pop((run.dag, run.run_id), None)
         now = run.updated_at = self.now()
         run.start_date = None if state == "queued" else run.start_date or now
@@ -125,7 +126,7 @@ class World:
                 self.set_task(task, state)
 
     def mark_failed(self, run: RunRecord) -> None:
-        """As the API does: tasks that never started are skipped, and a queued run never gets a start."""
+        """Fails a run as the API does. Unstarted tasks are skipped, and a queued run gets no start date."""
         started_at = run.start_date
         for task in run.tasks.values():
             if task.state is None:
@@ -149,6 +150,7 @@ class World:
             self._advance(run)
 
     def _advance(self, run: RunRecord) -> None:
+        """Finishes a run if it can: its DAG is unpaused, and it has no tasks or `auto_finish` is set."""
         if self.dags[run.dag].paused or (run.tasks and not self.auto_finish):
             return
         if not run.logical_date or run.logical_date <= self.now():

@@ -1,4 +1,4 @@
-"""The schema: that migrations give it, once, and that an older dagcue keeps off a newer one."""
+"""Migrations give the declared schema and run only once, and an older dagcue refuses a newer schema."""
 
 import json
 import subprocess
@@ -26,20 +26,20 @@ def db(database_url):
 
 
 def described(tx):
-    """As the database itself tells it. Alembic's own comparison does not look at an index's WHERE."""
-    look = sa.inspect(tx.connection)
+    """Returns the schema as the database reports it. Alembic's comparison would ignore an index's WHERE."""
+    inspector = sa.inspect(tx.connection)
     tables = {
         name: (
             {
                 each["name"]: (str(each["type"]), each["nullable"], each["default"])
-                for each in look.get_columns(name)
+                for each in inspector.get_columns(name)
             },
-            look.get_pk_constraint(name),
-            sorted(look.get_foreign_keys(name), key=str),
-            sorted(look.get_unique_constraints(name), key=str),
-            sorted(look.get_check_constraints(name), key=str),
+            inspector.get_pk_constraint(name),
+            sorted(inspector.get_foreign_keys(name), key=str),
+            sorted(inspector.get_unique_constraints(name), key=str),
+            sorted(inspector.get_check_constraints(name), key=str),
         )
-        for name in set(look.get_table_names()) - {"alembic_version"}
+        for name in set(inspector.get_table_names()) - {"alembic_version"}
     }
     indexes = {
         "sqlite": "SELECT sql FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL",

@@ -1,4 +1,4 @@
-"""dagcue behind a real PgBouncer in transaction mode."""
+"""dagcue works behind a real PgBouncer in transaction mode."""
 
 import os
 import pwd
@@ -24,7 +24,7 @@ from tests.support.waiting import eventually
 
 pytestmark = on_postgresql
 
-# Few server connections, taken in turn, so that anything which leans on a session soon meets another.
+# There are few server connections and they are used in turn, so code that relies on a session soon fails.
 _CONFIG = """
 [databases]
 * = host=127.0.0.1 port={url.port}
@@ -37,7 +37,7 @@ auth_file = users
 pool_mode = transaction
 default_pool_size = 3
 server_round_robin = 1
-server_reset_query_always = {forgetful:d}
+server_reset_query_always = {reset_sessions:d}
 """
 
 
@@ -49,13 +49,13 @@ def pooled(database_url, request):
         pytest.skip("PgBouncer is not installed; on Debian: apt install pgbouncer")
     url, port, nobody = sa.make_url(database_url), free_port(), pwd.getpwnam("nobody")
     with tempfile.TemporaryDirectory(prefix="dagcue-pgbouncer-") as name:
-        home, forgetful = Path(name), getattr(request, "param", False)
+        home, reset_sessions = Path(name), getattr(request, "param", False)
         home.chmod(0o711)
         (home / "users").write_text(f'"{url.username}" "{url.password}"\n')
-        (home / "pgbouncer.ini").write_text(_CONFIG.format(url=url, port=port, forgetful=forgetful))
-        # It refuses to run as root.
+        (home / "pgbouncer.ini").write_text(_CONFIG.format(url=url, port=port, reset_sessions=reset_sessions))
+        # PgBouncer refuses to run as root.
         user = (nobody.pw_uid, nobody.pw_gid) if os.geteuid() == 0 else None
-        server = Tethered([program, "pgbouncer.ini"], home / "pgbouncer.log", user=user, litter=home)
+        server = Tethered([program, "pgbouncer.ini"], home / "pgbouncer.log", user=user, temp_dir=home)
 
         def listens():
             server.check()

@@ -1,4 +1,4 @@
-"""A database that cannot take a write gives a 503, never a false 200."""
+"""When the database cannot take a write, a request gets a 503 and never a false 200."""
 
 import sqlalchemy as sa
 
@@ -14,7 +14,7 @@ A = {"name": "a", "type": "event", "event": "a"}
 @on_sqlite
 def test_a_full_disk_refuses_events_and_loses_none_that_were_acknowledged(dagcue):
     def limit(connection, *_):
-        # SQLite answers past this as it does when the disk is full. It cannot go below the present size.
+        # Past this limit, SQLite fails as it does on a full disk. The limit cannot go below the current size.
         connection.execute(f"PRAGMA max_page_count = {pages}")
 
     pages = 1

@@ -21,7 +21,7 @@ def run(*command, **options):
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
-    """Built from the source distribution, so that one is checked too."""
+    """The wheel, built from the source distribution so that both are tested."""
     folder = tmp_path_factory.mktemp("dist")
     run(*UV, "build", "--quiet", "--out-dir", str(folder), str(ROOT))
     [built] = folder.glob("*.whl")

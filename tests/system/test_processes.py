@@ -1,4 +1,4 @@
-"""dagcue as operators start and stop it, in processes of its own."""
+"""Runs dagcue in processes of its own, started and stopped as an operator would."""
 
 import json
 import os
@@ -68,7 +68,8 @@ def test_the_first_start_shows_a_token_once_and_sigterm_stops_it_cleanly(tmp_pat
 )
 def test_a_wrong_setting_stops_start_up_with_one_line(tmp_path, command, settings, said):
     (tmp_path / "dagcue.toml").write_text(settings.format(port=free_port()) + "\n" * 200)
-    ended = run(tmp_path, command, *["--port", "0"] * (command == "serve"))
+    options = ["--port", "0"] if command == "serve" else []
+    ended = run(tmp_path, command, *options)
     assert (ended.returncode, len(ended.stderr.splitlines())) == (1, 1), ended.stderr
     assert said in ended.stderr
     assert "hush" not in ended.stderr

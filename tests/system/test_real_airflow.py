@@ -1,4 +1,4 @@
-"""From rules to runs on a real Airflow, with the worker's own threads and the real clock."""
+"""End-to-end tests from rules to runs on a real Airflow, with the worker's own threads and the real clock."""
 
 import uuid
 from datetime import UTC, datetime, timedelta
@@ -17,13 +17,13 @@ QUICK = {"every": "1s"}
 
 @pytest.fixture
 def name():
-    """Runs outlive a test, so each has rules and DAGs of its own."""
+    """A unique name. Runs outlive a test, so each test has rules and DAGs of its own."""
     return f"t{uuid.uuid4().hex[:10]}"
 
 
 @pytest.fixture
 def day():
-    """For the sample DAGs, which all tests share."""
+    """A random day, so that tests which share the sample DAGs rarely use the same logical date."""
     return str((datetime(2021, 1, 1, tzinfo=UTC) + timedelta(days=uuid.uuid4().int % 1000)).date())
 
 
@@ -42,6 +42,8 @@ def own_dag(real_airflow, name):
 
 
 def reaches(dagcue, rule, wanted, partition=None, attempt=1):
+    """Waits until that attempt's `state/reason` starts with `wanted`, and returns the decision."""
+
     def there():
         decision = dagcue.decision(partition, rule)
         assert decision
@@ -53,7 +55,9 @@ def reaches(dagcue, rule, wanted, partition=None, attempt=1):
     return eventually(there, timeout=120)
 
 
-def test_the_story(live, real_airflow, warehouse, name, day):
+def test_an_event_and_a_row_count_launch_one_run_through_a_source_outage(
+    live, real_airflow, warehouse, name, day
+):
     dagcue = live()
     rows = {
         "name": "rows",

@@ -1,1 +1,1 @@
-"""The outside world, as typed outcomes."""
+"""Clients for Airflow, data sources and alert channels. They return failures as values."""

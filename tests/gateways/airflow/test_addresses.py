@@ -1,4 +1,4 @@
-"""Path prefixes, TLS and links."""
+"""How the gateway handles path prefixes and TLS, and the links that it builds."""
 
 import ssl
 

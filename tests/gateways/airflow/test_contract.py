@@ -1,4 +1,7 @@
-"""What dagcue relies on in Airflow. Each test runs on the fake, as 3.x and as 2.x, and on a real one."""
+"""The behaviour of Airflow that dagcue relies on.
+
+Each test runs on the fake, as 3.x and 2.x, and a real one.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -17,7 +20,7 @@ N = {"value": 1, "schema": {"type": "integer", "minimum": 1, "maximum": 10}}
 
 
 class Stage:
-    """An Airflow with DAGs of its own, and a gateway with no more than the role that the manual asks for."""
+    """An Airflow with DAGs of its own, and a gateway that has only the role that the manual asks for."""
 
     def __init__(self, server):
         self.server = server
@@ -54,7 +57,7 @@ class Stage:
         return next(found for found in self.server.runs(run.dag) if found["dag_run_id"] == run.run_id)
 
     def later(self):
-        """An instant on Airflow's clock that is after every change so far."""
+        """Returns an instant on Airflow's clock that is after every change so far."""
         now = datetime.now(UTC)
         return eventually(lambda: (as_of := self.gateway.changed_runs(now, "none").as_of) > now and as_of)
 

@@ -1,4 +1,4 @@
-"""Listings stay whole while Airflow changes beneath them, and cost calls by the page."""
+"""Listings stay complete while Airflow's data changes, and cost one call for each page."""
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dagcue.gateways.airflow.paging import Page, Unsettled, read_ordered
+from dagcue.gateways.airflow.paging import Page, UnstableListing, read_ordered
 
 THEN = datetime(2020, 1, 1, tzinfo=UTC)
 every_version = pytest.mark.parametrize("fake_airflow", ["3.3.2", "3.0.6", "2.11.2"], indirect=True)
@@ -35,7 +35,7 @@ def test_a_row_that_stays_is_never_skipped_as_others_come_and_go(count, cap, cha
 
 
 def test_a_server_that_ignores_the_offset_is_not_read_for_ever():
-    with pytest.raises(Unsettled):
+    with pytest.raises(UnstableListing):
         read_ordered(lambda *_: Page([{"id": n} for n in range(100)], 500), lambda row: row["id"], 100)
 
 

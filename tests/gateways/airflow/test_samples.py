@@ -1,4 +1,4 @@
-"""The sample DAGs do on a real Airflow what other tests count on."""
+"""On a real Airflow, the sample DAGs behave as other tests expect."""
 
 import secrets
 from datetime import UTC, datetime, timedelta

@@ -1,4 +1,4 @@
-"""The local servers keep what they should, and leave nothing behind."""
+"""The sandbox's servers keep their data through a restart, and leave no process or file behind."""
 
 import os
 import subprocess
@@ -24,8 +24,8 @@ if os.fork() == 0:
     print("up", file=fifo, flush=True)
 time.sleep(100)
 '''
-litter = Path(sys.argv[2])
-server = Tethered([sys.executable, "-c", server, sys.argv[1]], litter / "log", litter=litter)
+temp_dir = Path(sys.argv[2])
+server = Tethered([sys.executable, "-c", server, sys.argv[1]], temp_dir / "log", temp_dir=temp_dir)
 time.sleep(100)
 """
 
@@ -33,15 +33,15 @@ time.sleep(100)
 @pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="needs Linux's /proc")
 @pytest.mark.timeout(60)
 def test_a_server_and_its_children_end_when_their_owner_is_killed(tmp_path, pytestconfig):
-    fifo, litter = tmp_path / "fifo", tmp_path / "litter"
+    fifo, temp_dir = tmp_path / "fifo", tmp_path / "temp_dir"
     os.mkfifo(fifo)
-    litter.mkdir()
-    argv = [sys.executable, "-c", OWNER, fifo, litter]
+    temp_dir.mkdir()
+    argv = [sys.executable, "-c", OWNER, fifo, temp_dir]
     with subprocess.Popen(argv, cwd=pytestconfig.rootpath) as owner, fifo.open() as pipe:
         assert pipe.readline() == "up\n"
         owner.kill()
         assert pipe.read() == ""
-    eventually(lambda: not litter.exists())
+    eventually(lambda: not temp_dir.exists())
 
 
 def test_each_database_starts_empty(database_url):

@@ -1,3 +1,5 @@
+"""How the gateway gets credentials, renews them, and reports those that fail."""
+
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -27,7 +29,7 @@ def launch_many(gateway, name, count=24):
 
 
 def printing(file):
-    """A command that prints the file, and leaves a mark beside it at each run."""
+    """Returns a command that prints the file, and appends an `x` to a file beside it at each run."""
     script = "import sys; open(sys.argv[1] + '.runs', 'a').write('x'); print(open(sys.argv[1]).read())"
     return (sys.executable, "-S", "-c", script, str(file))
 

@@ -1,1 +1,1 @@
-"""Airflow's REST API, versions 2 and 3."""
+"""The client for the REST API of Airflow 2 and Airflow 3."""

@@ -1,4 +1,4 @@
-"""How hard this process may push one Airflow: it backs off at outage, and ramps up after."""
+"""A circuit breaker and an adaptive limit on sends, which keep this process from overloading one Airflow."""
 
 import threading
 from datetime import datetime, timedelta
@@ -8,41 +8,54 @@ from dagcue.core.backoff import backoff
 
 LONGEST_PAUSE = timedelta(seconds=30)
 LONGEST_RETRY_AFTER = timedelta(minutes=10)
-# So many different things must fail in a row before Airflow as a whole is blamed, and not one DAG.
-_STREAK = 3
-# An answer that takes this share of the time-out shows an Airflow that is struggling.
-_SLOW = 0.25
+# Calls about this many different runs or DAGs must fail in a row before it counts as an outage, so that one
+# bad DAG cannot stop every launch.
+_FAILURES_FOR_OUTAGE = 3
+# A call that takes more than this share of the timeout shows that Airflow is struggling.
+_SLOW_SHARE = 0.25
 
 
 class CircuitBreaker:
-    def __init__(self, widest: int, timeout: timedelta) -> None:
+    """Pauses calls during an outage, and adjusts how many sends may be in progress.
+
+    The window halves after a slow or failed call, and grows by one after a fast one. An outage sets it to
+    one, so that traffic ramps up again afterwards.
+    """
+
+    def __init__(self, max_window: int, timeout: timedelta) -> None:
         self._lock = threading.Lock()
-        self._widest, self._slow = widest, timeout * _SLOW
+        self._max_window, self._slow_after = max_window, timeout * _SLOW_SHARE
         self._failing: set[str] = set()
         self._pauses = 0
         self._outage: tuple[str, datetime] | None = None
-        # How many sends may be under way, those that wait for a thread included.
-        self.window = widest
+        # How many sends may be in progress, including those that wait for a thread.
+        self.window = max_window
 
     def outage(self, now: datetime) -> tuple[str, datetime] | None:
-        """Why Airflow is to be left alone, and until when."""
+        """Returns the cause and the end of the current pause, or None if calls may be made."""
         outage = self._outage
         return outage if outage and now < outage[1] else None
 
-    def report(self, about: str, outcome: object, began: datetime, now: datetime) -> None:
+    def report(self, subject: str, outcome: object, began: datetime, now: datetime) -> None:
+        """Records the outcome of a call about `subject`, which names a run, a DAG or a listing.
+
+        A missing permission changes nothing, because it says nothing about Airflow's health.
+        """
         with self._lock:
             if not isinstance(outcome, Unavailable):
                 self._failing.clear()
                 self._pauses = 0
-                slow = now - began > self._slow
-                self.window = max(1, self.window // 2) if slow else min(self._widest, self.window + 1)
+                slow = now - began > self._slow_after
+                self.window = max(1, self.window // 2) if slow else min(self._max_window, self.window + 1)
             elif not outcome.denied:
                 self.window = max(1, self.window // 2)
-                self._failing.add(about)
-                if (not outcome.reached or len(self._failing) >= _STREAK) and not self.outage(now):
+                self._failing.add(subject)
+                is_outage = not outcome.reached or len(self._failing) >= _FAILURES_FOR_OUTAGE
+                if is_outage and not self.outage(now):
                     self._pause(outcome, now)
 
     def _pause(self, outcome: Unavailable, now: datetime) -> None:
+        """Starts a pause for as long as Airflow asked, or else with exponential back-off."""
         pause = backoff(self._pauses + 1, LONGEST_PAUSE)
         if outcome.retry_after:
             pause = timedelta(seconds=min(outcome.retry_after, LONGEST_RETRY_AFTER.total_seconds()))

@@ -1,4 +1,4 @@
-"""Airflow 2 and 3 behind one interface. Whatever the network does, the answer is a value."""
+"""One client for Airflow 2 and Airflow 3. It implements `AirflowClient`, and returns failures as values."""
 
 import functools
 import re
@@ -32,48 +32,52 @@ from dagcue.gateways.protocols import Timing
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# Airflow's default cap on a page. Its batch routes have none.
+# Airflow's default limit on the size of a page. Its batch routes have no limit.
 _PAGE = 100
 _TASK_PAGE = 1000
 _RUNS_PER_BATCH = 100
-_MOST_POOLS = 1000
-_MOST_UNLIMITED_IN_A_ROW = 5
+_MAX_POOLS = 1000
+_MAX_UNLIMITED_IN_A_ROW = 5
 
 
-class _Missing(Exception):
-    """Airflow's own 404, on its way to becoming `Absent`."""
+class _NotFound(Exception):
+    """Airflow itself said that something does not exist. `_or_absent` turns this into `Absent`."""
 
 
-def _answers(
+def _or_unavailable(
     method: Callable[Concatenate["Airflow", P], T],
 ) -> Callable[Concatenate["Airflow", P], T | Unavailable]:
+    """Makes a method return `Unavailable` when a call fails or its reply cannot be read."""
+
     @functools.wraps(method)
     def guarded(self: "Airflow", /, *args: P.args, **kwargs: P.kwargs) -> T | Unavailable:
         try:
             return method(self, *args, **kwargs)
         except CallFailed as failed:
             return failed.outcome
-        except paging.Unsettled:
+        except paging.UnstableListing:
             return Unavailable(f"{self._session.name} changed a list too fast for it to be read", True)
-        except (_Missing, *records.MALFORMED):
+        except (_NotFound, *records.MALFORMED):
             return Unavailable(f"{self._session.name} gave an answer that dagcue cannot read", True)
 
     return guarded
 
 
 def _or_absent(method: Callable[P, T]) -> Callable[P, T | Absent]:
+    """Makes a method return `Absent` when it raises `_NotFound`."""
+
     @functools.wraps(method)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> T | Absent:
         try:
             return method(*args, **kwargs)
-        except _Missing as missing:
+        except _NotFound as missing:
             return Absent(str(missing))
 
     return guarded
 
 
 class Airflow:
-    """Safe to share between threads. `clock` times the pause after a refused login."""
+    """The client for one Airflow, which threads may share. `clock` times the pause after a refused login."""
 
     def __init__(
         self,
@@ -85,145 +89,164 @@ class Airflow:
         self.settings = settings
         self._session = Session(settings, clock, timing)
 
-    @_answers
+    @_or_unavailable
     def warm(self) -> None:
         """Imports the client, detects the version and logs in, so that the first launch need not."""
         self._session.sign_in()
 
     def verify_access(self) -> Unavailable | None:
-        """Lists one DAG. The version and the health need no credentials, so they prove nothing of those."""
+        """Lists one DAG to prove that the credentials work. The version and health routes need none."""
         listed = self.get("dags", {"limit": 1})
         return listed if isinstance(listed, Unavailable) else None
 
     def close(self) -> None:
         self._session.close()
 
-    @_answers
+    @_or_unavailable
     def version(self) -> str:
-        return self._session.server(afresh=True).version
+        """Asks Airflow for its version, bypassing the cached one."""
+        return self._session.server(refresh=True).version
 
-    @_answers
+    @_or_unavailable
     def health(self) -> Mapping[str, str | None]:
-        parts = self._ask(Request("GET", "/health" if self._is_2() else "/monitor/health")).json
+        """Returns the status of each of Airflow's components. A reply must include the metadatabase."""
+        parts = self._call(Request("GET", "/health" if self._is_airflow_2() else "/monitor/health")).json
         statuses = {name: part.get("status") for name, part in parts.items() if isinstance(part, dict)}
         return {"metadatabase": statuses["metadatabase"], **statuses}
 
-    @_answers
+    @_or_unavailable
     @_or_absent
     def dag(self, dag: str) -> Dag:
         try:
-            return records.dag(self._ask(Request("GET", _dag_path(dag) + "/details"), dag).json)
-        except _Missing:
+            return records.dag(self._call(Request("GET", _dag_path(dag) + "/details"), dag).json)
+        except _NotFound:
             # Airflow can drop the details of a DAG whose file has gone, and keep its record.
-            return records.dag(self._ask(Request("GET", _dag_path(dag)), dag).json)
+            return records.dag(self._call(Request("GET", _dag_path(dag)), dag).json)
 
-    @_answers
+    @_or_unavailable
     def dags(self) -> list[Dag]:
-        """Those with a `error` too."""
-        query = {"only_active" if self._is_2() else "exclude_stale": "false", "order_by": "dag_id"}
+        """Lists every DAG, including those that have an import error or whose file is gone."""
+        query = {"only_active" if self._is_airflow_2() else "exclude_stale": "false", "order_by": "dag_id"}
         return [records.dag(row) for row in self._list("/dags", query, "dags", ("dag_id",))[0]]
 
-    @_answers
+    @_or_unavailable
     @_or_absent
     def trigger(self, request: RunRequest) -> Run | Conflict | Broken | Rejected:
-        if flaw := trigger_body.request_error(request):
-            return Rejected(flaw)
+        """Asks Airflow to create a run, and classifies the reply. An unclear outcome is never retried."""
+        if error := trigger_body.request_error(request):
+            return Rejected(error)
         post = Request(
-            "POST", _dag_path(request.dag) + "/dagRuns", body=trigger_body.body(request, self._is_2())
+            "POST", _dag_path(request.dag) + "/dagRuns", body=trigger_body.body(request, self._is_airflow_2())
         )
         reply = self._session.call(self._session.server(), post)
-        said = replies.detail(reply)
-        if reply.status == 409 and said:
-            return Conflict(said)
+        detail = replies.detail(reply)
+        if reply.status == 409 and detail:
+            return Conflict(detail)
         if reply.status == 413:
             return Rejected("The request is larger than Airflow accepts")
-        if reply.status in (400, 422) and said:
-            return Broken(said) if re.match(r"DAG with .* has import errors", said, re.I) else Rejected(said)
-        # Airflow 3 answers for a broken DAG as it does for one it has never seen.
+        if reply.status in (400, 422) and detail:
+            return (
+                Broken(detail)
+                if re.match(r"DAG with .* has import errors", detail, re.I)
+                else Rejected(detail)
+            )
+        # Airflow 3 gives the same 404 for a broken DAG as for one that it has never seen.
         if replies.absence(reply, request.dag) and self._has_import_error(request.dag):
             return Broken(f"DAG '{request.dag}' has import errors")
-        return records.run(self._accepted(reply, request.dag).json)
+        return records.run(self._require_success(reply, request.dag).json)
 
-    @_answers
+    @_or_unavailable
     @_or_absent
     def run(self, dag: str, run_id: str) -> Run:
-        return records.run(self._ask(Request("GET", _run_path(dag, run_id)), dag).json)
+        return records.run(self._call(Request("GET", _run_path(dag, run_id)), dag).json)
 
-    @_answers
+    @_or_unavailable
     @_or_absent
     def fail_run(self, dag: str, run_id: str) -> Run:
-        """A run that has ended is returned as it is: Airflow would overwrite even a success."""
+        """Marks a run as failed.
+
+        An ended run is returned as it is, since Airflow would overwrite a success.
+        """
         path = _run_path(dag, run_id)
-        run = records.run(self._ask(Request("GET", path), dag).json)
+        run = records.run(self._call(Request("GET", path), dag).json)
         if run.state in ("success", "failed"):
             return run
-        return records.run(self._ask(Request("PATCH", path, body={"state": "failed"}), dag).json)
+        return records.run(self._call(Request("PATCH", path, body={"state": "failed"}), dag).json)
 
-    @_answers
+    @_or_unavailable
     def changed_runs(self, since: datetime, prefix: str | None = None) -> Changes:
-        """Airflow stamps a change before it commits, so ask next from somewhat before `as_of`."""
-        return self._runs(None, {"updated_at_gte": since.isoformat()}, prefix)
+        """Lists the runs that have changed since then, or only those whose id has that prefix.
 
-    @_answers
+        Airflow stamps a change before it commits it, so the next call must start somewhat before `as_of`.
+        """
+        return self._list_runs(None, {"updated_at_gte": since.isoformat()}, prefix)
+
+    @_or_unavailable
     def active_runs(self, prefix: str | None = None) -> list[Run]:
-        return self._runs(None, {"state": ["queued", "running"]}, prefix).runs
+        return self._list_runs(None, {"state": ["queued", "running"]}, prefix).runs
 
-    @_answers
+    @_or_unavailable
     @_or_absent
     def runs_between(self, dag: str, start: datetime, end: datetime) -> list[Run]:
-        """By logical date in [start, end), or by `run_after` for a run that has none."""
+        """Lists a DAG's runs whose logical date, or `run_after` if they have none, is in [start, end)."""
 
-        def by(column: str) -> list[Run]:
-            return self._runs(
+        def runs_by(column: str) -> list[Run]:
+            return self._list_runs(
                 dag, {f"{column}_gte": start.isoformat(), f"{column}_lte": end.isoformat()}
             ).runs
 
-        if self._is_2():
-            runs = by("execution_date")
+        if self._is_airflow_2():
+            runs = runs_by("execution_date")
             self._confirm_dag(dag, runs)
         else:
-            runs = [run for run in by("logical_date") if run.logical_date]
-            runs += [run for run in by("run_after") if not run.logical_date]
+            runs = [run for run in runs_by("logical_date") if run.logical_date]
+            runs += [run for run in runs_by("run_after") if not run.logical_date]
         return [run for run in runs if (at := run.logical_date or run.run_after) and start <= at < end]
 
-    @_answers
+    @_or_unavailable
     def tasks(self, runs: Sequence[tuple[str, str]], task: str | None = None) -> list[Task]:
+        """Lists the task instances of those (DAG, run id) pairs, or only the instances of one task."""
         found: list[Task] = []
         for batch in map(set, chunked(sorted(set(runs)), _RUNS_PER_BATCH)):
-            # The filter matches every DAG with every run id, which is more than the pairs asked for.
+            # Airflow's filter combines every DAG with every run id, so it returns more than was asked for.
             found += [each for each in self._task_batch(batch, task) if (each.dag, each.run_id) in batch]
         return found
 
-    @_answers
+    @_or_unavailable
     @_or_absent
     def changed_tasks(self, dag: str, since: datetime) -> list[Task]:
+        """Lists a DAG's task instances that have changed since then."""
         path = _dag_path(dag) + "/dagRuns/~/taskInstances"
 
         def request(offset: int, limit: int, order: Mapping[str, str]) -> Request:
             query = {"updated_at_gte": since.isoformat(), "offset": offset, "limit": limit}
             return Request("GET", path, {**query, **order})
 
-        tasks = self._tasks(request, dag)
-        if self._is_2():
+        tasks = self._list_tasks(request, dag)
+        if self._is_airflow_2():
             self._confirm_dag(dag, tasks)
         return tasks
 
-    @_answers
+    @_or_unavailable
     def pools(self) -> Mapping[str, int]:
-        """Open slots by name. Airflow 2 and 3.0 cannot show a pool with no limit, so it is left out."""
+        """Returns the number of open pool slots in each pool.
+
+        Airflow 2 and 3.0 cannot show a pool that has no limit, so such a pool is left out there.
+        """
         try:
             rows, _ = self._list("/pools", {"order_by": "id"}, "pools", ("name",))
         except CallFailed as failed:
-            # They answer 500 for any page that holds one.
+            # Those versions answer 500 for any page that includes a pool with no limit.
             if failed.status != 500 or not self._session.server().version.startswith(("2.", "3.0.")):
                 raise
             rows = self._pools_one_by_one()
         return {row["name"]: records.open_slots(row) for row in rows}
 
-    @_answers
+    @_or_unavailable
     @_or_absent
     def get(self, path: str, query: Mapping[str, Any] | None = None) -> Any:
-        return self._ask(Request("GET", "/" + path.lstrip("/"), query)).json
+        """Returns the JSON from any path under the API's root."""
+        return self._call(Request("GET", "/" + path.lstrip("/"), query)).json
 
     def run_url(self, dag: str, run_id: str) -> str:
         return page_url(self.settings.web_url or self.settings.url, self._session.major, dag, run_id)
@@ -231,62 +254,77 @@ class Airflow:
     def task_url(self, dag: str, run_id: str, task: str) -> str:
         return page_url(self.settings.web_url or self.settings.url, self._session.major, dag, run_id, task)
 
-    def _is_2(self) -> bool:
+    def _is_airflow_2(self) -> bool:
         return self._session.server().major == 2
 
-    def _ask(self, request: Request, dag: str = "") -> Reply:
-        return self._accepted(self._session.call(self._session.server(), request), dag)
+    def _call(self, request: Request, dag: str = "") -> Reply:
+        """Sends a request and returns its successful reply. `dag` is the DAG that a 404 must name."""
+        return self._require_success(self._session.call(self._session.server(), request), dag)
 
-    def _accepted(self, reply: Reply, dag: str) -> Reply:
+    def _require_success(self, reply: Reply, dag: str) -> Reply:
+        """Returns the reply if it is a 200 with JSON. Otherwise raises `_NotFound` or `CallFailed`."""
         if reply.status == 200 and reply.json is not None:
             return reply
-        if said := replies.absence(reply, dag):
-            raise _Missing(said)
+        if detail := replies.absence(reply, dag):
+            raise _NotFound(detail)
         raise CallFailed(replies.unavailable(self._session.name, reply), status=reply.status)
 
     def _pools_one_by_one(self) -> list[Row]:
-        """Passes over those that cannot be shown. Many in a row mean that Airflow itself is failing."""
+        """Reads the pools one per call, skipping those for which Airflow answers 500.
+
+        Many such answers in a row mean that Airflow itself is failing, and raise `CallFailed`.
+        """
         rows: list[Row] = []
-        failures, total = 0, _MOST_POOLS
-        for offset in range(_MOST_POOLS):
+        failures, total = 0, _MAX_POOLS
+        for offset in range(_MAX_POOLS):
             if offset >= total:
                 break
             request = Request("GET", "/pools", {"order_by": "id", "offset": offset, "limit": 1})
             reply = self._session.call(self._session.server(), request)
             failures = failures + 1 if reply.status == 500 else 0
-            if not 0 < failures <= _MOST_UNLIMITED_IN_A_ROW:
-                rows += self._accepted(reply, "").json["pools"]
-                total = reply.json["total_entries"]
+            if 0 < failures <= _MAX_UNLIMITED_IN_A_ROW:
+                continue
+            rows += self._require_success(reply, "").json["pools"]
+            total = reply.json["total_entries"]
         return rows
 
     def _has_import_error(self, dag: str) -> bool:
         try:
-            return bool(self._ask(Request("GET", _dag_path(dag)), dag).json["has_import_errors"])
-        except (CallFailed, _Missing):
+            return bool(self._call(Request("GET", _dag_path(dag)), dag).json["has_import_errors"])
+        except (CallFailed, _NotFound):
             return False
 
     def _confirm_dag(self, dag: str, found: Sequence[object]) -> None:
-        """Airflow 2 lists nothing for a DAG that it does not know, where Airflow 3 answers 404."""
+        """Raises `_NotFound` if a listing is empty because the DAG does not exist.
+
+        Airflow 2 returns an empty listing for an unknown DAG, whereas Airflow 3 answers 404.
+        """
         if not found:
-            self._ask(Request("GET", _dag_path(dag)), dag)
+            self._call(Request("GET", _dag_path(dag)), dag)
 
     def _list(
         self, path: str, query: Mapping[str, Any], key: str, identity: Sequence[str], dag: str = ""
     ) -> tuple[list[Row], datetime]:
-        """Every row, and Airflow's time at the first page."""
+        """Reads every page of a listing. Returns the rows, and Airflow's time at the first page.
+
+        `key` is the field of the reply that holds the rows, and `identity` names the fields that identify a
+        row.
+        """
         times = []
 
         def fetch(offset: int, limit: int) -> paging.Page:
-            reply = self._ask(Request("GET", path, {**query, "offset": offset, "limit": limit}), dag)
+            reply = self._call(Request("GET", path, {**query, "offset": offset, "limit": limit}), dag)
             times.append(replies.server_time(reply))
             return paging.Page(reply.json[key], reply.json["total_entries"])
 
         return paging.read_ordered(fetch, lambda row: tuple(row[name] for name in identity), _PAGE), times[0]
 
-    def _runs(self, dag: str | None, filters: Mapping[str, Any], prefix: str | None = None) -> Changes:
+    def _list_runs(self, dag: str | None, filters: Mapping[str, Any], prefix: str | None = None) -> Changes:
+        """Lists the runs that match the filters, of one DAG or, if `dag` is None, of all."""
         query = {**filters, "order_by": "id"}
-        # Airflow 2 refuses this filter, 3.0 ignores it, and later ones match it anywhere in the id.
-        if prefix and re.fullmatch(r"[\w.:+-]+", prefix) and not self._is_2():
+        # Airflow 2 refuses this filter, 3.0 ignores it, and later versions match it anywhere in the id. So
+        # the prefix is also tested below.
+        if prefix and re.fullmatch(r"[\w.:+-]+", prefix) and not self._is_airflow_2():
             query["run_id_pattern"] = prefix
         path = ("/dags/~" if dag is None else _dag_path(dag)) + "/dagRuns"
         rows, as_of = self._list(path, query, "dag_runs", ("dag_id", "dag_run_id"), dag or "")
@@ -295,7 +333,10 @@ class Airflow:
         )
 
     def _task_batch(self, runs: set[tuple[str, str]], task: str | None) -> list[Task]:
-        filters = {"dag_ids": sorted({dag for dag, _ in runs}), "dag_run_ids": sorted({id for _, id in runs})}
+        filters = {
+            "dag_ids": sorted({dag for dag, _ in runs}),
+            "dag_run_ids": sorted({run for _, run in runs}),
+        }
         if task is not None:
             filters["task_ids"] = [task]
 
@@ -303,28 +344,35 @@ class Airflow:
             body = {**filters, **order, "page_offset": offset, "page_limit": limit}
             return Request("POST", "/dags/~/dagRuns/~/taskInstances/list", body=body)
 
-        return self._tasks(request)
+        return self._list_tasks(request)
 
-    def _tasks(self, request: Callable[[int, int, Mapping[str, str]], Request], dag: str = "") -> list[Task]:
-        is_2 = self._is_2()
+    def _list_tasks(
+        self, request: Callable[[int, int, Mapping[str, str]], Request], dag: str = ""
+    ) -> list[Task]:
+        """Reads a whole listing of task instances.
+
+        `request` builds a page's call from offset, limit and order.
+        """
+        is_airflow_2 = self._is_airflow_2()
 
         def fetch(offset: int, limit: int) -> paging.Page:
-            page = self._ask(request(offset, limit, {} if is_2 else {"order_by": "id"}), dag).json
+            page = self._call(request(offset, limit, {} if is_airflow_2 else {"order_by": "id"}), dag).json
             return paging.Page(page["task_instances"], page["total_entries"])
 
-        if is_2:
+        if is_airflow_2:
             rows = paging.read_unordered(fetch, _TASK_PAGE)
         else:
             rows = paging.read_ordered(fetch, lambda row: row["id"], _TASK_PAGE)
-        # A retry gets a new, later id, so one task can be met twice. The later is the newer.
+        # A retry gets a new, later id, so one task can be listed twice. The later row wins.
         tasks = map(records.task, rows)
         return list({(each.dag, each.run_id, each.task, each.map_index): each for each in tasks}.values())
 
 
 def _dag_path(dag: str) -> str:
-    # `~` would mean every DAG, and `..` another route.
+    """Returns a DAG's path in the API. Raises `_NotFound` for a name that no DAG can have."""
+    # `~` would mean every DAG, and `..` would lead to another route.
     if not re.fullmatch(r"[\w.-]+", dag) or not dag.strip("."):
-        raise _Missing(f"No DAG can be named {dag!r}: an id has only letters, digits, '-', '_' and '.'")
+        raise _NotFound(f"No DAG can be named {dag!r}: an id has only letters, digits, '-', '_' and '.'")
     return f"/dags/{segment(dag)}"
 
 

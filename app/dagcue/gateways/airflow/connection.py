@@ -1,4 +1,4 @@
-"""This process's line to one Airflow: its client, its threads, and what it has lately learnt."""
+"""This process's connection to one Airflow: its client, threads, circuit breaker and cache."""
 
 import threading
 from collections.abc import Callable, Collection, Iterable
@@ -15,78 +15,86 @@ from dagcue.gateways.airflow.circuit_breaker import CircuitBreaker
 from dagcue.gateways.protocols import AirflowClient
 
 T = TypeVar("T")
-# ("dag", its id), or one of the three below.
+# A cache key. It is ("dag", a DAG's id), ("shown", a DAG's id) for `describe`, or one of the three below.
 Fact = tuple[str, str]
 
 ACTIVE: Fact = ("active", "")
 POOLS: Fact = ("pools", "")
 HEALTH: Fact = ("health", "")
 
-# A launch goes by what Airflow said of its DAG at most this long ago.
+# A launch relies on a cached DAG for at most this long, provided that the DAG could run.
 TRUSTED_FOR = timedelta(seconds=5)
-# What changes by the second, and bad news, are asked again sooner. A fact in use is renewed at this age too,
-# behind the launch, so that in a steady flow no launch waits for it.
+# Everything else expires sooner: values that change by the second, failures, and paused or broken DAGs. A DAG
+# in use is also refreshed in the background at this age, so that under steady load no launch waits for it.
 FRESH_FOR = timedelta(seconds=2)
-# Sends claimed for each call in flight: enough to share transactions, few enough to stay cancellable.
-_DEPTH = 8
+# How many sends may be claimed for each concurrent call. It is enough for sends to share transactions, and
+# few enough that most queued decisions can still be cancelled.
+_SENDS_PER_CALL = 8
 _SHOWN_FOR = timedelta(minutes=5)
-_REMEMBERED = 20_000
+_CACHE_SIZE = 20_000
 
 
 class AirflowConnection:
+    """Makes calls to one Airflow through a circuit breaker, and caches the facts that launches need."""
+
     def __init__(
         self, client: AirflowClient, settings: AirflowSettings, clock: Clock, pool: Executor
     ) -> None:
         self.client, self.settings, self._clock = client, settings, clock
-        self.breaker = CircuitBreaker(_DEPTH * settings.max_concurrent, settings.timeout)
+        self.breaker = CircuitBreaker(_SENDS_PER_CALL * settings.max_concurrent, settings.timeout)
         self.pool = pool
         self._lock = threading.RLock()
-        self._facts: LRUCache[Fact, tuple[datetime, Any]] = LRUCache(_REMEMBERED)
-        # The latest request for each fact, so that callers who come while it is under way can share it.
-        self._asking: LRUCache[Fact, Future[Any]] = LRUCache(_REMEMBERED)
+        self._cache: LRUCache[Fact, tuple[datetime, Any]] = LRUCache(_CACHE_SIZE)
+        # The latest request for each fact, so that concurrent callers can share one call.
+        self._fetches: LRUCache[Fact, Future[Any]] = LRUCache(_CACHE_SIZE)
 
-    def call(self, about: str, request: Callable[[], T]) -> T | Unavailable:
-        """Makes a call unless Airflow is being left alone, and learns from how it went."""
+    def call(self, subject: str, request: Callable[[], T]) -> T | Unavailable:
+        """Makes a call unless the circuit breaker is open, and reports the outcome to the breaker."""
         began = self._clock()
         if outage := self.breaker.outage(began):
             return Unavailable(outage[0], reached=False)
         outcome = request()
-        self.breaker.report(about, outcome, began, self._clock())
+        self.breaker.report(subject, outcome, began, self._clock())
         return outcome
 
     def known(self, fact: Fact, now: datetime) -> Any:
-        """None if it must be asked first."""
+        """Returns a fact from the cache, or None if it is missing or has expired."""
         at, value = self._cached(fact) or (now, None)
-        steady = isinstance(value, Dag) and not value.paused and not value.error
-        return value if now - at < (TRUSTED_FOR if steady else FRESH_FOR) else None
+        runnable = isinstance(value, Dag) and not value.paused and not value.error
+        return value if now - at < (TRUSTED_FOR if runnable else FRESH_FOR) else None
 
     def last_known(self, fact: Fact) -> Any:
+        """Returns a fact from the cache however old it is, or None if it is missing."""
         cached = self._cached(fact)
         return cached[1] if cached else None
 
     def learn(self, facts: Iterable[Fact], timeout: float | None = None) -> None:
-        wait([self._ask(fact) for fact in facts], timeout)
+        """Fetches the facts into the cache, and waits for them for up to `timeout` seconds."""
+        wait([self._start_fetch(fact) for fact in facts], timeout)
 
     def renew(self, facts: Iterable[Fact], now: datetime, age: timedelta = FRESH_FOR) -> None:
+        """Starts a background fetch of each fact that is missing or at least `age` old."""
         for fact in facts:
             cached = self._cached(fact)
             if cached is None or now - cached[0] >= age:
-                self._ask(fact)
+                self._start_fetch(fact)
 
     def forget(self, fact: Fact) -> None:
         with self._lock:
-            self._facts.pop(fact, None)
+            self._cache.pop(fact, None)
 
-    def describe(
-        self, dags: Collection[str], patience: float
-    ) -> dict[str, Dag | Absent | Unavailable | None]:
-        """For people. Kept apart from what launches go by, so that a look can never make those stale."""
+    def describe(self, dags: Collection[str], timeout: float) -> dict[str, Dag | Absent | Unavailable | None]:
+        """Returns those DAGs for display, with None for any that is not fetched within `timeout` seconds.
+
+        They are cached apart from the DAGs that launches rely on, so that viewing a page cannot make those
+        stale.
+        """
         now = self._clock()
-        self.learn([("shown", dag) for dag in dags if self.known(("shown", dag), now) is None], patience)
+        self.learn([("shown", dag) for dag in dags if self.known(("shown", dag), now) is None], timeout)
         return {dag: self.known(("shown", dag), now) for dag in dags}
 
     def described(self, dags: Collection[str]) -> dict[str, Dag | Absent]:
-        """What `describe` found in the last few minutes, with no call."""
+        """Returns what `describe` found for those DAGs in the last few minutes, without calling Airflow."""
         since = self._clock() - _SHOWN_FOR
         found = {dag: self._cached(("shown", dag)) or (since, None) for dag in dags}
         return {
@@ -99,25 +107,28 @@ class AirflowConnection:
 
     def _cached(self, fact: Fact) -> tuple[datetime, Any] | None:
         with self._lock:
-            return self._facts.get(fact)
+            return self._cache.get(fact)
 
-    def _ask(self, fact: Fact) -> Future[Any]:
+    def _start_fetch(self, fact: Fact) -> Future[Any]:
+        """Starts fetching a fact, or returns the fetch that is already in progress."""
         with self._lock:
-            if (asking := self._asking.get(fact)) and not asking.done():
-                return asking
-            future = self._asking[fact] = self.pool.submit(self._fetch, fact)
+            latest = self._fetches.get(fact)
+            if latest and not latest.done():
+                return latest
+            future = self._fetches[fact] = self.pool.submit(self._fetch, fact)
             return future
 
     def _fetch(self, fact: Fact) -> None:
+        """Calls Airflow for a fact and caches the outcome, even if it is a failure."""
         kind, dag = fact
         client = self.client
-        whole: dict[str, Callable[[], Any]] = {
+        by_kind: dict[str, Callable[[], Any]] = {
             "active": client.active_runs,
             "pools": client.pools,
             "health": client.health,
         }
-        request = whole.get(kind, lambda: client.dag(dag))
-        # Only what a launch needs may hold launches back by failing.
+        request = by_kind.get(kind, lambda: client.dag(dag))
+        # Only the calls that a launch needs go through the breaker, so that no other failure stops launches.
         value = request() if kind in ("shown", "health") else self.call(dag or kind, request)
         with self._lock:
-            self._facts[fact] = self._clock(), value
+            self._cache[fact] = self._clock(), value

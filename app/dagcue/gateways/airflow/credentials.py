@@ -1,4 +1,4 @@
-"""Each way to get an Authorization header."""
+"""Gets the Authorization header for an Airflow from a token, a token file, a command or a password."""
 
 import base64
 import re
@@ -12,11 +12,16 @@ from dagcue.gateways.airflow.transport import CallFailed, Request, Transport
 
 
 def uses_password(settings: AirflowSettings) -> bool:
+    """Tells whether the settings sign in with a password. Any kind of token takes precedence."""
     has_token = settings.token or settings.token_file or settings.token_command
     return not has_token and settings.username is not None
 
 
 def obtain(settings: AirflowSettings, transport: Transport, major: int) -> str | None:
+    """Returns the Authorization header for that major version, or None if no credentials are configured.
+
+    Raises `CallFailed` if the header cannot be obtained.
+    """
     name = transport.name
     if settings.token:
         return _bearer(settings.token, f"The token of {name}")
@@ -34,6 +39,7 @@ def obtain(settings: AirflowSettings, transport: Transport, major: int) -> str |
 
 
 def _log_in(settings: AirflowSettings, transport: Transport) -> str:
+    """Exchanges the username and password for a bearer token, as Airflow 3 requires."""
     body = {"username": settings.username, "password": settings.password or ""}
     reply = transport.send(Request("POST", "/auth/token", body=body), None)
     if reply.status in (400, 401, 403, 422):
@@ -51,21 +57,22 @@ def _from_file(file: Path, origin: str) -> str:
 
 
 def _from_command(argv: tuple[str, ...], timeout: float, origin: str) -> str:
-    # Neither its arguments nor its output are quoted: either can hold a secret.
+    # Errors quote neither the command's arguments nor its output, because either can hold a secret.
     try:
-        done = subprocess.run(
+        process = subprocess.run(
             argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout, check=False
         )
     except subprocess.TimeoutExpired:
         raise _failure(f"{origin} did not finish within {timeout:g} s") from None
     except OSError as error:
         raise _failure(f"{origin} cannot be run: {error.strerror}") from None
-    if done.returncode != 0:
-        raise _failure(f"{origin} ended with status {done.returncode}; run it by hand to see why")
-    return _bearer(done.stdout.decode("utf-8-sig", errors="replace"), origin)
+    if process.returncode != 0:
+        raise _failure(f"{origin} ended with status {process.returncode}; run it by hand to see why")
+    return _bearer(process.stdout.decode("utf-8-sig", errors="replace"), origin)
 
 
 def _bearer(text: str, origin: str) -> str:
+    """Validates a token and returns its header. `origin` says where it came from, for error messages."""
     token = text.strip().removeprefix("Bearer ")
     if not token:
         raise _failure(f"{origin} gives no token")
@@ -75,4 +82,5 @@ def _bearer(text: str, origin: str) -> str:
 
 
 def _failure(cause: str) -> CallFailed:
-    return CallFailed(Unavailable(cause, reached=False), lasting=True)
+    """Builds the error for bad credentials, which an immediate retry would not cure."""
+    return CallFailed(Unavailable(cause, reached=False), persistent=True)

@@ -1,21 +1,23 @@
-"""Airflow's addresses: its base, and the pages that people open."""
+"""Builds Airflow's base URL, and the links to its pages for runs and tasks."""
 
 import re
 from urllib.parse import quote, urlencode, urlsplit
 
 
 def base_url(url: str) -> str:
-    """Without credentials, and without the API root that is often pasted along with it."""
+    """Removes any credentials from a URL, and the API root that is often pasted along with it."""
     parts = urlsplit(url.strip())
     prefix = re.sub(r"/api/v[12]$", "", parts.path.rstrip("/"))
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{prefix}"
 
 
 def segment(text: str) -> str:
+    """Percent-encodes text for use as one segment of a path."""
     return quote(text, safe="", errors="replace")
 
 
 def page_url(url: str, major: int, dag: str, run_id: str, task: str | None = None) -> str:
+    """Returns the link to a run, or to one of its tasks, in that major version's web interface."""
     dag_page = f"{base_url(url)}/dags/{segment(dag)}"
     if major == 2:
         return f"{dag_page}/grid?" + urlencode({"dag_run_id": run_id} | ({"task_id": task} if task else {}))

@@ -1,4 +1,4 @@
-"""Airflow's JSON, of either version, as dagcue's types. A wrong shape raises one of `MALFORMED`."""
+"""Converts the JSON of either Airflow version to dagcue's types. A wrong shape raises one of `MALFORMED`."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
@@ -9,10 +9,12 @@ from dagcue.core.airflow import Dag, DagError, Run, Task
 Row = Mapping[str, Any]
 
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
+# The number of open pool slots to report for a pool that has no limit.
 UNLIMITED_SLOTS = 1_000_000
 
 
 def run(row: Row) -> Run:
+    """Converts a DAG run."""
     return Run(
         dag=_text(row["dag_id"]),
         run_id=_text(row["dag_run_id"]),
@@ -26,6 +28,7 @@ def run(row: Row) -> Run:
 
 
 def task(row: Row) -> Task:
+    """Converts a task instance."""
     return Task(
         dag=_text(row["dag_id"]),
         run_id=_text(row["dag_run_id"]),
@@ -41,6 +44,7 @@ def task(row: Row) -> Task:
 
 
 def dag(row: Row) -> Dag:
+    """Converts a DAG, from a listing or from its details."""
     return Dag(
         dag=_text(row["dag_id"]),
         paused=bool(row["is_paused"]),
@@ -66,6 +70,7 @@ def _error(row: Row) -> DagError | None:
 
 
 def _schedule(row: Row) -> str | None:
+    """Returns the DAG's own schedule as text, or None if it has none."""
     interval = row.get("schedule_interval")
     if not interval:
         return row.get("timetable_summary") or None

@@ -1,4 +1,4 @@
-"""What a reply that is not a success means, and whether it is Airflow that speaks."""
+"""Interprets error replies, and tells Airflow's own from those of a proxy in front of it."""
 
 import math
 from datetime import UTC, datetime
@@ -10,12 +10,12 @@ from dagcue.gateways.airflow.transport import Reply
 
 _LONGEST_DETAIL = 500
 _LONGEST_RETRY_AFTER = 3600.0
-# What Airflow 3's and Airflow 2's frameworks say of a path that they do not serve.
+# How the web frameworks of Airflow 3 and Airflow 2 begin their message for an unknown path.
 _UNKNOWN_PATH = ("Not Found", "The requested URL was not found")
 
 
 def detail(reply: Reply) -> str | None:
-    """Airflow's own explanation of an error. None if the body is not in the shape of one."""
+    """Returns Airflow's explanation of an error, or None if the body is not shaped like an Airflow error."""
     body = reply.json
     if not isinstance(body, dict) or "detail" not in body:
         return None
@@ -24,43 +24,52 @@ def detail(reply: Reply) -> str | None:
     return " ".join(_as_text(body["detail"] or body.get("title", "")).split())[:_LONGEST_DETAIL]
 
 
-def _as_text(found: Any) -> str:
-    """Leaves out the input and the SQL statement that Airflow 3 echoes."""
-    if isinstance(found, list):
-        return "; ".join(map(_as_text, found))
-    if isinstance(found, dict) and "msg" in found:
-        return ".".join(str(part) for part in found.get("loc", ()) if part != "body") + f": {found['msg']}"
-    if isinstance(found, dict):
-        return str(found.get("reason") or found.get("message") or "no reason given")
-    return str(found)
+def _as_text(value: Any) -> str:
+    """Flattens an error's detail to text, without the input and the SQL statement that Airflow 3 echoes."""
+    if isinstance(value, list):
+        return "; ".join(map(_as_text, value))
+    if isinstance(value, dict) and "msg" in value:
+        return ".".join(str(part) for part in value.get("loc", ()) if part != "body") + f": {value['msg']}"
+    if isinstance(value, dict):
+        return str(value.get("reason") or value.get("message") or "no reason given")
+    return str(value)
 
 
 def absence(reply: Reply, dag: str = "") -> str | None:
-    """The detail of a 404 that proves absence: Airflow's own, and about that DAG, not about the path.
+    """Returns the detail of a 404 if it proves that something does not exist, and otherwise None.
 
-    A false absence would let a run be posted twice, so any doubt is a no.
+    The 404 must be Airflow's own, must name `dag`, and must not be about an unknown path. A false absence
+    would let a run be posted twice, so any doubt gives None.
     """
-    said = detail(reply) if reply.status == 404 else None
-    if not said or said.startswith(_UNKNOWN_PATH) or "/api/v" in said or dag not in said:
+    message = detail(reply) if reply.status == 404 else None
+    if not message:
         return None
-    return said
+    about_the_path = message.startswith(_UNKNOWN_PATH) or "/api/v" in message
+    return message if dag in message and not about_the_path else None
 
 
 def credentials_refused(reply: Reply) -> bool:
-    """As against a missing permission. Airflow 3 answers 403 to a token that another key signed."""
+    """Tells whether the credentials themselves were refused, as opposed to lacking a permission.
+
+    Airflow 3 answers 403, not 401, to a token that was signed with another key.
+    """
     return reply.status == 401 or (reply.status == 403 and "JWT" in (detail(reply) or ""))
 
 
 def server_time(reply: Reply) -> datetime:
+    """Returns the time in the reply's Date header, or else this machine's, in whole seconds."""
     return _http_date(reply.headers.get("Date", "")) or datetime.now(UTC).replace(microsecond=0)
 
 
 def unavailable(name: str, reply: Reply) -> Unavailable:
-    """For a reply that the caller has no meaning for. Quotes no body: a proxy's may echo our headers."""
+    """Describes a reply that the caller cannot use.
+
+    It never quotes a raw body, because a proxy's error page may echo the request's headers.
+    """
     status = reply.status
     denied = status == 403 and not credentials_refused(reply)
     return Unavailable(
-        f"{name} {_phrase(reply)}",
+        f"{name} {_describe(reply)}",
         reached=status not in (401, 403, 429) or reply.json is None,
         retry_after=_retry_after(reply),
         throttled=status == 429,
@@ -68,7 +77,8 @@ def unavailable(name: str, reply: Reply) -> Unavailable:
     )
 
 
-def _phrase(reply: Reply) -> str:
+def _describe(reply: Reply) -> str:
+    """Says what is wrong with a reply, as a phrase that follows the Airflow's name."""
     status = reply.status
     if credentials_refused(reply):
         return f"did not accept dagcue's credentials (HTTP {status})"
@@ -86,6 +96,7 @@ def _phrase(reply: Reply) -> str:
 
 
 def _retry_after(reply: Reply) -> float | None:
+    """Reads the Retry-After header, which is a number or a date, as a bounded number of seconds."""
     text = reply.headers.get("Retry-After", "")
     try:
         seconds = float(text)

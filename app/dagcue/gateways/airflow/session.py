@@ -1,4 +1,4 @@
-"""What all threads share of one Airflow: its version and the current credentials."""
+"""Detects an Airflow's version and keeps its credentials current, on behalf of all threads."""
 
 import threading
 from collections.abc import Callable
@@ -13,13 +13,17 @@ from dagcue.gateways.protocols import Timing
 
 T = TypeVar("T")
 
-# After a refused login, or a refusal that a fresh login did not cure, no login for this long.
+# How long to wait before logging in again, after a refused login or after a 401 or 403 that a new login did
+# not cure.
 LOGIN_PAUSE_SECONDS = 10.0
 _ROOTS = {3: "/api/v2", 2: "/api/v1"}
 
 
-class _Shared(Generic[T]):
-    """A value that one thread fetches for all. Those that waited for it share a failure too."""
+class _Cached(Generic[T]):
+    """A cached value that one thread fetches for all. The threads that waited for it share a failure too.
+
+    After a persistent failure, such as a wrong password, it is not fetched again for `pause` seconds.
+    """
 
     def __init__(self, clock: Callable[[], float], pause: float = LOGIN_PAUSE_SECONDS) -> None:
         self.value: T | None = None
@@ -27,26 +31,27 @@ class _Shared(Generic[T]):
         self._clock = clock
         self._lock = threading.Lock()
         self._failure: Unavailable | None = None
-        self._quiet_until = 0.0
+        self._retry_at = 0.0
 
     def get(self, fetch: Callable[[], T]) -> T:
+        """Returns the cached value, calling `fetch` if there is none. Raises `CallFailed` on failure."""
         asked_at = self._clock()
         with self._lock:
             if self.value is not None:
                 return self.value
-            if self._failure is None or asked_at >= self._quiet_until:
+            if self._failure is None or asked_at >= self._retry_at:
                 try:
                     self.value = fetch()
                 except CallFailed as failed:
-                    # Whatever became of this fetch, the call that needed it was never sent.
+                    # Even if this fetch reached Airflow, the call that needed its value was never sent.
                     self._failure = replace(failed.outcome, reached=False)
-                    self._quiet_until = self._clock() + (self._pause if failed.lasting else 0)
+                    self._retry_at = self._clock() + (self._pause if failed.persistent else 0)
                 else:
                     return self.value
             raise CallFailed(self._failure)
 
     def forget(self, stale: T | None) -> None:
-        """Does nothing if another thread has already replaced it."""
+        """Drops the cached value, unless another thread has already replaced `stale`."""
         with self._lock:
             if self.value is stale:
                 self.value = None
@@ -55,39 +60,45 @@ class _Shared(Generic[T]):
 @dataclass(frozen=True)
 class Server:
     version: str
-    # 2 or 3: which API it speaks.
+    # 2 or 3, which decides the API to use.
     major: int
 
 
 @dataclass
-class _Pass:
+class _Authorization:
+    """An Authorization header, and the errors that a new one would not cure."""
+
     header: str | None
-    # Until when each kind of refusal is known not to be cured by another login.
-    futile_until: dict[bool, float] = field(default_factory=dict)
+    # Until when a new login is known not to help. The key is True for refused credentials, and False for a
+    # missing permission.
+    skip_login_until: dict[bool, float] = field(default_factory=dict)
 
 
 class Session:
+    """Sends requests to the right API for an Airflow's version, and logs in again when needed."""
+
     def __init__(
         self, settings: AirflowSettings, clock: Callable[[], float], timing: Timing | None = None
     ) -> None:
         self._transport = Transport(settings, timing)
         self.name = self._transport.name
-        # The last that was known, for links.
+        # The last major version that was detected, for building links without a call.
         self.major = 3
         self._settings = settings
         self._clock = clock
-        self._server: _Shared[Server] = _Shared(clock, pause=0)
-        # A password becomes a different header on each version; a token is the same on both.
-        for_3: _Shared[_Pass] = _Shared(clock)
-        self._passes = {3: for_3, 2: _Shared(clock) if credentials.uses_password(settings) else for_3}
+        self._server: _Cached[Server] = _Cached(clock, pause=0)
+        # A password gives a different header on each version, while a token gives the same on both.
+        for_3: _Cached[_Authorization] = _Cached(clock)
+        self._authorizations = {3: for_3, 2: _Cached(clock) if credentials.uses_password(settings) else for_3}
 
-    def server(self, *, afresh: bool = False) -> Server:
-        if afresh:
+    def server(self, *, refresh: bool = False) -> Server:
+        """Returns Airflow's version, detecting it first if it is not cached or `refresh` is set."""
+        if refresh:
             self._server.forget(self._server.value)
         return self._server.get(self._detect)
 
     def sign_in(self) -> None:
-        self._pass(self.server().major)
+        self._authorization(self.server().major)
 
     def call(self, server: Server, request: Request) -> Reply:
         """Sends a request under the API's root."""
@@ -98,7 +109,7 @@ class Session:
             if not failed.outcome.reached:
                 self._server.forget(server)
             raise
-        # How each version answers on the other's paths.
+        # Each version answers like this on the other's paths, so the version may have changed.
         if reply.status in (404, 405) and not replies.absence(reply):
             self._server.forget(server)
         return reply
@@ -107,33 +118,39 @@ class Session:
         self._transport.close()
 
     def _send(self, major: int, request: Request) -> Reply:
-        """Sends again only after a 401 or 403, which had no effect, and only with new credentials."""
-        used = self._pass(major)
+        """Sends a request with the current credentials.
+
+        It is sent a second time only after a 401 or 403, which had no effect, and only with new credentials.
+        """
+        used = self._authorization(major)
         reply = self._transport.send(request, used.header)
         if reply.status not in (401, 403):
             return reply
-        if self._clock() < used.futile_until.get(replies.credentials_refused(reply), float("-inf")):
+        if self._clock() < used.skip_login_until.get(replies.credentials_refused(reply), float("-inf")):
             return reply
-        self._passes[major].forget(used)
-        fresh = self._pass(major)
+        self._authorizations[major].forget(used)
+        fresh = self._authorization(major)
         if fresh.header != used.header:
             reply = self._transport.send(request, fresh.header)
         if reply.status in (401, 403):
-            fresh.futile_until[replies.credentials_refused(reply)] = self._clock() + LOGIN_PAUSE_SECONDS
+            fresh.skip_login_until[replies.credentials_refused(reply)] = self._clock() + LOGIN_PAUSE_SECONDS
         return reply
 
-    def _pass(self, major: int) -> _Pass:
-        def fetch() -> _Pass:
-            return _Pass(credentials.obtain(self._settings, self._transport, major))
+    def _authorization(self, major: int) -> _Authorization:
+        """Returns the current credentials for that major version, obtaining them if necessary."""
 
-        # A token file is read for every call, so a replacement counts before the old token expires.
-        return fetch() if self._settings.token_file else self._passes[major].get(fetch)
+        def fetch() -> _Authorization:
+            return _Authorization(credentials.obtain(self._settings, self._transport, major))
+
+        # A token file is read for every call, so that a new token is used before the old one expires.
+        return fetch() if self._settings.token_file else self._authorizations[major].get(fetch)
 
     def _detect(self) -> Server:
-        answers = []
+        """Finds Airflow's version by asking on the root of each API in turn."""
+        failures = []
         for major, root in _ROOTS.items():
             request = Request("GET", f"{root}/version")
-            # Airflow asks no credentials here, but the gateway of a managed one wants its token.
+            # Airflow needs no credentials here, but the gateway of a managed Airflow requires its token.
             if credentials.uses_password(self._settings):
                 reply = self._transport.send(request, None)
             else:
@@ -141,9 +158,9 @@ class Session:
             if reply.status == 200 and isinstance(reply.json, dict) and "version" in reply.json:
                 self.major = major
                 return Server(str(reply.json["version"]), major)
-            answers.append(reply)
+            failures.append(reply)
             if reply.status == 429 or reply.status >= 500:
                 break
-        # One of the two paths is always a 404, so any other answer says more.
-        telling = next((reply for reply in answers if reply.status != 404), answers[0])
-        raise CallFailed(replies.unavailable(self.name, telling))
+        # One of the two paths always gives a 404, so any other reply is more informative.
+        informative = next((reply for reply in failures if reply.status != 404), failures[0])
+        raise CallFailed(replies.unavailable(self.name, informative))

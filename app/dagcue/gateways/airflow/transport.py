@@ -1,6 +1,6 @@
-"""One HTTP exchange with Airflow: sent once, with a time-out, through apache-airflow-client.
+"""Makes single HTTP calls to Airflow through apache-airflow-client, with a timeout and no retries.
 
-The client is only the transport. Its typed models reject the replies of other Airflow versions, even
+That library serves only as the transport. Its typed models reject the replies of other Airflow versions, even
 after a run was created, so replies are read as plain JSON.
 """
 
@@ -25,26 +25,26 @@ from dagcue.gateways.protocols import Timing
 if TYPE_CHECKING:
     from airflow_client.client import ApiClient
 
-# Airflow 3's server closes a connection after 5 idle seconds. A request that crosses that close is lost
-# with its outcome unknown, so a connection that old is not used again.
-_FRESH_SECONDS = 4.0
+# Airflow 3's server closes a connection after 5 idle seconds. A request that is sent just then is lost and
+# its outcome is unknown, so a connection that has been idle for this long is not reused.
+_MAX_IDLE_SECONDS = 4.0
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def load_client() -> None:
-    """Takes two seconds the first time, which whoever waits briefly for a call should not count."""
+    """Imports the client library. That takes two seconds, which should not count against a short timeout."""
     import_module("airflow_client.client")
 
 
 class CallFailed(Exception):
     """Carries an `Unavailable` up to the gateway's public methods, which return it."""
 
-    def __init__(self, outcome: Unavailable, *, lasting: bool = False, status: int | None = None) -> None:
+    def __init__(self, outcome: Unavailable, *, persistent: bool = False, status: int | None = None) -> None:
         super().__init__(outcome.cause)
         self.outcome = outcome
         self.status = status
-        # Trying again at once would fail in the same way, as with a wrong password.
-        self.lasting = lasting
+        # Whether an immediate retry would fail in the same way, as with a wrong password.
+        self.persistent = persistent
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,13 @@ class Request:
 class Reply:
     status: int
     headers: Mapping[str, str]
-    # None unless the body is JSON.
+    # This is None unless the body is JSON.
     json: Any
 
 
 @dataclass
-class _Lane:
-    """One connection, and with it the right to have one call in flight."""
+class _Connection:
+    """One HTTP connection. A thread must take one from the pool to make a call."""
 
     client: "ApiClient | None" = None
     used_at: float = 0.0
@@ -79,44 +79,54 @@ class _Lane:
 
 
 class Transport:
+    """A pool of `max_concurrent` connections to one Airflow, which limits the calls in flight."""
+
     def __init__(self, settings: AirflowSettings, timing: Timing | None = None) -> None:
         self.name = f"Airflow '{settings.name}'"
         self._settings, self._timing = settings, timing
         self._timeout = settings.timeout.total_seconds()
-        self._all = [_Lane() for _ in range(settings.max_concurrent)]
-        # Last in, first out: light traffic stays on one warm connection.
-        self._free: queue.LifoQueue[_Lane] = queue.LifoQueue()
-        for lane in self._all:
-            self._free.put(lane)
+        self._connections = [_Connection() for _ in range(settings.max_concurrent)]
+        # The pool is last in, first out, so that light traffic stays on one open connection.
+        self._free: queue.LifoQueue[_Connection] = queue.LifoQueue()
+        for connection in self._connections:
+            self._free.put(connection)
 
     def send(self, request: Request, authorization: str | None) -> Reply:
+        """Sends a request once and returns the reply, whatever its status.
+
+        Raises `CallFailed` if no connection becomes free in time, or if no reply comes.
+        """
         try:
-            lane = self._free.get(timeout=self._timeout)
+            connection = self._free.get(timeout=self._timeout)
         except queue.Empty:
-            cause = f"{self.name} has been busy with earlier calls for {self._timeout:g} s"
+            cause = (
+                f"Timed out after {self._timeout:g} s waiting for {self.name}: "
+                f"all {len(self._connections)} connections are busy (max_concurrent)"
+            )
             raise CallFailed(Unavailable(cause, reached=False)) from None
         try:
-            if time.monotonic() - lane.used_at > _FRESH_SECONDS:
-                lane.disconnect()
-            lane.client = lane.client or self._new_client()
-            return self._timed(lane.client, request, authorization)
+            if time.monotonic() - connection.used_at > _MAX_IDLE_SECONDS:
+                connection.disconnect()
+            connection.client = connection.client or self._new_client()
+            return self._timed_exchange(connection.client, request, authorization)
         except (exceptions.HTTPError, OSError) as error:
-            lane.disconnect()
+            connection.disconnect()
             phrase, reached = _describe(error, self._timeout)
             raise CallFailed(Unavailable(f"{self.name} {phrase}", reached)) from None
         finally:
-            lane.used_at = time.monotonic()
-            self._free.put(lane)
+            connection.used_at = time.monotonic()
+            self._free.put(connection)
 
     def close(self) -> None:
-        for lane in self._all:
-            lane.disconnect()
+        for connection in self._connections:
+            connection.disconnect()
 
-    def _timed(self, client: "ApiClient", request: Request, authorization: str | None) -> Reply:
+    def _timed_exchange(self, client: "ApiClient", request: Request, authorization: str | None) -> Reply:
+        """Makes the call, and reports its duration and whether it failed to the `timing` callback."""
         began, failed = time.monotonic(), True
         try:
             reply = self._exchange(client, request, authorization)
-            # Other refusals, such as 404 and 409, are answers that dagcue asks for.
+            # Other error statuses, such as 404 and 409, are answers that dagcue expects.
             failed = reply.status in (401, 403, 429) or reply.status >= 500
             return reply
         finally:
@@ -142,7 +152,7 @@ class Transport:
         return Reply(response.status, response.headers, _parse(response.response.data))
 
     def _new_client(self) -> "ApiClient":
-        # Takes two seconds, which commands that never call Airflow should not pay.
+        # This import takes two seconds, which commands that never call Airflow should not pay.
         from airflow_client.client import ApiClient, Configuration
 
         url, ca_file = base_url(self._settings.url), self._settings.ca_file
@@ -151,10 +161,10 @@ class Transport:
         configuration = Configuration(
             host=url,
             ssl_ca_cert=str(ca_file) if ca_file else None,
-            # Also turns off redirects, which would repeat a POST or carry a token elsewhere.
+            # This also turns off redirects, which could repeat a POST or send the token elsewhere.
             retries=False,
             connection_pool_maxsize=1,
-            # None takes HTTPS_PROXY and its like from the environment.
+            # With None, the client reads HTTPS_PROXY and similar variables from the environment.
             proxy="" if urlsplit(url).hostname in _LOOPBACK else None,
         )
         return ApiClient(configuration)
@@ -168,7 +178,10 @@ def _parse(body: bytes) -> Any:
 
 
 def _describe(error: BaseException, timeout: float) -> tuple[str, bool]:
-    """What happened, and whether the request may have arrived. An error's own text can hold the URL."""
+    """Returns a phrase for a network error, and whether the request may have reached Airflow.
+
+    The error's own text is not used, because it can include the URL.
+    """
     match error:
         case exceptions.ProxyError():
             phrase, reached = _describe(error.original_error, timeout)
@@ -187,7 +200,7 @@ def _describe(error: BaseException, timeout: float) -> tuple[str, bool]:
             return _describe_tls(error.args[0] if error.args else None)
         case exceptions.LocationValueError():
             return "has a url that is not an http or https address", False
-    return "closed the connection without a whole answer", True
+    return "closed the connection before its answer was complete", True
 
 
 def _describe_tls(cause: object) -> tuple[str, bool]:

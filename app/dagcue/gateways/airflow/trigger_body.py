@@ -1,4 +1,4 @@
-"""A `RunRequest` as the body that each version of Airflow wants."""
+"""Converts a `RunRequest` to the request body that each version of Airflow expects."""
 
 import json
 from typing import Any
@@ -7,27 +7,28 @@ from dagcue.core.airflow import RunRequest
 
 
 def request_error(request: RunRequest) -> str | None:
-    """Why it must not be sent at all."""
+    """Returns the reason why a request must not be sent at all, or None if it may be."""
     if not request.run_id:
         return "The run id is empty, and Airflow would make one up at every attempt"
     try:
         json.dumps(dict(request.conf), allow_nan=False, ensure_ascii=False).encode()
     except (TypeError, ValueError):
-        # Airflow answers these with a 500 or stores another value, by its version and database.
+        # Depending on its version and database, Airflow answers these with a 500 or stores another value.
         return "conf holds a value that JSON cannot carry, such as NaN or broken Unicode"
     return None
 
 
-def body(request: RunRequest, is_2: bool) -> dict[str, Any]:
+def body(request: RunRequest, is_airflow_2: bool) -> dict[str, Any]:
+    """Builds the JSON body of the POST that creates the run."""
     fields: dict[str, Any] = {"dag_run_id": request.run_id, "conf": dict(request.conf)}
     # Airflow 3 requires the field, even as null. Airflow 2 refuses a null.
-    if request.logical_date or not is_2:
+    if request.logical_date or not is_airflow_2:
         fields["logical_date"] = request.logical_date and request.logical_date.isoformat()
     if request.interval:
         fields["data_interval_start"], fields["data_interval_end"] = (
             at.isoformat() for at in request.interval
         )
     if request.note:
-        # A note that Airflow cannot store must not cost the run.
+        # The note is cut to what Airflow can store, so that it cannot make the launch fail.
         fields["note"] = request.note.replace("\0", "")[:1000]
     return fields
