@@ -7,28 +7,20 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from dagcue.core.expressions.values import ExpressionError, need_number, need_text, need_whole, quoted, wrong
+from dagcue.core.time.date_parsing import WEEKDAYS, parse_year_first
 from dagcue.core.time.instant import TimeError, parse_zone
 
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_DATE = re.compile(r"(\d{4})([-/])(\d\d?)(?:\2(\d\d?))?|(\d{4})(\d\d)(\d\d)", re.ASCII)
 # The C library's other codes depend on the machine, or take a width and so any amount of memory.
 _CODES = "YymdHIMSfpzjaAbBuwGVFT%"
 _MAX_FORMAT = 200
 
 
 def _parse(value: Any) -> tuple[datetime, bool]:
-    """The moment, and whether a time of day was given."""
-    text = str(value).strip().upper() if isinstance(value, str | int) else ""
-    if date := _DATE.match(text):
-        year, month, day = date.group(1, 3, 4) if date[1] else date.group(5, 6, 7)
-        clock = text[date.end() :]
-        try:
-            if not clock or (day and clock[0] in "T "):
-                spelt = f"{year}-{month:0>2}-{day or 1:0>2}{clock.replace(' UTC', 'Z')}"
-                return datetime.fromisoformat(spelt), bool(clock)
-        except ValueError:
-            pass
-    raise wrong("a date or time with the year first, such as 2027-03-01 or 2027-03-01T05:00:00Z", value)
+    """Returns the datetime that a value names, and whether it has a time of day."""
+    parsed = parse_year_first(str(value)) if isinstance(value, str | int) else None
+    if parsed is None:
+        raise wrong("a date or time with the year first, such as 2027-03-01 or 2027-03-01T05:00:00Z", value)
+    return parsed
 
 
 def _spell(moment: datetime, timed: bool) -> str:
@@ -79,7 +71,7 @@ def add_months(time: Any, months: Any) -> str:
 
 
 def weekday(time: Any) -> str:
-    return _WEEKDAYS[_parse(time)[0].weekday()]
+    return WEEKDAYS[_parse(time)[0].weekday()]
 
 
 def days_between(earlier: Any, later: Any) -> int:

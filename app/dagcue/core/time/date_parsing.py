@@ -4,7 +4,7 @@ import re
 import unicodedata
 from calendar import monthrange
 from dataclasses import dataclass
-from datetime import UTC, date, time, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone
 
 FIRST_YEAR, LAST_YEAR = 1970, 2200
 
@@ -33,13 +33,16 @@ _PACKED_CLOCK = (
     rf"(?P<hour>\d\d)(?:(?P<minute>\d\d)(?:(?P<second>\d\d)(?:[.,](?P<fraction>\d{{1,9}}))?)?)?{_OFFSET}"
 )
 _PACKED_DATE = rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)"
-_DATES = (
+_YEAR_FIRST_DATES = (
     rf"{_YEAR}(?:[-/_ ]|\. ?)(?P<month>\d\d?)(?:[-/_ ]|\. ?)(?P<day>\d\d?)\.?",
     _PACKED_DATE,
     rf"{_YEAR} ?[年년] ?(?P<month>\d\d?) ?[月월] ?(?P<day>\d\d?) ?[日号號일]",
+    rf"{_YEAR}[-/ ]{_NAME}[-/ ](?P<day>\d\d?)",
+)
+_DATES = (
+    *_YEAR_FIRST_DATES,
     rf"{_WEEKDAY}{_DAY}[-/ ]?{_NAME},?[-/ ]?{_YEAR}",
     rf"{_WEEKDAY}{_NAME}[-/ ]{_DAY},?[-/ ]{_YEAR}",
-    rf"{_YEAR}[-/ ]{_NAME}[-/ ](?P<day>\d\d?)",
     rf"(?P<left>\d\d?)[-/.](?P<right>\d\d?)[-/.]{_YEAR}",
 )
 _FORMS = [
@@ -56,6 +59,13 @@ _FORMS = [
         rf"q(?P<quarter>[1-4])[-/ ]?{_YEAR}",
         rf"{_YEAR}[- ]?w(?P<week>\d\d?)",
         rf"{_YEAR}[年년]?",
+    )
+]
+_YEAR_FIRST_FORMS = [
+    re.compile(form, re.DOTALL)
+    for form in (
+        *(rf"{day}(?P<iso_time>[t ].+)?" for day in _YEAR_FIRST_DATES),
+        rf"{_YEAR}[-/](?P<month>\d\d?)",
     )
 ]
 
@@ -84,13 +94,12 @@ def parse_date_text(text: str) -> ParsedDate:
     if len(text) > 100:
         raise TimeError("That is too long to be a date; write it like 2027-03-01.")
     clean = " ".join(unicodedata.normalize("NFKC", text).translate(_LOOKALIKES).lower().split())
-    match = next(filter(None, (form.fullmatch(clean) for form in _FORMS)), None)
-    if match is None:
+    fields = _match_fields(_FORMS, clean)
+    if fields is None:
         raise TimeError(
             f"{text!r} is not a date; write it with a four-digit year, like 2027-03-01 or "
             "2027-03-01T05:00:00Z."
         )
-    fields = {name: value for name, value in match.groupdict().items() if value}
     try:
         check_year(int(fields["year"]))
         first, last = _dates(fields)
@@ -99,6 +108,36 @@ def parse_date_text(text: str) -> ParsedDate:
         raise TimeError(f"{text!r}: {error}") from None
     except ValueError as error:
         raise TimeError(f"{text!r} is not a real date or time: {error}.") from None
+
+
+def parse_year_first(text: str) -> tuple[datetime, bool] | None:
+    """Parses a date found in data. Returns it and whether it has a time of day, or None if it is not one.
+
+    This serves the date functions of expressions, and differs from `parse_date_text` on purpose:
+
+    - Any year is allowed, because data holds dates such as 1900-01-01 and 9999-12-31.
+    - The year must come first. Otherwise a rule would work on 13/01/2027 and fail on 12/01/2027.
+    - The only number that is a date is one like 20270301, so an amount or a Unix timestamp is refused.
+    - A month means its first day. Weeks, quarters and years are not dates.
+    - The time of day is ISO 8601 as Python reads it, which includes offsets with seconds.
+    """
+    fields = _match_fields(_YEAR_FIRST_FORMS, text.strip().lower())
+    if fields is None:
+        return None
+    iso_time = fields.get("iso_time", "").upper().replace(" UTC", "Z")
+    try:
+        day, _ = _dates(fields)
+        return datetime.fromisoformat(f"{day}{iso_time}"), bool(iso_time)
+    except ValueError:
+        return None
+
+
+def _match_fields(forms: list[re.Pattern[str]], text: str) -> dict[str, str] | None:
+    """Returns the non-empty named groups of the first form that matches all of `text`."""
+    for form in forms:
+        if match := form.fullmatch(text):
+            return {name: value for name, value in match.groupdict().items() if value}
+    return None
 
 
 def _dates(fields: dict[str, str]) -> tuple[date, date]:
