@@ -40,7 +40,7 @@ CRONS = {
 
 @st.composite
 def scenes(draw):
-    """A timeline that could be saved, and an instant near one of its zone's clock changes."""
+    """Draws a valid timeline, and an instant near one of its zone's clock changes."""
     zone = draw(st.sampled_from(sorted(CLOCK_CHANGES)))
     change = parse_instant(draw(st.sampled_from(CLOCK_CHANGES[zone])))
     instant = change + timedelta(minutes=draw(st.integers(-180, 90) | st.integers(-3000, 1500)))

@@ -25,7 +25,7 @@ NOW = parse_instant("2027-01-01T12:00Z")
         timeline("0 9 * * *", end="2021-01-01"),
     ],
 )
-def test_a_sound_timeline_has_no_problems(line):
+def test_a_sound_timeline_has_no_errors(line):
     assert timeline_errors(line, NOW) == {}
 
 
@@ -63,10 +63,10 @@ def test_a_sound_timeline_has_no_problems(line):
         ),
     ],
 )
-def test_a_problem_names_its_field_and_the_fix(line, field, advice):
-    problems = timeline_errors(line, NOW)
-    assert list(problems) == [field]
-    assert advice in problems[field]
+def test_an_error_names_its_field_and_the_fix(line, field, advice):
+    errors = timeline_errors(line, NOW)
+    assert list(errors) == [field]
+    assert advice in errors[field]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
-"""How the partitions of two rules line up, when their grains or zones differ.
+"""Lines up the partitions of two rules whose grains or time zones differ.
 
-Dates meet dates: 1 March in Shanghai is 1 March in London. Hours and ticks meet by the instant.
+Partitions of a day or longer are matched by date, so 1 March in Shanghai is 1 March in London. Hours and
+ticks are matched by instant.
 """
 
 from datetime import UTC, datetime, tzinfo
@@ -12,18 +13,20 @@ DATED = (Grain.DAY, Grain.WEEK, Grain.MONTH, Grain.QUARTER, Grain.YEAR)
 
 
 def bounds(partition: Partition) -> tuple[datetime, datetime]:
+    """Returns the start and end of a partition, which must not be of grain `key`."""
     assert partition.start is not None, "a key has no span"
     assert partition.end is not None
     return partition.start, partition.end
 
 
 def relabelled(instant: datetime, zone: tzinfo, into: tzinfo) -> datetime:
-    """The start, in `into`, of the date that `instant` has in `zone`."""
+    """Returns the start, in the zone `into`, of the date that `instant` has in `zone`."""
     day = instant.astimezone(zone)
     return datetime(day.year, day.month, day.day, tzinfo=into).astimezone(UTC)
 
 
 def span_in(other: Timeline, own: Timeline, partition: Partition) -> tuple[datetime, datetime]:
+    """Returns the span that a partition of the timeline `own` stands for in the timeline `other`."""
     start, end = bounds(partition)
     if own.grain in DATED and other.grain in DATED:
         return relabelled(start, own.zone, other.zone), relabelled(end, own.zone, other.zone)
@@ -31,13 +34,14 @@ def span_in(other: Timeline, own: Timeline, partition: Partition) -> tuple[datet
 
 
 def is_finer(grain: Grain, than: Grain) -> bool:
+    """Returns whether `than` is a day or longer and `grain` is shorter. Hours and ticks have no order."""
     if than not in DATED:
         return False
     return grain in (Grain.HOUR, Grain.TICK) or (grain in DATED and DATED.index(grain) < DATED.index(than))
 
 
 def counterpart(other: Timeline, own: Timeline, partition: Partition) -> Partition | None:
-    """The one partition of `other` that stands for `partition`; None where it takes several."""
+    """Returns the partition of `other` that matches a partition of `own`, or None if it takes several."""
     if Grain.KEY in (own.grain, other.grain):
         return other.parse(partition.key)
     if is_finer(other.grain, own.grain):

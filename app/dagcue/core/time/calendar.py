@@ -1,4 +1,4 @@
-"""Business calendars: which dates are worked."""
+"""Business calendars, which say whether a date is a working day."""
 
 from calendar import isleap
 from collections.abc import Iterable, Mapping
@@ -15,13 +15,13 @@ if TYPE_CHECKING:
     from holidays import HolidayBase
 
 MAX_DATES = 5000
-LONGEST_BREAK = 366
+MAX_DAYS_OFF = 366
 _WARN_AHEAD = timedelta(days=90)
 _CHINESE = frozenset({"CN", "SSE", "SZSE", "XSHE", "XSHG"})
 
 
 class CalendarError(ValueError):
-    """A calendar that cannot be used; `field` names the part of it that is at fault."""
+    """A calendar is not valid. `field` names the setting that is wrong."""
 
     def __init__(self, field: str, message: str) -> None:
         super().__init__(message)
@@ -30,7 +30,10 @@ class CalendarError(ValueError):
 
 @dataclass(frozen=True, slots=True)
 class Calendar:
-    """A country's or a market's working days, or Monday to Friday, with extra dates worked and off."""
+    """The working days of a country, of a market, or Monday to Friday.
+
+    The dates in `working_days` and `holidays` override that base.
+    """
 
     name: str
     country: str | None = None
@@ -40,11 +43,11 @@ class Calendar:
     holidays: frozenset[date] = frozenset()
 
     def __post_init__(self) -> None:
-        codes = _codes(self.country, self.subdivision, self.market)
+        codes = _normalise_codes(self.country, self.subdivision, self.market)
         for field, code in zip(("country", "subdivision", "market"), codes, strict=True):
             object.__setattr__(self, field, code)
         for field in ("working_days", "holidays"):
-            object.__setattr__(self, field, _checked_dates(field, getattr(self, field)))
+            object.__setattr__(self, field, _check_dates(field, getattr(self, field)))
         if both := self.working_days & self.holidays:
             raise CalendarError(
                 "working_days", f"{min(both)} is in both working_days and holidays; keep it in one of them."
@@ -60,22 +63,22 @@ class Calendar:
         return day in _published_working_days(self.country, self.subdivision, self.market, day.year)
 
     def next_working(self, day: date, step: int = 1) -> date | None:
-        """The nearest working day after `day` (before it, if `step` is -1), within a year."""
-        for _ in range(LONGEST_BREAK):
+        """Returns the first working day after `day` (before it, if `step` is -1), or None after a year."""
+        for _ in range(MAX_DAYS_OFF):
             day += step * DAY
             if self.is_working(day):
                 return day
         return None
 
     def warnings(self, today: date) -> list[str]:
-        """What this calendar does not know about the next three months."""
+        """Returns a warning for each year, within the next 90 days, for which holiday data is missing."""
         years = sorted({today.year, (today + _WARN_AHEAD).year})
-        return [warning for year in years if (warning := self._warning(year))]
+        return [warning for year in years if (warning := self._warning_for_year(year))]
 
-    def _warning(self, year: int) -> str | None:
+    def _warning_for_year(self, year: int) -> str | None:
         if self.country is None and self.market is None:
             return None
-        published = _published(self.country, self.subdivision, self.market, year)
+        published = _published_holidays(self.country, self.subdivision, self.market, year)
         if not published and not any(day.year == year for day in self.holidays):
             return (
                 f"Calendar {self.name} knows no holidays in {year}. "
@@ -90,14 +93,19 @@ class Calendar:
         return None
 
     def _knows_swapped_days(self, year: int) -> bool:
-        """China announces each year's swapped days in the autumn before; no rule predicts them."""
+        """Returns whether the calendar has China's make-up working days for a year.
+
+        China announces them in the autumn before, and no rule predicts them.
+        """
         own = self.holidays if self.market else self.working_days
-        return any(day.year == year for day in own | _published("CN", None, None, year).weekend_workdays)
+        return any(
+            day.year == year for day in own | _published_holidays("CN", None, None, year).weekend_workdays
+        )
 
 
 @lru_cache(maxsize=256)
 def builtin_calendar(name: str) -> Calendar | None:
-    """The calendar that a name such as `CN`, `US-NY`, `NYSE` or `weekdays` means without being stored."""
+    """Returns the built-in calendar with a name such as `CN`, `US-NY`, `NYSE` or `weekdays`, if any."""
     code = name.strip().upper()
     if code == "WEEKDAYS":
         return Calendar("weekdays")
@@ -112,38 +120,42 @@ def builtin_calendar(name: str) -> Calendar | None:
         return None
 
 
-def _checked_dates(field: str, days: Iterable[date]) -> frozenset[date]:
+def _check_dates(field: str, days: Iterable[date]) -> frozenset[date]:
     dates = frozenset(days)
     if len(dates) > MAX_DATES:
         raise CalendarError(field, f"{field} has {len(dates)} dates; the most is {MAX_DATES}.")
-    if absurd := [day for day in dates if not FIRST_YEAR <= day.year <= LAST_YEAR]:
+    if out_of_range := [day for day in dates if not FIRST_YEAR <= day.year <= LAST_YEAR]:
         raise CalendarError(
-            field, f"{min(absurd)} is out of range; use dates from {FIRST_YEAR} to {LAST_YEAR}."
+            field, f"{min(out_of_range)} is out of range; use dates from {FIRST_YEAR} to {LAST_YEAR}."
         )
     return dates
 
 
 @lru_cache(maxsize=256)
-def _codes(
+def _normalise_codes(
     country: str | None, subdivision: str | None, market: str | None
 ) -> tuple[str | None, str | None, str | None]:
+    """Validates a country, subdivision and market, and returns them as the holidays package spells them."""
     if country is not None and market is not None:
         raise CalendarError("market", "Give a country or a market, not both.")
     if country is None:
         if subdivision is not None:
             raise CalendarError("subdivision", "A subdivision needs its country, such as US for NY.")
-        return None, None, None if market is None else _code("market", market, _markets(), "NYSE or ECB")
-    country = _code("country", country, _countries(), "CN, US or DE")
+        if market is not None:
+            market = _look_up_code("market", market, _markets(), "NYSE or ECB")
+        return None, None, market
+    country = _look_up_code("country", country, _countries(), "CN, US or DE")
     if subdivision is None:
         return country, None, None
-    known = {code.upper(): code for code in _published(country, None, None, None).subdivisions}
+    known = {code.upper(): code for code in _published_holidays(country, None, None, None).subdivisions}
     if not known:
         raise CalendarError("subdivision", f"{country} has the same holidays throughout; remove subdivision.")
     subdivision = subdivision.upper().removeprefix(f"{country}-")
-    return country, _code("subdivision", subdivision, known, ", ".join(known.values())), None
+    return country, _look_up_code("subdivision", subdivision, known, ", ".join(known.values())), None
 
 
-def _code(field: str, text: str, known: Mapping[str, str], examples: str) -> str:
+def _look_up_code(field: str, text: str, known: Mapping[str, str], examples: str) -> str:
+    """Looks a code up in `known`, ignoring letter case. The error for an unknown one suggests the nearest."""
     wanted = text[:60].strip().upper()
     if wanted in known:
         return known[wanted]
@@ -157,6 +169,7 @@ def _code(field: str, text: str, known: Mapping[str, str], examples: str) -> str
 
 @cache
 def _countries() -> dict[str, str]:
+    """Maps each country code and alias to the country's main code."""
     from holidays.registry import COUNTRIES
 
     return {alias: code for _, code, *aliases in COUNTRIES.values() for alias in (code, *aliases)}
@@ -164,6 +177,7 @@ def _countries() -> dict[str, str]:
 
 @cache
 def _markets() -> dict[str, str]:
+    """Maps each market code, in upper case, to its own spelling. Codes that name a country are left out."""
     from holidays.registry import FINANCIAL
 
     codes = (code for _, *aliases in FINANCIAL.values() for code in aliases)
@@ -171,9 +185,10 @@ def _markets() -> dict[str, str]:
 
 
 @lru_cache(maxsize=64)
-def _published(
+def _published_holidays(
     country: str | None, subdivision: str | None, market: str | None, year: int | None
 ) -> "HolidayBase":
+    """Returns the holidays package's data for a country or a market in one year."""
     import holidays
 
     # Without `expand`, look-ups never change the object, so threads can share it.
@@ -186,6 +201,6 @@ def _published(
 def _published_working_days(
     country: str | None, subdivision: str | None, market: str | None, year: int
 ) -> frozenset[date]:
-    published = _published(country, subdivision, market, year)
+    published = _published_holidays(country, subdivision, market, year)
     days = (date(year, 1, 1) + n * DAY for n in range(365 + isleap(year)))
     return frozenset(filter(published.is_working_day, days))

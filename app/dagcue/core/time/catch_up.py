@@ -1,4 +1,4 @@
-"""Which of the ticks that have come due are opened, and which are passed over."""
+"""Decides which due ticks are opened and which are recorded as missed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,8 +15,11 @@ MAX_MISSED = 100
 
 
 @dataclass(frozen=True, slots=True)
-class Older:
-    """The missed ticks that share one record. Unless `exact`, there are at least `count`."""
+class OlderTicks:
+    """A summary of the missed ticks that are too many to record one by one.
+
+    If `exact` is false, `count` is a lower bound.
+    """
 
     count: int
     first: Tick
@@ -26,63 +29,78 @@ class Older:
 
 @dataclass(frozen=True, slots=True)
 class CatchUp:
-    """In time order: `older`, `missed`, `open`, then the tick at `next_at`, which may be due already."""
+    """What to do with the ticks that are due.
+
+    In time order they are `older`, `missed`, `open`, and then the tick at `next_at`. That tick may be due
+    already, because only about `MAX_OPEN` are opened at a time.
+    """
 
     open: list[Tick]
     missed: list[Tick]
-    older: Older | None
+    older: OlderTicks | None
     next_at: datetime | None
 
 
 def catch_up(timeline: Timeline, due_at: datetime, now: datetime) -> CatchUp:
-    """Sort the ticks in [due_at, now] by the schedule's policy, without walking through a long outage."""
+    """Splits the ticks in [due_at, now] into opened and missed, by the schedule's catch-up policy.
+
+    It walks backwards from the cutoff and only counts the oldest ticks, so a long outage stays cheap.
+    """
     if (schedule := timeline.schedule) is None:
         return CatchUp([], [], None, None)
     cutoff = _cutoff(schedule, now)
-    owed = timeline.ticks(max(cutoff, due_at - MOMENT))
+    after_cutoff = timeline.ticks(max(cutoff, due_at - MOMENT))
     if due_at > cutoff:
-        opened, next_at = _page(owed, now)
+        opened, next_at = _take_due_page(after_cutoff, now)
         return CatchUp(opened, [], None, next_at)
 
-    passed = takewhile(lambda tick: tick.at >= due_at, timeline.ticks_before(cutoff + MOMENT))
-    rescued = list(islice(passed, 1)) if _owes_newest(timeline, schedule, cutoff, now) else []
-    missed = list(islice(passed, MAX_MISSED))[::-1]
+    before_cutoff = takewhile(lambda tick: tick.at >= due_at, timeline.ticks_before(cutoff + MOMENT))
+    newest_missed = (
+        list(islice(before_cutoff, 1)) if _must_open_newest(timeline, schedule, cutoff, now) else []
+    )
+    missed = list(islice(before_cutoff, MAX_MISSED))[::-1]
     older = None
-    if last := next(passed, None):
-        older = _older(timeline, due_at, last, [*missed, *rescued])
-    opened, next_at = _page(chain(rescued, owed), now)
+    if last := next(before_cutoff, None):
+        older = _summarise_older(timeline, due_at, last, [*missed, *newest_missed])
+    opened, next_at = _take_due_page(chain(newest_missed, after_cutoff), now)
     return CatchUp(opened, missed, older, next_at)
 
 
 def _cutoff(schedule: Schedule, now: datetime) -> datetime:
-    """Every tick after this instant is opened."""
+    """Returns the instant after which every tick is opened."""
     if schedule.catch_up == "all":
         return now - max(GRACE, schedule.catch_up_window + MOMENT)
     return now - GRACE
 
 
-def _owes_newest(timeline: Timeline, schedule: Schedule, cutoff: datetime, now: datetime) -> bool:
-    """The newest missed tick is opened however old, so it is owed unless it is past the cutoff anyway."""
+def _must_open_newest(timeline: Timeline, schedule: Schedule, cutoff: datetime, now: datetime) -> bool:
+    """Returns whether the last tick at or before the cutoff must be opened too.
+
+    Unless the policy is `none`, the newest missed tick is opened however old it is. If a missed tick follows
+    the cutoff, that one is newer and is opened anyway.
+    """
     if schedule.catch_up == "none":
         return False
     following = next(timeline.ticks(cutoff), None)
     return following is None or following.at > now - GRACE
 
 
-def _older(timeline: Timeline, due_at: datetime, last: Tick, newer: list[Tick]) -> Older:
+def _summarise_older(timeline: Timeline, due_at: datetime, last: Tick, newer: list[Tick]) -> OlderTicks:
+    """Summarises the ticks from `due_at` to `last`, except those in `newer` that share its instant."""
     first = next(timeline.ticks(due_at - MOMENT))
     count, exact = timeline.firings.count(first.at - MOMENT, last.at)
     if exact:
         count -= sum(tick.at == last.at for tick in newer)
-    return Older(count, first, last, exact)
+    return OlderTicks(count, first, last, exact)
 
 
-def _page(ticks: Iterator[Tick], now: datetime) -> tuple[list[Tick], datetime | None]:
+def _take_due_page(ticks: Iterator[Tick], now: datetime) -> tuple[list[Tick], datetime | None]:
+    """Returns a page of the ticks that are due, and the time of the first tick that is not on it."""
     opened: list[Tick] = []
     for tick in ticks:
         if tick.at > now:
             return opened, tick.at
-        # The caller resumes from an instant, so the ticks of one instant stay on one page.
+        # The caller resumes from an instant, so ticks that share an instant must stay on one page.
         if len(opened) >= MAX_OPEN and tick.at > opened[0].at:
             return [earlier for earlier in opened if earlier.at < tick.at], tick.at
         opened.append(tick)

@@ -1,4 +1,4 @@
-"""The ways in which people and programs write a date, a period or a timestamp."""
+"""Parses dates, periods and timestamps in the many spellings that people and programs use."""
 
 import re
 import unicodedata
@@ -19,7 +19,7 @@ _MONTH_NUMBERS = {form: n for n, name in enumerate(MONTHS, 1) for form in (name,
 _LOOKALIKES = str.maketrans("‐‑‒–—−", "------", "\ufeff\u200b\u200e\u200f")
 
 _YEAR = r"(?P<year>\d{4})"
-_NAME = rf"(?P<month>{'|'.join(_MONTH_NUMBERS)})\.?"
+_MONTH_NAME = rf"(?P<month>{'|'.join(_MONTH_NUMBERS)})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _WEEKDAY = rf"(?:(?:{'|'.join(f'{name}|{name[:3]}' for name in WEEKDAYS)}),? )?"
 _OFFSET = (
@@ -37,12 +37,12 @@ _YEAR_FIRST_DATES = (
     rf"{_YEAR}(?:[-/_ ]|\. ?)(?P<month>\d\d?)(?:[-/_ ]|\. ?)(?P<day>\d\d?)\.?",
     _PACKED_DATE,
     rf"{_YEAR} ?[年년] ?(?P<month>\d\d?) ?[月월] ?(?P<day>\d\d?) ?[日号號일]",
-    rf"{_YEAR}[-/ ]{_NAME}[-/ ](?P<day>\d\d?)",
+    rf"{_YEAR}[-/ ]{_MONTH_NAME}[-/ ](?P<day>\d\d?)",
 )
 _DATES = (
     *_YEAR_FIRST_DATES,
-    rf"{_WEEKDAY}{_DAY}[-/ ]?{_NAME},?[-/ ]?{_YEAR}",
-    rf"{_WEEKDAY}{_NAME}[-/ ]{_DAY},?[-/ ]{_YEAR}",
+    rf"{_WEEKDAY}{_DAY}[-/ ]?{_MONTH_NAME},?[-/ ]?{_YEAR}",
+    rf"{_WEEKDAY}{_MONTH_NAME}[-/ ]{_DAY},?[-/ ]{_YEAR}",
     rf"(?P<left>\d\d?)[-/.](?P<right>\d\d?)[-/.]{_YEAR}",
 )
 _FORMS = [
@@ -52,8 +52,8 @@ _FORMS = [
         rf"{_PACKED_DATE}[t_ ]?{_PACKED_CLOCK}",
         rf"{_YEAR}(?:[-/._ ]|(?=\d\d))(?P<month>\d\d?)",
         rf"{_YEAR} ?[年년] ?(?P<month>\d\d?) ?[月월]",
-        rf"{_NAME},?[-/ ]?{_YEAR}",
-        rf"{_YEAR}[-/ ]{_NAME}",
+        rf"{_MONTH_NAME},?[-/ ]?{_YEAR}",
+        rf"{_YEAR}[-/ ]{_MONTH_NAME}",
         rf"(?P<month>\d\d?)[-/.]{_YEAR}",
         rf"{_YEAR}[-/._ 年]?q(?P<quarter>[1-4])",
         rf"q(?P<quarter>[1-4])[-/ ]?{_YEAR}",
@@ -71,12 +71,12 @@ _YEAR_FIRST_FORMS = [
 
 
 class TimeError(ValueError):
-    """A date, time or zone that cannot be used."""
+    """A date, time or time zone is not valid."""
 
 
 @dataclass(frozen=True, slots=True)
 class ParsedDate:
-    """What a text names: the dates `first` to `last`, or with `clock` one moment of a single date."""
+    """The dates from `first` to `last`, inclusive. With `clock`, it is a time on a single date."""
 
     first: date
     last: date
@@ -90,7 +90,7 @@ def check_year(year: int) -> None:
 
 
 def parse_date_text(text: str) -> ParsedDate:
-    """Read a timestamp, date, ISO week, month, quarter or year, without guessing."""
+    """Parses a timestamp, date, ISO week, month, quarter or year. Ambiguous text is an error."""
     if len(text) > 100:
         raise TimeError("That is too long to be a date; write it like 2027-03-01.")
     clean = " ".join(unicodedata.normalize("NFKC", text).translate(_LOOKALIKES).lower().split())
@@ -102,8 +102,8 @@ def parse_date_text(text: str) -> ParsedDate:
         )
     try:
         check_year(int(fields["year"]))
-        first, last = _dates(fields)
-        return ParsedDate(first, last, _clock(fields), _offset(fields))
+        first, last = _date_range(fields)
+        return ParsedDate(first, last, _time_of_day(fields), _utc_offset(fields))
     except TimeError as error:
         raise TimeError(f"{text!r}: {error}") from None
     except ValueError as error:
@@ -126,7 +126,7 @@ def parse_year_first(text: str) -> tuple[datetime, bool] | None:
         return None
     iso_time = fields.get("iso_time", "").upper().replace(" UTC", "Z")
     try:
-        day, _ = _dates(fields)
+        day, _ = _date_range(fields)
         return datetime.fromisoformat(f"{day}{iso_time}"), bool(iso_time)
     except ValueError:
         return None
@@ -140,10 +140,11 @@ def _match_fields(forms: list[re.Pattern[str]], text: str) -> dict[str, str] | N
     return None
 
 
-def _dates(fields: dict[str, str]) -> tuple[date, date]:
+def _date_range(fields: dict[str, str]) -> tuple[date, date]:
+    """Returns the first and last date of the period that the matched fields name."""
     year = int(fields["year"])
     if "left" in fields:
-        day = _either_order(year, int(fields["left"]), int(fields["right"]))
+        day = _resolve_day_and_month(year, int(fields["left"]), int(fields["right"]))
         return day, day
     if "week" in fields:
         week = int(fields["week"])
@@ -160,7 +161,8 @@ def _dates(fields: dict[str, str]) -> tuple[date, date]:
     return date(year, first, 1), date(year, last, monthrange(year, last)[1])
 
 
-def _either_order(year: int, left: int, right: int) -> date:
+def _resolve_day_and_month(year: int, left: int, right: int) -> date:
+    """Returns the date for a day and a month given in unknown order, unless the order is ambiguous."""
     low, high = sorted((left, right))
     if 1 <= low < high <= 12:
         raise TimeError(
@@ -170,7 +172,7 @@ def _either_order(year: int, left: int, right: int) -> date:
     return date(year, low, high)
 
 
-def _clock(fields: dict[str, str]) -> time | None:
+def _time_of_day(fields: dict[str, str]) -> time | None:
     if "hour" not in fields:
         return None
     hour, minute, second = (int(fields.get(name, 0)) for name in ("hour", "minute", "second"))
@@ -178,12 +180,12 @@ def _clock(fields: dict[str, str]) -> time | None:
         if not 1 <= hour <= 12:
             raise ValueError("with AM or PM, the hour must be in 1..12")
         hour = hour % 12 + (12 if fields["half"] == "pm" else 0)
-    if second == 60:  # A leap second stays in its own minute, and so in its own day.
+    if second == 60:  # Keep a leap second in its own minute, and so in its own day.
         return time(hour, minute, 59, 999_999)
     return time(hour, minute, second, int(fields.get("fraction", "")[:6].ljust(6, "0")))
 
 
-def _offset(fields: dict[str, str]) -> timezone | None:
+def _utc_offset(fields: dict[str, str]) -> timezone | None:
     if "sign" not in fields:
         return UTC if "utc" in fields else None
     size = timedelta(hours=int(fields["offset_hours"]), minutes=int(fields.get("offset_minutes", 0)))

@@ -1,4 +1,4 @@
-"""Lengths of time as people write them: `90s`, `15m`, `1h30m`, `2d`."""
+"""Parses and formats durations such as `90s`, `15m`, `1h30m` and `2d`."""
 
 import re
 import unicodedata
@@ -22,24 +22,25 @@ _EXAMPLES = "such as 90s, 15m, 1h30m or 2d"
 
 
 class DurationError(ValueError):
-    """Text that is not a usable length of time."""
+    """The text is not a valid duration."""
 
 
 def parse_duration(text: str, *, signed: bool = False) -> timedelta:
-    """Read a duration. A leading minus is allowed only where `signed`."""
+    """Parses a duration. A leading minus is allowed only if `signed` is set."""
     if len(text) > 60:
         raise DurationError(f"That is too long to be a duration; write one {_EXAMPLES}.")
     clean = unicodedata.normalize("NFKC", text).replace("−", "-").strip().lower()
     negative = clean.startswith("-")
     if negative and not signed:
         raise DurationError(f"{text!r} is negative; write a duration of zero or more, {_EXAMPLES}.")
-    seconds = _seconds(clean[1:].lstrip() if clean.startswith(("-", "+")) else clean, text)
+    seconds = _parse_seconds(clean[1:].lstrip() if clean.startswith(("-", "+")) else clean, text)
     if seconds > LONGEST.total_seconds():
         raise DurationError(f"{text!r} is too long; a duration is at most 10 years ({LONGEST.days}d).")
     return timedelta(seconds=float(-seconds if negative else seconds))
 
 
-def _seconds(body: str, text: str) -> Decimal:
+def _parse_seconds(body: str, text: str) -> Decimal:
+    """Adds up the terms of `body`, the cleaned text without its sign. `text` is quoted in errors."""
     if re.fullmatch(_NUMBER, body):
         raise DurationError(
             f"{text!r} has no unit; write {body}s for seconds, {body}m for minutes, "
@@ -61,7 +62,7 @@ def _seconds(body: str, text: str) -> Decimal:
 
 
 def format_duration(duration: timedelta) -> str:
-    """Write a duration in its largest units, in a form that `parse_duration` reads back."""
+    """Formats a duration in its largest units, in a form that `parse_duration` accepts."""
     size = abs(duration)
     hours, rest = divmod(size.seconds, 3600)
     minutes, whole = divmod(rest, 60)

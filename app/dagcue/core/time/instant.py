@@ -1,4 +1,4 @@
-"""Instants and time zones: reading, writing, and crossing between a wall clock and UTC."""
+"""Parses and formats instants and time zones, and converts between wall-clock time and UTC."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -27,7 +27,7 @@ __all__ = [
 DAY = timedelta(days=1)
 MOMENT = timedelta.resolution
 
-# Places that people name, but that the zone database files under another city.
+# Places that people often type, but that the zone database lists under another city.
 _ZONE_HINTS = {
     "beijing": "Asia/Shanghai",
     "china": "Asia/Shanghai",
@@ -39,32 +39,33 @@ _ZONE_HINTS = {
 
 
 def parse_instant(text: str, zone: tzinfo = UTC, *, end_of_day: bool = False) -> datetime:
-    """Read a timestamp, in `zone` unless it has an offset.
+    """Parses a timestamp, which is in `zone` unless it has an offset.
 
-    A date alone means its first instant, or with `end_of_day` its last, for an inclusive end.
+    A date alone means its first instant. With `end_of_day` it means its last, for use as an inclusive end.
     """
-    spelled = parse_date_text(text)
-    if spelled.first != spelled.last:
-        raise TimeError(f"{text!r} covers several days; write a date such as {spelled.first}.")
-    if spelled.clock is None and end_of_day:
-        instant = day_start(spelled.first + DAY, zone) - MOMENT
+    parsed = parse_date_text(text)
+    if parsed.first != parsed.last:
+        raise TimeError(f"{text!r} covers several days; write a date such as {parsed.first}.")
+    if parsed.clock is None and end_of_day:
+        instant = day_start(parsed.first + DAY, zone) - MOMENT
     else:
-        instant = instant_of(spelled, zone)
+        instant = instant_of(parsed, zone)
     check_year(instant.year)
     return instant
 
 
-def instant_of(spelled: ParsedDate, zone: tzinfo) -> datetime:
-    return local_instant(spelled.first, spelled.clock or time(), spelled.offset or zone)
+def instant_of(parsed: ParsedDate, zone: tzinfo) -> datetime:
+    """Returns the first instant of a parsed date, which is in `zone` unless it has an offset."""
+    return local_instant(parsed.first, parsed.clock or time(), parsed.offset or zone)
 
 
 def format_instant(instant: datetime) -> str:
-    """RFC 3339 in UTC, with a fraction only where there is one."""
+    """Formats an instant as RFC 3339 in UTC, with a fraction of a second only if it has one."""
     return instant.astimezone(UTC).isoformat().removesuffix("+00:00") + "Z"
 
 
 def parse_zone(name: str) -> ZoneInfo:
-    """Look a zone up by its IANA name. Only listed names pass, so no path and no `localtime` can."""
+    """Looks a zone up by its IANA name. Only listed names pass, which rules out paths and `localtime`."""
     wanted = "_".join(name[:100].lower().split())
     if known := _zone_names().get(wanted):
         return ZoneInfo(known)
@@ -82,7 +83,9 @@ def _zone_names() -> dict[str, str]:
 
 
 def _nearest_zone(wanted: str) -> str | None:
-    # Etc/GMT+8 is eight hours behind UTC: the opposite of what someone who types GMT+8 means.
+    """Returns a zone to suggest for a name that is not known, if one is close."""
+    # Suggest nothing for an offset. Etc/GMT+8 is eight hours behind UTC, the opposite of what someone who
+    # types GMT+8 means.
     if any(character.isdigit() for character in wanted):
         return None
     cities = {lower.rpartition("/")[2]: name for lower, name in _zone_names().items()} | _ZONE_HINTS
@@ -91,12 +94,16 @@ def _nearest_zone(wanted: str) -> str | None:
 
 
 def local_instant(day: date, at: time, zone: tzinfo) -> datetime:
-    """When the clock shows `at` on `day`: the first time if it repeats, right after the gap if skipped."""
+    """Returns the instant when the local clock shows `at` on `day`.
+
+    A time that DST repeats means its first occurrence. A time that DST skips means the end of the gap.
+    """
     wall = datetime.combine(day, at, zone)
     instant = wall.astimezone(UTC)
     if instant.astimezone(zone) == wall:
         return instant
-    # Read with the offsets from either side of a gap, a skipped time brackets the change of clocks.
+    # The time was skipped. Reading it with the offsets from before and after the gap gives two instants on
+    # either side of the clock change, so bisect between them.
     before = wall.replace(fold=1, microsecond=0).astimezone(UTC)
     seconds = bisect_left(
         range(int((instant - before).total_seconds())),
@@ -108,12 +115,12 @@ def local_instant(day: date, at: time, zone: tzinfo) -> datetime:
 
 @lru_cache(maxsize=16_384)
 def day_start(day: date, zone: tzinfo) -> datetime:
-    """The first instant of a local date, which is not midnight where DST skips midnight."""
+    """Returns the first instant of a local date. That is not midnight if DST skips midnight."""
     return local_instant(day, time(), zone)
 
 
 def local_date(instant: datetime, zone: tzinfo) -> date:
-    """The date whose span, from `day_start` to the next, holds the instant."""
+    """Returns the date whose span, from its `day_start` to the next date's, contains `instant`."""
     if not date.min.year < instant.year < date.max.year:
         check_year(instant.year)
     day = instant.astimezone(zone).date()
@@ -122,7 +129,7 @@ def local_date(instant: datetime, zone: tzinfo) -> date:
 
 
 def next_local_time(after: datetime, at: time, zone: tzinfo) -> datetime:
-    """The first instant strictly after `after` at which a daily alarm set for `at` rings."""
+    """Returns the first instant strictly later than `after` at which the local time `at` occurs."""
     check_year(after.year)
     day = local_date(after, zone) - DAY
     while (instant := local_instant(day, at, zone)) <= after:

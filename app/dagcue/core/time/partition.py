@@ -6,11 +6,11 @@ from enum import StrEnum
 
 
 class PartitionError(ValueError):
-    """Text or an operation that names no partition of the rule."""
+    """A text or an operation does not give a partition of the rule."""
 
 
 class Grain(StrEnum):
-    """How much one partition covers."""
+    """How much time one partition covers."""
 
     HOUR = "hour"
     DAY = "day"
@@ -24,7 +24,7 @@ class Grain(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Partition:
-    """A key and the span [start, end) that it stands for, in UTC. Grain `key` has no span."""
+    """A partition's key and its span [start, end) in UTC. A partition of grain `key` has no span."""
 
     key: str
     start: datetime | None = None

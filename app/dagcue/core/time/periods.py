@@ -1,4 +1,4 @@
-"""The partitions that follow the local clock: hours, days, weeks, months, quarters and years."""
+"""Builds the partitions that follow the local clock: hours, days, weeks, months, quarters and years."""
 
 from bisect import bisect_right
 from datetime import date, datetime, timedelta, tzinfo
@@ -18,24 +18,27 @@ def require_year(year: int) -> None:
 
 
 def period_start(day: date, grain: Grain, week_start: int) -> date:
-    """The first date of the day, week, month, quarter or year that holds `day`."""
+    """Returns the first date of the day, week, month, quarter or year that contains `day`."""
     if grain in _MONTHS:
         return date(day.year, day.month - (day.month - 1) % _MONTHS[grain], 1)
-    return day - (day.weekday() - week_start) % 7 * DAY if grain == Grain.WEEK else day
+    if grain == Grain.WEEK:
+        return day - (day.weekday() - week_start) % 7 * DAY
+    return day
 
 
 def add_periods(first: date, grain: Grain, count: int) -> date:
+    """Returns the first date of the period that is `count` periods after the one starting on `first`."""
     if grain not in _MONTHS:
         return first + count * (7 if grain == Grain.WEEK else 1) * DAY
     year, month = divmod(first.year * 12 + first.month - 1 + count * _MONTHS[grain], 12)
-    if year != LAST_YEAR + 1:  # The last partition ends there.
+    if year != LAST_YEAR + 1:  # The last supported partition ends on 1 January of that year.
         require_year(year)
     return date(year, month + 1, 1)
 
 
 @lru_cache(maxsize=8192)
-def period(first: date, grain: Grain, zone: tzinfo) -> Partition:
-    """The partition, of a day or longer, that begins on `first`."""
+def period_partition(first: date, grain: Grain, zone: tzinfo) -> Partition:
+    """Returns the partition, of a day or longer, that begins on `first`."""
     require_year(first.year)
     keys = {
         Grain.MONTH: f"{first:%Y-%m}",
@@ -47,7 +50,10 @@ def period(first: date, grain: Grain, zone: tzinfo) -> Partition:
 
 
 def period_date(partition: Partition) -> date:
-    """The inverse of `period`. It reads the key, because a date that a zone skipped has no instants."""
+    """Returns the first date of a partition of a day or longer.
+
+    It reads the key and not the span, because a date that a time zone skipped has no instants.
+    """
     year, _, rest = partition.key.partition("-")
     if rest.startswith("Q"):
         return date(int(year), 3 * int(rest[1]) - 2, 1)
@@ -57,7 +63,10 @@ def period_date(partition: Partition) -> date:
 
 @lru_cache(maxsize=2048)
 def hour_bounds(day: date, zone: tzinfo) -> tuple[datetime, ...]:
-    """The start of each local hour of a date, then the date's end. Hours thus tile the day in any zone."""
+    """Returns the start of each local hour of a date, followed by the date's end.
+
+    The hours therefore cover the day exactly in any zone, even where clocks move by half an hour.
+    """
     start, end = day_start(day, zone), day_start(day + DAY, zone)
     if end - start == DAY:
         return tuple(start + timedelta(hours=n) for n in range(25))
@@ -65,8 +74,8 @@ def hour_bounds(day: date, zone: tzinfo) -> tuple[datetime, ...]:
     return (*(at for at in quarters if at == start or at.astimezone(zone).minute == 0), end)
 
 
-def hour(instant: datetime, zone: tzinfo, shift: int = 0) -> Partition:
-    """The local hour that holds the instant, or the one `shift` hours from it."""
+def hour_partition(instant: datetime, zone: tzinfo, shift: int = 0) -> Partition:
+    """Returns the partition of the local hour that contains `instant`, moved by `shift` hours."""
     day = local_date(instant, zone)
     index = bisect_right(hour_bounds(day, zone), instant) - 1 + shift
     while index < 0:

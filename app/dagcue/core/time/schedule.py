@@ -1,4 +1,4 @@
-"""A rule's schedule as written: its cron, bounds, calendar and catch-up policy."""
+"""A rule's schedule: its cron, bounds, calendar and catch-up policy."""
 
 import re
 import unicodedata
@@ -29,30 +29,35 @@ _SHAPE = "five fields (minute, hour, day of month, month, day of week), such as 
 
 
 class ScheduleError(ValueError):
-    """A cron or a schedule setting that cannot be used."""
+    """A cron or another schedule setting is not valid."""
 
 
-class _Column(NamedTuple):
+class _CronField(NamedTuple):
+    """One of a cron's five fields. `hint` describes its other spellings in error messages."""
+
     field: Field
     title: str
     low: int
     high: int
     names: tuple[str, ...] = ()
-    also: str = ""
+    hint: str = ""
 
 
-_COLUMNS = (
-    _Column(Field.MINUTE, "minute", 0, 59),
-    _Column(Field.HOUR, "hour", 0, 23),
-    _Column(Field.DAY, "day of month", 1, 31, (), ", or L for the last day"),
-    _Column(Field.MONTH, "month", 1, 12, MONTHS, ", or JAN to DEC"),
-    _Column(Field.DOW, "day of week", 0, 7, WEEKDAYS, " (0 and 7 are Sunday), or MON to SUN"),
+_CRON_FIELDS = (
+    _CronField(Field.MINUTE, "minute", 0, 59),
+    _CronField(Field.HOUR, "hour", 0, 23),
+    _CronField(Field.DAY, "day of month", 1, 31, (), ", or L for the last day"),
+    _CronField(Field.MONTH, "month", 1, 12, MONTHS, ", or JAN to DEC"),
+    _CronField(Field.DOW, "day of week", 0, 7, WEEKDAYS, " (0 and 7 are Sunday), or MON to SUN"),
 )
 
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
-    """`start` and `end` are inclusive. With `working_day`, the cron gives only the time and the months."""
+    """A rule's schedule settings.
+
+    `start` and `end` are inclusive. With `working_day`, the cron gives only the time and the months.
+    """
 
     cron: str
     start: datetime | None = None
@@ -70,12 +75,13 @@ class Schedule:
                 raise ScheduleError(f"{field} must be one of {', '.join(choices)}.")
 
     def covers(self, instant: datetime) -> bool:
+        """Returns whether `instant` is between `start` and `end`."""
         return (self.start is None or self.start <= instant) and (self.end is None or instant <= self.end)
 
 
 @lru_cache(maxsize=16_384)
 def parse_cron(text: str) -> str:
-    """Check a cron and return it as five plain fields."""
+    """Validates a cron and returns it as five normalised fields."""
     if len(text) > 500:
         raise ScheduleError("A cron is at most 500 characters; use ranges (1-5) and steps (*/10).")
     clean = re.sub(r"\s*,\s*", ",", unicodedata.normalize("NFKC", text).replace("–", "-").strip().lower())
@@ -85,9 +91,9 @@ def parse_cron(text: str) -> str:
     if len(fields) != 5:
         why = " Seconds, years and commands are not part of it." if len(fields) > 5 else ""
         raise ScheduleError(f"A cron has {_SHAPE}, but {text!r} has {len(fields)}.{why}")
-    cron = " ".join(map(_field, fields, _COLUMNS))
+    cron = " ".join(map(_normalise_field, fields, _CRON_FIELDS))
     try:
-        simulate(cron)
+        to_cronsim(cron)
     except CronSimError:
         raise ScheduleError(
             f"{text!r} never fires: none of its months has that day. Use L for the last day of a month."
@@ -95,42 +101,44 @@ def parse_cron(text: str) -> str:
     return cron
 
 
-def simulate(cron: str) -> CronSim:
-    """cronsim's reading of a checked cron. Only its fields are used, never its position in time."""
+def to_cronsim(cron: str) -> CronSim:
+    """Parses a validated cron with cronsim. Callers use its fields and never iterate over it."""
     return CronSim(cron, datetime.fromtimestamp(0, UTC))
 
 
-def _field(text: str, column: _Column) -> str:
+def _normalise_field(text: str, spec: _CronField) -> str:
+    """Validates one field of a cron and rewrites it in the form that cronsim accepts."""
     plain = "*" if text == "?" else text
-    for name in column.names:
+    for name in spec.names:
         plain = plain.replace(name, name[:3])
     try:
-        plain = ",".join(_term(term, column) for term in plain.upper().split(","))
-        column.field.parse(plain)
+        plain = ",".join(_normalise_term(term, spec) for term in plain.upper().split(","))
+        spec.field.parse(plain)
     except CronSimError:
         raise ScheduleError(
-            f"{text!r} is not a valid {column.title} in a cron; use {column.low} to {column.high}"
-            f"{column.also}, as a value, a list (a,b), a range (a-b), a step (*/n) or *."
+            f"{text!r} is not a valid {spec.title} in a cron; use {spec.low} to {spec.high}"
+            f"{spec.hint}, as a value, a list (a,b), a range (a-b), a step (*/n) or *."
         ) from None
     return plain
 
 
-def _term(term: str, column: _Column) -> str:
+def _normalise_term(term: str, spec: _CronField) -> str:
+    """Checks the step of one item of a comma-separated list, and splits a range that wraps around."""
     span, slash, step = term.partition("/")
-    values = column.high - column.low + 1
+    values = spec.high - spec.low + 1
     if step.isdecimal() and int(step) > values:
         raise ScheduleError(
-            f"A step of {step} does not fit the {column.title} field, which starts again after "
-            f"{column.high}; put the step in a larger field, as in '0 */2 * * *' for every two hours."
+            f"A step of {step} does not fit the {spec.title} field, which starts again after "
+            f"{spec.high}; put the step in a larger field, as in '0 */2 * * *' for every two hours."
         )
     if "-" not in span:
         return term
-    first, last = (column.field.int(end) for end in span.split("-", 1))
-    if column.field is Field.DOW and first > last:
+    first, last = (spec.field.int(end) for end in span.split("-", 1))
+    if spec.field is Field.DOW and first > last:
         first, last = first % 7, last or 7  # Sunday is both 0 and 7, so FRI-SUN is 5-7.
         term = f"{first}-{last}{slash}{step}"
     if first <= last or slash:
         return term
-    # A range that wraps, such as 22-2 or NOV-FEB, is two ranges to cron.
-    high = 6 if column.field is Field.DOW else column.high
-    return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in ((first, high), (column.low, last)))
+    # cronsim needs a range that wraps, such as 22-2 or NOV-FEB, as two ranges.
+    high = 6 if spec.field is Field.DOW else spec.high
+    return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in ((first, high), (spec.low, last)))

@@ -1,11 +1,11 @@
-"""A timeline in plain English."""
+"""Describes a timeline in plain English."""
 
 from datetime import datetime, time, tzinfo
 
 from dagcue.core.time.date_parsing import MONTHS, WEEKDAYS
 from dagcue.core.time.instant import MOMENT
 from dagcue.core.time.partition import Grain
-from dagcue.core.time.schedule import Schedule, simulate
+from dagcue.core.time.schedule import Schedule, to_cronsim
 from dagcue.core.time.timeline import Timeline
 
 
@@ -16,34 +16,42 @@ def summarise(timeline: Timeline) -> str:
     weeks = timeline.grain is Grain.WEEK
     week_start = f" (weeks start on {WEEKDAYS[timeline.week_start % 7].title()})" if weeks else ""
     if (schedule := timeline.schedule) is None:
-        dated = f", an undated event counting for {_target(timeline)}" if timeline.offset else ""
-        return f"For each {timeline.grain} ({timeline.zone}){dated}{week_start}"
-    clauses = [f"{_when(schedule)} ({timeline.zone})", _days_off(schedule), _bounds(schedule, timeline.zone)]
-    return ", ".join([*filter(None, clauses), f"for {_target(timeline)}{week_start}"])
+        undated_events = (
+            f", an undated event counting for {_describe_offset(timeline)}" if timeline.offset else ""
+        )
+        return f"For each {timeline.grain} ({timeline.zone}){undated_events}{week_start}"
+    clauses = [
+        f"{_describe_cron(schedule)} ({timeline.zone})",
+        _describe_days_off(schedule),
+        _describe_bounds(schedule, timeline.zone),
+    ]
+    return ", ".join([*filter(None, clauses), f"for {_describe_offset(timeline)}{week_start}"])
 
 
-def _when(schedule: Schedule) -> str:
+def _describe_cron(schedule: Schedule) -> str:
     if schedule.working_day is None or schedule.calendar is None:
-        return simulate(schedule.cron).explain()
+        return to_cronsim(schedule.cron).explain()
     minute, hour, *_ = schedule.cron.split()
-    clock = simulate(f"{minute} {hour} * * *").explain().removesuffix(" every day")
-    names = [MONTHS[month - 1].title() for month in sorted(simulate(schedule.cron).months)]
-    months = (
-        "each month" if len(names) == 12 else " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
-    )
-    return (
-        f"{clock} on the {_position(schedule.working_day)} {schedule.calendar.name} working day of {months}"
-    )
+    clock = to_cronsim(f"{minute} {hour} * * *").explain().removesuffix(" every day")
+    names = [MONTHS[month - 1].title() for month in sorted(to_cronsim(schedule.cron).months)]
+    if len(names) == 12:
+        months = "each month"
+    elif len(names) == 1:
+        months = names[0]
+    else:
+        months = f"{', '.join(names[:-1])} and {names[-1]}"
+    return f"{clock} on the {_ordinal(schedule.working_day)} {schedule.calendar.name} working day of {months}"
 
 
-def _position(nth: int) -> str:
+def _ordinal(nth: int) -> str:
+    """Returns an ordinal such as "3rd", or for a negative number "last" or "2nd last"."""
     if nth < 0:
-        return "last" if nth == -1 else f"{_position(-nth)} last"
+        return "last" if nth == -1 else f"{_ordinal(-nth)} last"
     suffix = "th" if nth in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(nth % 10, "th")
     return f"{nth}{suffix}"
 
 
-def _days_off(schedule: Schedule) -> str:
+def _describe_days_off(schedule: Schedule) -> str:
     if schedule.calendar is None or schedule.working_day is not None:
         return ""
     if schedule.on_holiday == "skip":
@@ -51,18 +59,20 @@ def _days_off(schedule: Schedule) -> str:
     return f"moved from a day off to the {schedule.on_holiday} {schedule.calendar.name} working day"
 
 
-def _bounds(schedule: Schedule, zone: tzinfo) -> str:
-    start = f"from {_local(schedule.start, schedule.start, zone)}" if schedule.start else ""
-    end = f"until {_local(schedule.end, schedule.end + MOMENT, zone)}" if schedule.end else ""
+def _describe_bounds(schedule: Schedule, zone: tzinfo) -> str:
+    start = f"from {_format_bound(schedule.start, schedule.start, zone)}" if schedule.start else ""
+    end = f"until {_format_bound(schedule.end, schedule.end + MOMENT, zone)}" if schedule.end else ""
     return f"{start} {end}".strip()
 
 
-def _local(instant: datetime, edge: datetime, zone: tzinfo) -> str:
+def _format_bound(instant: datetime, edge: datetime, zone: tzinfo) -> str:
+    """Formats a bound of the schedule in local time, as a date alone if `edge` is midnight."""
     whole_day = edge.astimezone(zone).time() == time()
     return instant.astimezone(zone).strftime("%Y-%m-%d" if whole_day else "%Y-%m-%d %H:%M")
 
 
-def _target(timeline: Timeline) -> str:
+def _describe_offset(timeline: Timeline) -> str:
+    """Describes which partition a tick or an event is for, such as "the day before"."""
     if timeline.offset == 0:
         return "the time since the tick before" if timeline.grain is Grain.TICK else f"that {timeline.grain}"
     unit = "working day" if timeline.day_calendar else timeline.grain

@@ -8,23 +8,31 @@ from itertools import islice, takewhile
 
 from dagcue.core.time.calendar import Calendar
 from dagcue.core.time.cron_ticks import Firing, Firings
-from dagcue.core.time.date_parsing import LAST_YEAR, ParsedDate, TimeError, parse_date_text
+from dagcue.core.time.date_parsing import FIRST_YEAR, LAST_YEAR, ParsedDate, TimeError, parse_date_text
 from dagcue.core.time.instant import DAY, MOMENT, format_instant, instant_of, local_date
 from dagcue.core.time.partition import Grain, Partition, PartitionError
-from dagcue.core.time.periods import add_periods, hour, period, period_date, period_start, require_year
+from dagcue.core.time.periods import (
+    add_periods,
+    hour_partition,
+    period_date,
+    period_partition,
+    period_start,
+    require_year,
+)
 from dagcue.core.time.schedule import Schedule
 
 MAX_KEY_LENGTH = 200
 MAX_SHIFT = 10_000
 # Enough for a month of minutes.
 MAX_PARTS = 50_000
+_MAX_TICKS_WITHOUT_PARTITION = 100
 
 _NO_TIME = "A partition of grain key is only a name: it has no dates, and nothing comes before or after it."
 
 
 @dataclass(frozen=True, slots=True)
 class Tick:
-    """The schedule fires `at`, for `partition`."""
+    """One firing of a schedule: when it happens, and the partition that it opens."""
 
     at: datetime
     partition: Partition
@@ -32,7 +40,10 @@ class Tick:
 
 @dataclass(frozen=True, slots=True)
 class Timeline:
-    """`week_start` counts from Monday as 0. What names no partition raises `PartitionError`."""
+    """Maps between instants, partitions and ticks for one rule.
+
+    `week_start` counts from Monday as 0. A method raises `PartitionError` if there is no such partition.
+    """
 
     zone: tzinfo
     grain: Grain
@@ -58,140 +69,145 @@ class Timeline:
 
     @property
     def day_calendar(self) -> Calendar | None:
-        """The calendar whose working days an offset or a shift counts, if they count any."""
+        """The calendar whose working days an offset or a shift counts. Only grain `day` has one."""
         return self.schedule.calendar if self.schedule and self.grain is Grain.DAY else None
 
     def parse(self, text: str) -> Partition:
-        """The partition that a key, a date or a timestamp names. The offset plays no part."""
+        """Returns the partition that a key, a date or a timestamp names. The offset is not applied."""
         if self.grain is Grain.KEY:
-            return _key(text)
+            return _key_partition(text)
         try:
-            spelled = parse_date_text(text)
+            parsed = parse_date_text(text)
         except TimeError as error:
             raise PartitionError(str(error)) from None
-        if spelled.clock is None:
-            return self._covering(spelled, text)
-        instant = instant_of(spelled, self.zone)
-        # A tick's key is the end of its span, which the span itself leaves out.
+        if parsed.clock is None:
+            return self._partition_covering(parsed, text)
+        instant = instant_of(parsed, self.zone)
+        # A tick partition's key is the end of its span, and a span excludes its end.
         return self.holding(instant - MOMENT if self.grain is Grain.TICK else instant)
 
     def holding(self, instant: datetime) -> Partition:
-        """The partition with start <= instant < end."""
+        """Returns the partition with start <= instant < end."""
         if self.grain is Grain.KEY:
             raise PartitionError(_NO_TIME)
         if not 1 < instant.year <= LAST_YEAR + 1:
             require_year(instant.year)
         if self.grain is Grain.HOUR:
-            return hour(instant, self.zone)
+            return hour_partition(instant, self.zone)
         if self.grain is Grain.TICK:
-            return self._tick_ending(next(self.firings.unmoved().after(instant), None))
+            return self._tick_partition_ending(next(self.firings.unmoved().after(instant), None))
         return self.of_date(local_date(instant, self.zone))
 
     def of_date(self, day: date) -> Partition:
-        """The partition, of a day or longer, that holds a local date."""
-        return period(period_start(day, self.grain, self.week_start), self.grain, self.zone)
+        """Returns the partition, of a day or longer, that contains a local date."""
+        return period_partition(period_start(day, self.grain, self.week_start), self.grain, self.zone)
 
     def for_event(self, instant: datetime) -> Partition:
-        """The partition of an event that names none."""
+        """Returns the partition for an event that names none, from its time and the rule's offset."""
         return self.shift(self.holding(instant), self.offset)
 
     def shift(self, partition: Partition, n: int) -> Partition:
-        """The partition `n` later, or earlier if negative. With a calendar, days are working days."""
+        """Returns the partition `n` later, or earlier if negative. With a calendar, days are working days."""
         if n == 0:
             return partition
         if abs(n) > MAX_SHIFT:
             raise PartitionError(f"A shift of {n} is too far; the most is {MAX_SHIFT} either way.")
         start, end = _span(partition)
         if self.grain is Grain.HOUR:
-            return hour(start, self.zone, n)
+            return hour_partition(start, self.zone, n)
         if self.grain is Grain.TICK:
             due = self.firings.unmoved()
             firings = due.after(end) if n > 0 else due.before(end)
-            return self._tick_ending(next(islice(firings, abs(n) - 1, None), None))
+            return self._tick_partition_ending(next(islice(firings, abs(n) - 1, None), None))
         if calendar := self.day_calendar:
             return self.of_date(_add_working_days(calendar, period_date(partition), n))
         return self.of_date(add_periods(period_date(partition), self.grain, n))
 
     def parts(self, partition: Partition, grain: Grain | str) -> list[Partition]:
-        """Every local hour or day that the partition touches, days off included."""
+        """Returns every local hour or day that the partition overlaps, days off included."""
         start, end = _span(partition)
         finer = Timeline(self.zone, Grain(grain))
-        return _bounded(finer.between(finer.holding(start), finer.holding(end - MOMENT)))
+        return _collect_limited(finer.between(finer.holding(start), finer.holding(end - MOMENT)))
 
     def between(self, first: Partition, last: Partition) -> Iterator[Partition]:
-        """Every partition from `first` to `last`, both included, whether or not it is scheduled."""
-        return self._onwards(first, _span(last)[1])
+        """Yields every partition from `first` to `last`, inclusive, whether or not it is scheduled."""
+        return self._partitions_from(first, _span(last)[1])
 
     def first_date(self, partition: Partition) -> date:
-        """The local date on which the partition begins."""
+        """Returns the local date on which the partition begins."""
         start, _ = _span(partition)
         if self.grain in (Grain.HOUR, Grain.TICK):
             return local_date(start, self.zone)
         return period_date(partition)
 
     def ticks(self, after: datetime) -> Iterator[Tick]:
-        """The ticks strictly later than `after`, in order, from `start` to `end`."""
+        """Yields the ticks strictly later than `after`, oldest first, within the schedule's bounds."""
         if (schedule := self.schedule) is None:
             return iter(())
         if schedule.start is not None:
             after = max(after, schedule.start - MOMENT)
-        return self._ticks(schedule, self.firings.after(after))
+        return self._to_ticks(schedule, self.firings.after(after))
 
     def ticks_before(self, before: datetime) -> Iterator[Tick]:
-        """The ticks strictly earlier than `before`, newest first, from `end` to `start`."""
+        """Yields the ticks strictly earlier than `before`, newest first, within the schedule's bounds."""
         if (schedule := self.schedule) is None:
             return iter(())
         if schedule.end is not None:
             before = min(before, schedule.end + MOMENT)
-        return self._ticks(schedule, self.firings.before(before))
+        return self._to_ticks(schedule, self.firings.before(before))
 
     def previous_tick(self, at: datetime) -> datetime | None:
-        """When the schedule last fired before `at`, ignoring `start` and `end`."""
+        """Returns when the schedule last fired before `at`, ignoring its `start` and `end`."""
         firing = next(self.firings.before(at), None) if self.schedule else None
         return firing.at if firing else None
 
     def tick_of(self, partition: Partition) -> datetime | None:
-        """When the schedule fires for the partition, if it does, ignoring `start` and `end`."""
+        """Returns when the schedule fires for the partition, if it does, ignoring its `start` and `end`."""
         if self.schedule is None:
             return None
         with suppress(PartitionError):
-            for firing in self._candidates(self.shift(partition, -self.offset)):
+            for firing in self._candidate_firings(self.shift(partition, -self.offset)):
                 if self._partition_of(firing) == partition:
                     return firing.at
         return None
 
     def scheduled_within(self, start: datetime, end: datetime) -> list[Partition]:
-        """The partitions that begin in [start, end) and that the schedule opens."""
+        """Returns the partitions that begin in [start, end) and that the schedule opens."""
         if (schedule := self.schedule) is None or start >= end:
             return []
-        touched = _bounded(self.between(self.holding(start), self.holding(end - MOMENT)))
+        overlapping = _collect_limited(self.between(self.holding(start), self.holding(end - MOMENT)))
         return [
             partition
-            for partition in touched
+            for partition in overlapping
             if _span(partition)[0] >= start and (at := self.tick_of(partition)) and schedule.covers(at)
         ]
 
-    def _covering(self, spelled: ParsedDate, text: str) -> Partition:
+    def _partition_covering(self, parsed: ParsedDate, text: str) -> Partition:
+        """Returns the one partition that contains all of a date or period with no time of day."""
         if self.grain in (Grain.HOUR, Grain.TICK):
             raise PartitionError(
                 f"{text!r} has no time of day, and this rule has a partition for each {self.grain}; "
-                f"write a timestamp such as {spelled.first}T05:00:00Z."
+                f"write a timestamp such as {parsed.first}T05:00:00Z."
             )
-        partition = self.of_date(spelled.first)
-        if period_start(spelled.last, self.grain, self.week_start) != period_date(partition):
+        partition = self.of_date(parsed.first)
+        if period_start(parsed.last, self.grain, self.week_start) != period_date(partition):
             raise PartitionError(
                 f"{text!r} covers more than one {self.grain}, and this rule has a partition for each "
                 f"{self.grain}; write one such as {partition.key}."
             )
         return partition
 
-    def _tick_ending(self, firing: Firing | None) -> Partition:
+    def _tick_partition_ending(self, firing: Firing | None) -> Partition:
+        """Returns the partition of grain `tick` that ends when `firing` is due."""
         previous = next(self.firings.unmoved().before(firing.due), None) if firing else None
         if firing is None or previous is None:
-            raise PartitionError("The schedule has no tick there; use a time within its years.")
+            raise PartitionError(
+                f"The schedule has no tick at that time; use a time from {FIRST_YEAR} to {LAST_YEAR}."
+            )
         return _tick_partition(previous.due, firing.due)
 
-    def _onwards(self, partition: Partition, until: datetime) -> Iterator[Partition]:
+    def _partitions_from(self, partition: Partition, until: datetime) -> Iterator[Partition]:
+        """Yields consecutive partitions from `partition`, as long as they end by `until`."""
         later = self.firings.unmoved().after(_span(partition)[1]) if self.grain is Grain.TICK else iter(())
         while (end := _span(partition)[1]) <= until:
             yield partition
@@ -202,26 +218,29 @@ class Timeline:
             else:
                 partition = self.holding(end)
 
-    def _ticks(self, schedule: Schedule, firings: Iterator[Firing]) -> Iterator[Tick]:
+    def _to_ticks(self, schedule: Schedule, firings: Iterator[Firing]) -> Iterator[Tick]:
+        """Pairs each firing with its partition, and stops at the first one outside the schedule's bounds."""
         failures = 0
         for firing in takewhile(lambda firing: schedule.covers(firing.at), firings):
             try:
                 yield Tick(firing.at, self._partition_of(firing))
             except PartitionError:
-                # A few ticks at the edge of the supported years have no partition; past it, none has.
-                if (failures := failures + 1) > 100:
+                # A few ticks at the edge of the supported years have no partition, so skip them. Beyond the
+                # edge no tick has one, so give up.
+                failures += 1
+                if failures > _MAX_TICKS_WITHOUT_PARTITION:
                     return
 
     def _partition_of(self, firing: Firing) -> Partition:
         if self.grain is Grain.TICK:
-            return self.shift(self._tick_ending(firing), self.offset)
+            return self.shift(self._tick_partition_ending(firing), self.offset)
         if self.grain in (Grain.HOUR, Grain.KEY):
             return self.for_event(firing.due)
-        # By date, so that a tick which DST pushes past midnight keeps its day.
+        # Use the date and not the instant, so that a tick which DST pushes past midnight keeps its day.
         return self.shift(self.of_date(firing.day), self.offset)
 
-    def _candidates(self, unshifted: Partition) -> Iterator[Firing]:
-        """The firings that could be for the partition which is `offset` away from this one."""
+    def _candidate_firings(self, unshifted: Partition) -> Iterator[Firing]:
+        """Yields the firings that may fall in `unshifted`, a partition before the offset is applied."""
         firings = self.firings
         start, end = _span(unshifted)
         if self.grain in (Grain.HOUR, Grain.TICK):
@@ -232,12 +251,13 @@ class Timeline:
         first = period_date(unshifted)
         last = add_periods(first, self.grain, 1) - DAY
         if self.offset and (calendar := self.day_calendar):
-            # Counted from a day off, working days lead to the same date as from a neighbour of it.
+            # Counting working days from a day off reaches the same date as counting from a working day next
+            # to it, so include the days on either side.
             first, last = calendar.next_working(first, -1) or first, calendar.next_working(last) or last
         return filter(None, map(firings.due_on, firings.due_days(first, last)))
 
 
-def _key(text: str) -> Partition:
+def _key_partition(text: str) -> Partition:
     if not 1 <= len(text) <= MAX_KEY_LENGTH:
         raise PartitionError(f"A partition key has 1 to {MAX_KEY_LENGTH} characters; this has {len(text)}.")
     if any(character == "\0" or "\ud800" <= character <= "\udfff" for character in text):
@@ -265,7 +285,8 @@ def _add_working_days(calendar: Calendar, day: date, count: int) -> date:
     return day
 
 
-def _bounded(partitions: Iterable[Partition]) -> list[Partition]:
+def _collect_limited(partitions: Iterable[Partition]) -> list[Partition]:
+    """Collects partitions into a list, and raises if there are more than `MAX_PARTS`."""
     found = list(islice(partitions, MAX_PARTS + 1))
     if len(found) > MAX_PARTS:
         raise PartitionError(f"That spans more than {MAX_PARTS:,} partitions; use a shorter period.")

@@ -1,4 +1,4 @@
-"""What makes a timeline unfit to save, each problem under the field to change."""
+"""Validates a rule's timeline before it is saved. Each error names the field to change."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,45 +11,51 @@ from dagcue.core.time.date_parsing import FIRST_YEAR, LAST_YEAR
 from dagcue.core.time.instant import DAY, MOMENT, format_instant, local_date
 from dagcue.core.time.partition import Grain, PartitionError
 from dagcue.core.time.periods import period_start
-from dagcue.core.time.schedule import Schedule, simulate
+from dagcue.core.time.schedule import Schedule, to_cronsim
 from dagcue.core.time.timeline import Timeline
 
 _MAX_OFFSET = 1000
 _MAX_OFFSETS = {Grain.MONTH: 360, Grain.QUARTER: 120, Grain.YEAR: 30}
 
-# A date falls on every weekday within twelve years; a dense schedule shows its clashes much sooner.
+# How far to search for two ticks in one partition. A date falls on every weekday within twelve years, and a
+# dense schedule shows a clash much sooner.
 _DAYS_CHECKED = 12 * 366
 _TICKS_CHECKED = 800
 _COARSE_TO_FINE = (Grain.YEAR, Grain.QUARTER, Grain.MONTH, Grain.WEEK, Grain.DAY, Grain.HOUR, Grain.TICK)
 
-Problems = Iterator[tuple[str, str]]
+# Pairs of a field path and a message.
+_Errors = Iterator[tuple[str, str]]
 
 
 def timeline_errors(timeline: Timeline, now: datetime) -> dict[str, str]:
-    """Says why a rule with this timeline cannot be saved, as a message by field path."""
-    found = dict(_partition_problems(timeline))
+    """Returns the reasons why a rule with this timeline cannot be saved, as messages by field path."""
+    errors = dict(_partition_errors(timeline))
     if (schedule := timeline.schedule) is None:
-        return found
-    found.update(_bound_problems(schedule))
-    found.update(_calendar_problems(schedule))
-    # Running a schedule whose settings are wrong would only report their consequences.
-    return found or dict(_silence(timeline, schedule, now)) or dict(_repeats(timeline, schedule, now))
+        return errors
+    errors.update(_bound_errors(schedule))
+    errors.update(_calendar_errors(schedule))
+    # Run the schedule only if nothing is wrong so far. Otherwise the errors would be mere consequences.
+    if not errors:
+        errors.update(_never_fires_errors(timeline, schedule, now))
+    if not errors:
+        errors.update(_repeat_errors(timeline, schedule, now))
+    return errors
 
 
-def _partition_problems(timeline: Timeline) -> Problems:
+def _partition_errors(timeline: Timeline) -> _Errors:
     if timeline.grain is Grain.TICK and timeline.schedule is None:
         yield "partition.grain", "Grain tick needs a schedule; add one, or use another grain such as hour."
     if timeline.grain is Grain.KEY and timeline.schedule is not None:
         yield "partition.grain", "Keys come from events, not ticks; remove the schedule, or use grain tick."
     if timeline.grain is Grain.KEY and timeline.offset:
-        yield "partition.offset", "Keys have no order to move along; remove the offset."
+        yield "partition.offset", "Keys have no order, so none is before another; remove the offset."
     elif abs(timeline.offset) > (limit := _MAX_OFFSETS.get(timeline.grain, _MAX_OFFSET)):
         yield "partition.offset", f"That is too far; use an offset from -{limit} to {limit}."
     if timeline.week_start not in range(7):
         yield "partition.week_start", "Use a day of the week, such as monday or sunday."
 
 
-def _bound_problems(schedule: Schedule) -> Problems:
+def _bound_errors(schedule: Schedule) -> _Errors:
     for field, instant in (("start", schedule.start), ("end", schedule.end)):
         if instant and not FIRST_YEAR <= instant.year <= LAST_YEAR:
             yield f"schedule.{field}", f"Use a date from {FIRST_YEAR} to {LAST_YEAR}."
@@ -60,7 +66,7 @@ def _bound_problems(schedule: Schedule) -> Problems:
         )
 
 
-def _calendar_problems(schedule: Schedule) -> Problems:
+def _calendar_errors(schedule: Schedule) -> _Errors:
     needs_calendar = "needs schedule.calendar, such as CN, NYSE or weekdays."
     if schedule.on_holiday != "skip" and schedule.calendar is None:
         yield "schedule.on_holiday", f"on_holiday {needs_calendar}"
@@ -78,8 +84,11 @@ def _calendar_problems(schedule: Schedule) -> Problems:
         yield "schedule.cron", f"working_day picks the day, so the cron must not; write {plain!r}."
 
 
-def _silence(timeline: Timeline, schedule: Schedule, now: datetime) -> Problems:
-    """A schedule that has run its course is fine: its rule must stay editable."""
+def _never_fires_errors(timeline: Timeline, schedule: Schedule, now: datetime) -> _Errors:
+    """Yields an error if the schedule never gives a tick.
+
+    A schedule whose `end` has passed is not an error, because its rule must stay editable.
+    """
     since = schedule.start - MOMENT if schedule.start else now
     firing = next(timeline.firings.after(since), None)
     if firing is None and schedule.calendar and schedule.working_day:
@@ -105,10 +114,11 @@ def _silence(timeline: Timeline, schedule: Schedule, now: datetime) -> Problems:
         yield "partition.offset", message
 
 
-def _repeats(timeline: Timeline, schedule: Schedule, now: datetime) -> Problems:
+def _repeat_errors(timeline: Timeline, schedule: Schedule, now: datetime) -> _Errors:
+    """Yields an error if the schedule fires more than once for one partition."""
     since = local_date(max(now, schedule.start or now), timeline.zone)
     grains = _COARSE_TO_FINE[_COARSE_TO_FINE.index(timeline.grain) :]
-    clashes = (_clash(timeline.firings, grain, timeline.week_start, since) for grain in grains)
+    clashes = (_find_clash(timeline.firings, grain, timeline.week_start, since) for grain in grains)
     if clash := next(clashes):
         better = next(grain for grain, found in zip(grains[1:], clashes, strict=True) if not found)
         message = (
@@ -117,33 +127,37 @@ def _repeats(timeline: Timeline, schedule: Schedule, now: datetime) -> Problems:
         )
         yield "partition.grain", message
     elif timeline.offset and timeline.day_calendar and timeline.firings.moves:
-        yield from _working_day_repeats(replace(timeline, zone=UTC), since)
+        yield from _working_day_repeat_errors(replace(timeline, zone=UTC), since)
 
 
-def _days(firings: Firings, since: date) -> Iterator[date]:
+def _days_to_check(firings: Firings, since: date) -> Iterator[date]:
+    """Yields the due dates from `since` that are searched for a clash."""
     return islice(firings.due_days(since, since + _DAYS_CHECKED * DAY), _TICKS_CHECKED)
 
 
 @lru_cache(maxsize=1024)
-def _clash(firings: Firings, grain: Grain, week_start: int, since: date) -> str | None:
-    """An example of two firings in one partition of that grain, if there is one."""
+def _find_clash(firings: Firings, grain: Grain, week_start: int, since: date) -> str | None:
+    """Describes an example of two firings in one partition of that grain, or returns None."""
     if grain is Grain.TICK:
         return None
     if grain is Grain.HOUR:
-        count = len(simulate(firings.cron).minutes)
+        count = len(to_cronsim(firings.cron).minutes)
         return f"{count} times an hour" if count > 1 else None
     if (count := len(times_of_day(firings.cron))) > 1:
         return f"{count} times a day"
     if grain is not Grain.DAY:
-        for one, other in pairwise(_days(firings, since)):
+        for one, other in pairwise(_days_to_check(firings, since)):
             if period_start(one, grain, week_start) == period_start(other, grain, week_start):
                 return f"on {one} and {other}"
     return None
 
 
-def _working_day_repeats(timeline: Timeline, since: date) -> Problems:
-    """A moved tick counts working days from its day off, and so can meet its neighbour's partition."""
-    days = _days(timeline.firings, since)
+def _working_day_repeat_errors(timeline: Timeline, since: date) -> _Errors:
+    """Yields an error if two ticks get the same partition because the offset counts working days.
+
+    A moved tick counts from the day off on which it was due, so it can reach the same date as its neighbour.
+    """
+    days = _days_to_check(timeline.firings, since)
     try:
         keys = ((day, timeline.shift(timeline.of_date(day), timeline.offset).key) for day in days)
         clash = next(((a, b, key) for (a, key), (b, other) in pairwise(keys) if key == other), None)
