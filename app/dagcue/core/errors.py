@@ -1,4 +1,7 @@
-"""Refusals. The API turns each into a problem document; nothing below it knows about HTTP."""
+"""The errors for a request that is refused.
+
+The API turns each into a problem document, so no layer below it needs to know about HTTP.
+"""
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
@@ -12,7 +15,7 @@ class RequestError(Exception):
 
 
 class Invalid(RequestError):
-    """Wrong input, with messages by dotted field path, such as `conditions.1.min`."""
+    """The input is not valid. `errors` holds messages by dotted field path, such as `conditions.1.min`."""
 
     def __init__(self, errors: Mapping[Any, Any]) -> None:
         self.errors = _flatten(errors, "")
@@ -22,7 +25,7 @@ class Invalid(RequestError):
 
 
 class Malformed(RequestError):
-    """Text that is not the JSON or YAML it should be."""
+    """The text cannot be parsed as JSON or YAML. `cause` is the message without its line number."""
 
     def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(f"line {line}: {message}" if line else message)
@@ -59,10 +62,12 @@ class TooLarge(RequestError):
 
 
 class Unsupported(RequestError):
-    """A body packed in a way that dagcue cannot undo."""
+    """The body has a content type or an encoding that dagcue cannot decode."""
 
 
 class RateLimited(RequestError):
+    """The caller has sent too many requests, and may try again in `retry_after` seconds."""
+
     def __init__(self, message: str, retry_after: int) -> None:
         super().__init__(message)
         self.retry_after = retry_after
@@ -73,23 +78,29 @@ class ServiceUnavailable(RequestError):
 
     def __init__(self, message: str, cause: str | None = None) -> None:
         super().__init__(message)
-        # The driver's own words, for the operator and not for the caller.
+        # The driver's own message. It is for the operator, and is not shown to ordinary callers.
         self.cause = cause
 
 
 def _flatten(errors: Any, path: str) -> dict[str, list[str]]:
+    """Flattens marshmallow's nested errors into lists of messages by dotted field path."""
     if not isinstance(errors, Mapping):
-        return {path or "document": [errors] if isinstance(errors, str) else list(errors)}
+        messages = [errors] if isinstance(errors, str) else list(errors)
+        return {path or "document": messages}
     flat: dict[str, list[str]] = {}
     for key, nested in errors.items():
-        below = path if key == "_schema" else f"{path}.{key!s:.100}" if path else f"{key!s:.100}"
-        for field, messages in _flatten(nested, below).items():
+        if key == "_schema":  # marshmallow's key for an error about the whole object.
+            nested_path = path
+        else:
+            name = str(key)[:100]
+            nested_path = f"{path}.{name}" if path else name
+        for field, messages in _flatten(nested, nested_path).items():
             flat.setdefault(field, []).extend(messages)
     return flat
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or else lists them."""
+    """Returns a sentence that suggests the choice nearest to `word`, or else lists the choices."""
     known = sorted(choices)
     if nearest := get_close_matches(word[:100].lower(), known, n=1):
         return f"Did you mean '{nearest[0]}'?"
@@ -99,5 +110,5 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def quoted(value: Any) -> str:
-    """A user's value, short enough to stand in a message."""
+    """Returns the `repr` of a user's value, cut short enough for a message."""
     return truncate(repr(value), 80)

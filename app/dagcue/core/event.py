@@ -1,4 +1,4 @@
-"""An event: a stored fact from an upstream system."""
+"""Events, which are the facts that upstream systems send to dagcue."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,23 +11,26 @@ EVENT_SCOPE = ("id", "type", "time", "data")
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    # The sender's id. With `type` it is unique.
+    """A stored event."""
+
+    # The sender's id. Together with `type`, it is unique.
     id: str
     type: str
     time: datetime
     partition: str | None
     data: Any
     received_at: datetime
-    # dagcue's own row number; zero until it is stored.
+    # dagcue's own row number. It is zero until the event is stored.
     serial: int = 0
 
     def scope(self) -> dict[str, Any]:
+        """Returns the variables that an event condition's expressions can read."""
         return {"id": self.id, "type": self.type, "time": format_instant(self.time), "data": self.data}
 
 
 @dataclass(frozen=True, slots=True)
 class Incoming:
-    """An event as its sender gave it."""
+    """An event as its sender gave it, before it is stored."""
 
     type: str
     id: str | None = None
@@ -38,5 +41,7 @@ class Incoming:
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
+    """The reply for one event: its id, and whether it had been stored before."""
+
     id: str
     duplicate: bool

@@ -1,4 +1,4 @@
-"""What a caller asks of a list, and the page that comes back."""
+"""Filters and cursor pagination for the lists that the API and the console show."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -12,12 +12,16 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Paging:
+    """Which page to return. `cursor` comes from the previous page's `next`."""
+
     limit: int = 50
     cursor: int | None = None
 
 
 @dataclass(frozen=True)
 class Page(Generic[T]):
+    """One page of a list. `next` is the cursor of the following page, or None on the last."""
+
     items: list[T]
     next: str | None
 

@@ -30,7 +30,8 @@ class AlertKind(StrEnum):
 TASK_KINDS = frozenset(kind for kind in AlertKind if kind.startswith("task_"))
 
 
-# Stored whether or not anyone has asked for them.
+# The kinds that someone should act on. They are the default for `notify`, and are stored even if no entry
+# asks for them.
 NEED_A_PERSON = (
     frozenset(AlertKind) - TASK_KINDS - {AlertKind.LAUNCHED, AlertKind.SUCCEEDED, AlertKind.SKIPPED}
 )
@@ -38,12 +39,15 @@ NEED_A_PERSON = (
 
 @dataclass(frozen=True)
 class Notify:
+    """One `notify` entry: which alerts go to which channels. `tasks` holds globs of task ids."""
+
     channels: tuple[str, ...]
     kinds: frozenset[AlertKind] = NEED_A_PERSON
     tasks: tuple[str, ...] = ("*",)
     message: Template | None = None
 
     def wants(self, kind: AlertKind, task: str | None) -> bool:
+        """Returns whether this entry asks for an alert. `task` is None unless the alert is about a task."""
         return kind in self.kinds and (task is None or any(fnmatchcase(task, glob) for glob in self.tasks))
 
 

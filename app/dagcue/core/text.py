@@ -4,11 +4,14 @@ from collections.abc import Iterable
 
 
 def join_names(names: Iterable[str], most: int = 8) -> str:
-    every = list(names)
-    return ", ".join(every[:most]) + (f" and {len(every) - most} more" if len(every) > most else "")
+    """Joins names with commas. Any beyond the first `most` are counted, as in "a, b and 3 more"."""
+    all_names = list(names)
+    shown = ", ".join(all_names[:most])
+    return f"{shown} and {len(all_names) - most} more" if len(all_names) > most else shown
 
 
 def pluralise(count: int, noun: str) -> str:
+    """Returns a count with its noun, such as "1 rule" or "1,200 rules"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 

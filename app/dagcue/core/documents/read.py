@@ -1,4 +1,4 @@
-"""JSON and YAML as they arrive, read into values that both databases and Airflow can hold."""
+"""Parses untrusted JSON and YAML into values that both databases and Airflow can store."""
 
 import hashlib
 import json
@@ -19,25 +19,30 @@ from dagcue.core.errors import Invalid, Malformed, TooLarge, quoted
 MAX_DEPTH = 32
 MAX_DIGITS = 100
 MAX_YAML_BYTES = 256 * 1024
-# Both are counted with every alias expanded, which is what stops an alias bomb.
+# Both limits are counted with every alias expanded, which stops an alias bomb ("billion laughs").
 MAX_YAML_NODES = 20_000
 MAX_YAML_CHARACTERS = 1024 * 1024
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 _TOO_MANY = f"YAML may hold {MAX_YAML_NODES:,} keys and values at most, with its aliases expanded."
-_TEXT = "tag:yaml.org,2002:str"
+_TEXT_TAG = "tag:yaml.org,2002:str"
 
 
+# Serialises a value as JSON with no spaces and no escaping of non-ASCII text.
 compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 
 
 def digest(*parts: object) -> str:
-    """A short, stable name for values whose `repr` says all there is to them."""
+    """Returns a short, stable hash of the values' `repr`.
+
+    Digests are stored, so the `repr` must describe a value fully and must not change between releases.
+    """
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 
 def decode(raw: bytes) -> str:
+    """Decodes UTF-8 and drops a byte order mark. Raises `Malformed`, with the line, for other bytes."""
     try:
         return raw.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -46,12 +51,13 @@ def decode(raw: bytes) -> str:
 
 
 def read_json(raw: bytes, *, unique_keys: bool = False) -> Any:
+    """Parses JSON and checks that it can be stored. With `unique_keys`, a repeated key is an error."""
     text = decode(raw)
     try:
-        value = json.loads(text, object_pairs_hook=_unique if unique_keys else None)
+        value = json.loads(text, object_pairs_hook=_reject_repeated_keys if unique_keys else None)
     except json.JSONDecodeError as error:
-        problem = json_hint(text, error.pos) or error.msg
-        raise Malformed(f"not valid JSON: {problem} (column {error.colno})", error.lineno) from None
+        message = json_hint(text, error.pos) or error.msg
+        raise Malformed(f"not valid JSON: {message} (column {error.colno})", error.lineno) from None
     except RecursionError:
         raise Malformed(_TOO_DEEP) from None
     except ValueError:
@@ -59,7 +65,7 @@ def read_json(raw: bytes, *, unique_keys: bool = False) -> Any:
     return storable(value)
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _reject_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
@@ -68,7 +74,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 class _Composer(Composer):
-    """Counts as it reads, because reading all of a long list only to refuse it takes seconds."""
+    """Counts nodes as it reads, because reading a huge list only to reject it takes seconds."""
 
     def __init__(self, loader: Any = None) -> None:
         super().__init__(loader)
@@ -83,13 +89,14 @@ class _Composer(Composer):
 
 
 class _Constructor(SafeConstructor):
-    """Leaves dates as the text they were typed as."""
+    """A constructor that leaves dates as text, because JSON has no date type."""
 
 
 _Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
 
 
 def read_yaml(raw: bytes) -> Any:
+    """Parses a single YAML document and checks that it can be stored."""
     documents = read_yaml_documents(raw)
     if len(documents) != 1:
         raise Malformed(f"expected one YAML document, found {len(documents)}")
@@ -97,48 +104,51 @@ def read_yaml(raw: bytes) -> Any:
 
 
 def read_yaml_documents(raw: bytes) -> list[tuple[Any, Node]]:
-    """Each document of a YAML 1.2 stream that is not empty, beside its node, which knows the lines."""
+    """Parses a YAML 1.2 stream. Returns each non-empty document with its node, which has line numbers."""
     if len(raw) > MAX_YAML_BYTES:
         raise TooLarge(f"YAML may be {MAX_YAML_BYTES // 1024} KiB at most. Split it, or send JSON.")
     yaml = YAML(typ="safe", pure=True)
     yaml.Composer, yaml.Constructor = _Composer, _Constructor
-    # Checked while reading: the scanner's time grows with the square of the depth.
+    # The depth is limited while reading, because the scanner's time grows with its square.
     yaml.max_depth = MAX_DEPTH + 1
     text = decode(raw)
     try:
         nodes = list(yaml.compose_all(text))
-        _inspect(nodes)
+        _check_nodes(nodes)
         documents = [(yaml.constructor.construct_document(node), node) for node in nodes]
     except YAMLError as error:
-        raise _malformed(error, text) from None
+        raise _to_malformed(error, text) from None
     except (ValueError, LookupError, TypeError, OverflowError, AssertionError) as error:
-        # What ruamel raises for a value that its tag cannot hold, a wrong escape and an unknown version.
+        # ruamel raises these for a value that does not fit its tag, a bad escape, or an unknown version.
         raise Malformed(f"not valid YAML: {quoted(str(error))}") from None
     return [(value, node) for value, node in documents if value is not None]
 
 
-def _malformed(error: YAMLError, text: str) -> Malformed:
+def _to_malformed(error: YAMLError, text: str) -> Malformed:
+    """Turns ruamel's error into ours, and names the likely cause if it is a common one."""
     mark = getattr(error, "problem_mark", None)
-    problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-    if "'\\t'" in problem:
-        problem = "a tab is used to indent. Use spaces."
-    elif "maximum depth" in problem:
-        problem = _TOO_DEEP
-    elif mark and (slip := yaml_hint(text, mark.line)):
-        return Malformed(f"not valid YAML: {slip[0]}", slip[1] + 1)
-    return Malformed(f"not valid YAML: {problem[:200]}", mark.line + 1 if mark else None)
+    message = getattr(error, "problem", None) or str(error).splitlines()[0]
+    if "'\\t'" in message:
+        message = "a tab is used to indent. Use spaces."
+    elif "maximum depth" in message:
+        message = _TOO_DEEP
+    elif mark and (found := yaml_hint(text, mark.line)):
+        hint, line = found
+        return Malformed(f"not valid YAML: {hint}", line + 1)
+    return Malformed(f"not valid YAML: {message[:200]}", mark.line + 1 if mark else None)
 
 
-def _inspect(roots: list[Node]) -> None:
+def _check_nodes(roots: list[Node]) -> None:
+    """Checks depth and size with every alias expanded, and makes every mapping key text."""
     pending = [(node, 0) for node in roots]
     count, characters = len(roots), 0
     while pending:
         node, depth = pending.pop()
         if depth > MAX_DEPTH:
             raise Malformed(_TOO_DEEP, node.start_mark.line + 1)
-        below = _children(node)
-        pending += [(child, depth + 1) for child in below]
-        count += len(below)
+        children = _children(node)
+        pending += [(child, depth + 1) for child in children]
+        count += len(children)
         characters += len(node.value) if isinstance(node, ScalarNode) else 0
         if count > MAX_YAML_NODES:
             raise TooLarge(_TOO_MANY)
@@ -147,15 +157,16 @@ def _inspect(roots: list[Node]) -> None:
 
 
 def _children(node: Node) -> list[Node]:
+    """Returns a node's children. As a side effect, it tags a mapping's keys as text."""
     if isinstance(node, MappingNode):
         for key, value in node.value:
-            _make_text(key, value)
+            _tag_key_as_text(key, value)
         return [each for pair in node.value for each in pair]
     return list(node.value) if isinstance(node, SequenceNode) else []
 
 
-def _make_text(key: Node, value: Node) -> None:
-    """JSON keys are text. Some YAML slips show up as keys that are not."""
+def _tag_key_as_text(key: Node, value: Node) -> None:
+    """Tags a mapping key as text, as JSON requires. Rejects the keys that common YAML mistakes produce."""
     line = key.start_mark.line + 1
     if not isinstance(key, ScalarNode):
         raise Malformed('a value that starts with {{ needs quotes, as in "{{ partition.key }}"', line)
@@ -164,24 +175,26 @@ def _make_text(key: Node, value: Node) -> None:
             f"the comma before {key.value} starts a new key. Write numbers without commas, as in 100000.",
             line,
         )
-    if not key.style and (slip := key_hint(key.value)):
-        raise Malformed(slip, line)
+    if not key.style and (hint := key_hint(key.value)):
+        raise Malformed(hint, line)
     if not str(key.tag).endswith(":merge"):
-        key.tag = _TEXT
+        key.tag = _TEXT_TAG
 
 
 def storable(value: Any) -> Any:
-    """Returns `value`, or refuses it, naming the place of what cannot be stored."""
-    if found := _flaw(value, 0):
+    """Returns `value`, or raises `Invalid` with the path of the first part that cannot be stored."""
+    if found := _find_unstorable(value, 0):
         *path, message = found
         raise Invalid({".".join(path) or "_schema": message})
     return value
 
 
-def _flaw(value: Any, depth: int) -> list[str] | None:
+def _find_unstorable(value: Any, depth: int) -> list[str] | None:
+    """Finds the first part that cannot be stored. Returns the keys that lead to it, and then a message."""
     if isinstance(value, str):
-        flawed = _UNSTORABLE.search(value)
-        return ["Holds a NUL or half of a surrogate pair, which is not text."] if flawed else None
+        if _UNSTORABLE.search(value):
+            return ["Holds a NUL or half of a surrogate pair, which is not text."]
+        return None
     if isinstance(value, float):
         return None if math.isfinite(value) else ["Must be a finite number."]
     if isinstance(value, int):
@@ -195,13 +208,13 @@ def _flaw(value: Any, depth: int) -> list[str] | None:
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
         if isinstance(key, str) and _UNSTORABLE.search(key):
             return ["A key holds a NUL or half of a surrogate pair, which is not text."]
-        if found := _flaw(item, depth + 1):
+        if found := _find_unstorable(item, depth + 1):
             return [str(key)[:100], *found]
     return None
 
 
 def merge_patch(target: Any, patch: Any) -> Any:
-    """JSON Merge Patch, RFC 7386."""
+    """Returns `target` with a JSON Merge Patch (RFC 7386) applied."""
     if not isinstance(patch, dict):
         return patch
     merged = dict(target) if isinstance(target, dict) else {}

@@ -1,4 +1,4 @@
-"""YAML that every reader takes for the same value, whether it follows version 1.1 or 1.2."""
+"""Writes YAML that means the same to every reader, whether it follows version 1.1 or 1.2."""
 
 import json
 import re
@@ -12,21 +12,23 @@ from ruamel.yaml.representer import SafeRepresenter
 
 from dagcue.core.documents.read import compact
 
-# To one reader or another, 17:00 is a number, 2027-03-01 a date and NO false. So only words go unquoted.
-_WORDS = re.compile(r"(?!(?:y|n|yes|no|on|off|true|false|null|e[-+]?\d+)$)[^\W\d_].*", re.IGNORECASE)
+# Text that is safe without quotes. Some readers take 17:00 for a number, 2027-03-01 for a date and NO for
+# false, so it must start with a letter and must not be such a word.
+_SAFE_UNQUOTED = re.compile(r"(?!(?:y|n|yes|no|on|off|true|false|null|e[-+]?\d+)$)[^\W\d_].*", re.IGNORECASE)
 
 
 class _Representer(SafeRepresenter):
     def represent_str(self, data: str) -> ScalarNode:
         if data.isprintable():
-            style = None if _WORDS.fullmatch(data) else "'"
+            style = None if _SAFE_UNQUOTED.fullmatch(data) else "'"
         else:
-            # A block, as queries are written, unless its spaces or control characters need escapes.
+            # Write multi-line text such as a query as a block, unless leading spaces or control characters
+            # need escapes.
             style = "|" if data[0].isalpha() and data.replace("\n", "").isprintable() else '"'
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
     def represent_float(self, data: float) -> ScalarNode:
-        # Version 1.1 takes 1e+20 for text.
+        # YAML 1.1 reads 1e+20 as text, so write 1.0e+20.
         digits = repr(data) if "." in repr(data) else repr(data).replace("e", ".0e")
         return self.represent_scalar("tag:yaml.org,2002:float", digits)
 
@@ -40,13 +42,13 @@ def write_yaml(value: Any) -> str:
     yaml.Representer = _Representer
     yaml.default_flow_style, yaml.width = False, sys.maxsize
     yaml.representer.sort_base_mapping_type_on_output = False
-    # By way of JSON, which leaves only plain types and no shared object to make an alias of.
+    # A round trip through JSON leaves only plain types, and no shared object that would become an alias.
     yaml.dump(json.loads(compact(value)), text)
     return text.getvalue()
 
 
 def ordered_as(value: Any, model: Any) -> Any:
-    """With its keys in the model's order, as a key that has only moved is no change."""
+    """Returns `value` with its keys in the order of `model`, so that a diff ignores keys that only moved."""
     if isinstance(value, list) and isinstance(model, list):
         return [*map(ordered_as, value, model), *value[len(model) :]]
     if isinstance(value, dict) and isinstance(model, dict):

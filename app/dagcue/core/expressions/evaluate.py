@@ -1,4 +1,4 @@
-"""The expression language: Python-like, over JSON values, with no loops and a bounded cost."""
+"""Evaluates expressions. The language is Python-like, works on JSON, and has no loops and a bounded cost."""
 
 import ast
 import operator
@@ -10,27 +10,28 @@ from itertools import islice
 from typing import Any
 
 from dagcue.core.expressions.functions import FUNCTIONS
-from dagcue.core.expressions.syntax import KEYWORDS, LITERALS, parse, source
+from dagcue.core.expressions.syntax import KEYWORDS, LITERALS, parse, source_text
 from dagcue.core.expressions.values import (
     LIST,
     Budget,
     ExpressionError,
     MissingValueError,
+    check_number,
     check_ordered,
     check_size,
-    checked_number,
     describe,
     need_number,
     need_text,
     need_whole,
     quoted,
-    wrong,
+    wrong_type_error,
 )
 from dagcue.core.text import truncate
 
 __all__ = ["RESERVED", "Expression", "ExpressionError", "compile_expression"]
 
-# The language reads its own words in any letter case; these are the cases that people write.
+# Names that the language uses itself. Keywords and literals are read in any letter case, and these are the
+# three cases that people write.
 RESERVED = frozenset(FUNCTIONS) | {
     spelling for word in (*KEYWORDS, *LITERALS) for spelling in (word, word.title(), word.upper())
 }
@@ -53,92 +54,108 @@ _ORDER: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
 
 @dataclass(frozen=True)
 class Expression:
+    """A compiled expression. Two are equal if their text is."""
+
     text: str
-    # Each variable read, with the keys after it up to the first that is not literal text.
+    # Each variable that it reads, with the literal keys that follow: `a.b[0].c` gives ("a", "b").
     paths: frozenset[tuple[str, ...]] = field(compare=False, repr=False)
     _tree: ast.expr = field(compare=False, repr=False)
 
     def evaluate(self, scope: Mapping[str, Any], budget: Budget | None = None) -> Any:
-        """A JSON value, which may share parts with `scope`. Several expressions may share a `budget`."""
+        """Returns the expression's JSON value, which may share objects with `scope`.
+
+        Pass one `budget` to several expressions to limit their total cost.
+        """
         budget = budget or Budget()
         result = _Evaluation(scope, budget).value(self._tree)
-        check_size(budget.weigh(result) - 1)
+        check_size(budget.measure(result) - 1)
         return result
 
 
 @lru_cache(maxsize=4096)
 def compile_expression(text: str) -> Expression:
+    """Parses and checks an expression. Raises `ExpressionError` if it is not valid."""
     tree = parse(text)
-    return Expression(text, frozenset(_paths(tree)), tree)
+    return Expression(text, frozenset(_find_paths(tree)), tree)
 
 
-def _paths(node: ast.AST, keys: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+def _find_paths(node: ast.AST, keys: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """Yields the paths that a node reads. `keys` are the literal keys that are applied to its value."""
     match node:
         case ast.Name(id=name):
             if name.lower() not in LITERALS:
                 yield (name, *keys)
         case ast.Attribute(value=owner, attr=key):
-            yield from _paths(owner, (key, *keys))
+            yield from _find_paths(owner, (key, *keys))
         case ast.Subscript(value=owner, slice=ast.Constant(value=str() as key)):
-            yield from _paths(owner, (key, *keys))
+            yield from _find_paths(owner, (key, *keys))
         case _:
             for child in node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node):
-                yield from _paths(child)
+                yield from _find_paths(child)
 
 
 class _Evaluation:
+    """One evaluation of a syntax tree, which charges each step to a budget."""
+
     def __init__(self, scope: Mapping[str, Any], budget: Budget) -> None:
         self._scope = scope
         self._budget = budget
 
     def value(self, node: ast.expr) -> Any:
+        """Evaluates one node of the tree, and the nodes below it."""
         self._budget.spend(1)
         match node:
             case ast.Constant():
                 return node.value
             case ast.Name(id=name):
-                return LITERALS[name.lower()] if name.lower() in LITERALS else _item(node, self._scope, name)
+                if name.lower() in LITERALS:
+                    return LITERALS[name.lower()]
+                return _get_item(node, self._scope, name)
             case ast.Attribute():
-                return _item(node, self.value(node.value), node.attr)
+                return _get_item(node, self.value(node.value), node.attr)
             case ast.Subscript(slice=ast.Slice(lower=lower, upper=upper, step=step)):
-                bounds = [bound and self.value(bound) for bound in (lower, upper, step)]
-                return self._at(node, self._slice, self.value(node.value), bounds)
+                bounds = [None if bound is None else self.value(bound) for bound in (lower, upper, step)]
+                return self._call_at(node, self._slice, self.value(node.value), bounds)
             case ast.Subscript():
-                return _item(node, self.value(node.value), self.value(node.slice))
+                return _get_item(node, self.value(node.value), self.value(node.slice))
             case ast.List():
                 return [self.value(item) for item in node.elts]
             case ast.IfExp():
                 return self.value(node.body if self.value(node.test) else node.orelse)
             case ast.BoolOp():
-                return self._either(node)
+                return self._and_or(node)
             case ast.UnaryOp(op=ast.Not()):
                 return not self.value(node.operand)
             case ast.UnaryOp():
-                number = self._at(node, need_number, self.value(node.operand))
+                number = self._call_at(node, need_number, self.value(node.operand))
                 return -number if isinstance(node.op, ast.USub) else +number
             case ast.BinOp():
-                return self._at(node, self._calculate, node.op, self.value(node.left), self.value(node.right))
+                return self._call_at(
+                    node, self._calculate, node.op, self.value(node.left), self.value(node.right)
+                )
             case ast.Compare():
-                return self._chain(node)
+                return self._compare_chain(node)
             case ast.Call(func=ast.Name(id="default"), args=[first, fallback]):
                 return self._default(first, fallback)
             case ast.Call(func=ast.Name(id=name)):
                 arguments = [self.value(argument) for argument in node.args]
-                return self._at(node, FUNCTIONS[name].call, arguments, self._budget)
+                return self._call_at(node, FUNCTIONS[name].call, arguments, self._budget)
         raise AssertionError(f"{type(node).__name__} passed the syntax check")
 
     @staticmethod
-    def _at(node: ast.expr, step: Callable[..., Any], *arguments: Any) -> Any:
-        """Take a step, and say where in the expression it failed."""
+    def _call_at(node: ast.expr, step: Callable[..., Any], *arguments: Any) -> Any:
+        """Calls `step`. If it raises `ExpressionError`, puts the node's text in front of the message."""
         try:
             return step(*arguments)
         except ExpressionError as error:
-            raise type(error)(f"{_brief(node)}: {error}") from None
+            raise type(error)(f"{_excerpt(node)}: {error}") from None
 
-    def _either(self, node: ast.BoolOp) -> Any:
+    def _and_or(self, node: ast.BoolOp) -> Any:
+        """Evaluates `and` or `or`. As in Python, it stops at the deciding operand and returns that."""
+        stop_when = isinstance(node.op, ast.Or)
         for operand in node.values:
             result = self.value(operand)
-            if bool(result) == isinstance(node.op, ast.Or):
+            if bool(result) == stop_when:
                 break
         return result
 
@@ -149,13 +166,13 @@ class _Evaluation:
             result = None
         return self.value(fallback) if result is None else result
 
-    def _slice(self, whole: Any, bounds: list[Any]) -> Any:
-        if not isinstance(whole, (str, *LIST)):
-            raise wrong("text or a list", whole)
+    def _slice(self, sequence: Any, bounds: list[Any]) -> Any:
+        if not isinstance(sequence, (str, *LIST)):
+            raise wrong_type_error("text or a list", sequence)
         start, stop, step = (None if bound is None else need_whole(bound) for bound in bounds)
         if step == 0:
             raise ExpressionError("a slice cannot step by 0")
-        part = whole[start:stop:step]
+        part = sequence[start:stop:step]
         self._budget.scan(part)
         return part
 
@@ -169,56 +186,65 @@ class _Evaluation:
             if isinstance(right, LIST):
                 return [*left, *right]
         try:
-            return checked_number(_ARITHMETIC[type(operation)](need_number(left), need_number(right)))
+            return check_number(_ARITHMETIC[type(operation)](need_number(left), need_number(right)))
         except ZeroDivisionError:
             raise ExpressionError("cannot divide by zero; write a / b if b else 0") from None
 
-    def _chain(self, node: ast.Compare) -> bool:
+    def _compare_chain(self, node: ast.Compare) -> bool:
+        """Evaluates a comparison, which may be a chain such as `1 <= n < 5`."""
         left = self.value(node.left)
         for comparison, operand in zip(node.ops, node.comparators, strict=True):
             right = self.value(operand)
-            if not self._at(node, self._compare, comparison, left, right):
+            if not self._call_at(node, self._compare, comparison, left, right):
                 return False
             left = right
         return True
 
     def _compare(self, comparison: ast.cmpop, left: Any, right: Any) -> bool:
         if isinstance(comparison, ast.In | ast.NotIn):
-            return self._contains(right, left) == isinstance(comparison, ast.In)
+            found = self._contains(right, left)
+            return found if isinstance(comparison, ast.In) else not found
         if left is not None and right is not None:
-            self._budget.weigh(left)
+            self._budget.measure(left)
         if order := _ORDER.get(type(comparison)):
             check_ordered(left, right)
             return order(left, right)
-        return bool(left == right) == isinstance(comparison, ast.Eq | ast.Is)
+        equal = bool(left == right)
+        return equal if isinstance(comparison, ast.Eq | ast.Is) else not equal
 
-    def _contains(self, whole: Any, part: Any) -> bool:
-        if isinstance(whole, Mapping):
-            return isinstance(part, str) and part in whole
-        if not isinstance(whole, (str, *LIST)):
-            raise wrong("text, a list or an object after `in`", whole)
-        self._budget.weigh(whole)
-        return (need_text(part) if isinstance(whole, str) else part) in whole
-
-
-def _brief(node: ast.expr) -> str:
-    return truncate(" ".join(source(node).split()), 80)
+    def _contains(self, container: Any, item: Any) -> bool:
+        if isinstance(container, Mapping):
+            return isinstance(item, str) and item in container
+        if not isinstance(container, (str, *LIST)):
+            raise wrong_type_error("text, a list or an object after `in`", container)
+        self._budget.measure(container)
+        return (need_text(item) if isinstance(container, str) else item) in container
 
 
-def _item(node: ast.expr, owner: Any, key: Any) -> Any:
+def _excerpt(node: ast.expr) -> str:
+    """Returns a node's text on one short line, for an error message."""
+    return truncate(" ".join(source_text(node).split()), 80)
+
+
+def _get_item(node: ast.expr, owner: Any, key: Any) -> Any:
+    """Returns `owner[key]`, or raises `MissingValueError` with the reason why there is no such item."""
     if isinstance(owner, Mapping) and isinstance(key, str):
         if key in owner:
             return owner[key]
-        raise MissingValueError(f"{_brief(node)} is missing{_nearest(key, owner)}")
+        raise MissingValueError(f"{_excerpt(node)} is missing{_suggest_key(key, owner)}")
     if isinstance(owner, (str, *LIST)) and isinstance(key, int):
         if -len(owner) <= key < len(owner):
             return owner[key]
-        raise MissingValueError(f"{_brief(node)} is missing: there are {len(owner)} items, counted from 0")
-    raise MissingValueError(f"{_brief(node)} is missing: {describe(key)} names no part of {describe(owner)}")
+        raise MissingValueError(f"{_excerpt(node)} is missing: there are {len(owner)} items, counted from 0")
+    raise MissingValueError(
+        f"{_excerpt(node)} is missing: {describe(key)} names no part of {describe(owner)}"
+    )
 
 
-def _nearest(key: str, owner: Mapping[str, Any]) -> str:
-    # Bounded, because the keys are a sender's and `default` may discard this message many times over.
+def _suggest_key(key: str, owner: Mapping[str, Any]) -> str:
+    """Returns the end of a missing-key message: the nearest key, or else some of the keys that exist."""
+    # The search is bounded, because a sender chooses the keys, and because `default` may have this message
+    # built and discarded many times.
     names = [name for name in islice(owner, 30) if len(name) <= 40]
     if near := get_close_matches(key[:40], names, 1):
         return f"; did you mean {quoted(near[0])}?"

@@ -27,19 +27,21 @@ from dagcue.core.expressions.values import (
     need_text,
     need_whole,
     quoted,
-    wrong,
+    wrong_type_error,
 )
 
 MAX_PATTERN = 500
-_MAX_NUMERAL = 400
+_MAX_NUMBER_LENGTH = 400
 
 
 @dataclass(frozen=True)
 class Function:
+    """A function that expressions may call, with its checks and its cost."""
+
     run: Callable[..., Any]
-    # Checks, by position, for the arguments that can be judged at save time when they are literals.
+    # Checks by argument position. They run when a rule is saved, if that argument is a literal.
     checks: Mapping[int, Callable[[Any], object]] = field(default_factory=dict)
-    # Steps to pay beforehand, where the work is more than one pass over each argument.
+    # Returns extra steps to charge before the call, for work beyond one pass over each argument.
     cost: Callable[..., int] | None = None
 
     @cached_property
@@ -47,14 +49,17 @@ class Function:
         return inspect.signature(self.run)
 
     def usage(self, name: str) -> str:
-        def shown(parameter: inspect.Parameter) -> str:
+        """Returns the call syntax for an error message, such as `round(number, [digits])`."""
+
+        def describe(parameter: inspect.Parameter) -> str:
             if parameter.kind is parameter.VAR_POSITIONAL:
                 return "..."
             return parameter.name if parameter.default is parameter.empty else f"[{parameter.name}]"
 
-        return f"{name}({', '.join(map(shown, self.signature.parameters.values()))})"
+        return f"{name}({', '.join(map(describe, self.signature.parameters.values()))})"
 
     def call(self, arguments: list[Any], budget: Budget) -> Any:
+        """Runs the function, charges its cost to `budget`, and checks its result against the limits."""
         for argument in arguments:
             budget.scan(argument)
         if self.cost:
@@ -73,32 +78,35 @@ class Function:
 
 def _len(value: Any) -> int:
     if not isinstance(value, (str, Mapping, *LIST)):
-        raise wrong("text, a list or an object", value)
+        raise wrong_type_error("text, a list or an object", value)
     return len(value)
 
 
-def _decimal(value: Any) -> Decimal:
+def _to_decimal(value: Any) -> Decimal:
+    """Converts a number, or a number written as text, to a finite `Decimal`."""
     if isinstance(value, NUMBER):
         return Decimal(str(+need_number(value)))
     try:
-        if isinstance(value, str) and len(value) <= _MAX_NUMERAL:
+        if isinstance(value, str) and len(value) <= _MAX_NUMBER_LENGTH:
             number = Decimal(value)
-            if number.is_finite() and abs(number.adjusted()) <= _MAX_NUMERAL:
+            if number.is_finite() and abs(number.adjusted()) <= _MAX_NUMBER_LENGTH:
                 return number
     except InvalidOperation:
         pass
-    raise wrong("a number written like 1234.5, with no thousands separator", value)
+    raise wrong_type_error("a number written like 1234.5, with no thousands separator", value)
 
 
 def _round(number: Any, digits: Any = 0) -> int | float:
-    """Halves go away from zero, as in a spreadsheet; Python's own `round` takes 2.5 to 2."""
+    """Rounds halves away from zero, as a spreadsheet does. Python's own `round` takes 2.5 to 2."""
     places = max(-MAX_DIGITS, min(MAX_DIGITS, need_whole(digits)))
-    exact = _decimal(need_number(number))
-    rounded = exact.quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP, Context(prec=_MAX_NUMERAL))
+    exact = _to_decimal(need_number(number))
+    rounded = exact.quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP, Context(prec=_MAX_NUMBER_LENGTH))
     return float(rounded) if places > 0 else int(rounded)
 
 
-def _extreme(choose: Callable[[list[Any]], Any]) -> Callable[..., Any]:
+def _min_or_max(choose: Callable[[list[Any]], Any]) -> Callable[..., Any]:
+    """Builds `min` or `max`, which take either one list or several values."""
+
     def extreme(values: Any, *more: Any) -> Any:
         items = [values, *more] if more else need_list(values)
         if not items:
@@ -111,9 +119,9 @@ def _extreme(choose: Callable[[list[Any]], Any]) -> Callable[..., Any]:
 
 
 def _sum(numbers: Any) -> int | float:
-    """Added as decimals, so that amounts of money come to what a ledger says."""
+    """Adds numbers as decimals, so that amounts of money give the same total as a ledger."""
     items = [need_number(item) for item in need_list(numbers)]
-    return sum(items) if all(isinstance(item, int) for item in items) else float(sum(map(_decimal, items)))
+    return sum(items) if all(isinstance(item, int) for item in items) else float(sum(map(_to_decimal, items)))
 
 
 def _split(text: Any, separator: Any = None) -> list[str]:
@@ -137,8 +145,9 @@ def _replace(text: Any, old: Any, new: Any) -> str:
 
 
 def _pluck(items: Any, field: Any) -> list[Any]:
+    """Returns a field of each item. `field` may be a dotted path."""
     values = need_list(items)
-    for key in _pattern(field).split("."):
+    for key in _need_pattern(field).split("."):
         for position, item in enumerate(values):
             if not isinstance(item, Mapping) or key not in item:
                 raise MissingValueError(f"item {position} has no {quoted(field)}")
@@ -157,7 +166,8 @@ def _sorted(items: Any) -> list[Any]:
     return sorted(values)
 
 
-def _pattern(value: Any) -> str:
+def _need_pattern(value: Any) -> str:
+    """Returns `value` if it is text that is short enough to be a pattern, and raises otherwise."""
     if len(need_text(value)) > MAX_PATTERN:
         raise ExpressionError(f"a pattern may have {MAX_PATTERN} characters at most")
     return need_text(value)
@@ -178,48 +188,50 @@ def _compile_regex(pattern: str) -> Any:
         ) from None
 
 
-def _regex(pattern: Any) -> Any:
-    return _compile_regex(_pattern(pattern))
+def _need_regex(pattern: Any) -> Any:
+    return _compile_regex(_need_pattern(pattern))
 
 
 def _extract(text: Any, pattern: Any) -> str | None:
-    regex = _regex(pattern)
+    """Returns the first group of the first match, the whole match if there is no group, or None."""
+    regex = _need_regex(pattern)
     found = regex.search(need_text(text))
     return None if found is None else found.group(1 if regex.groups else 0)
 
 
 def _regex_cost(budget: Budget, text: Any, pattern: Any) -> int:
-    # RE2's worst case is every instruction at every character, copying each group's bounds.
-    regex = _regex(pattern)
+    # In the worst case, RE2 runs every instruction at every character and copies each group's bounds.
+    regex = _need_regex(pattern)
     size: int = regex.programsize * (1 + regex.groups // 8)
     return size * (CHARACTERS_PER_STEP + len(need_text(text))) // CHARACTERS_PER_STEP
 
 
 def _glob_cost(budget: Budget, text: Any, glob: Any) -> int:
-    return len(need_text(text)) * len(_pattern(glob)) // (4 * CHARACTERS_PER_STEP)
+    return len(need_text(text)) * len(_need_pattern(glob)) // (4 * CHARACTERS_PER_STEP)
 
 
 def _pluck_cost(budget: Budget, items: Any, field: Any) -> int:
-    return len(need_list(items)) * _pattern(field).count(".")
+    return len(need_list(items)) * _need_pattern(field).count(".")
 
 
 def _deep_cost(budget: Budget, value: Any, *others: Any) -> int:
-    """Several passes over every part of the first argument, as in writing it out or sorting it."""
-    budget.weigh(value)
+    """Charges for several passes over all of the first argument, as serialising or sorting it takes."""
+    budget.measure(value)
     return 4 * len(value) if isinstance(value, LIST) else 0
 
 
+# Users see the parameter names of these functions, in the usage that error messages give.
 FUNCTIONS: Mapping[str, Function] = {
-    # The evaluator gives `default` its meaning, because its first argument may fail.
+    # The evaluator implements `default` itself, because evaluating its first argument may fail.
     "default": Function(lambda value, fallback: value),
     "len": Function(_len),
-    "int": Function(lambda value: int(_decimal(value))),
-    "float": Function(lambda value: float(_decimal(value))),
+    "int": Function(lambda value: int(_to_decimal(value))),
+    "float": Function(lambda value: float(_to_decimal(value))),
     "str": Function(as_text, cost=_deep_cost),
     "abs": Function(lambda number: abs(need_number(number))),
     "round": Function(_round),
-    "min": Function(_extreme(min), cost=_deep_cost),
-    "max": Function(_extreme(max), cost=_deep_cost),
+    "min": Function(_min_or_max(min), cost=_deep_cost),
+    "max": Function(_min_or_max(max), cost=_deep_cost),
     "sum": Function(_sum, cost=_deep_cost),
     "lower": Function(lambda text: need_text(text).lower()),
     "upper": Function(lambda text: need_text(text).upper()),
@@ -229,9 +241,9 @@ FUNCTIONS: Mapping[str, Function] = {
     "replace": Function(_replace),
     "startswith": Function(lambda text, prefix: need_text(text).startswith(need_text(prefix))),
     "endswith": Function(lambda text, suffix: need_text(text).endswith(need_text(suffix))),
-    "matches": Function(lambda text, glob: fnmatchcase(text, glob), {1: _pattern}, _glob_cost),
-    "extract": Function(_extract, {1: _regex}, _regex_cost),
-    "pluck": Function(_pluck, {1: _pattern}, _pluck_cost),
+    "matches": Function(lambda text, glob: fnmatchcase(text, glob), {1: _need_pattern}, _glob_cost),
+    "extract": Function(_extract, {1: _need_regex}, _regex_cost),
+    "pluck": Function(_pluck, {1: _need_pattern}, _pluck_cost),
     "unique": Function(_unique, cost=_deep_cost),
     "sorted": Function(_sorted, cost=_deep_cost),
     "any": Function(lambda items: any(need_list(items))),

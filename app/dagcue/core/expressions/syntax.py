@@ -11,7 +11,7 @@ import re
 from difflib import get_close_matches
 
 from dagcue.core.expressions.functions import FUNCTIONS
-from dagcue.core.expressions.values import UNSTORABLE, ExpressionError, checked_number, quoted
+from dagcue.core.expressions.values import UNSTORABLE, ExpressionError, check_number, quoted
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 40
@@ -20,7 +20,7 @@ KEYWORDS = frozenset({"and", "or", "not", "in", "is", "if", "else"})
 LITERALS = {"true": True, "false": False, "null": None, "none": None}
 
 STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_TOKEN = re.compile(
+_LEXEME = re.compile(
     rf"""(?P<space>[\s\ufeff]+)
     |(?P<string>r?(?:{STRING}))
     |(?P<date>[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}})
@@ -32,6 +32,9 @@ _TOKEN = re.compile(
 _NUMBER = re.compile(r"(0|[1-9][0-9]*(_[0-9]+)*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _SYMBOLS = frozenset(["==", "!=", "<=", ">=", "//", *"<>+-*/%()[].,:"])
 _ESCAPES = {"\\": "\\", "'": "'", '"': '"', "n": "\n", "t": "\t"}
+# The functions to suggest for the Python methods that people try.
+_PYTHON_NAMES = {"get": ["default"], "strftime": ["format_date"], "strip": ["trim"]}
+# Advice for each symbol that is not allowed.
 _HINTS = {
     "=": "compare with ==, and give a function its arguments in order, without names",
     "<>": "write !=",
@@ -54,36 +57,41 @@ _HINTS = {
 
 
 def parse(text: str) -> ast.expr:
+    """Parses an expression into a checked tree. Raises `ExpressionError`, with advice, if it is not valid."""
     if not text.strip():
         raise ExpressionError("the expression is empty")
     if len(text) > MAX_LENGTH:
         raise ExpressionError(f"an expression may have {MAX_LENGTH:,} characters at most")
     if UNSTORABLE.search(text):
         raise ExpressionError("the expression holds a NUL or a broken character; type it again")
-    mask = _TOKEN.sub(_mask, text)
+    mask = _LEXEME.sub(_mask, text)
     # Python would take leading space for an indent.
     indent = len(mask) - len(mask.lstrip())
     try:
         tree = ast.parse(mask[indent:], mode="eval").body
     except SyntaxError as error:
-        raise ExpressionError(_explain(text, mask, indent, error)) from None
+        raise ExpressionError(_explain_syntax_error(text, mask, indent, error)) from None
     except (RecursionError, MemoryError):
-        raise _too_deep() from None
+        raise _too_deep_error() from None
     _check(tree, text[indent:], 1)
     return tree
 
 
-def source(node: ast.expr) -> str:
-    """The text that a checked node was read from."""
+def source_text(node: ast.expr) -> str:
+    """Returns the text that a checked node was parsed from."""
     return str(vars(node)["source"])
 
 
-def _too_deep() -> ExpressionError:
+def _too_deep_error() -> ExpressionError:
     return ExpressionError(f"an expression may nest or chain {MAX_DEPTH} operations at most")
 
 
-def _mask(token: re.Match[str]) -> str:
-    text, kind = token[0], token.lastgroup
+def _mask(lexeme: re.Match[str]) -> str:
+    """Returns the text of the same length that Python's parser sees in place of one lexeme.
+
+    Raises `ExpressionError` for a lexeme that the language does not have.
+    """
+    text, kind = lexeme[0], lexeme.lastgroup
     if kind == "space":
         return " " * len(text)
     if kind == "string":
@@ -98,7 +106,7 @@ def _mask(token: re.Match[str]) -> str:
             )
         return text
     if kind == "name" and text.isidentifier():
-        is_field = token.string[: token.start()].rstrip().endswith(".")
+        is_field = lexeme.string[: lexeme.start()].rstrip().endswith(".")
         return text.lower() if text.lower() in KEYWORDS and not is_field else "x" * len(text)
     if text in _SYMBOLS:
         return text
@@ -108,9 +116,10 @@ def _mask(token: re.Match[str]) -> str:
     raise ExpressionError(f"{quoted(text)} is not allowed here; {hint}")
 
 
-def _explain(text: str, mask: str, indent: int, error: SyntaxError) -> str:
+def _explain_syntax_error(text: str, mask: str, indent: int, error: SyntaxError) -> str:
+    """Turns Python's `SyntaxError` into advice for the expression's author."""
     if "too many nested" in error.msg:
-        return str(_too_deep())
+        return str(_too_deep_error())
     if mask.count("(") != mask.count(")") or mask.count("[") != mask.count("]"):
         return f"the brackets of {quoted(text)} do not match"
     if re.search(r"\bfor\b.+\bin\b", text):
@@ -124,31 +133,33 @@ def _explain(text: str, mask: str, indent: int, error: SyntaxError) -> str:
 
 
 def _check(node: ast.expr, text: str, depth: int) -> None:
-    """Refuse all but the allowed syntax, and put back what the mask hid."""
+    """Rejects any syntax that is not allowed, and restores the names and strings that the mask hid."""
     if depth > MAX_DEPTH:
-        raise _too_deep()
-    vars(node)["source"] = spelt = text[node.col_offset : node.end_col_offset]
+        raise _too_deep_error()
+    vars(node)["source"] = original = text[node.col_offset : node.end_col_offset]
     match node:
         case ast.Name():
-            node.id = spelt
+            node.id = original
         case ast.Attribute():
-            node.attr = spelt[-len(node.attr) :]
+            node.attr = original[-len(node.attr) :]
         case ast.Constant(value=str()):
-            node.value = _unquote(spelt)
+            node.value = _unquote(original)
         case ast.Constant(value=int() | float() as number):
-            checked_number(number)
+            check_number(number)
         case ast.Compare():
-            node.comparators = [_listed(*pair) for pair in zip(node.ops, node.comparators, strict=True)]
+            node.comparators = [
+                _tuple_to_list(*pair) for pair in zip(node.ops, node.comparators, strict=True)
+            ]
         case ast.Tuple():
             raise ExpressionError(
-                f"{quoted(spelt)} has a stray comma; write a number as 100000 or 0.5, and a list as [1, 2]"
+                f"{quoted(original)} has a stray comma; write a number as 100000 or 0.5, and a list as [1, 2]"
             )
         case ast.Call(keywords=[]) | ast.BoolOp() | ast.BinOp() | ast.UnaryOp() | ast.IfExp():
             pass
         case ast.Subscript() | ast.Slice() | ast.List():
             pass
         case _:
-            raise ExpressionError(f"{quoted(spelt)} is not part of the expression language")
+            raise ExpressionError(f"{quoted(original)} is not part of the expression language")
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.expr):
             _check(child, text, depth + 1)
@@ -158,36 +169,38 @@ def _check(node: ast.expr, text: str, depth: int) -> None:
         _check_is(node)
 
 
-def _unquote(spelt: str) -> str:
-    if not re.fullmatch(f"r?(?:{STRING})", spelt, re.DOTALL):
-        raise ExpressionError(f"{quoted(spelt)} is two texts side by side; put a comma or + between them")
-    if spelt[0] == "r":
-        return spelt[2:-1]
-    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[0]), spelt[1:-1])
+def _unquote(original: str) -> str:
+    """Returns the value of a string literal. A backslash that starts no known escape is kept."""
+    if not re.fullmatch(f"r?(?:{STRING})", original, re.DOTALL):
+        raise ExpressionError(f"{quoted(original)} is two texts side by side; put a comma or + between them")
+    if original[0] == "r":
+        return original[2:-1]
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[0]), original[1:-1])
 
 
-def _listed(operator: ast.cmpop, right: ast.expr) -> ast.expr:
-    """`x in (1, 2)`, as SQL writes it."""
+def _tuple_to_list(operator: ast.cmpop, right: ast.expr) -> ast.expr:
+    """Turns the tuple in `x in (1, 2)` into a list, because that is how SQL writes it."""
     if isinstance(operator, ast.In | ast.NotIn) and isinstance(right, ast.Tuple):
         return ast.copy_location(ast.List(right.elts, ast.Load()), right)
     return right
 
 
 def _check_is(node: ast.Compare) -> None:
+    """Allows only null, true or false after `is`."""
     for operator, right in zip(node.ops, node.comparators, strict=True):
-        if isinstance(operator, ast.Is | ast.IsNot) and source(right).lower() not in LITERALS:
+        if isinstance(operator, ast.Is | ast.IsNot) and source_text(right).lower() not in LITERALS:
             raise ExpressionError(
-                f"in {quoted(source(node))}, compare with == or !=; `is` takes only null, true or false, "
-                "and default(x, null) is null where x is missing"
+                f"in {quoted(source_text(node))}, compare with == or !=; `is` takes only null, true or "
+                "false, and default(x, null) is null where x is missing"
             )
 
 
 def _check_call(node: ast.Call) -> None:
-    name = node.func.attr if isinstance(node.func, ast.Attribute) else source(node.func)
+    """Checks a call's function name, its number of arguments, and those arguments that are literals."""
+    name = node.func.attr if isinstance(node.func, ast.Attribute) else source_text(node.func)
     function = FUNCTIONS.get(name)
     if function is None:
-        near = {"get": ["default"], "strftime": ["format_date"], "strip": ["trim"]}.get(name)
-        near = near or get_close_matches(name.lower(), FUNCTIONS, 1)
+        near = _PYTHON_NAMES.get(name) or get_close_matches(name.lower(), FUNCTIONS, 1)
         hint = f"write {FUNCTIONS[near[0]].usage(near[0])}" if near else f"use {', '.join(FUNCTIONS)}"
         raise ExpressionError(f"there is no function {quoted(name)}; {hint}")
     if not isinstance(node.func, ast.Name):
@@ -196,7 +209,7 @@ def _check_call(node: ast.Call) -> None:
         function.signature.bind(*node.args)
     except TypeError:
         raise ExpressionError(
-            f"{quoted(source(node))} has the wrong number of arguments; write {function.usage(name)}"
+            f"{quoted(source_text(node))} has the wrong number of arguments; write {function.usage(name)}"
         ) from None
     for position, argument in enumerate(node.args):
         if isinstance(argument, ast.Constant) and position in function.checks:

@@ -1,4 +1,4 @@
-"""The values that expressions work on, which are JSON's, and the limits on working with them."""
+"""Type checks for the JSON values that expressions work on, and the limits on their size and cost."""
 
 import json
 import math
@@ -8,31 +8,31 @@ from typing import Any
 
 from dagcue.core.text import truncate
 
-# Characters in a text that an expression makes, and in its whole result.
+# The most characters in any text that an expression builds, and in its whole result.
 MAX_SIZE = 1024 * 1024
 MAX_VALUE_DEPTH = 64
-# A step is one value, or 50 characters, looked at. The whole budget is a fraction of a second.
+# One step is looking at one value or at 50 characters. The whole budget takes a fraction of a second.
 MAX_STEPS = 500_000
 CHARACTERS_PER_STEP = 50
-# As wide as a warehouse's widest DECIMAL.
+# This is the precision of a warehouse's widest DECIMAL.
 MAX_DIGITS = 38
 
 LIST = (list, tuple)
 NUMBER = (int, float)
-# JSON can spell these, but PostgreSQL and UTF-8 cannot hold them.
+# NUL and lone surrogates. JSON can express them, but PostgreSQL and UTF-8 cannot hold them.
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 class ExpressionError(ValueError):
-    """An expression or template that is wrongly written, or has no value in the scope it is given."""
+    """An expression or template is not valid, or cannot be evaluated in the given scope."""
 
 
 class MissingValueError(ExpressionError):
-    """A key, item or value that is not there: the one failure that `default` replaces."""
+    """A key, item or value is missing. This is the only error that `default` replaces."""
 
 
 class Budget:
-    """The steps left to one evaluation."""
+    """Counts the steps that an evaluation has left, and raises when they run out."""
 
     def __init__(self) -> None:
         self._left = MAX_STEPS
@@ -43,14 +43,14 @@ class Budget:
             raise ExpressionError(f"this takes more than {MAX_STEPS:,} steps; work on less data")
 
     def scan(self, value: Any) -> None:
-        """Pay for one pass over a text or the top level of a list."""
+        """Charges for one pass over a text, or over the top level of a list."""
         if isinstance(value, str):
             self.spend(len(value) // CHARACTERS_PER_STEP)
         elif isinstance(value, LIST):
             self.spend(len(value))
 
-    def weigh(self, value: Any, depth: int = 0) -> int:
-        """Pay for a pass over all of a value, check that it is JSON, and return roughly its characters."""
+    def measure(self, value: Any, depth: int = 0) -> int:
+        """Returns a value's rough size in characters. Also checks that it is JSON, and charges for that."""
         self.spend(1)
         if isinstance(value, str):
             self.scan(value)
@@ -58,13 +58,13 @@ class Budget:
                 raise ExpressionError(f"{describe(value)} holds a NUL or a broken character")
             return len(value) + 1
         if value is None or isinstance(value, NUMBER):
-            return len(str(value if value is None else checked_number(value))) + 1
+            return len(str(value if value is None else check_number(value))) + 1
         if depth >= MAX_VALUE_DEPTH:
             raise ExpressionError(f"a value is nested more than {MAX_VALUE_DEPTH} deep")
         if isinstance(value, LIST):
-            return 2 + sum(self.weigh(item, depth + 1) for item in value)
+            return 2 + sum(self.measure(item, depth + 1) for item in value)
         if isinstance(value, Mapping):
-            return 2 + sum(self.weigh(key) + self.weigh(item, depth + 1) for key, item in value.items())
+            return 2 + sum(self.measure(key) + self.measure(item, depth + 1) for key, item in value.items())
         raise ExpressionError(f"a {type(value).__name__} is not a JSON value")
 
 
@@ -75,7 +75,8 @@ def check_size(characters: int) -> None:
         )
 
 
-def checked_number(number: int | float) -> int | float:
+def check_number(number: int | float) -> int | float:
+    """Returns `number` if it is finite and within `MAX_DIGITS`, and raises otherwise."""
     if isinstance(number, float):
         if not math.isfinite(number):
             raise ExpressionError("a number is too large, or is not a number")
@@ -85,61 +86,62 @@ def checked_number(number: int | float) -> int | float:
 
 
 def as_text(value: Any) -> str:
-    """Text as it is, and anything else as JSON."""
+    """Returns text unchanged, and any other value as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=dict)
 
 
 def quoted(text: str) -> str:
-    """The start of a text, fit for a message: `repr` escapes what a log or a database would refuse."""
+    """Quotes the start of a text for a message. `repr` escapes what a log or a database would reject."""
     return repr(truncate(text, 60))
 
 
 def describe(value: Any) -> str:
+    """Describes a value for an error message, such as "the number 5" or "a list"."""
     if isinstance(value, str):
         return f"the text {quoted(value)}"
     if value is None or isinstance(value, bool):
         return as_text(value)
     if isinstance(value, NUMBER):
-        return f"the number {checked_number(value)}"
+        return f"the number {check_number(value)}"
     return "a list" if isinstance(value, LIST) else "an object"
 
 
-def wrong(needed: str, value: Any) -> ExpressionError:
-    """The error for a value of the wrong kind. Null counts as missing, so that `default` replaces it."""
+def wrong_type_error(needed: str, value: Any) -> ExpressionError:
+    """Returns the error for a value of the wrong type. Null counts as missing, so `default` replaces it."""
     error = MissingValueError if value is None else ExpressionError
     return error(f"needs {needed}, not {describe(value)}")
 
 
 def need_text(value: Any) -> str:
     if not isinstance(value, str):
-        raise wrong("text (str(...) makes it)", value)
+        raise wrong_type_error("text (str(...) converts a value to text)", value)
     return value
 
 
 def need_number(value: Any) -> int | float:
     if not isinstance(value, NUMBER):
-        raise wrong("a number (int(...) and float(...) read one from text)", value)
-    return checked_number(value)
+        raise wrong_type_error("a number (int(...) and float(...) read one from text)", value)
+    return check_number(value)
 
 
 def need_whole(value: Any) -> int:
     number = need_number(value)
     if number != int(number):
-        raise wrong("a whole number", value)
+        raise wrong_type_error("a whole number", value)
     return int(number)
 
 
 def need_list(value: Any) -> list[Any]:
     if not isinstance(value, LIST):
-        raise wrong("a list", value)
+        raise wrong_type_error("a list", value)
     return list(value)
 
 
 def check_ordered(left: Any, right: Any) -> None:
-    """Only two numbers, or two texts, have an order."""
+    """Raises unless the values are two numbers or two texts, the only pairs that have an order."""
     if any(isinstance(left, kind) and isinstance(right, kind) for kind in (str, NUMBER)):
         return
-    problem = f"cannot compare {describe(left)} with {describe(right)}"
+    message = f"cannot compare {describe(left)} with {describe(right)}"
     if left is None or right is None:
-        raise MissingValueError(f"{problem}; default(x, 0) gives null a value")
-    raise ExpressionError(f"{problem}; compare two numbers or two texts (int(...) reads a number from text)")
+        raise MissingValueError(f"{message}; default(x, 0) gives null a value")
+    raise ExpressionError(f"{message}; compare two numbers or two texts (int(...) reads a number from text)")
