@@ -26,8 +26,8 @@ log = structlog.get_logger()
 
 routes = Routes("Hooks")
 
-# What an OpenLineage client adds to its URL.
-_LINEAGE = "api/v1/lineage"
+# The path that an OpenLineage client appends to its URL.
+_LINEAGE_PATH = "api/v1/lineage"
 _RECEIPTS = ReceiptsSchema()
 
 
@@ -39,12 +39,12 @@ class LastEventSchema(Schema):
 
 class ConfirmationSchema(Schema):
     topic = reply_fields.string("The SNS topic.")
-    url = reply_fields.string("Open it to confirm. Null if the link that came was not one of SNS.", null=True)
-    received_at = reply_fields.instant("When it came. It is good for two days.")
+    url = reply_fields.string("Open it to confirm. Null if the link received was not an SNS URL.", null=True)
+    received_at = reply_fields.instant("When it arrived. The link is valid for two days.")
 
 
 class HookSchema(Schema):
-    name = reply_fields.string("It receives at `POST /v1/hooks/{name}`.")
+    name = reply_fields.string("Senders deliver to `POST /v1/hooks/{name}`.")
     format = reply_fields.string("The sender's format.", of=FORMATS)
     last_event = reply_fields.one("The last event that it stored.", LastEventSchema, null=True)
     confirmations = reply_fields.several("Subscriptions that have not delivered yet.", ConfirmationSchema)
@@ -62,40 +62,47 @@ def list_hooks(call: Call) -> Any:
 
 
 def mount_receivers(app: Flask, rt: Runtime) -> None:
-    """The routes that take a sender's own signature in place of a token."""
-    by_name = partial(_by_name, rt)
-    # No sender follows a redirect, so each spelling of the address is served as it is.
-    for path in ("/v1/hooks/<name>", "/v1/hooks/<name>/", f"/v1/hooks/<name>/{_LINEAGE}"):
+    """Adds the routes that receive webhooks. They authenticate with a hook's secret, not an API token."""
+    by_name = partial(_receive_by_name, rt)
+    # Senders do not follow redirects, so each spelling of the URL is served directly.
+    for path in ("/v1/hooks/<name>", "/v1/hooks/<name>/", f"/v1/hooks/<name>/{_LINEAGE_PATH}"):
         app.add_url_rule(path, "receive_hook", by_name, methods=["POST", "OPTIONS"])
-    app.add_url_rule(f"/v1/hooks/{_LINEAGE}", "receive_lineage", partial(_by_secret, rt), methods=["POST"])
+    app.add_url_rule(
+        f"/v1/hooks/{_LINEAGE_PATH}", "receive_lineage", partial(_receive_by_secret, rt), methods=["POST"]
+    )
 
 
-def _by_name(rt: Runtime, name: str) -> Response:
-    hook, sent = hooks.get_hook(rt, name), _request(rt)
-    greeting = hooks.greet(hook, sent)
-    if greeting or request.method == "OPTIONS":
-        return _reply({"items": []}, {"Allow": "POST, OPTIONS", **(greeting or {})})
-    return _receive(rt, [hook], sent)
+def _receive_by_name(rt: Runtime, name: str) -> Response:
+    """Handles a handshake or a delivery for the hook that the URL names."""
+    hook, hook_request = hooks.get_hook(rt, name), _read_request(rt)
+    handshake_headers = hooks.answer_handshake(hook, hook_request)
+    if handshake_headers or request.method == "OPTIONS":
+        return _reply({"items": []}, {"Allow": "POST, OPTIONS", **(handshake_headers or {})})
+    return _receive(rt, [hook], hook_request)
 
 
-def _by_secret(rt: Runtime) -> Response:
-    """OpenLineage's Python client drops the hook's name from a URL that does not end in a slash."""
-    return _receive(rt, hooks.hooks_of_format(rt, "openlineage"), _request(rt))
+def _receive_by_secret(rt: Runtime) -> Response:
+    """Handles an OpenLineage delivery whose URL names no hook, and finds the hook by its secret.
+
+    OpenLineage's Python client drops the hook's name from a URL that does not end in a slash.
+    """
+    return _receive(rt, hooks.hooks_of_format(rt, "openlineage"), _read_request(rt))
 
 
-def _request(rt: Runtime) -> Request:
+def _read_request(rt: Runtime) -> Request:
     tokens = tuple(request.args[name] for name in ("token", "access_token") if name in request.args)
     return Request(request.method, lower_case_headers(), tokens, raw_body(), rt.db.now())
 
 
-def _receive(rt: Runtime, candidates: Sequence[HookSettings], sent: Request) -> Response:
+def _receive(rt: Runtime, candidates: Sequence[HookSettings], hook_request: Request) -> Response:
+    """Authenticates the sender as one of the `candidates`, and stores the delivery's events."""
     try:
-        hook = hooks.authenticate_sender(rt, candidates, sent, request.remote_addr or "")
-        received = hooks.receive(rt, hook, sent.headers, decoded_body())
+        hook = hooks.authenticate_sender(rt, candidates, hook_request, request.remote_addr or "")
+        received = hooks.receive(rt, hook, hook_request.headers, decoded_body())
     except (RateLimited, ServiceUnavailable):
         raise
     except RequestError as error:
-        # Few senders show the reply to anyone.
+        # Log the reason, because few senders show the response to anyone.
         why = hide_secrets(str(error), [secret for each in candidates for secret in each.secrets])
         log.warning("hook_refused", hook=",".join(each.name for each in candidates), why=why)
         raise
@@ -109,7 +116,7 @@ def _reply(body: Any, headers: Mapping[str, str] | None = None) -> Response:
 
 
 def describe_receivers(spec: APISpec) -> None:
-    """Their OpenAPI entries."""
+    """Adds the route that receives webhooks to the OpenAPI document."""
     name = {"name": "name", "in": "path", "required": True, "description": "The hook's name."}
     token = {"name": "token", "in": "query", "description": "The hook's secret, if the sender signs nothing."}
     handshake = {
@@ -121,7 +128,7 @@ def describe_receivers(spec: APISpec) -> None:
         "operationId": "receive_hook",
         "tags": [routes.tag],
         "summary": "Receive a webhook in its sender's own format.",
-        "description": "It takes the hook's secret, as a signature or a token, and not a token of dagcue's.",
+        "description": "Authenticate with the hook's secret, as a signature or a token, not an API token.",
         "security": [],
         "parameters": [each | {"schema": {"type": "string"}} for each in (name, token)],
         "requestBody": {
@@ -133,7 +140,7 @@ def describe_receivers(spec: APISpec) -> None:
                 "content": {"application/json": {"schema": {"anyOf": [ref("Receipts"), handshake]}}},
             },
             "default": {
-                "description": "A refusal.",
+                "description": "An error.",
                 "content": {"application/problem+json": {"schema": ref("Problem")}},
             },
         },

@@ -1,4 +1,4 @@
-"""A dagcue with the hooks of the manual, loaded from the manual."""
+"""Fixtures that start a dagcue with hooks, by default those in docs/events.md."""
 
 import pytest
 
@@ -13,12 +13,12 @@ def hooked(start, tmp_path):
 
 @pytest.fixture
 def hooked_with(replicas, clock, tmp_path):
-    """From the text of an operator's file, and `Settings` fields."""
+    """Returns a function that starts a dagcue from the text of a dagcue.toml and `Settings` fields."""
     return lambda toml, **fields: Hooked(replicas(clock, hooks=hooks_of(toml, tmp_path), **fields))
 
 
 @pytest.fixture
 def url(hooked):
-    """Where `hooked` listens."""
+    """Serves `hooked` on a local port, and yields its URL."""
     with serving(hooked.api.app) as address:
         yield address

@@ -22,7 +22,7 @@ _STORES = re.findall(r"^\| `(\w+)` \| `(\w+\.\S+)` \|.*?(?:add `(and .*?)`.*)?$"
 
 
 def _example(format, rule):
-    """With the page's own table for that hook, or one like its first."""
+    """Pairs a rule with the page's TOML table for its hook, or else with a copy of the first table."""
     hook = rule["conditions"][0]["event"].partition(".")[0]
     like_the_first = _TABLES[0].replace("hooks.dbt", f"hooks.{hook}").replace('"dbt"', f'"{format}"')
     return Example(next((each for each in _TABLES if f"[hooks.{hook}]" in each), like_the_first), rule)
@@ -52,6 +52,8 @@ def hooks_of(toml, folder):
 
 
 class Hooked:
+    """A running dagcue, with helpers to deliver to its hooks and to read what it stored."""
+
     def __init__(self, api):
         self.api, self.stranger = api, api.using(None)
 
@@ -61,17 +63,17 @@ class Hooked:
         )
 
     def send(self, sent, secret=SECRET, now=NOW, path=None):
-        headers, query = sent.proved(secret, now)
+        headers, query = sent.authenticated(secret, now)
         return self.stranger.send(
             "POST", path or self.path(sent.format), data=sent.raw, headers=headers, **query
         )
 
     def events(self):
-        """Oldest first, and by id within one delivery."""
+        """Returns the stored events, oldest first, and by id within one delivery."""
         return self.api.get("/v1/events", limit=1000)["items"][::-1]
 
     def stored(self, sent):
-        """The one event that the delivery makes."""
+        """Sends a delivery, and returns the one new event that it makes."""
         [receipt] = self.send(sent).ok(200)["items"]
         assert not receipt["duplicate"]
         return self.events()[-1]

@@ -1,4 +1,4 @@
-"""Deliveries as each sender's documents describe them. Each function's defaults report a success."""
+"""Builds deliveries as each sender's documentation describes them. By default, each reports a success."""
 
 import base64
 import hmac
@@ -28,7 +28,7 @@ SIGNED = (*_SIGNATURES, "standard-webhooks")
 @dataclass(frozen=True)
 class Sent:
     format: str
-    # Bytes go as they are.
+    # Bytes are sent unchanged, and anything else as JSON.
     body: object
     headers: dict = field(default_factory=dict)
 
@@ -37,11 +37,12 @@ class Sent:
         return self.body if isinstance(self.body, bytes) else json.dumps(self.body, indent=1).encode()
 
     def but(self, body=None, **headers):
+        """Returns a copy with another body or with more headers."""
         named = {name.replace("_", "-").lower(): value for name, value in headers.items()}
         return replace(self, body=self.body if body is None else body, headers=self.headers | named)
 
-    def proved(self, secret=SECRET, now=NOW):
-        """Its headers and query, with the secret where that sender puts it."""
+    def authenticated(self, secret=SECRET, now=NOW):
+        """Returns the headers and the query, with the secret or signature where that sender puts it."""
         headers = {"content-type": "application/json"} | self.headers
         if self.format in _SIGNATURES:
             return headers | _SIGNATURES[self.format](

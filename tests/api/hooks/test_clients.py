@@ -1,4 +1,4 @@
-"""The senders' own libraries, against a dagcue that listens."""
+"""Sends with the senders' own client libraries to a dagcue on a local port."""
 
 import json
 import uuid

@@ -1,4 +1,4 @@
-"""The format for any other sender."""
+"""The `json` format, which serves any sender that has no format of its own."""
 
 from tests.api.hooks.senders import Sent, erp
 from tests.support.service import on_sqlite

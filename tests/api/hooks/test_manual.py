@@ -1,4 +1,4 @@
-"""The manual's own tables and rules, each driven to a launch."""
+"""Runs each hook and rule in docs/events.md, from a delivery to a launch."""
 
 import re
 import uuid

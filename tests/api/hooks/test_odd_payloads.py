@@ -1,4 +1,4 @@
-"""Whatever a proved sender sends is stored or refused, and never a 500."""
+"""Any payload from an authenticated sender is stored or refused, and never causes a 500."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dagcue.core.documents.read import storable
 from dagcue.core.event import Incoming
-from dagcue.core.hooks.sanitize import fit_to_limits, joined, shortened
+from dagcue.core.hooks.sanitize import fit_to_limits, join_id, shortened
 from tests.api.hooks import senders
 from tests.api.hooks.senders import SAMPLES, Sent
 from tests.support.service import on_sqlite
@@ -34,12 +34,12 @@ SHAPES = [
 ]
 
 
-def places(value):
-    """The path of every part."""
+def paths_in(value):
+    """Yields the path of every part of a JSON value."""
     yield ()
     parts = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     for key, item in parts:
-        yield from ((key, *below) for below in places(item))
+        yield from ((key, *below) for below in paths_in(item))
 
 
 def with_part(value, path, part):
@@ -55,7 +55,7 @@ def odd_deliveries(draw):
     sent = draw(st.sampled_from(SHAPES))
     body, headers = sent.body, dict(sent.headers)
     for _ in range(draw(st.integers(1, 2))):
-        body = with_part(body, draw(st.sampled_from(list(places(body))[::-1])), draw(st.sampled_from(ODD)))
+        body = with_part(body, draw(st.sampled_from(list(paths_in(body))[::-1])), draw(st.sampled_from(ODD)))
     if draw(st.integers(0, 9)) == 9:
         body = draw(st.binary(max_size=30) | st.sampled_from([b"[" * 100_000, b"1" * 5000, b"payload=%ff"]))
     if headers and draw(st.integers(0, 4)) == 4:
@@ -85,7 +85,7 @@ def test_no_payload_gives_a_500_and_all_that_is_stored_is_well_formed(hooked):
 
 @on_sqlite
 def test_half_a_surrogate_pair_is_dropped_or_refused_wherever_it_stands(hooked):
-    odd = [sent.but(with_part(sent.body, path, "\ud800")) for sent in SHAPES for path in places(sent.body)]
+    odd = [sent.but(with_part(sent.body, path, "\ud800")) for sent in SHAPES for path in paths_in(sent.body)]
     assert {hooked.send(each).status for each in odd} == {200, 422}
 
 
@@ -129,4 +129,4 @@ def test_names_that_differ_still_differ_once_they_fit(stem, endings):
     assert len({each.type for each in events}) == len({each.id for each in events}) == len(names)
     assert max(len(text) for each in events for text in (each.type, each.id)) <= 200
     pairs = {(each[:cut], each[cut:]) for each in names for cut in range(len(each))}
-    assert len({joined(*pair) for pair in pairs}) == len(pairs)
+    assert len({join_id(*pair) for pair in pairs}) == len(pairs)

@@ -1,4 +1,4 @@
-"""Who may deliver to a hook, and what becomes of its secret."""
+"""Authentication of senders, and keeping a hook's secret out of what is stored and logged."""
 
 import gzip
 import json
@@ -40,7 +40,8 @@ def test_a_signature_covers_the_very_bytes_and_no_token_stands_in_for_it(hooked)
     for format in SIGNED:
         sent, path = SAMPLES[format], hooked.path(format)
         assert (
-            hooked.stranger.send("POST", path, data=sent.raw + b" ", headers=sent.proved()[0]).status == 401
+            hooked.stranger.send("POST", path, data=sent.raw + b" ", headers=sent.authenticated()[0]).status
+            == 401
         )
         assert (
             hooked.api.using(SECRET)
@@ -91,7 +92,7 @@ def test_a_standard_webhook_is_good_for_five_minutes(hooked):
 @on_sqlite
 def test_one_of_several_signatures_is_enough_under_svixs_names_too(hooked):
     sent = senders.standard_webhook()
-    headers = {name.replace("webhook-", "svix-"): value for name, value in sent.proved()[0].items()}
+    headers = {name.replace("webhook-", "svix-"): value for name, value in sent.authenticated()[0].items()}
     headers["svix-signature"] = f"v1,b2xk v1a,é {headers['svix-signature']}"
     reply = hooked.stranger.send("POST", hooked.path(sent.format), data=sent.raw, headers=headers)
     assert reply.ok()["items"] == [{"id": "msg_1", "duplicate": False}]
@@ -103,7 +104,7 @@ def test_no_secret_or_signature_reaches_the_database(hooked, tmp_path):
     hooked.duplicates(*SAMPLES.values(), senders.cloudevent(id=SECRET, data=echo))
     assert hooked.events()[-1]["data"] == {"token": "***", "https://dagcue/?token=***": ["***"]}
     written = b"".join(each.read_bytes() for each in tmp_path.glob("dagcue.db*")).decode("latin-1")
-    signatures = [list(SAMPLES[each].proved()[0].values())[-1] for each in SIGNED]
+    signatures = [list(SAMPLES[each].authenticated()[0].values())[-1] for each in SIGNED]
     assert "90210" in written
     assert not any(
         each in written for each in (SECRET, *signatures, senders.sns().body["Signature"], "Unsubscribe")

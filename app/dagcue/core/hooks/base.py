@@ -1,4 +1,4 @@
-"""What a format is given, and what it gives back."""
+"""The interface of a webhook format: what it is given, and what it returns."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -8,17 +8,17 @@ from typing import Any
 from dagcue.core.event import Incoming
 from dagcue.core.expressions.evaluate import Expression
 
-# The values of `data.outcome`, whoever the sender is. It is null where nothing has ended.
+# The values of `data.outcome`, which are the same for every sender. It is null if nothing has ended.
 SUCCESS, FAILURE, CANCELLED = "success", "failure", "cancelled"
 
 
 @dataclass(frozen=True, repr=False)
 class Request:
-    """As it came, from a sender that is not proved yet. Header names are in lower case."""
+    """A request as it arrived, before its sender is authenticated. Header names are in lower case."""
 
     method: str
     headers: Mapping[str, str]
-    # Those in the URL.
+    # The tokens in the URL's query string.
     tokens: tuple[str, ...]
     raw: bytes
     now: datetime
@@ -26,7 +26,10 @@ class Request:
 
 @dataclass(frozen=True)
 class Memo:
-    """What one delivery leaves for a later one, or for the operator. A `value` of None removes it."""
+    """A value that a delivery stores for a later delivery or for the operator.
+
+    It expires after `lasts`. A `value` of None deletes the memo with that kind and key.
+    """
 
     kind: str
     key: str
@@ -36,14 +39,14 @@ class Memo:
 
 @dataclass(frozen=True, repr=False)
 class Delivery:
-    """From a proved sender, with its body decompressed."""
+    """A request from an authenticated sender, with its body decompressed."""
 
     headers: Mapping[str, str]
     body: bytes
-    # The operator's, by setting.
+    # The operator's expressions for the `json` format, by the name of the setting.
     expressions: Mapping[str, Expression] = field(default_factory=dict)
-    # The value of an earlier delivery's memo, by kind and key.
-    recall: Callable[[str, str], Any] = lambda kind, key: None
+    # Returns the value of the memo with a given kind and key, or None.
+    get_memo: Callable[[str, str], Any] = lambda kind, key: None
 
     @property
     def media_type(self) -> str:
@@ -51,28 +54,34 @@ class Delivery:
 
 
 @dataclass(frozen=True)
-class Reading:
-    # With the sender's own types and ids, however long or odd. Lazy, so that too many are never all built.
+class ParsedDelivery:
+    """What a format extracted from a delivery."""
+
+    # The events still have the sender's own types and ids, however long or odd. They may be lazy, so that a
+    # delivery with too many is rejected before all of them are built.
     events: Iterable[Incoming] = ()
-    # The body that a handshake asks for.
+    # The response body, if the delivery is a handshake that asks for one.
     reply: Mapping[str, Any] | None = None
     memo: Memo | None = None
 
 
 @dataclass(frozen=True)
-class Proof:
-    """How a sender shows that it knows a secret."""
+class AuthScheme:
+    """How a sender proves that it knows the hook's secret."""
 
-    holds: Callable[[Request, str], bool]
-    # For a sender that does not.
-    advice: str
-    # Raises ValueError for a secret that no sender could prove.
-    vet: Callable[[str], None] = lambda secret: None
+    verify: Callable[[Request, str], bool]
+    # The error message for a sender that fails to authenticate.
+    error_message: str
+    # Raises ValueError for a configured secret that no sender could use with this scheme.
+    validate_secret: Callable[[str], None] = lambda secret: None
 
 
 @dataclass(frozen=True)
 class Format:
-    proof: Proof
-    read: Callable[[Delivery], Reading]
-    # The headers that answer a handshake which comes before any proof, given the newest secret.
-    greet: Callable[[Request, str], Mapping[str, str] | None] = lambda request, secret: None
+    """One sender's webhook format: how to authenticate it and how to parse its deliveries."""
+
+    auth: AuthScheme
+    parse: Callable[[Delivery], ParsedDelivery]
+    # Given the newest secret, returns the response headers for a handshake that comes before authentication.
+    # Returns None if the request is not such a handshake.
+    answer_handshake: Callable[[Request, str], Mapping[str, str] | None] = lambda request, secret: None

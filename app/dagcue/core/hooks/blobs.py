@@ -1,4 +1,4 @@
-"""Azure's and Google's storage events, given the `bucket`, `key` and `size` that S3's have."""
+"""Gives Azure's and Google's storage events the `bucket`, `key` and `size` fields that S3's have."""
 
 import re
 from typing import Any
@@ -9,6 +9,7 @@ _AZURE_SUBJECT = re.compile(r"/blobServices/default/containers/([^/]+)/blobs/(.+
 
 
 def with_blob(kind: str, subject: str, data: dict[str, Any]) -> dict[str, Any]:
+    """Returns `data` with the object's fields added if it is a storage event, and unchanged otherwise."""
     if kind.startswith("Microsoft.Storage.") and (blob := _AZURE_SUBJECT.fullmatch(subject)):
         return data | {"bucket": blob[1], "key": blob[2], "size": count_at(data, "contentLength")}
     if kind.startswith("google.cloud.storage.object."):

@@ -1,4 +1,4 @@
-"""CloudEvents 1.0 over HTTP: binary, structured and batch."""
+"""Parses CloudEvents 1.0 over HTTP, in binary, structured and batch mode."""
 
 import re
 from collections.abc import Iterator
@@ -7,73 +7,85 @@ from urllib.parse import unquote
 
 from dagcue.core.errors import Invalid, Unsupported, quoted
 from dagcue.core.event import Incoming
-from dagcue.core.hooks.base import Delivery, Format, Reading, Request
+from dagcue.core.hooks.base import Delivery, Format, ParsedDelivery, Request
 from dagcue.core.hooks.blobs import with_blob
-from dagcue.core.hooks.payloads import content, from_base64, parse, required_text, text_at, time_at
-from dagcue.core.hooks.sanitize import joined
-from dagcue.core.hooks.signatures import TOKEN
+from dagcue.core.hooks.payloads import (
+    decode_message,
+    from_base64,
+    parse_json,
+    required_text,
+    text_at,
+    time_at,
+)
+from dagcue.core.hooks.sanitize import join_id
+from dagcue.core.hooks.signatures import TOKEN_AUTH
 
 MEDIA_TYPE = "application/cloudevents"
 _VERSIONS = ("1.0", "0.3")
 
 
 def events_of(delivery: Delivery) -> Iterator[Incoming]:
+    """Returns a delivery's events. Its media type and headers say which mode it is in."""
     media_type = delivery.media_type
     if media_type.startswith(MEDIA_TYPE):
         if not media_type.endswith("+json"):
             raise Unsupported(f"{quoted(media_type)} is not supported. Send {MEDIA_TYPE}+json.")
     elif any(name.startswith("ce-") for name in delivery.headers):
-        return iter([_binary(delivery)])
-    return structured(parse(delivery.body))
+        return iter([_parse_binary(delivery)])
+    return structured(parse_json(delivery.body))
 
 
 def structured(document: Any) -> Iterator[Incoming]:
-    """One event, or a batch."""
+    """Yields the events of a JSON document in structured mode, which is one event or a batch."""
     if not isinstance(document, list):
-        yield _event(document)
+        yield _to_event(document)
         return
-    for place, each in enumerate(document):
+    for index, each in enumerate(document):
         try:
-            yield _event(each)
+            yield _to_event(each)
         except Invalid as error:
-            raise Invalid({place: error.errors}) from None
+            raise Invalid({index: error.errors}) from None
 
 
-def _binary(delivery: Delivery) -> Incoming:
+def _parse_binary(delivery: Delivery) -> Incoming:
+    """Parses binary mode, in which the attributes are `ce-` headers and the body is the data."""
     headers, body = delivery.headers, delivery.body
-    attributes = {name[3:]: _unescaped(value) for name, value in headers.items() if name.startswith("ce-")}
-    data = parse(body) if body.strip() and delivery.media_type.endswith("json") else content(body)
-    return _event(attributes | {"data": data, "data_base64": None})
+    attributes = {
+        name[3:]: _unescape_header(value) for name, value in headers.items() if name.startswith("ce-")
+    }
+    data = parse_json(body) if body.strip() and delivery.media_type.endswith("json") else decode_message(body)
+    return _to_event(attributes | {"data": data, "data_base64": None})
 
 
-def _unescaped(value: str) -> str:
+def _unescape_header(value: str) -> str:
+    """Decodes a header's value, which may be quoted and is percent-encoded."""
     if len(value) > 1 and value[0] == value[-1] == '"':
         value = re.sub(r"\\(.)", r"\1", value[1:-1])
     return unquote(value)
 
 
-def _event(event: Any) -> Incoming:
+def _to_event(event: Any) -> Incoming:
     if text_at(event, "specversion") not in _VERSIONS:
         raise Invalid({"specversion": 'A CloudEvent must have this, as "1.0".'})
-    kind, source, name = (required_text(event, each) for each in ("type", "source", "id"))
+    kind, source, event_id = (required_text(event, each) for each in ("type", "source", "id"))
     data, subject = event.get("data"), text_at(event, "subject")
     if data is None and event.get("data_base64") is not None:
-        data = content(from_base64(event["data_base64"], "data_base64"))
+        data = decode_message(from_base64(event["data_base64"], "data_base64"))
     partition = None if event.get("partition") is None else required_text(event, "partition")
     return Incoming(
-        kind, joined(source, name), partition, time_at(event, "time"), described(kind, subject, data)
+        kind, join_id(source, event_id), partition, time_at(event, "time"), with_subject(kind, subject, data)
     )
 
 
-def described(kind: str, subject: str | None, data: Any) -> Any:
-    """Expressions see no attribute of an event, so what they need of its subject goes into its data."""
+def with_subject(kind: str, subject: str | None, data: Any) -> Any:
+    """Adds an event's subject to its data, because expressions cannot read CloudEvents attributes."""
     if subject and (data is None or isinstance(data, dict)):
         return with_blob(kind, subject, {"subject": subject} | (data or {}))
     return data
 
 
-def greet(request: Request, _: str) -> dict[str, str] | None:
-    """Consents to deliveries. It grants nothing, and a sender need not bring its token to it."""
+def answer_handshake(request: Request, _: str) -> dict[str, str] | None:
+    """Answers the CloudEvents `OPTIONS` handshake. It grants no access, so it needs no token."""
     origin = request.headers.get("webhook-request-origin")
     if request.method != "OPTIONS" or not origin:
         return None
@@ -81,4 +93,4 @@ def greet(request: Request, _: str) -> dict[str, str] | None:
     return {"WebHook-Allowed-Origin": allowed, "WebHook-Allowed-Rate": "*"}
 
 
-FORMAT = Format(TOKEN, lambda delivery: Reading(events_of(delivery)), greet)
+FORMAT = Format(TOKEN_AUTH, lambda delivery: ParsedDelivery(events_of(delivery)), answer_handshake)

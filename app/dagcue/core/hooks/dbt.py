@@ -1,7 +1,7 @@
-"""dbt Cloud."""
+"""Parses dbt Cloud's webhooks."""
 
 from dagcue.core.event import Incoming
-from dagcue.core.hooks.base import CANCELLED, FAILURE, SUCCESS, Delivery, Format, Reading
+from dagcue.core.hooks.base import CANCELLED, FAILURE, SUCCESS, Delivery, Format, ParsedDelivery
 from dagcue.core.hooks.payloads import mapping_at, parse_object, required_text, text_at, time_at
 from dagcue.core.hooks.signatures import hex_signature
 
@@ -11,16 +11,18 @@ _OUTCOMES = {
 }
 
 
-def _read(delivery: Delivery) -> Reading:
+def _parse_delivery(delivery: Delivery) -> ParsedDelivery:
     body = parse_object(delivery.body)
     kind, run = required_text(body, "eventType"), mapping_at(body, "data")
     status = text_at(run, "runStatusCode") or text_at(run, "runStatus")
-    # A failed run sends `errored` as well as `completed`. With the outcome on one alone, it counts once.
+    # A failed run sends both `errored` and `completed`. Only `completed` gets an outcome, so that the failure
+    # counts once.
     outcome = _OUTCOMES.get(status.lower(), FAILURE) if status and kind == "job.run.completed" else None
-    # A run sends each type once, and dbt does not promise that a retry keeps its eventId.
-    name = text_at(run, "runId") or required_text(body, "eventId")
+    # Prefer the run's id: a run sends each type once, and dbt does not promise that a retry keeps its
+    # eventId.
+    event_id = text_at(run, "runId") or required_text(body, "eventId")
     data = {"accountId": body.get("accountId"), **run, "outcome": outcome}
-    return Reading([Incoming(kind, name, time=time_at(body, "timestamp"), data=data)])
+    return ParsedDelivery([Incoming(kind, event_id, time=time_at(body, "timestamp"), data=data)])
 
 
-FORMAT = Format(hex_signature("Authorization"), _read)
+FORMAT = Format(hex_signature("Authorization"), _parse_delivery)

@@ -1,4 +1,4 @@
-"""Reading payloads of which nothing can be assumed."""
+"""Helpers for reading untrusted payloads, in which any field may be missing or of the wrong type."""
 
 import base64
 import json
@@ -12,14 +12,15 @@ from dagcue.core.errors import Invalid, Malformed, quoted
 from dagcue.core.time.date_parsing import check_year
 from dagcue.core.time.instant import TimeError, parse_instant
 
-# As seconds this is the year 5138, and as milliseconds 1973.
+# A Unix time from here on is in milliseconds. As seconds it would be the year 5138, and it is 1973 as
+# milliseconds.
 _MILLISECONDS_FROM = 10**11
-# Above any date without its hyphens, which as seconds would pass for a day in 1970.
+# The smallest Unix time accepted. It is above a date such as 20270301, which would pass for a day in 1970.
 _EARLIEST = 10**8
 
 
-def parse(raw: bytes) -> Any:
-    """Unlike `read_json`, it passes what cannot be stored: a NaN in a part that is dropped does no harm."""
+def parse_json(raw: bytes) -> Any:
+    """Parses JSON. Unlike `read_json`, it allows unstorable values: a NaN in a dropped part does no harm."""
     try:
         return json.loads(decode(raw))
     except json.JSONDecodeError as error:
@@ -29,15 +30,15 @@ def parse(raw: bytes) -> Any:
 
 
 def parse_object(raw: bytes) -> dict[str, Any]:
-    if not isinstance(document := parse(raw), dict):
-        raise Invalid({"body": "Must be a JSON object. Is the hook's format the sender's?"})
+    if not isinstance(document := parse_json(raw), dict):
+        raise Invalid({"body": "Must be a JSON object. Check that the hook's format matches the sender."})
     return document
 
 
-def content(raw: bytes) -> Any:
-    """A message of any kind: a JSON object or list, else text, else its bytes in base64."""
+def decode_message(raw: bytes) -> Any:
+    """Decodes a message of unknown type: as a JSON object or list, else as text, else into base64."""
     with suppress(Malformed):
-        if isinstance(document := parse(raw), dict | list):
+        if isinstance(document := parse_json(raw), dict | list):
             return document
     with suppress(Malformed):
         if b"\0" not in raw:
@@ -46,26 +47,34 @@ def content(raw: bytes) -> Any:
 
 
 def from_base64(text: Any, field: str) -> bytes:
+    """Decodes standard or URL-safe base64, with or without padding. An error is reported under `field`."""
     try:
         return base64.b64decode(text.replace("-", "+").replace("_", "/") + "==")
     except (AttributeError, ValueError):
         raise Invalid({field: "Must be base64."}) from None
 
 
-def at(value: Any, *keys: str) -> Any:
+def value_at(value: Any, *keys: str) -> Any:
+    """Returns the value at a path of keys, or None if any of them is missing."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def mapping_at(value: Any, *keys: str) -> dict[str, Any]:
-    return found if isinstance(found := at(value, *keys), dict) else {}
+    """Returns the object at a path of keys, or an empty one."""
+    return found if isinstance(found := value_at(value, *keys), dict) else {}
 
 
 def text_at(value: Any, *keys: str) -> str | None:
-    """Senders differ, and change, on whether an id is text or a number."""
-    found = at(value, *keys)
-    return str(found) or None if type(found) in (str, int) else None
+    """Returns the non-empty text at a path of keys, or None.
+
+    A whole number is converted, because senders disagree, and change their minds, on the type of an id.
+    """
+    found = value_at(value, *keys)
+    if type(found) not in (str, int):  # Not `isinstance`, to which a bool is an int.
+        return None
+    return str(found) or None
 
 
 def required_text(value: Any, *keys: str) -> str:
@@ -75,14 +84,17 @@ def required_text(value: Any, *keys: str) -> str:
 
 
 def count_at(value: Any, *keys: str) -> int | None:
-    """Google sends 64-bit numbers as text."""
+    """Returns the count at a path of keys, or None. Google sends 64-bit numbers as text."""
     found = text_at(value, *keys) or ""
     return int(found) if re.fullmatch("[0-9]{1,19}", found) else None
 
 
 def time_at(value: Any, *keys: str) -> datetime | None:
-    """A time that cannot be read is refused: the time of arrival in its place may be another partition's."""
-    found = at(value, *keys)
+    """Returns the time at a path of keys, or None. It may be a timestamp, or Unix seconds or milliseconds.
+
+    A time that cannot be read is an error. Using the time of arrival instead could pick the wrong partition.
+    """
+    found = value_at(value, *keys)
     if isinstance(found, str) and re.fullmatch(r"1[0-9]{9}([0-9]{3})?(\.[0-9]+)?", found):
         found = float(found)
     try:
@@ -90,8 +102,10 @@ def time_at(value: Any, *keys: str) -> datetime | None:
             return None
         if isinstance(found, str):
             return parse_instant(found)
-        if type(found) not in (int, float) or not _EARLIEST <= found < 1000 * _MILLISECONDS_FROM:
-            raise TimeError(f"{quoted(found) if type(found) in (int, float) else 'This'} is not a time.")
+        if type(found) not in (int, float):
+            raise TimeError("This is not a time.")
+        if not _EARLIEST <= found < 1000 * _MILLISECONDS_FROM:
+            raise TimeError(f"{quoted(found)} is not a time.")
         instant = datetime.fromtimestamp(found / 1000 if found >= _MILLISECONDS_FROM else found, UTC)
         check_year(instant.year)
     except TimeError as error:
@@ -100,6 +114,6 @@ def time_at(value: Any, *keys: str) -> datetime | None:
 
 
 def with_envelope(message: Any, **envelope: Any) -> dict[str, Any]:
-    """A message's own fields, beside those of its envelope that it leaves room for."""
+    """Merges a message's fields with its envelope's. The message wins where both have a field."""
     fields = message if isinstance(message, dict) else {"message": message}
     return envelope | fields

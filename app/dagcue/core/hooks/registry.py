@@ -1,4 +1,4 @@
-"""Every format, by the name that the operator's file gives it."""
+"""Every webhook format, by the name that a hook's `format` setting gives it."""
 
 from dagcue.core.hooks import (
     airbyte,

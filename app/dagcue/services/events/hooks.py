@@ -1,4 +1,4 @@
-"""Receiving upstream systems' webhooks, and showing how each hook stands."""
+"""Receives upstream systems' webhooks, and reports the status of each hook."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -30,8 +30,10 @@ MAX_CONFIRMATIONS = 100
 
 @dataclass(frozen=True)
 class Received:
+    """The result of a delivery."""
+
     receipts: list[Receipt]
-    # The body that a handshake asks for.
+    # The response body, if the delivery is a handshake that asks for one.
     reply: Mapping[str, Any] | None
 
 
@@ -40,7 +42,7 @@ class Confirmation:
     """An SNS subscription that waits for someone to open its link."""
 
     topic: str
-    # None where the link that came was not one of SNS.
+    # None if the link that was received is not an SNS URL.
     url: str | None
     received_at: datetime
 
@@ -54,7 +56,10 @@ class HookStatus:
 
 
 def get_hook(rt: Runtime, name: str) -> HookSettings:
-    """A name is no secret, and a 401 for a slip in the URL would send the operator after the wrong fault."""
+    """Returns the settings of a hook, or raises `NotFound`.
+
+    Names are not secret, and a 401 for a typo in the URL would send the operator looking for the wrong fault.
+    """
     if name not in rt.settings.hooks:
         raise NotFound(f"There is no hook named {quoted(name)}. An operator can add one in dagcue.toml.")
     return rt.settings.hooks[name]
@@ -66,41 +71,48 @@ def hooks_of_format(rt: Runtime, format: str) -> list[HookSettings]:
     return found
 
 
-def greet(hook: HookSettings, request: Request) -> Mapping[str, str] | None:
-    return FORMATS[hook.format].greet(request, hook.secrets[0])
+def answer_handshake(hook: HookSettings, request: Request) -> Mapping[str, str] | None:
+    """Returns the response headers if the request is an unauthenticated handshake, and otherwise None."""
+    return FORMATS[hook.format].answer_handshake(request, hook.secrets[0])
 
 
 def authenticate_sender(
     rt: Runtime, candidates: Sequence[HookSettings], request: Request, address: str
 ) -> HookSettings:
-    """The one, of hooks of one format, whose secret the sender knows."""
-    proof = FORMATS[candidates[0].format].proof
-    proved = [hook for hook in candidates if any(proof.holds(request, each) for each in hook.secrets)]
-    if not proved:
+    """Returns the hook whose secret the sender knows, among `candidates` of one format.
+
+    Applies the rate limits: to the client's address after a failure, and to the hook after a success.
+    """
+    auth = FORMATS[candidates[0].format].auth
+    matching = [hook for hook in candidates if any(auth.verify(request, each) for each in hook.secrets)]
+    if not matching:
         rt.rate_limiter.failed_sign_in(address)
-        raise Unauthenticated(proof.advice)
-    if len(proved) > 1:
+        raise Unauthenticated(auth.error_message)
+    if len(matching) > 1:
         raise Conflict("Several hooks have this secret. End the URL with the hook's name and a slash.")
-    rt.rate_limiter.request("hook", proved[0].name)
-    return proved[0]
+    rt.rate_limiter.request("hook", matching[0].name)
+    return matching[0]
 
 
 def receive(rt: Runtime, hook: HookSettings, headers: Mapping[str, str], body: bytes) -> Received:
-    """Stores all of the delivery's events, or none."""
-    reading = FORMATS[hook.format].read(Delivery(headers, body, hook.expressions, partial(_recall, rt, hook)))
-    incoming = [fit_to_limits(each, hook.name, hook.secrets) for each in limit_events(reading.events)]
-    reply = storable(reading.reply)
-    if reading.memo:
-        _keep(rt, hook, replace(reading.memo, value=hide_secrets(reading.memo.value, hook.secrets)))
+    """Parses a delivery, and stores all of its events or none."""
+    parsed = FORMATS[hook.format].parse(
+        Delivery(headers, body, hook.expressions, partial(_get_memo, rt, hook))
+    )
+    incoming = [fit_to_limits(each, hook.name, hook.secrets) for each in limit_events(parsed.events)]
+    reply = storable(parsed.reply)
+    if parsed.memo:
+        _store_memo(rt, hook, replace(parsed.memo, value=hide_secrets(parsed.memo.value, hook.secrets)))
     return Received(store_events(rt, incoming), reply)
 
 
-def _recall(rt: Runtime, hook: HookSettings, kind: str, key: str) -> Any:
+def _get_memo(rt: Runtime, hook: HookSettings, kind: str, key: str) -> Any:
     with rt.db.read() as tx:
         return hook_memos.get(tx, hook.name, kind, key)
 
 
-def _keep(rt: Runtime, hook: HookSettings, memo: Memo) -> None:
+def _store_memo(rt: Runtime, hook: HookSettings, memo: Memo) -> None:
+    """Stores or deletes a memo, and clears out some expired ones."""
     with rt.db.write() as tx:
         hook_memos.put(tx, hook.name, memo)
         hook_memos.remove_expired(tx)
@@ -116,6 +128,6 @@ def list_hooks(rt: Runtime, actor: Actor) -> list[HookStatus]:
 
 def _status(tx: Transaction, hook: HookSettings) -> HookStatus:
     last = events.listing(tx, f"{hook.name}.*", ["*"], Paging(1)).items
-    waiting = hook_memos.newest(tx, hook.name, CONFIRMATION, MAX_CONFIRMATIONS)
-    confirmations = [Confirmation(topic, value["url"], at) for topic, value, at in waiting]
+    memos = hook_memos.newest(tx, hook.name, CONFIRMATION, MAX_CONFIRMATIONS)
+    confirmations = [Confirmation(topic, value["url"], at) for topic, value, at in memos]
     return HookStatus(hook.name, hook.format, last[0].event if last else None, confirmations)
