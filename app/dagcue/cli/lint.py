@@ -1,4 +1,4 @@
-"""The commands that read DAG files."""
+"""The `lint` and `import` commands, which read DAG files."""
 
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
@@ -42,11 +42,11 @@ def lint(paths: tuple[Path, ...], ignore: tuple[str, ...], ignore_syntax: str, a
     files = DagFiles(ignore_syntax).read(paths).add_helpers()
     count = len(files.modules)
     if not as_json:
-        click.echo(f"Checked {count} file{'s' * (count != 1)}.\n")
+        click.echo(f"Checked {count} {'file' if count == 1 else 'files'}.\n")
     report(run.lint(files, ignored), as_json, {"files": count})
 
 
-def _zone(_: click.Context, __: click.Parameter, name: str | None) -> tzinfo | None:
+def _parse_zone_option(_: click.Context, __: click.Parameter, name: str | None) -> tzinfo | None:
     from dagcue.core.time.instant import parse_zone
 
     try:
@@ -55,7 +55,7 @@ def _zone(_: click.Context, __: click.Parameter, name: str | None) -> tzinfo | N
         raise click.BadParameter(str(error)) from None
 
 
-def _major(_: click.Context, __: click.Parameter, version: str | None) -> int | None:
+def _parse_major_version(_: click.Context, __: click.Parameter, version: str | None) -> int | None:
     if version is not None and version.strip().partition(".")[0] not in ("2", "3"):
         raise click.BadParameter("Write 2 or 3, or a whole version such as 2.11.2.")
     return None if version is None else int(version.strip()[0])
@@ -76,15 +76,20 @@ def _major(_: click.Context, __: click.Parameter, version: str | None) -> int | 
 @click.option(
     "--airflow-version",
     metavar="2|3",
-    callback=_major,
+    callback=_parse_major_version,
     help="The Airflow that runs these DAGs now. Needed where a file does not show it.",
 )
 @click.option(
     "--data-intervals/--no-data-intervals",
     default=None,
-    help="Its create_cron_data_intervals, if that is not the version's default.",
+    help="Airflow's create_cron_data_intervals, if it is not the version's default.",
 )
-@click.option("--default-timezone", metavar="ZONE", callback=_zone, help="Its default_timezone, if not UTC.")
+@click.option(
+    "--default-timezone",
+    metavar="ZONE",
+    callback=_parse_zone_option,
+    help="Airflow's default_timezone, if not UTC.",
+)
 @_ignore_syntax
 @json_option
 def import_(
@@ -101,7 +106,7 @@ def import_(
 ) -> None:
     """Draft rules, in shadow, from the schedules and sensors of DAG files.
 
-    PATHS are files or folders, which are neither imported nor changed. Exits 1 if something needs a person.
+    PATHS are files or folders, which are neither imported nor changed. Exits 1 on an error or a warning.
     """
     from dataclasses import asdict
 
@@ -112,14 +117,15 @@ def import_(
     from dagcue.core.documents.write import write_yaml
 
     airflow = Installation(airflow_version, data_intervals, default_timezone)
-    result = Import(airflow, team, datetime.now(UTC)).of(DagFiles(ignore_syntax).read(paths))
+    result = Import(airflow, team, datetime.now(UTC)).draft_rules(DagFiles(ignore_syntax).read(paths))
     drafts, shown = [], []
     for rule in result.rules:
         file, text = out / f"{rule['name']}.yaml", write_yaml(rule)
-        problem = None if dry_run else save(file, text, force)
-        result.findings += filter(None, [problem])
-        drafts.append({"file": str(file), "written": not (dry_run or problem), "rule": rule})
-        if not problem:
+        error = None if dry_run else save(file, text, force)
+        drafts.append({"file": str(file), "written": not (dry_run or error), "rule": rule})
+        if error:
+            result.findings.append(error)
+        else:
             shown.append(f"# {file}\n{text}" if dry_run else f"Wrote {file}")
     if result.sources:
         grant = "and grant them to the team, if the file has [teams]"

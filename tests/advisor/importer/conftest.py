@@ -51,11 +51,12 @@ class Imported:
 
     @property
     def conditions(self):
-        """Without their names."""
+        """The rule's conditions, without their names."""
         return [{k: v for k, v in each.items() if k != "name"} for each in self.rule.get("conditions", [])]
 
     @property
-    def problems(self):
+    def warnings(self):
+        """The messages of all the findings that are more than advice, as one text."""
         return " ".join(it["message"] for it in self.findings if it["severity"] != "advice")
 
 
@@ -69,11 +70,10 @@ class Importer:
         return CliRunner().invoke(main, arguments, catch_exceptions=False)
 
     def file(self, source, *options, version=2, head=HEAD):
-        """Every draft is read back from its file, and must be a valid rule in shadow."""
+        """Imports the source as a DAG file, and asserts that each written draft is a valid rule in shadow."""
         (self.dags / "etl.py").write_text(head + dedent(source))
-        result = self.command(
-            "--json", "--force", *options, *([f"--airflow-version={version}"] * bool(version))
-        )
+        version_option = [f"--airflow-version={version}"] if version else []
+        result = self.command("--json", "--force", *options, *version_option)
         reply = json.loads(result.stdout)
         for draft in reply["drafts"]:
             document = read_yaml((self.out / f"{draft['rule']['name']}.yaml").read_bytes())

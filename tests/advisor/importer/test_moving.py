@@ -1,4 +1,4 @@
-"""Drafts at work: beside the scheduler that they replace, and then in its place."""
+"""Runs drafted rules, first beside the Airflow scheduler that they replace and then in its place."""
 
 import uuid
 from datetime import datetime, timedelta
@@ -25,7 +25,7 @@ except ImportError:
     from airflow.operators.empty import EmptyOperator
     from airflow.sensors.external_task import ExternalTaskSensor
 """
-# Across a weekend, a month's end, and the start of summer time in Europe on 30 March.
+# These runs span a weekend, a month's end, and the start of summer time in Europe on 30 March.
 SCHEDULES = """
 for suffix, schedule, zone, last in [
     ("", "0 2 * * *", "Asia/Shanghai", 2),
@@ -69,8 +69,8 @@ def name(real_airflow):
         real_airflow.remove_dag(dag, wait=False)
 
 
-def when(run):
-    """The tick at which the scheduler made the run, and its logical date."""
+def tick_and_logical_date(run):
+    """Returns the tick at which the scheduler made the run, and the run's logical date."""
     return tuple(datetime.fromisoformat(run[field]) for field in ("data_interval_end", "logical_date"))
 
 
@@ -78,7 +78,7 @@ def test_each_draft_has_the_ticks_and_logical_dates_of_the_real_scheduler(real_a
     source = f"{IMPORTS}NAME = {name!r}\n{SCHEDULES}"
     real_airflow.add_dag_file(name, source)
     result = importer.file(source, version=real_airflow.major, head="")
-    assert (len(result.rules), result.problems) == (5, "")
+    assert (len(result.rules), result.warnings) == (5, "")
     for document in result.rules:
         rule, dag = parse_rule(document), document["launch"]["dag"]
         ticks = rule.timeline.ticks(parse_instant("2025-03-20"))
@@ -92,7 +92,7 @@ def test_each_draft_has_the_ticks_and_logical_dates_of_the_real_scheduler(real_a
             return done and len(real_airflow.runs(dag)) >= len(expected)
 
         wait_until(scheduled_all, f"the runs of {dag}", 120)
-        assert sorted(map(when, real_airflow.runs(dag))) == expected, dag
+        assert sorted(map(tick_and_logical_date, real_airflow.runs(dag))) == expected, dag
 
 
 @on_sqlite
@@ -112,7 +112,7 @@ def test_an_imported_sensor_dag_launches_for_the_same_date_once_out_of_shadow(
 
     lasting = SENSOR_DAG.format(schedule="0 2 * * *", end=None, sensor=SENSOR)
     draft = importer.file(lasting, version=real_airflow.major, head=head).rule
-    rule, (tick, _) = draft["name"], when(original)
+    rule, (tick, _) = draft["name"], tick_and_logical_date(original)
     clock.now = tick - timedelta(minutes=1)
     dagcue = replicas(clock, airflow={"default": real_airflow.settings()})
     dagcue.send("PUT", f"/v1/rules/{rule}", draft).ok()

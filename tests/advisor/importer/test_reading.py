@@ -31,7 +31,7 @@ def moved(result):
 )
 def test_a_sensor_at_the_head_is_moved_however_it_is_wired(importer, body):
     result = importer.dag(body)
-    assert (moved(result), result.problems) == (["a"], "")
+    assert (moved(result), result.warnings) == (["a"], "")
 
 
 @pytest.mark.parametrize(
@@ -53,16 +53,16 @@ def test_a_sensor_at_the_head_is_moved_however_it_is_wired(importer, body):
         ),
     ],
 )
-def test_a_sensor_that_may_not_gate_the_dag_stays(importer, body, cause):
+def test_a_sensor_that_may_not_be_at_the_head_stays(importer, body, cause):
     result = importer.dag(body)
     assert moved(result) == []
-    assert cause in result.problems
+    assert cause in result.warnings
 
 
 def test_work_that_did_not_wait_before_is_named(importer):
     result = importer.dag("wait('a') >> work('v')\nwork('w')")
     assert moved(result) == ["a"]
-    assert "w will now wait" in result.problems
+    assert "w will now wait" in result.warnings
 
 
 def test_a_factory_gives_a_rule_for_each_dag(importer):
@@ -162,7 +162,7 @@ ARGUMENTS = {
     "ExternalTaskSensor": "external_dag_id external_task_ids allowed_states "
     "execution_delta execution_date_fn",
 }
-SOUND = {
+VALID_ARGUMENTS = {
     "DAG": "dag_id='d', schedule='@weekly', start_date=START",
     "SqlSensor": "conn_id='c', sql='select 1'",
     "FileSensor": "filepath='a'",
@@ -170,7 +170,7 @@ SOUND = {
     "HttpSensor": "endpoint='a'",
     "ExternalTaskSensor": "external_dag_id='a'",
 }
-ODD = [
+ODD_VALUES = [
     *(
         "None",
         "-1",
@@ -201,11 +201,11 @@ ODD = [
 @given(data=st.data())
 def test_any_argument_gives_a_valid_draft_or_a_finding(importer, data):
     kind = data.draw(st.sampled_from(sorted(ARGUMENTS)))
-    name, value = data.draw(st.sampled_from(ARGUMENTS[kind].split())), data.draw(st.sampled_from(ODD))
-    odd = f"{kind}(**{{**dict({SOUND[kind]}), {name!r}: {value}}})"
-    dag, sensor = (odd, "wait('a')") if kind == "DAG" else (f"DAG({SOUND['DAG']})", odd)
+    name, value = data.draw(st.sampled_from(ARGUMENTS[kind].split())), data.draw(st.sampled_from(ODD_VALUES))
+    odd = f"{kind}(**{{**dict({VALID_ARGUMENTS[kind]}), {name!r}: {value}}})"
+    dag, sensor = (odd, "wait('a')") if kind == "DAG" else (f"DAG({VALID_ARGUMENTS['DAG']})", odd)
     result = importer.file(f"with {dag}:\n    {sensor} >> work('w')")
-    assert result.rules or result.problems
+    assert result.rules or result.warnings
 
 
 def test_every_code_is_in_the_manual():

@@ -7,15 +7,15 @@ from dagcue.core.rules.schema import parse_rule
 from dagcue.core.time.instant import format_instant, parse_instant
 
 
-def fires(document, after):
-    """The first tick from then on, its partition, and the logical date that it sends."""
+def first_tick(document, after):
+    """Returns the first tick at or after `after`, its partition key, and the logical date that it sends."""
     rule = parse_rule(document)
     tick = next(rule.timeline.ticks(parse_instant(after) - timedelta(seconds=1)))
     sent = logical_date(rule.logical_date, rule.timeline, tick.partition, tick.at)
     return format_instant(tick.at)[:16], tick.partition.key, format_instant(sent)[:16]
 
 
-# From Monday 1 March 2027, at midnight UTC.
+# Each case is the first tick from midnight UTC on Monday 1 March 2027.
 @pytest.mark.parametrize(
     ("version", "cron", "zone", "tick", "key", "logical"),
     [
@@ -42,7 +42,7 @@ def test_the_logical_date_is_the_one_airflow_gave(importer, version, cron, zone,
     result = importer.dag(
         version=version, schedule=repr(cron), start=f"pendulum.datetime(2025, 1, 1, tz={zone!r})"
     )
-    assert fires(result.rule, "2027-03-01") == (tick, key, logical)
+    assert first_tick(result.rule, "2027-03-01") == (tick, key, logical)
     assert (result.exit_code, result.rule["timezone"]) == (0, zone)
 
 
@@ -101,7 +101,7 @@ def test_a_timetable_or_the_setting_outranks_the_version(importer):
 )
 def test_the_zone_is_that_of_the_start_date(importer, start, options, zone, warned):
     result = importer.dag("pass", *options, start=start)
-    assert (result.rule["timezone"], "zone" in result.problems) == (zone, warned)
+    assert (result.rule["timezone"], "zone" in result.warnings) == (zone, warned)
 
 
 @pytest.mark.parametrize(
@@ -116,11 +116,11 @@ def test_the_zone_is_that_of_the_start_date(importer, start, options, zone, warn
 def test_a_timedelta_counts_elapsed_time_from_the_start_date(importer, every, cron):
     start = "pendulum.datetime(2025, 1, 1, 4, 30, tz='Asia/Shanghai')"
     result = importer.dag(schedule=f"timedelta({every})", start=start)
-    assert (result.rule["schedule"]["cron"], result.rule["timezone"], result.problems) == (cron, "UTC", "")
+    assert (result.rule["schedule"]["cron"], result.rule["timezone"], result.warnings) == (cron, "UTC", "")
 
 
 def test_a_timedelta_without_catchup_has_no_certain_time_of_day(importer):
-    assert "only Airflow's history" in importer.dag(schedule="timedelta(days=1)", version=3).problems
+    assert "only Airflow's history" in importer.dag(schedule="timedelta(days=1)", version=3).warnings
 
 
 def test_a_dag_that_names_no_schedule_is_daily_only_on_airflow_2(importer):
@@ -139,7 +139,7 @@ def test_start_and_end_dates_bound_the_logical_dates(importer, version, first, l
 
 
 def test_an_end_date_that_cannot_be_read_is_not_dropped_unsaid(importer):
-    assert "would give its end_date" in importer.dag(more="end_date=Variable.get('end')").problems
+    assert "would give its end_date" in importer.dag(more="end_date=Variable.get('end')").warnings
 
 
 def test_a_file_whose_dags_are_built_elsewhere_is_not_called_fine(importer):
@@ -160,8 +160,8 @@ def test_limits_and_order_carry_over(importer):
 def test_a_dag_that_reads_its_data_interval_keeps_it_or_is_warned(importer):
     body = "work('load', env={'UNTIL': '{{ data_interval_end }}'})"
     kept = importer.dag(body)
-    assert (kept.rule["partition"], kept.problems) == ({"grain": "tick"}, "")
-    assert "data interval was the tick at both ends" in importer.dag(body, version=3).problems
+    assert (kept.rule["partition"], kept.warnings) == ({"grain": "tick"}, "")
+    assert "data interval began and ended at the tick" in importer.dag(body, version=3).warnings
 
 
 @pytest.mark.parametrize(
@@ -169,8 +169,8 @@ def test_a_dag_that_reads_its_data_interval_keeps_it_or_is_warned(importer):
     [
         ("timedelta(hours=5)", "no cron fires every 5h"),
         ("timedelta(0)", "no cron fires every 0s"),
-        ("'@once'", "no recurring time"),
-        ("'0 0 * * * *'", "cron is refused"),
+        ("'@once'", "not a recurring schedule"),
+        ("'0 0 * * * *'", "cron is not valid"),
         ("[Dataset('s3://a')]", "assets"),
         ("Asset('a') & Asset('b')", "only by running"),
         ("WorkdayTimetable()", "WorkdayTimetable"),
@@ -182,4 +182,4 @@ def test_a_dag_that_reads_its_data_interval_keeps_it_or_is_warned(importer):
 def test_a_schedule_that_no_rule_can_keep_is_named(importer, schedule, cause):
     result = importer.dag(schedule=schedule)
     assert (result.exit_code, result.rules) == (1, [])
-    assert cause in result.problems
+    assert cause in result.warnings

@@ -24,7 +24,7 @@ YMD = "{{ format_date(partition.key, '%Y%m%d') }}"
 def test_an_external_task_sensor_waits_for_the_same_upstream_run(importer, arguments, dag, expected):
     result = importer.sensor("ExternalTaskSensor", f"external_dag_id='up', {arguments}", **dag)
     assert result.conditions == [{"type": "dag", "dag": "up", **each} for each in expected]
-    assert result.problems == ""
+    assert result.warnings == ""
 
 
 def test_an_upstream_that_runs_more_often_is_a_warning(importer):
@@ -33,7 +33,7 @@ def test_an_upstream_that_runs_more_often_is_a_warning(importer):
         with DAG('etl', schedule='@daily', start_date=START):
             ExternalTaskSensor(task_id='ready', external_dag_id='up', execution_delta=timedelta(hours=-23))
     """)
-    assert "any run of up in the same day" in result.problems
+    assert "any run of up in the same day" in result.warnings
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_a_query_is_read_from_its_file_with_its_parameters(importer):
 def test_no_query_is_read_from_outside_the_dag_folder(importer):
     (importer.dags.parent / "q.sql").write_text("select 1")
     assert (
-        "not found in the DAG folder" in importer.sensor("SqlSensor", "conn_id='c', sql='../q.sql'").problems
+        "not found in the DAG folder" in importer.sensor("SqlSensor", "conn_id='c', sql='../q.sql'").warnings
     )
 
 
@@ -163,10 +163,10 @@ def test_a_date_is_no_secret_whatever_its_name(importer):
         ("SqlSensor", "conn_id='c', sql='select 1 from t_{{ ds_nodash }}'", "not a whole quoted value"),
         ("SqlSensor", "conn_id='c', sql='delete from t'", "would refuse its query"),
         ("SqlSensor", "conn_id='c', sql=build()", "sql is known only by running"),
-        ("SqlSensor", "conn_id='c', sql='select 1', success=lambda n: check(n)", "more Python than"),
-        ("FileSensor", "filepath='{{ var.value.root }}/a'", "nothing for '{{ var.value.root }}'"),
+        ("SqlSensor", "conn_id='c', sql='select 1', success=lambda n: check(n)", "uses Python that"),
+        ("FileSensor", "filepath='{{ var.value.root }}/a'", "no equivalent of '{{ var.value.root }}'"),
         ("FileSensor", "filepath='{% if a %}b{% endif %}'", "block"),
-        ("FileSensor", "filepath='../a.csv'", "leaves its base"),
+        ("FileSensor", "filepath='../a.csv'", "outside its source's folder"),
         ("FileSensor", "filepath='a.csv', **shared()", "arguments are known only"),
         ("S3KeySensor", "bucket_key='s3://b/.*', use_regex=True", "regular expression"),
         ("S3KeySensor", "bucket_key='s3://id:hunter2@b/a.csv'", "more than a bucket's name"),
@@ -189,7 +189,7 @@ def test_a_sensor_that_cannot_be_translated_stays_and_the_schedule_still_moves(
 ):
     result = importer.sensor(kind, arguments)
     assert (result.exit_code, result.conditions, result.sources) == (1, [], [])
-    assert cause in result.problems
+    assert cause in result.warnings
     assert "hunter2" not in str(result)
     assert [it["remove"] for it in result.findings if it["code"] == "edit_dag"] == [[]]
 
@@ -218,22 +218,25 @@ def test_the_rule_waits_as_long_as_the_sensors_did(importer, body, wait):
 
 
 @pytest.mark.parametrize(
-    ("body", "told"),
+    ("body", "is_reported"),
     [
         ("[wait('a', timeout=3600), wait('b')] >> work('w')", True),
         ("[wait('a', timeout=3600), wait('b', timeout=3600)] >> work('w')", False),
         ("wait('a', timeout=3600) >> wait('b') >> work('w')", False),
     ],
 )
-def test_a_time_out_that_another_sensor_lengthens_is_reported(importer, body, told):
+def test_a_timeout_that_another_sensor_lengthens_is_reported(importer, body, is_reported):
     messages = " ".join(it["message"] for it in importer.dag(body).findings)
-    assert ("waits 7d for a too, which gave up sooner" in messages, "sooner" in messages) == (told, told)
+    assert ("waits 7d for a too, which gave up sooner" in messages, "sooner" in messages) == (
+        is_reported,
+        is_reported,
+    )
 
 
 def test_a_soft_fail_that_decides_the_outcome_is_not_guessed(importer):
     result = importer.dag("wait('a', soft_fail=SOFT) >> work('w', trigger_rule='none_failed')")
     assert result.conditions == []
-    assert "soft_fail or never_fail is known only by running" in result.problems
+    assert "soft_fail or never_fail is known only by running" in result.warnings
 
 
 def test_default_args_reach_the_sensors(importer):

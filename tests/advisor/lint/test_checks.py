@@ -151,7 +151,7 @@ def test_clients_and_global_changes(linter, source, codes):
 )
 def test_a_start_date_from_the_current_time(linter, source, moves):
     head = "import pendulum\nfrom datetime import datetime, timedelta\n"
-    assert linter.codes(head + source) == ["moving_start_date"] * moves
+    assert linter.codes(head + source) == (["moving_start_date"] if moves else [])
 
 
 @pytest.mark.parametrize(
@@ -179,7 +179,7 @@ def test_a_start_date_from_the_current_time(linter, source, moves):
 def test_data_that_goes_through_xcom(linter, body, flagged):
     head = "import json, pandas as pd\nfrom pathlib import Path\n"
     head += "@task\ndef load(rows, ti, given: pd.DataFrame):\n    "
-    assert linter.codes(head + body) == ["large_xcom"] * flagged
+    assert linter.codes(head + body) == (["large_xcom"] if flagged else [])
 
 
 def test_an_operators_callable_is_a_task_unless_it_pushes_nothing(linter):

@@ -1,6 +1,7 @@
-"""The few harmless operations that are worked out for real: on text, numbers, lists and dates.
+"""Evaluates a few harmless operations on text, numbers, lists and dates while a DAG file is read.
 
-Only the functions listed here are ever called, and only on plain values of bounded size.
+Only the functions listed here are ever called, and only on values of bounded size. Any other operation gives
+`UNKNOWN`.
 """
 
 import ast
@@ -12,14 +13,15 @@ from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from pathlib import PurePosixPath
 from typing import Any
 
-from dagcue.advisor.importer.values import MORE, UNKNOWN, Imported
+from dagcue.advisor.importer.values import INCOMPLETE, UNKNOWN, Imported
 from dagcue.core.time.instant import parse_zone
 
 MAX_TEXT = 50_000
 MAX_ITEMS = 1000
 
 _SCALARS = (str, int, float, type(None), date, timedelta, tzinfo, PurePosixPath)
-_WIDE = re.compile(r"\d{4}|\*")
+# A format width that could fill the memory.
+_HUGE_WIDTH = re.compile(r"\d{4}|\*")
 
 
 def _zone(zone: Any) -> Any:
@@ -36,10 +38,10 @@ def _pendulum_parse(text: str, tz: Any = UTC) -> datetime:
     return parsed if parsed.tzinfo else parsed.replace(tzinfo=_zone(tz))
 
 
-def moved(moment: datetime, sign: int, weeks: int = 0, days: int = 0, **clock: int) -> datetime:
-    """pendulum's `add`: days by the calendar, and hours as they elapse."""
+def shift_datetime(moment: datetime, sign: int, weeks: int = 0, days: int = 0, **time_units: int) -> datetime:
+    """Adds or subtracts time as pendulum does: days by the calendar, and smaller units as elapsed time."""
     dated = moment + sign * timedelta(weeks=weeks, days=days)
-    return (dated.astimezone(UTC) + sign * timedelta(**clock)).astimezone(moment.tzinfo)
+    return (dated.astimezone(UTC) + sign * timedelta(**time_units)).astimezone(moment.tzinfo)
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -65,7 +67,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "range": lambda *bounds: list(range(*bounds)[: MAX_ITEMS + 1]),
     "sorted": sorted,
 }
-# These only rearrange what they are given, so that need not be plain.
+# These functions only rearrange their arguments, so the arguments need not be plain values.
 _REARRANGING: dict[str, Callable[..., Any]] = {
     "dict": dict,
     "list": list,
@@ -78,8 +80,8 @@ _UTC = ("datetime.UTC", "datetime.timezone.utc", "pendulum.UTC", "pytz.UTC", "py
 _TEXT_METHODS = ("lower", "upper", "strip", "lstrip", "rstrip", "split", "startswith", "endswith")
 _DATE_METHODS: dict[str, Callable[..., Any]] = {
     "replace": datetime.replace,
-    "add": lambda moment, **by: moved(moment, 1, **by),
-    "subtract": lambda moment, **by: moved(moment, -1, **by),
+    "add": lambda moment, **by: shift_datetime(moment, 1, **by),
+    "subtract": lambda moment, **by: shift_datetime(moment, -1, **by),
     "astimezone": lambda moment, zone: moment.astimezone(zone),
     **dict.fromkeys(("in_timezone", "in_tz"), lambda moment, zone: moment.astimezone(_zone(zone))),
 }
@@ -104,13 +106,14 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
 
 
 def is_plain(value: Any) -> bool:
-    """A scalar, or a list or mapping of them."""
+    """Returns whether the value is a scalar, or a list or fully known mapping of scalars."""
     if isinstance(value, dict):
-        return MORE not in value and all(isinstance(item, _SCALARS) for item in value.values())
+        return INCOMPLETE not in value and all(isinstance(item, _SCALARS) for item in value.values())
     return all(isinstance(item, _SCALARS) for item in (value if isinstance(value, list | tuple) else [value]))
 
 
-def attempt(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def call_or_unknown(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Calls the function. Returns `UNKNOWN` if it rejects its arguments or its result is too large."""
     try:
         result = function(*args, **kwargs)
     except (TypeError, ValueError, LookupError, ArithmeticError, AttributeError):
@@ -121,10 +124,12 @@ def attempt(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
 
 def imported_value(name: str) -> Any:
+    """Returns the value of an imported name: UTC for the names of that zone, or else an `Imported`."""
     return UTC if name in _UTC or name.endswith(".timezone.utc") else Imported(name)
 
 
 def attribute(owner: Any, name: str) -> Any:
+    """Returns one of a few plain attributes of a datetime or a path, or else `UNKNOWN`."""
     if isinstance(owner, datetime) and name in ("year", "month", "day", "hour", "minute"):
         return getattr(owner, name)
     if isinstance(owner, PurePosixPath) and name in ("stem", "name"):
@@ -133,80 +138,88 @@ def attribute(owner: Any, name: str) -> Any:
 
 
 def is_function(name: str) -> bool:
+    """Returns whether `call_function` can evaluate the function with this name."""
     return name in _FUNCTIONS or name in _REARRANGING
 
 
 def call_function(name: str, args: list[Any], kwargs: dict[Any, Any]) -> Any:
-    if MORE in kwargs:
+    if INCOMPLETE in kwargs:
         return {**kwargs} if name == "dict" else UNKNOWN
     if name in _REARRANGING:
-        return attempt(_REARRANGING[name], *args, **kwargs)
-    return attempt(_FUNCTIONS[name], *args, **kwargs) if _are_small(args, kwargs) else UNKNOWN
+        return call_or_unknown(_REARRANGING[name], *args, **kwargs)
+    return call_or_unknown(_FUNCTIONS[name], *args, **kwargs) if _are_small(args, kwargs) else UNKNOWN
 
 
 def _are_small(args: list[Any], kwargs: dict[Any, Any]) -> bool:
+    """Returns whether the arguments are all plain, and small enough to compute with."""
     given = [*args, *kwargs.values()]
-    return MORE not in kwargs and all(map(is_plain, given)) and sum(map(_weight, given)) <= 2 * MAX_TEXT
+    return INCOMPLETE not in kwargs and all(map(is_plain, given)) and sum(map(_size, given)) <= 2 * MAX_TEXT
 
 
-def _weight(value: Any) -> int:
-    items = (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else [value]
-    )
+def _size(value: Any) -> int:
+    """Estimates a value's size, counting each character of text and 1 for any other scalar."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    items = value if isinstance(value, list | tuple) else [value]
     return sum(len(str(item)) if isinstance(item, str | PurePosixPath) else 1 for item in items)
 
 
 def call_method(owner: Any, name: str, args: list[Any], kwargs: dict[Any, Any]) -> Any:
-    """Methods that change nothing."""
+    """Evaluates a method that does not modify its object. Returns `UNKNOWN` for one that is not supported."""
     if isinstance(owner, dict):
-        return attempt(_of_mapping, owner, name, args)
+        return call_or_unknown(_call_dict_method, owner, name, args)
     if isinstance(owner, list) and name == "copy":
         return list(owner)
     if not _are_small(args, kwargs):
         return UNKNOWN
     if isinstance(owner, datetime) and name in _DATE_METHODS:
-        return attempt(_DATE_METHODS[name], owner, *args, **kwargs)
+        return call_or_unknown(_DATE_METHODS[name], owner, *args, **kwargs)
     if isinstance(owner, timedelta) and name == "total_seconds":
         return owner.total_seconds()
-    if isinstance(owner, str) and (name in _TEXT_METHODS or _stays_small(owner, name, args, kwargs)):
-        return attempt(getattr(owner, name), *args, **kwargs)
+    if isinstance(owner, str) and (name in _TEXT_METHODS or _is_safe_text_call(owner, name, args, kwargs)):
+        return call_or_unknown(getattr(owner, name), *args, **kwargs)
     return UNKNOWN
 
 
-def _of_mapping(owner: dict[Any, Any], name: str, args: list[Any]) -> Any:
+def _call_dict_method(owner: dict[Any, Any], name: str, args: list[Any]) -> Any:
     if name == "copy":
         return dict(owner)
-    if name == "get" and (MORE not in owner or args[0] in owner) and is_plain(args[0]):
+    if name == "get" and (INCOMPLETE not in owner or args[0] in owner) and is_plain(args[0]):
         return owner.get(*args)
-    if name in ("items", "keys", "values") and MORE not in owner:
+    if name in ("items", "keys", "values") and INCOMPLETE not in owner:
         return list(getattr(owner, name)())
     return UNKNOWN
 
 
-def _stays_small(text: str, name: str, args: list[Any], kwargs: dict[Any, Any]) -> bool:
-    if len(text) * sum(map(_weight, [*args, *kwargs.values()])) > 200 * MAX_TEXT:
+def _is_safe_text_call(text: str, name: str, args: list[Any], kwargs: dict[Any, Any]) -> bool:
+    """Returns whether this is a `join`, `replace` or `format` that is safe and has a bounded result."""
+    if len(text) * sum(map(_size, [*args, *kwargs.values()])) > 200 * MAX_TEXT:
         return False
     # A field such as {0.attribute} or {:1000000000} could reach into objects, or fill the memory.
     plain_fields = not re.search(r"[{}]", re.sub(r"\{\{|\}\}|\{\w*(:0?\d?d?)?\}", "", text))
     return name in ("join", "replace") or (name == "format" and plain_fields)
 
 
-def formatted(value: Any, spec: Any) -> Any:
-    fits = isinstance(spec, str) and not _WIDE.search(spec) and isinstance(value, _SCALARS)
-    return attempt(format, value, spec) if fits else UNKNOWN
+def format_field(value: Any, spec: Any) -> Any:
+    """Evaluates one field of an f-string."""
+    fits = isinstance(spec, str) and not _HUGE_WIDTH.search(spec) and isinstance(value, _SCALARS)
+    return call_or_unknown(format, value, spec) if fits else UNKNOWN
 
 
-def combine(how: ast.AST, left: Any, right: Any) -> Any:
-    if isinstance(how, ast.BitOr) and isinstance(left, dict):
-        return left | (right if isinstance(right, dict) else {MORE: True})
-    if isinstance(how, ast.Add) and isinstance(left, list) and isinstance(right, list):
-        return attempt(operator.add, left, right)
-    if type(how) not in _OPERATORS or not _are_small([left, right], {}):
+def apply_operator(op: ast.AST, left: Any, right: Any) -> Any:
+    """Evaluates a binary operator or a comparison, unless its result could be huge."""
+    if isinstance(op, ast.BitOr) and isinstance(left, dict):
+        return left | (right if isinstance(right, dict) else {INCOMPLETE: True})
+    if isinstance(op, ast.Add) and isinstance(left, list) and isinstance(right, list):
+        return call_or_unknown(operator.add, left, right)
+    if type(op) not in _OPERATORS or not _are_small([left, right], {}):
         return UNKNOWN
-    if isinstance(how, ast.Mult) and any(isinstance(side, str | list | tuple) for side in (left, right)):
+    if isinstance(op, ast.Mult) and any(isinstance(side, str | list | tuple) for side in (left, right)):
         return UNKNOWN
-    if isinstance(how, ast.Mod) and isinstance(left, str):
-        if "%" in re.sub(r"%%|%(\(\w+\))?0?\d?[sd]", "", left) or not _stays_small(left, "join", [right], {}):
+    if isinstance(op, ast.Mod) and isinstance(left, str):
+        if "%" in re.sub(r"%%|%(\(\w+\))?0?\d?[sd]", "", left) or not _is_safe_text_call(
+            left, "join", [right], {}
+        ):
             return UNKNOWN
         right = tuple(right) if isinstance(right, list) else right
-    return attempt(_OPERATORS[type(how)], left, right)
+    return call_or_unknown(_OPERATORS[type(op)], left, right)

@@ -1,4 +1,4 @@
-"""One DAG's rule, under one layout of its partitions, with all that must be said about it."""
+"""Drafts the rule for one DAG under one partition layout, with the findings about that draft."""
 
 import keyword
 import re
@@ -8,12 +8,12 @@ from itertools import count
 from typing import Any
 
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.advisor.importer import gates
+from dagcue.advisor.importer import waits
 from dagcue.advisor.importer.sensors import TRANSLATORS
 from dagcue.advisor.importer.timing import Timing
-from dagcue.advisor.importer.translation import Difference, Setting, Source, Translation
-from dagcue.advisor.importer.values import MORE, Dag, Task, Untranslatable
-from dagcue.advisor.lint.module import place
+from dagcue.advisor.importer.translation import DagContext, Difference, Source, Translation
+from dagcue.advisor.importer.values import INCOMPLETE, Dag, Task, Untranslatable
+from dagcue.advisor.lint.module import location
 from dagcue.core.conditions.base import SCOPE
 from dagcue.core.documents.read import storable
 from dagcue.core.errors import Invalid
@@ -27,30 +27,31 @@ from dagcue.core.time.instant import format_instant
 
 _SECOND = timedelta(seconds=1)
 _READS_INTERVAL = re.compile(r"data_interval_(start|end)|next_ds|next_execution_date")
-_BY_HAND = "It goes on working there. To move it, write its condition by hand: see docs/migrating.md."
-_SPLIT = "It goes on working there. To move it, split the DAG in two: see docs/migrating.md."
+_FIX_BY_HAND = "It goes on working there. To move it, write its condition by hand: see docs/migrating.md."
+_FIX_BY_SPLITTING = "It goes on working there. To move it, split the DAG in two: see docs/migrating.md."
 
 
-def about(
+def dag_finding(
     dag: Dag, code: str, severity: Severity, message: str, fix: str, task: Task | None = None
 ) -> Finding:
+    """Returns a finding located at the DAG or at one of its tasks, with the DAG's id before the message."""
     name = dag.args.get("dag_id")
     named = {"dag": name} if isinstance(name, str) else {}
-    details = place(dag.file, (task or dag).line) | named | ({"task": task.id} if task else {})
+    details = location(dag.file, (task or dag).line) | named | ({"task": task.id} if task else {})
     return Finding(code, severity, ": ".join([*named.values(), message]), fix, details)
 
 
-def differs(dag: Dag, difference: Difference, task: Task | None = None) -> Finding:
-    severity = Severity.WARNING if difference.serious else Severity.ADVICE
+def difference_finding(dag: Dag, difference: Difference, task: Task | None = None) -> Finding:
+    severity = Severity.WARNING if difference.is_warning else Severity.ADVICE
     message = f"{task.id}: {difference.message}" if task else difference.message
-    return about(dag, "differs", severity, message, difference.fix, task)
+    return dag_finding(dag, "differs", severity, message, difference.fix, task)
 
 
 @dataclass
 class Draft:
-    """`text` is that of the DAG's file."""
+    """A rule being drafted. `text` is the source of the DAG's file, and `moved` the sensors it replaces."""
 
-    setting: Setting
+    context: DagContext
     timing: Timing
     text: str
     now: datetime
@@ -63,159 +64,198 @@ class Draft:
 
     @property
     def dag(self) -> Dag:
-        return self.setting.dag
+        return self.context.dag
 
     @property
     def warnings(self) -> int:
         return sum(finding.severity.fails for finding in self.findings)
 
-    def write(self, head: dict[str, Any]) -> "Draft":
-        """`head` has the rule's name and team. Raises `Untranslatable` if not even the schedule will do."""
-        base = head | self._time()
-        self._check(base | {"launch": self._launch()})
-        for sensor in (task for task in gates.in_order(self.dag) if task.is_sensor):
+    def build(self, head: dict[str, Any]) -> "Draft":
+        """Builds the rule's document, moving as many sensors as it can into conditions.
+
+        `head` has the rule's name, team and other opening fields. Raises `Untranslatable` if no valid rule
+        can be drafted, even with only the schedule.
+        """
+        base = head | self._time_fields()
+        self._validate(base | {"launch": self._launch_field()})
+        for sensor in (task for task in waits.topological_order(self.dag) if task.is_sensor):
             try:
-                self._move(sensor, base)
+                self._move_sensor(sensor, base)
             except Untranslatable as cause:
                 message = f"The sensor {sensor.id} stays in the DAG, because {cause}."
-                fix = _SPLIT if "in the middle" in str(cause) else _BY_HAND
+                fix = _FIX_BY_SPLITTING if isinstance(cause, waits.WaitsMidDag) else _FIX_BY_HAND
                 self.findings.append(
-                    about(self.dag, "not_translated", Severity.WARNING, message, fix, sensor)
+                    dag_finding(self.dag, "not_translated", Severity.WARNING, message, fix, sensor)
                 )
-        waits = {"conditions": self._listed(), "wait": self._wait()} if self.moved else {}
-        self.document = base | waits | {"launch": self._launch()}
-        self._check(self.document)
-        self._remark_on_the_whole()
+        wait_fields = (
+            {"conditions": self._named_conditions(), "wait": self._wait_field()} if self.moved else {}
+        )
+        self.document = base | wait_fields | {"launch": self._launch_field()}
+        self._validate(self.document)
+        self._report_dag_differences()
         return self
 
-    def _time(self) -> dict[str, Any]:
-        timing, layout = self.timing, self.setting.layout
+    def _time_fields(self) -> dict[str, Any]:
+        """Returns the rule's `timezone`, `schedule` and `partition` fields."""
+        timing, layout = self.timing, self.context.layout
         schedule = dict(layout.schedule)
         firings = Firings(timing.cron, timing.zone)
-        # Airflow's dates bound the logical date, and a rule's bound the tick, which may be one later.
+        # Airflow's start and end dates bound the logical date. A rule's bound the tick, which with data
+        # intervals is one tick later.
         if timing.start and (first := next(firings.after(timing.start - _SECOND), None)):
-            first = next(firings.after(first.at), first) if timing.intervals else first
-            schedule |= {"start": format_instant(first.at)} if first.at > self.now else {}
+            if timing.intervals:
+                first = next(firings.after(first.at), first)
+            if first.at > self.now:
+                schedule["start"] = format_instant(first.at)
         if timing.end and (beyond := next(firings.after(timing.end), None)):
             schedule["end"] = format_instant(beyond.at if timing.intervals else timing.end.astimezone(UTC))
-        schedule |= (
-            {"catch_up": "all", "catch_up_window": "365d"} if timing.catchup else {"catch_up": "latest"}
-        )
+        if timing.catchup:
+            schedule |= {"catch_up": "all", "catch_up_window": "365d"}
+        else:
+            schedule["catch_up"] = "latest"
         return {"timezone": str(timing.zone), "schedule": schedule, "partition": dict(layout.partition)}
 
-    def _launch(self) -> dict[str, Any]:
+    def _launch_field(self) -> dict[str, Any]:
         launch = {
             "dag": self.dag.args["dag_id"],
             "logical_date": "previous_tick" if self.timing.intervals else "tick",
         }
-        if type(most := self.dag.args.get("max_active_runs")) is int and 0 < most <= 100_000:
-            launch["max_running"] = most
-        holds = [self.dag.default_args, *(task.args for task in self.dag.tasks)]
+        max_runs = self.dag.args.get("max_active_runs")
+        if type(max_runs) is int and 0 < max_runs <= 100_000:
+            launch["max_running"] = max_runs
+        task_args = [self.dag.default_args, *(task.args for task in self.dag.tasks)]
         if any(
-            each.get(name) is True for each in holds for name in ("depends_on_past", "wait_for_downstream")
+            each.get(name) is True
+            for each in task_args
+            for name in ("depends_on_past", "wait_for_downstream")
         ):
             launch["order"] = "sequential"
         return launch
 
-    def _move(self, sensor: Task, base: dict[str, Any]) -> None:
-        gates.require_head(sensor, self.moved, self.dag)
-        gate = gates.gate_of(sensor)
-        if any((gates.gate_of(other) == "waived") != (gate == "waived") for other in self.moved):
+    def _move_sensor(self, sensor: Task, base: dict[str, Any]) -> None:
+        """Adds the sensor's conditions to the draft, or raises `Untranslatable` and leaves it unchanged."""
+        waits.require_movable(sensor, self.moved, self.dag)
+        requirement = waits.requirement_of(sensor)
+        if any(
+            (waits.requirement_of(other) == "waived") != (requirement == "waived") for other in self.moved
+        ):
             raise Untranslatable(
                 "a rule has one on_timeout, and this sensor and an earlier one need different ones"
             )
         result = self._translate(sensor)
-        # One of a set is enough, so the set moves whole or not at all.
-        for other in next(iter(sensor.downstream)).upstream - {sensor, *self.moved} if gate == "any" else ():
-            try:
-                gates.require_head(other, self.moved, self.dag)
-                self._translate(other)
-            except Untranslatable:
-                raise Untranslatable(f"it is one of a set with {other.id}, which cannot be moved") from None
+        if requirement == "any":
+            self._require_set_movable(sensor)
         self._conditions[sensor] = result.conditions
         try:
-            self._check(base | {"conditions": self._listed(), "launch": self._launch()})
+            self._validate(base | {"conditions": self._named_conditions(), "launch": self._launch_field()})
         except Untranslatable:
             del self._conditions[sensor]
             raise
         self.moved.append(sensor)
         self.sources += result.sources
         self.findings += [
-            differs(self.dag, each, sensor) for each in (*result.differences, *self._changes(sensor))
+            difference_finding(self.dag, each, sensor)
+            for each in (*result.differences, *self._sensor_differences(sensor))
         ]
+
+    def _require_set_movable(self, sensor: Task) -> None:
+        """Raises `Untranslatable` unless the other sensors joined to this one by `one_success` can move.
+
+        Any one of them is enough to start the work, so they must all move or all stay.
+        """
+        follower = next(iter(sensor.downstream))
+        for other in follower.upstream - {sensor, *self.moved}:
+            try:
+                waits.require_movable(other, self.moved, self.dag)
+                self._translate(other)
+            except Untranslatable:
+                raise Untranslatable(f"one_success joins it to {other.id}, which cannot be moved") from None
 
     def _translate(self, sensor: Task) -> Translation:
         if translate := TRANSLATORS.get(sensor.kind.removesuffix("Async")):
-            return translate(sensor, self.setting)
+            return translate(sensor, self.context)
         kind = "@task.sensor" if sensor.kind == "DecoratedSensor" else sensor.kind
         raise Untranslatable(f"there is no translation for {kind}")
 
-    def _changes(self, sensor: Task) -> list[Difference]:
+    def _sensor_differences(self, sensor: Task) -> list[Difference]:
+        """Returns the changes in behaviour that come from moving this sensor, whatever its kind."""
         found = []
-        if gates.gate_of(sensor) != "any" and (early := gates.not_waiting_for(sensor, self.dag)):
+        if waits.requirement_of(sensor) != "any" and (early := waits.not_waiting_for(sensor, self.dag)):
             message = f"The rule holds the whole run, so {join_names(early)} will now wait for this too."
-            found.append(Difference(True, message, "If that will not do, split the DAG in two."))
-        if sensor.get("soft_fail") is True and gates.gate_of(sensor) != "waived":
-            message = "With soft_fail, a time-out skipped the tasks. Now the decision expires, with no run."
+            found.append(Difference(True, message, "If they must not wait, split the DAG in two."))
+        if sensor.get("soft_fail") is True and waits.requirement_of(sensor) != "waived":
+            message = "With soft_fail, a timeout skipped the tasks. Now the decision expires, with no run."
             found.append(
-                Difference(False, message, "To keep that quiet, leave expired out of the kinds to notify.")
+                Difference(
+                    False, message, "To get no alert for that, leave expired out of the kinds to notify."
+                )
             )
         if any(sensor.get(name) is not None for name in ("on_failure_callback", "sla")):
             message = "Its on_failure_callback or sla will not fire for a wait that happens before the run."
             found.append(Difference(False, message, "Give the rule notify, or a deadline."))
         return found
 
-    def _listed(self) -> list[dict[str, Any]]:
+    def _named_conditions(self) -> list[dict[str, Any]]:
+        """Returns the rule's `conditions`, with unique names.
+
+        Sensors joined by `one_success` form a group.
+        """
         taken = {*SCOPE, *RESERVED, "value", "body"}
-        listing: list[dict[str, Any]] = []
-        sets: dict[Task, list[dict[str, Any]]] = {}
+        result: list[dict[str, Any]] = []
+        groups: dict[Task, list[dict[str, Any]]] = {}
         for sensor, conditions in self._conditions.items():
-            named = [{"name": _identifier(sensor.id, taken)} | condition for condition in conditions]
-            if gates.gate_of(sensor) != "any":
-                listing += named
+            named = [{"name": _unique_name(sensor.id, taken)} | condition for condition in conditions]
+            if waits.requirement_of(sensor) != "any":
+                result += named
                 continue
-            if (follower := next(iter(sensor.downstream))) not in sets:
-                name = _identifier(f"before_{follower.id}", taken)
-                listing.append({"name": name, "type": "group", "of": sets.setdefault(follower, [])})
+            if (follower := next(iter(sensor.downstream))) not in groups:
+                name = _unique_name(f"before_{follower.id}", taken)
+                result.append({"name": name, "type": "group", "of": groups.setdefault(follower, [])})
             if len(named) > 1:
                 named = [
                     {
-                        "name": _identifier(sensor.id, taken),
+                        "name": _unique_name(sensor.id, taken),
                         "type": "group",
                         "at_least": len(named),
                         "of": named,
                     }
                 ]
-            sets[follower] += named
-        return listing
+            groups[follower] += named
+        return result
 
-    def _wait(self) -> dict[str, Any]:
-        patience = gates.patience(self.moved)
-        if patience.assumed:
-            assumed = join_names(patience.assumed)
+    def _wait_field(self) -> dict[str, Any]:
+        """Returns the rule's `wait` field, and adds findings for assumed values and lengthened timeouts."""
+        settings = waits.wait_settings(self.moved)
+        if settings.assumed:
+            assumed = join_names(settings.assumed)
             message = f"Only running the file would give the {assumed}. Airflow's default is used."
             self.findings.append(
-                differs(self.dag, Difference(True, message, "Set wait.every and wait.timeout."))
+                difference_finding(self.dag, Difference(True, message, "Set wait.every and wait.timeout."))
             )
-        if patience.outlasted:
+        if settings.lengthened:
             message = (
-                f"A rule has one time-out, so it waits {format_duration(patience.timeout)} "
-                f"for {join_names(patience.outlasted)} too, which gave up sooner."
+                f"A rule has one timeout, so it waits {format_duration(settings.timeout)} "
+                f"for {join_names(settings.lengthened)} too, which gave up sooner."
             )
             fix = "To hear of it sooner, shorten wait.timeout or add a deadline."
-            self.findings.append(differs(self.dag, Difference(False, message, fix)))
-        wait = {"every": format_duration(patience.every), "timeout": format_duration(patience.timeout)}
-        return wait | ({"on_timeout": "launch"} if gates.gate_of(self.moved[0]) == "waived" else {})
+            self.findings.append(difference_finding(self.dag, Difference(False, message, fix)))
+        wait = {"every": format_duration(settings.every), "timeout": format_duration(settings.timeout)}
+        return wait | ({"on_timeout": "launch"} if waits.requirement_of(self.moved[0]) == "waived" else {})
 
-    def _remark_on_the_whole(self) -> None:
+    def _report_dag_differences(self) -> None:
+        """Adds findings for the differences that concern the whole DAG and not one sensor."""
         found = []
-        if not self.setting.layout.keeps_interval:
-            was = "from the tick before to the tick" if self.timing.intervals else "the tick at both ends"
-            message = f"Its data interval was {was}. It will be the partition's span."
+        if not self.context.layout.keeps_interval:
+            span = (
+                "ran from the previous tick to the tick"
+                if self.timing.intervals
+                else "began and ended at the tick"
+            )
+            message = f"Its data interval {span}. It will be the partition's span."
             fix = "Check whatever reads data_interval_start or data_interval_end, SQL files included."
             found.append(Difference(self._tasks_read_interval(), message, fix))
-        if MORE in self.dag.default_args:
-            message = "Its default_args come from elsewhere, so the draft has nothing of what they say."
+        if INCOMPLETE in self.dag.default_args:
+            message = "Its default_args come from elsewhere, so the draft does not reflect them."
             found.append(
                 Difference(True, message, "Look there for end_date, timeout, soft_fail and depends_on_past.")
             )
@@ -223,14 +263,17 @@ class Draft:
             found.append(
                 Difference(False, "Its end_date has passed, so the rule will not fire.", "Drop schedule.end.")
             )
-        self.findings += [differs(self.dag, each) for each in found]
+        self.findings += [difference_finding(self.dag, each) for each in found]
 
     def _tasks_read_interval(self) -> bool:
-        """Whether the file mentions it more often than the sensors that are leaving do."""
-        leaving = " ".join(it for sensor in self.moved for it in sensor.args.values() if isinstance(it, str))
-        return len(_READS_INTERVAL.findall(self.text)) > len(_READS_INTERVAL.findall(leaving))
+        """Returns whether the file mentions the data interval anywhere but in the sensors being moved."""
+        moved_text = " ".join(
+            arg for sensor in self.moved for arg in sensor.args.values() if isinstance(arg, str)
+        )
+        return len(_READS_INTERVAL.findall(self.text)) > len(_READS_INTERVAL.findall(moved_text))
 
-    def _check(self, document: dict[str, Any]) -> None:
+    def _validate(self, document: dict[str, Any]) -> None:
+        """Raises `Untranslatable` with the first error if the document is not a valid rule."""
         try:
             raise_if_any(rule_errors(parse_rule(writable(storable(document))), self.now))
         except Invalid as error:
@@ -240,10 +283,12 @@ class Draft:
             ) from None
 
 
-def _identifier(text: str, taken: set[str]) -> str:
+def _unique_name(text: str, taken: set[str]) -> str:
+    """Returns a valid condition name made from the text and not yet in `taken`, and adds it to `taken`."""
     stem = re.sub(r"\W+", "_", text).strip("_")[:55]
     if not stem.isidentifier() or keyword.iskeyword(stem):
         stem = f"wait_{stem}" if f"wait_{stem}".isidentifier() else "wait"
-    name = next(it for n in count(1) if (it := f"{stem}_{n}" if n > 1 else stem).lower() not in taken)
+    candidates = (f"{stem}_{n}" if n > 1 else stem for n in count(1))
+    name = next(each for each in candidates if each.lower() not in taken)
     taken.add(name.lower())
     return name

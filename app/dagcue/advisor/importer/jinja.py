@@ -1,4 +1,4 @@
-"""Reads the Jinja in a sensor's arguments: dates of the run, and `params`."""
+"""Reads the Jinja templates in a sensor's arguments. It supports the run's dates, and `params`."""
 
 import ast
 import re
@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from dagcue.advisor.importer.constants import moved
+from dagcue.advisor.importer.constants import shift_datetime
 from dagcue.advisor.importer.layout import Run
-from dagcue.advisor.importer.values import Made, Untranslatable
+from dagcue.advisor.importer.values import CallResult, Untranslatable
 from dagcue.core.errors import quoted
 from dagcue.core.time.instant import parse_zone
 
 DS = "%Y-%m-%d"
-# Python's own two ways to write an instant, whose offset has a colon that strftime cannot give.
+# The formats of `isoformat()` and `str()` in UTC. The offset is spelled out, since strftime gives no colon.
 ISO, STR = "%Y-%m-%dT%H:%M:%S+00:00", "%Y-%m-%d %H:%M:%S+00:00"
 
 _FILTERS = {"ds": DS, "ds_nodash": "%Y%m%d", "ts": ISO, "ts_nodash": "%Y%m%dT%H%M%S"}
@@ -25,41 +25,43 @@ _PENDULUM = {"YYYY": "%Y", "MM": "%m", "DD": "%d", "HH": "%H", "mm": "%M", "ss":
 
 @dataclass(frozen=True)
 class Moment:
-    """A time that depends on the run. With no `format` it has not been made into text yet."""
+    """A time that depends on the run. `format` is None until the template turns it into text."""
 
-    of: Callable[[Run], datetime]
+    time_for: Callable[[Run], datetime]
     format: str | None = None
     zone: str = "UTC"
-    # As the DAG wrote it.
+    # The expression as the DAG wrote it, for messages.
     source: str = ""
 
     def text(self, run: Run) -> str:
-        return self.of(run).strftime(self.format or STR)
+        return self.time_for(run).strftime(self.format or STR)
 
-    def then(self, change: Callable[[datetime], datetime]) -> "Moment":
-        return replace(self, of=lambda run: change(self.of(run)))
+    def map(self, change: Callable[[datetime], datetime]) -> "Moment":
+        """Returns a moment that applies `change` to this one's time."""
+        return replace(self, time_for=lambda run: change(self.time_for(run)))
 
-    def written(self, format: str) -> "Moment":
+    def with_format(self, format: str) -> "Moment":
+        """Returns this moment with a text format. Raises `ValueError` if the format is not supported."""
         if "%" in _FORMAT_CODES.sub("", format) or (format in (ISO, STR) and self.zone != "UTC"):
             raise ValueError(format)
         return replace(self, format=format)
 
 
-def _days_on(moment: Moment, days: int) -> Moment:
-    return moment.then(lambda at: at + timedelta(days=days))
+def _add_days(moment: Moment, days: int) -> Moment:
+    return moment.map(lambda at: at + timedelta(days=days))
 
 
 _LOGICAL, _END = Moment(lambda run: run.logical), Moment(lambda run: run.tick)
 _NAMES = {
     **dict.fromkeys(("logical_date", "execution_date", "data_interval_start"), _LOGICAL),
     **dict.fromkeys(("data_interval_end", "next_execution_date"), _END),
-    **{name: _LOGICAL.written(format) for name, format in _FILTERS.items()},
+    **{name: _LOGICAL.with_format(format) for name, format in _FILTERS.items()},
     **{
-        f"{prefix}_{name}": moment.written(_FILTERS[name])
+        f"{prefix}_{name}": moment.with_format(_FILTERS[name])
         for prefix, moment in (
             ("next", _END),
-            ("yesterday", _days_on(_LOGICAL, -1)),
-            ("tomorrow", _days_on(_LOGICAL, 1)),
+            ("yesterday", _add_days(_LOGICAL, -1)),
+            ("tomorrow", _add_days(_LOGICAL, 1)),
         )
         for name in ("ds", "ds_nodash")
     },
@@ -67,12 +69,12 @@ _NAMES = {
 
 
 def read_template(text: str, params: Mapping[Any, Any], runs: list[Run]) -> list[str | Moment]:
-    """Text and moments in turn, with text at both ends."""
+    """Splits a template into alternating text and moments, with text at both ends."""
     if "{%" in text:
         raise Untranslatable("its template has a {% %} block")
     parts: list[str | Moment] = [""]
     for index, piece in enumerate(_EXPRESSION.split(re.sub(r"\{#.{0,2000}?#\}", "", text, flags=re.DOTALL))):
-        value = _expression(piece.strip(), params, runs) if index % 2 else piece
+        value = _read_expression(piece.strip(), params, runs) if index % 2 else piece
         if isinstance(value, Moment):
             parts += [value, ""]
         else:
@@ -82,82 +84,93 @@ def read_template(text: str, params: Mapping[Any, Any], runs: list[Run]) -> list
     return parts
 
 
-def _expression(text: str, params: Mapping[Any, Any], runs: list[Run]) -> str | Moment:
+def _read_expression(text: str, params: Mapping[Any, Any], runs: list[Run]) -> str | Moment:
+    """Evaluates what is between `{{` and `}}`. Raises `Untranslatable` if it is not supported."""
     source = f"{{{{ {text} }}}}"
     try:
-        value = _value(ast.parse(text, mode="eval").body, params)
+        value = _evaluate(ast.parse(text, mode="eval").body, params)
         if isinstance(value, Moment):
-            value = replace(value.written(value.format or STR), source=source)
-            # Tried here, so that a date which does not exist is this template's fault and no crash.
-            if all(1970 < value.of(run).year < 2200 for run in runs):
+            value = replace(value.with_format(value.format or STR), source=source)
+            # Evaluating it for every run here reports an impossible date as untranslatable, instead of
+            # letting it crash a later step.
+            if all(1970 < value.time_for(run).year < 2200 for run in runs):
                 return value
         elif isinstance(value, str | int | float):
             return str(value)
     except (SyntaxError, ValueError, TypeError, LookupError, ArithmeticError, RecursionError, MemoryError):
         pass
-    raise Untranslatable(f"a rule has nothing for {quoted(source)}")
+    raise Untranslatable(f"a rule has no equivalent of {quoted(source)}")
 
 
-def _value(node: ast.expr, params: Mapping[Any, Any]) -> Any:
+def _evaluate(node: ast.expr, params: Mapping[Any, Any]) -> Any:
+    """Evaluates a Jinja expression that was parsed as Python, so a filter appears as the `|` operator."""
     match node:
         case ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant()):
             return ast.literal_eval(node)
         case ast.Name(name) | ast.Attribute(ast.Name("dag_run"), name):
             return _NAMES[name]
         case ast.Attribute(ast.Name("params"), key) | ast.Subscript(ast.Name("params"), ast.Constant(key)):
-            return _default(params[key])
+            return _param_default(params[key])
         case ast.Attribute(owner, "year"):
-            return _instant(_value(owner, params)).written("%Y")
+            return _require_moment(_evaluate(owner, params)).with_format("%Y")
         case ast.BinOp(left, ast.BitOr(), ast.Name(name)):
-            return _instant(_value(left, params)).written(_FILTERS[name])
+            return _require_moment(_evaluate(left, params)).with_format(_FILTERS[name])
         case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right):
-            by = _value(right, params) * (1 if isinstance(sign, ast.Add) else -1)
-            return _instant(_value(left, params)).then(lambda at: at + by)
+            delta = _evaluate(right, params) * (1 if isinstance(sign, ast.Add) else -1)
+            return _require_moment(_evaluate(left, params)).map(lambda at: at + delta)
         case ast.Call(ast.Attribute(owner, name), given, keywords):
-            args = [_value(each, params) for each in given]
-            kwargs = {str(each.arg): _value(each.value, params) for each in keywords}
+            args = [_evaluate(each, params) for each in given]
+            kwargs = {str(each.arg): _evaluate(each.value, params) for each in keywords}
             if isinstance(owner, ast.Name) and owner.id == "macros":
-                return _macro(name, args, kwargs)
-            return _method(_instant(_value(owner, params)), name, args, kwargs)
+                return _call_macro(name, args, kwargs)
+            return _call_method(_require_moment(_evaluate(owner, params)), name, args, kwargs)
     raise ValueError(node)
 
 
-def _default(param: Any) -> Any:
-    if isinstance(param, Made) and param.kind == "Param":
+def _param_default(param: Any) -> Any:
+    """Returns the default value of a `Param`, or a plain parameter as it is."""
+    if isinstance(param, CallResult) and param.kind == "Param":
         return param.args[0] if param.args else param.kwargs["default"]
     return param
 
 
-def _instant(value: Any) -> Moment:
+def _require_moment(value: Any) -> Moment:
+    """Returns the value if it is a moment that is not yet text. Otherwise raises `TypeError`."""
     if not isinstance(value, Moment) or value.format:
         raise TypeError(value)
     return value
 
 
-def _macro(name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
+def _call_macro(name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    """Evaluates `macros.timedelta`, `macros.ds_add` or `macros.ds_format`."""
     match name, [*args, *kwargs.values()]:
         case "timedelta", _:
             return timedelta(*args, **kwargs)
         case "ds_add", [Moment() as moment, int(days)] if moment.format == DS:
-            return _days_on(moment, days)
-        case "ds_format", [Moment() as moment, str(was), str(format)] if moment.format == was:
-            # Through text and back, which drops whatever `was` does not show.
-            parsed = moment.then(lambda at: datetime.strptime(at.strftime(was), was).replace(tzinfo=UTC))
-            return parsed.written(format)
+            return _add_days(moment, days)
+        case "ds_format", [Moment() as moment, str(input_format), str(format)] if (
+            moment.format == input_format
+        ):
+            # Formatting and parsing again drops whatever the input format does not show.
+            parsed = moment.map(
+                lambda at: datetime.strptime(at.strftime(input_format), input_format).replace(tzinfo=UTC)
+            )
+            return parsed.with_format(format)
     raise ValueError(name)
 
 
-def _method(moment: Moment, name: str, args: list[Any], kwargs: dict[str, Any]) -> Moment:
+def _call_method(moment: Moment, name: str, args: list[Any], kwargs: dict[str, Any]) -> Moment:
+    """Evaluates a datetime or pendulum method on a moment."""
     match name, args:
         case "strftime", [str(format)]:
-            return moment.written(format)
-        case "format", [str(tokens)]:
-            return moment.written(re.sub(r"([A-Za-z])\1*", lambda token: _PENDULUM[token[0]], tokens))
+            return moment.with_format(format)
+        case "format", [str(pattern)]:
+            return moment.with_format(re.sub(r"([A-Za-z])\1*", lambda code: _PENDULUM[code[0]], pattern))
         case "date" | "to_date_string" | "isoformat", []:
-            return moment.written(ISO if name == "isoformat" else DS)
+            return moment.with_format(ISO if name == "isoformat" else DS)
         case "add" | "subtract", []:
-            return moment.then(lambda at: moved(at, 1 if name == "add" else -1, **kwargs))
-        case "in_timezone" | "in_tz", [str(named)]:
-            zone = parse_zone(named)
-            return replace(moment.then(lambda at: at.astimezone(zone)), zone=zone.key)
+            return moment.map(lambda at: shift_datetime(at, 1 if name == "add" else -1, **kwargs))
+        case "in_timezone" | "in_tz", [str(zone_name)]:
+            zone = parse_zone(zone_name)
+            return replace(moment.map(lambda at: at.astimezone(zone)), zone=zone.key)
     raise ValueError(name)

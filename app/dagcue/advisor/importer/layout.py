@@ -1,7 +1,7 @@
-"""The ways to give a DAG's runs partitions.
+"""Finds the ways in which a rule's partitions can stand for a DAG's runs.
 
-Nothing here is reasoned from the cron's text. Each claim is tried against a year of the runs that Airflow's
-scheduler would make, so that weekends, month ends and clock changes are all met.
+Nothing is deduced from the cron's text. Each candidate is tested against a sample of the runs that Airflow's
+scheduler would make over a year, so that weekends, month ends and clock changes are covered.
 """
 
 from collections.abc import Iterator
@@ -22,9 +22,9 @@ from dagcue.core.time.timeline import Timeline
 from dagcue.core.time.validation import timeline_errors
 
 _DAYS_TRIED = 400
-_FEWEST_RUNS, _MOST_IN_A_ROW = 8, 200
+_MIN_RUNS, _MAX_CONSECUTIVE_RUNS = 8, 200
 _MONTHS = {Grain.YEAR: 12, Grain.QUARTER: 3, Grain.MONTH: 1}
-_WEEK = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,9 @@ class Run:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    # What it adds to the rule.
+    """One choice of schedule and partition for a rule, with the partition that it gives each sample run."""
+
+    # The rule's `schedule` and `partition` fields.
     schedule: dict[str, Any]
     partition: dict[str, Any]
     timeline: Timeline
@@ -49,56 +51,70 @@ class Layout:
 
     @property
     def keeps_interval(self) -> bool:
+        """Whether each partition spans exactly the data interval of its run."""
         return all(bounds(partition) == (run.logical, run.tick) for run, partition in self.runs)
 
     def shift_to(self, targets: list[datetime]) -> int | None:
-        """The one shift, if any, that leads from each run's partition to the one that holds its target."""
+        """Returns the number of partitions from each sample run's own to the one that holds its target.
+
+        Returns None if that number is not the same for every run.
+        """
         wanted = [self.holding(target) for target in targets]
         own = [partition for _, partition in self.runs]
         step = 1 if bounds(wanted[0]) > bounds(own[0]) else -1
         reached, shift = own[0], 0
         while reached != wanted[0]:
-            if abs(shift := shift + step) > 1000 or (bounds(reached) > bounds(wanted[0])) == (step > 0):
+            shift += step
+            has_overshot = (bounds(reached) > bounds(wanted[0])) == (step > 0)
+            if has_overshot or abs(shift) > 1000:
                 return None
             reached = self.timeline.shift(reached, step)
         fits = all(self.timeline.shift(one, shift) == other for one, other in zip(own, wanted, strict=True))
         return shift if fits else None
 
     def holding(self, logical: datetime) -> Partition:
-        """As a `dag` condition places a run: by its `{{ ds }}`, where partitions are dates."""
+        """Returns the partition in which a `dag` condition places a run with this logical date.
+
+        Where partitions are dates, that is the one for the run's `{{ ds }}`.
+        """
         if self.is_dated:
             return self.timeline.of_date(logical.astimezone(UTC).date())
         return self.timeline.holding(logical)
 
 
-def layouts(timing: Timing, now: datetime) -> tuple[Layout, ...]:
-    """Those whose key is the run's `{{ ds }}` come first. The last has a partition for each tick."""
+def find_layouts(timing: Timing, now: datetime) -> tuple[Layout, ...]:
+    """Returns the layouts that fit the timing, best first.
+
+    Those whose key is the run's `{{ ds }}` come first, and the last has a partition for each tick.
+    """
+    # Dropping what the layouts do not depend on lets DAGs with the same cron share a cache entry.
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
-    return _layouts(replace(timing, catchup=False, start=None, end=None), today)
+    return _cached_layouts(replace(timing, catchup=False, start=None, end=None), today)
 
 
 @lru_cache(maxsize=256)
-def _layouts(timing: Timing, now: datetime) -> tuple[Layout, ...]:
-    runs = _runs(timing, now)
+def _cached_layouts(timing: Timing, now: datetime) -> tuple[Layout, ...]:
+    runs = _sample_runs(timing, now)
     found = []
     for extra, partition in _candidates(timing, runs[0]):
         document = {"name": "draft", "timezone": str(timing.zone), "launch": {"dag": "draft"}}
         schedule = {"cron": timing.cron, **extra}
         timeline = parse_rule({**document, "schedule": schedule, "partition": partition}).timeline
-        if (placed := _placed(timeline, runs)) and not timeline_errors(timeline, now):
+        if (placed := _place_runs(timeline, runs)) and not timeline_errors(timeline, now):
             found.append(Layout(schedule, partition, timeline, placed))
     if not found:
         raise Untranslatable("its cron fires too rarely for a rule")
     return tuple(found)
 
 
-def _runs(timing: Timing, now: datetime) -> list[Run]:
+def _sample_runs(timing: Timing, now: datetime) -> list[Run]:
+    """Returns the sample runs: the first few hundred in a row, and the first on or after each day tried."""
     firings = Firings(timing.cron, timing.zone)
-    ticks = [each.at for each in islice(firings.after(now), _FEWEST_RUNS)]
+    ticks = [each.at for each in islice(firings.after(now), _MIN_RUNS)]
     if not ticks:
         raise Untranslatable("its cron never fires")
     year = takewhile(lambda each: each.at < now + timedelta(days=_DAYS_TRIED), firings.after(now))
-    ticks += [each.at for each in islice(year, _MOST_IN_A_ROW)]
+    ticks += [each.at for each in islice(year, _MAX_CONSECUTIVE_RUNS)]
     for day in range(_DAYS_TRIED):
         ticks += [each.at for each in islice(firings.after(now + timedelta(days=day)), 1)]
     return [
@@ -107,17 +123,18 @@ def _runs(timing: Timing, now: datetime) -> list[Run]:
 
 
 def _candidates(timing: Timing, run: Run) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """Yields the extra `schedule` fields and the `partition` of each layout to try, coarsest first."""
     today, ds = local_date(run.tick, timing.zone), run.logical.date()
     months = (ds.year - today.year) * 12 + ds.month - today.month
     days = (ds - today).days
     for grain, length in _MONTHS.items():
         yield {}, _partition(grain, months // length)
-    yield {}, _partition(Grain.WEEK, -(-days // 7)) | {"week_start": _WEEK[ds.weekday()]}
+    yield {}, _partition(Grain.WEEK, -(-days // 7)) | {"week_start": _WEEKDAYS[ds.weekday()]}
     if abs(days) <= 1000:
         yield {}, _partition(Grain.DAY, days)
     if timing.intervals:
         yield {"calendar": "weekdays"}, _partition(Grain.DAY, -1)
-    yield {}, _partition(Grain.HOUR, -timing.intervals)
+    yield {}, _partition(Grain.HOUR, -1 if timing.intervals else 0)
     yield {}, _partition(Grain.TICK, 0)
 
 
@@ -125,18 +142,19 @@ def _partition(grain: Grain, offset: int) -> dict[str, Any]:
     return {"grain": grain.value, **({"offset": offset} if offset else {})}
 
 
-def _placed(timeline: Timeline, runs: list[Run]) -> tuple[tuple[Run, Partition], ...] | None:
-    """Each run with its partition, if the timeline ticks for all of them and names them by their dates."""
+def _place_runs(timeline: Timeline, runs: list[Run]) -> tuple[tuple[Run, Partition], ...] | None:
+    """Pairs each run with its partition. Returns None if the timeline misses or mislabels any run."""
     placed = []
     for run in runs:
         tick = next(timeline.ticks(run.tick - timedelta(seconds=1)), None)
-        if tick is None or tick.at != run.tick or not _names(timeline, tick.partition, run):
+        if tick is None or tick.at != run.tick or not _matches_run(timeline, tick.partition, run):
             return None
         placed.append((run, tick.partition))
     return tuple(placed)
 
 
-def _names(timeline: Timeline, partition: Partition, run: Run) -> bool:
+def _matches_run(timeline: Timeline, partition: Partition, run: Run) -> bool:
+    """Returns whether the timeline gives the run its logical date, and a partition that starts on it."""
     if run.logical != run.tick and timeline.previous_tick(run.tick) != run.logical:
         return False
     if timeline.grain in DATED:

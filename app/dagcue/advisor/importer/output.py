@@ -1,4 +1,4 @@
-"""Drafts as rule files, and their sources as part of the operator's file."""
+"""Writes drafts to rule files, and formats their sources for dagcue.toml."""
 
 import json
 from collections.abc import Iterable
@@ -6,18 +6,21 @@ from pathlib import Path
 
 from dagcue.advisor.findings import Finding, Severity
 from dagcue.advisor.importer.translation import Source
-from dagcue.advisor.lint.module import place
+from dagcue.advisor.lint.module import location
 
 
 def save(file: Path, text: str, overwrite: bool) -> Finding | None:
-    """Says why, if the file does not hold the text afterwards."""
+    """Writes the text to the file.
+
+    Returns None if the file then holds it, or else a finding that says why.
+    """
     content = text.encode()
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         if file.is_file() and file.stat().st_size == len(content) and file.read_bytes() == content:
             return None
         if overwrite:
-            # Removed and not truncated, so that nothing is written through a link.
+            # The file is removed, not truncated, so that nothing is written through a symbolic link.
             file.unlink(missing_ok=True)
         with file.open("xb") as stream:
             stream.write(content)
@@ -29,21 +32,24 @@ def save(file: Path, text: str, overwrite: bool) -> Finding | None:
             )
         else:
             message, fix = f"This file was not written: {str(error.strerror).lower()}.", "Use another --out."
-        return Finding("not_written", Severity.ERROR, message, fix, place(file))
+        return Finding("not_written", Severity.ERROR, message, fix, location(file))
     return None
 
 
 def sources_text(sources: Iterable[Source]) -> str:
+    """Returns the sources as TOML tables."""
     blocks = []
     for source in sources:
         lines = [f"# {' '.join(source.about.split())}", f"[sources.{source.name}]"]
-        lines += [f"type = {_string(source.type)}", f"url = {_string(source.url)}"]
+        lines += [f"type = {_toml_string(source.type)}", f"url = {_toml_string(source.url)}"]
         if source.headers:
-            pairs = ", ".join(f"{_string(name)} = {_string(value)}" for name, value in source.headers.items())
+            pairs = ", ".join(
+                f"{_toml_string(name)} = {_toml_string(value)}" for name, value in source.headers.items()
+            )
             lines.append(f"headers = {{{pairs}}}")
         blocks.append("\n".join(lines) + "\n")
     return "\n".join(blocks)
 
 
-def _string(text: str) -> str:
+def _toml_string(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)

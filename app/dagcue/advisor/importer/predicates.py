@@ -11,41 +11,48 @@ _SHARED_FUNCTIONS = ("len", "int", "float", "str", "abs")
 
 
 def as_expression(function: Any, argument: str, of_response: bool = False) -> str:
-    """Its parameter becomes `value`; or, with `of_response`, `.json()` and `.text` become `body`."""
-    refusal = Untranslatable(f"its {argument} is more Python than a rule's expression can say")
+    """Returns a one-expression function as a rule's expression, or raises `Untranslatable`.
+
+    The function's first parameter becomes `value`. With `of_response` that parameter is an HTTP response,
+    whose `.json()` and `.text` become `body`.
+    """
+    error = Untranslatable(f"its {argument} uses Python that a rule's expression does not support")
     if not isinstance(function, Function) or not function.node.args.args:
-        raise refusal
+        raise error
     match function.node:
         case ast.Lambda(_, body) | ast.FunctionDef(body=[ast.Return(ast.expr() as body)]):
             pass
         case ast.FunctionDef(body=[ast.Expr(ast.Constant()), ast.Return(ast.expr() as body)]):
             pass
         case _:
-            raise refusal
+            raise error
     try:
         text = ast.unparse(_Rewriter(function, of_response).visit(copy.deepcopy(body)))
         compile_expression(text)
     except (ExpressionError, LookupError):
-        raise refusal from None
+        raise error from None
     return text
 
 
 class _Rewriter(ast.NodeTransformer):
+    """Rewrites a function's body in the expression language. It raises `LookupError` where it cannot."""
+
     def __init__(self, function: Function, of_response: bool) -> None:
         self._scope, self._of_response = function.scope, of_response
-        self._own, *self._others = (argument.arg for argument in function.node.args.args)
+        self._parameter, *self._other_parameters = (argument.arg for argument in function.node.args.args)
 
     def visit(self, node: ast.AST) -> Any:
+        """Rewrites one node. A test for a successful status becomes `True`: the condition checks that."""
         match node:
-            case ast.Call(ast.Attribute(ast.Name(self._own), "json"), []) if self._of_response:
+            case ast.Call(ast.Attribute(ast.Name(self._parameter), "json"), []) if self._of_response:
                 return ast.Name("body")
-            case ast.Attribute(ast.Name(self._own), "text") if self._of_response:
+            case ast.Attribute(ast.Name(self._parameter), "text") if self._of_response:
                 return ast.Call(ast.Name("str"), [ast.Name("body")], [])
             case ast.Compare(
-                ast.Attribute(ast.Name(self._own), "status_code"), [ast.Eq()], [ast.Constant(200)]
+                ast.Attribute(ast.Name(self._parameter), "status_code"), [ast.Eq()], [ast.Constant(200)]
             ):
                 return ast.Constant(True)
-            case ast.Attribute(ast.Name(self._own), "ok") if self._of_response:
+            case ast.Attribute(ast.Name(self._parameter), "ok") if self._of_response:
                 return ast.Constant(True)
             case ast.Call(ast.Attribute(owner, "get"), [key, *fallback]):
                 item = ast.Subscript(self.visit(owner), self.visit(key))
@@ -58,16 +65,17 @@ class _Rewriter(ast.NodeTransformer):
             case ast.Tuple(items) | ast.Set(items):
                 return ast.List([self.visit(each) for each in items])
             case ast.Name(name):
-                return self._name(name)
+                return self._rewrite_name(name)
             case ast.Attribute():
                 raise LookupError(node.attr)
         return self.generic_visit(node)
 
-    def _name(self, name: str) -> ast.expr:
-        if name == self._own and not self._of_response:
+    def _rewrite_name(self, name: str) -> ast.expr:
+        """Returns `value` for the tested parameter, or the value of a constant from the enclosing scope."""
+        if name == self._parameter and not self._of_response:
             return ast.Name("value")
-        if name not in (self._own, *self._others) and isinstance(
-            value := self._scope[name], str | int | float
-        ):
-            return ast.Constant(value)
+        if name not in (self._parameter, *self._other_parameters):
+            value = self._scope[name]
+            if isinstance(value, str | int | float):
+                return ast.Constant(value)
         raise LookupError(name)

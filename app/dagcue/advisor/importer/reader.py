@@ -1,6 +1,7 @@
-"""Works out which DAGs a file builds, by following its statements without running them.
+"""Works out which DAGs a file builds, by interpreting its statements without running them.
 
-Constants, loops over constants and the file's own functions are followed. All else is `UNKNOWN`.
+It follows constants, loops over constants and the file's own functions. Anything else is `UNKNOWN`. The
+linter's `trace` is looser: it follows every branch, and knows only where each value came from.
 """
 
 import ast
@@ -11,131 +12,175 @@ from dataclasses import dataclass
 from typing import Any
 
 from dagcue.advisor.importer import constants
-from dagcue.advisor.importer.graph import Decorated, Graph, TooMuch
-from dagcue.advisor.importer.values import MORE, UNKNOWN, Dag, Function, Group, Imported, Made, Task, Unknown
-from dagcue.advisor.lint.module import Module, bindings, is_skipped_on_import
+from dagcue.advisor.importer.graph import Decorated, Graph, LimitExceeded
+from dagcue.advisor.importer.values import (
+    INCOMPLETE,
+    UNKNOWN,
+    CallResult,
+    Dag,
+    Function,
+    Group,
+    Imported,
+    Task,
+    Unknown,
+)
+from dagcue.advisor.lint.module import Module, import_bindings, is_skipped_on_import
 
 MAX_STEPS = 2_000_000
-_DEEPEST_CALL = 15
-_CHANGES = ("append", "extend", "update", "setdefault", "insert", "pop", "remove", "clear", "sort", "reverse")
+_MAX_CALL_DEPTH = 15
+_MUTATING_METHODS = (
+    "append",
+    "extend",
+    "update",
+    "setdefault",
+    "insert",
+    "pop",
+    "remove",
+    "clear",
+    "sort",
+    "reverse",
+)
 
 Scope = ChainMap[str, Any]
 
 
 @dataclass(frozen=True)
 class _Exit:
-    """A `return`, `break` or `continue`."""
+    """A `return`, `break` or `continue` that ended a block early."""
 
     statement: type[ast.stmt]
     value: Any = None
 
 
 def read_dags(module: Module) -> list[Dag]:
-    """Raises `TooMuch`."""
+    """Returns the DAGs that the module builds. Raises `LimitExceeded` if that is too much work."""
     reader = _Reader(Graph(module.path))
-    # Only the name, which often gives the DAG's id: the folder is another on Airflow's machines.
-    reader.block(module.tree.body, ChainMap({"__file__": module.path.name}))
+    # `__file__` is only the file's name, which often gives the DAG's id. The folder is different on Airflow's
+    # machines.
+    reader.run_block(module.tree.body, ChainMap({"__file__": module.path.name}))
     return reader.graph.dags
 
 
 def _truth(value: Any) -> bool | None:
-    return None if isinstance(value, Unknown | Imported | Made) else bool(value)
+    """Returns the value's truth, or None if it is not known."""
+    return None if isinstance(value, Unknown | Imported | CallResult) else bool(value)
 
 
 class _Reader:
+    """An interpreter for a subset of Python. It reports calls to Airflow's API to a `Graph`."""
+
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self._steps = self._depth = 0
 
-    def block(self, statements: Sequence[ast.stmt], scope: Scope) -> _Exit | None:
-        return next(filter(None, (self._statement(each, scope) for each in statements)), None)
+    def run_block(self, statements: Sequence[ast.stmt], scope: Scope) -> _Exit | None:
+        """Interprets statements in order, and returns the early exit that ended them, if there was one."""
+        for statement in statements:
+            if ended := self._run_statement(statement, scope):
+                return ended
+        return None
 
-    def _statement(self, node: ast.stmt, scope: Scope) -> _Exit | None:
-        self._step()
+    def _run_statement(self, node: ast.stmt, scope: Scope) -> _Exit | None:
+        self._count_step()
         match node:
             case ast.Import() | ast.ImportFrom():
-                scope.update({name: constants.imported_value(it) for name, it in bindings(node).items()})
+                scope.update(
+                    {name: constants.imported_value(origin) for name, origin in import_bindings(node).items()}
+                )
             case ast.FunctionDef():
                 scope[node.name] = self._define(node, scope)
             case ast.ClassDef(name) | ast.AsyncFunctionDef(name):
                 scope[name] = Imported(f"local.{name}")
             case ast.Assign(targets, value):
-                assigned = self._value(value, scope)
+                assigned = self._evaluate(value, scope)
                 for target in targets:
                     self._assign(target, assigned, scope)
             case ast.AnnAssign(target, _, ast.expr() as value):
-                self._assign(target, self._value(value, scope), scope)
-            case ast.AugAssign(target, how, value):
-                self._assign(
-                    target, self._value(ast.copy_location(ast.BinOp(target, how, value), node), scope), scope
-                )
+                self._assign(target, self._evaluate(value, scope), scope)
+            case ast.AugAssign(target, op, value):
+                operation = ast.copy_location(ast.BinOp(target, op, value), node)
+                self._assign(target, self._evaluate(operation, scope), scope)
             case ast.Expr(value):
-                self._value(value, scope)
+                self._evaluate(value, scope)
             case ast.Return(result):
-                return _Exit(ast.Return, result and self._value(result, scope))
+                return _Exit(ast.Return, result and self._evaluate(result, scope))
             case ast.Break() | ast.Continue():
                 return _Exit(type(node))
             case _:
-                return self._compound(node, scope)
+                return self._run_compound(node, scope)
         return None
 
-    def _compound(self, node: ast.stmt, scope: Scope) -> _Exit | None:
+    def _run_compound(self, node: ast.stmt, scope: Scope) -> _Exit | None:
+        """Interprets an `if`, a loop, a `match`, a `try` or a `with`."""
         match node:
             case ast.If(test, body, otherwise):
-                truth = False if is_skipped_on_import(test) else _truth(self._value(test, scope))
+                truth = False if is_skipped_on_import(test) else _truth(self._evaluate(test, scope))
                 if truth is None:
-                    return self._perhaps([body, otherwise], scope)
-                return self.block(body if truth else otherwise, scope)
+                    return self._run_branches([body, otherwise], scope)
+                return self.run_block(body if truth else otherwise, scope)
             case ast.For():
-                return self._loop(node, scope)
+                return self._run_loop(node, scope)
             case ast.While(_, body):
-                return self._perhaps([body, []], scope)
+                return self._run_branches([body, []], scope)
             case ast.Match(_, cases):
-                return self._perhaps([*(case.body for case in cases), []], scope)
-            case ast.Try(body, handlers, otherwise, last):
+                return self._run_branches([*(case.body for case in cases), []], scope)
+            case ast.Try(body, handlers, otherwise, final):
                 if all(isinstance(each, ast.Import | ast.ImportFrom) for each in body):
-                    return self.block([*body, *otherwise, *last], scope)
-                ways = [
+                    return self.run_block([*body, *otherwise, *final], scope)
+                branches = [
                     [*body, *otherwise],
-                    *(it.body for it in handlers if not isinstance(it.body[-1], ast.Raise)),
+                    *(handler.body for handler in handlers if not isinstance(handler.body[-1], ast.Raise)),
                 ]
-                ended = self._perhaps(ways, scope) if len(ways) > 1 else self.block(ways[0], scope)
-                return self.block(last, scope) or ended
+                ended = (
+                    self._run_branches(branches, scope)
+                    if len(branches) > 1
+                    else self.run_block(branches[0], scope)
+                )
+                return self.run_block(final, scope) or ended
             case ast.With(items, body):
-                entered = [self._value(item.context_expr, scope) for item in items]
+                entered = [self._evaluate(item.context_expr, scope) for item in items]
                 for item, value in zip(items, entered, strict=True):
                     if item.optional_vars:
                         self._assign(item.optional_vars, value, scope)
                 with self.graph.inside(*entered):
-                    return self.block(body, scope)
+                    return self.run_block(body, scope)
         return None
 
-    def _loop(self, node: ast.For, scope: Scope) -> _Exit | None:
-        items = _items(self._value(node.iter, scope))
+    def _run_loop(self, node: ast.For, scope: Scope) -> _Exit | None:
+        items = _items(self._evaluate(node.iter, scope))
         if items is None:
             self._assign(node.target, UNKNOWN, scope)
-            return self._perhaps([node.body, []], scope)
+            return self._run_branches([node.body, []], scope)
         for item in items:
             self._assign(node.target, item, scope)
-            if (ended := self.block(node.body, scope)) and ended.statement is not ast.Continue:
+            if (ended := self.run_block(node.body, scope)) and ended.statement is not ast.Continue:
                 return ended if ended.statement is ast.Return else None
-        return self.block(node.orelse, scope)
+        return self.run_block(node.orelse, scope)
 
-    def _perhaps(self, ways: list[list[ast.stmt]], scope: Scope) -> _Exit | None:
-        """One of these runs. A name keeps a value only if they all agree on it."""
-        outcomes = [scope.new_child() for _ in ways]
-        with self._unsure():
-            ends = [self.block(way, outcome) for way, outcome in zip(ways, outcomes, strict=True)]
+    def _run_branches(self, branches: list[list[ast.stmt]], scope: Scope) -> _Exit | None:
+        """Interprets every branch when it is not known which one runs.
+
+        Afterwards a name keeps its value only if all the branches that define it agree on it.
+        """
+        outcomes = [scope.new_child() for _ in branches]
+        with self._uncertain():
+            ends = [
+                self.run_block(branch, outcome) for branch, outcome in zip(branches, outcomes, strict=True)
+            ]
         for name in {name for outcome in outcomes for name in outcome.maps[0]}:
             first, *others = (outcome[name] for outcome in outcomes if name in outcome)
             scope[name] = first if all(_agree(first, other) for other in others) else UNKNOWN
-        return _Exit(ast.Return, UNKNOWN) if any(it and it.statement is ast.Return for it in ends) else None
+        return (
+            _Exit(ast.Return, UNKNOWN) if any(end and end.statement is ast.Return for end in ends) else None
+        )
 
     @contextmanager
-    def _unsure(self, really: bool = True) -> Iterator[None]:
-        self.graph.unsure += really
+    def _uncertain(self, applies: bool = True) -> Iterator[None]:
+        """Marks the code interpreted inside the block as code that may not run, if `applies`."""
+        levels = 1 if applies else 0
+        self.graph.uncertain_depth += levels
         yield
-        self.graph.unsure -= really
+        self.graph.uncertain_depth -= levels
 
     def _assign(self, target: ast.expr, value: Any, scope: Scope) -> None:
         match target:
@@ -146,151 +191,190 @@ class _Reader:
                 for part, item in zip(parts, value if fits else [UNKNOWN] * len(parts), strict=True):
                     self._assign(part, item, scope)
             case ast.Subscript(owner, index):
-                self._change(self._value(owner, scope), "update", _entry(self._value(index, scope), value))
+                self._mutate(
+                    self._evaluate(owner, scope), "update", _entry(self._evaluate(index, scope), value)
+                )
             case ast.Attribute(owner, name):
-                if isinstance(whole := self._value(owner, scope), Task | Dag):
-                    self._change(whole.args, "update", {name: value})
+                if isinstance(whole := self._evaluate(owner, scope), Task | Dag):
+                    self._mutate(whole.args, "update", {name: value})
 
-    def _change(self, owner: Any, how: str, given: Any) -> None:
-        sure = not self.graph.unsure
-        if isinstance(owner, dict) and how == "update" and isinstance(given, dict):
-            owner.update(given if sure else dict.fromkeys(given, UNKNOWN))
+    def _mutate(self, owner: Any, method: str, argument: Any) -> None:
+        """Applies a mutating method to a dict or a list, marking as unknown whatever it cannot be sure of."""
+        is_certain = not self.graph.uncertain_depth
+        if isinstance(owner, dict) and method == "update" and isinstance(argument, dict):
+            owner.update(argument if is_certain else dict.fromkeys(argument, UNKNOWN))
         elif isinstance(owner, dict):
-            owner.update({**dict.fromkeys(owner, UNKNOWN), MORE: True})
+            owner.update({**dict.fromkeys(owner, UNKNOWN), INCOMPLETE: True})
         elif isinstance(owner, list) and len(owner) < constants.MAX_ITEMS:
-            added = [given] if how == "append" else _items(given) if how == "extend" else None
-            owner += (added or []) + [UNKNOWN] * (added is None or not sure)
+            added = None
+            if method == "append":
+                added = [argument]
+            elif method == "extend":
+                added = _items(argument)
+            owner += added or []
+            if added is None or not is_certain:
+                owner.append(UNKNOWN)
 
     def _define(self, node: ast.FunctionDef | ast.Lambda, scope: Scope) -> Any:
-        names = [it.arg for it in (*node.args.posonlyargs, *node.args.args)]
-        optional = [*names[len(names) - len(node.args.defaults) :], *(it.arg for it in node.args.kwonlyargs)]
+        """Returns the value of a function definition. Only its innermost decorator is applied."""
+        names = [arg.arg for arg in (*node.args.posonlyargs, *node.args.args)]
+        optional = [
+            *names[len(names) - len(node.args.defaults) :],
+            *(arg.arg for arg in node.args.kwonlyargs),
+        ]
         given = zip(optional, (*node.args.defaults, *node.args.kw_defaults), strict=True)
-        defaults = {name: self._value(default, scope) for name, default in given if default}
-        function = Function(node, scope, lambda args, kwargs: self._run(node, scope, defaults, args, kwargs))
+        defaults = {name: self._evaluate(default, scope) for name, default in given if default}
+        function = Function(
+            node, scope, lambda args, kwargs: self._call_function(node, scope, defaults, args, kwargs)
+        )
         for decorator in () if isinstance(node, ast.Lambda) else node.decorator_list[::-1]:
-            match self._value(decorator, scope):
+            match self._evaluate(decorator, scope):
                 case Imported(name):
                     return self.graph.decorate(function, name, [], {}, decorator.lineno)
-                case Made(name, args, kwargs):
+                case CallResult(name, args, kwargs):
                     return self.graph.decorate(function, name, args, kwargs, decorator.lineno)
             return Imported("local.decorated")
         return function
 
-    def _run(
+    def _call_function(
         self, node: ast.FunctionDef | ast.Lambda, scope: Scope, defaults: Any, args: list[Any], kwargs: Any
     ) -> Any:
-        if self._depth >= _DEEPEST_CALL:
+        """Binds the arguments of a call to one of the file's own functions, and returns its result."""
+        if self._depth >= _MAX_CALL_DEPTH:
             return UNKNOWN
-        names = [it.arg for it in (*node.args.posonlyargs, *node.args.args)]
-        every = [*names, *(it.arg for it in node.args.kwonlyargs)]
-        passed = ({} if MORE in kwargs else defaults) | dict(zip(names, args, strict=False)) | kwargs
-        inner = scope.new_child({name: passed.get(name, UNKNOWN) for name in every})
+        names = [arg.arg for arg in (*node.args.posonlyargs, *node.args.args)]
+        parameters = [*names, *(arg.arg for arg in node.args.kwonlyargs)]
+        passed = ({} if INCOMPLETE in kwargs else defaults) | dict(zip(names, args, strict=False)) | kwargs
+        inner = scope.new_child({name: passed.get(name, UNKNOWN) for name in parameters})
         if node.args.vararg:
             inner[node.args.vararg.arg] = args[len(names) :]
         if node.args.kwarg:
-            inner[node.args.kwarg.arg] = {key: value for key, value in kwargs.items() if key not in every}
+            inner[node.args.kwarg.arg] = {
+                key: value for key, value in kwargs.items() if key not in parameters
+            }
         self._depth += 1
         try:
             if isinstance(node, ast.Lambda):
-                return self._value(node.body, inner)
-            return ended.value if (ended := self.block(node.body, inner)) else None
+                return self._evaluate(node.body, inner)
+            ended = self.run_block(node.body, inner)
+            return ended.value if ended else None
         finally:
             self._depth -= 1
 
-    def _step(self) -> None:
+    def _count_step(self) -> None:
+        """Counts one step of work against `MAX_STEPS`."""
         self._steps += 1
         if self._steps > MAX_STEPS:
-            raise TooMuch
+            raise LimitExceeded
 
-    def _value(self, node: ast.expr, scope: Scope) -> Any:
-        self._step()
+    def _evaluate(self, node: ast.expr, scope: Scope) -> Any:
+        self._count_step()
         match node:
             case ast.Constant(value):
                 return value
             case ast.Name(name):
                 return scope.get(name, Imported(name))
             case ast.Attribute(owner, name):
-                return _attribute(self._value(owner, scope), name)
+                return _attribute(self._evaluate(owner, scope), name)
             case ast.Call():
                 return self._call(node, scope)
             case ast.Lambda():
                 return self._define(node, scope)
             case ast.List(parts) | ast.Tuple(parts) | ast.Set(parts):
-                return self._list(parts, scope)
+                return self._evaluate_list(parts, scope)
             case ast.Dict(keys, values):
                 pairs = zip(keys, values, strict=True)
-                return _merged(
-                    [(self._value(k, scope) if k else MORE, self._value(v, scope)) for k, v in pairs]
+                return _build_dict(
+                    [
+                        (self._evaluate(k, scope) if k else INCOMPLETE, self._evaluate(v, scope))
+                        for k, v in pairs
+                    ]
                 )
             case ast.ListComp(item, loops) | ast.GeneratorExp(item, loops) | ast.SetComp(item, loops):
-                return list(self._comprehend(item, loops, scope.new_child()))
+                return list(self._evaluate_comprehension(item, loops, scope.new_child()))
             case ast.DictComp(key, item, loops):
-                made = self._comprehend(ast.Tuple([key, item]), loops, scope.new_child())
-                return _merged([each if isinstance(each, list) else (MORE, each) for each in made])
+                made = self._evaluate_comprehension(ast.Tuple([key, item]), loops, scope.new_child())
+                return _build_dict([each if isinstance(each, list) else (INCOMPLETE, each) for each in made])
             case ast.JoinedStr(parts):
-                return constants.call_method("", "join", [[self._value(part, scope) for part in parts]], {})
-            case ast.FormattedValue(inner, -1 | 115, spec):
-                return constants.formatted(
-                    self._value(inner, scope), self._value(spec, scope) if spec else ""
+                return constants.call_method(
+                    "", "join", [[self._evaluate(part, scope) for part in parts]], {}
                 )
-        return self._operation(node, scope)
+            case ast.FormattedValue(inner, -1 | 115, spec):  # No conversion, or `!s`.
+                return constants.format_field(
+                    self._evaluate(inner, scope), self._evaluate(spec, scope) if spec else ""
+                )
+        return self._evaluate_operation(node, scope)
 
-    def _operation(self, node: ast.expr, scope: Scope) -> Any:
+    def _evaluate_operation(self, node: ast.expr, scope: Scope) -> Any:
         match node:
-            case ast.BinOp(left, ast.RShift() | ast.LShift() as way, right):
-                sides = self._value(left, scope), self._value(right, scope)
-                return self.graph.shift(*sides, isinstance(way, ast.RShift), node.lineno)
-            case ast.BinOp(left, how, right) | ast.Compare(left, [how], [right]):
-                return constants.combine(how, self._value(left, scope), self._value(right, scope))
+            case ast.BinOp(left, ast.RShift() | ast.LShift() as shift, right):
+                sides = self._evaluate(left, scope), self._evaluate(right, scope)
+                return self.graph.shift(*sides, isinstance(shift, ast.RShift), node.lineno)
+            case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
+                return constants.apply_operator(op, self._evaluate(left, scope), self._evaluate(right, scope))
             case ast.UnaryOp(ast.USub(), operand):
-                return constants.combine(ast.Mult(), -1, self._value(operand, scope))
+                return constants.apply_operator(ast.Mult(), -1, self._evaluate(operand, scope))
             case ast.UnaryOp(ast.Not(), operand):
-                return UNKNOWN if (truth := _truth(self._value(operand, scope))) is None else not truth
+                truth = _truth(self._evaluate(operand, scope))
+                return UNKNOWN if truth is None else not truth
             case ast.IfExp(test, body, otherwise):
-                truth = _truth(self._value(test, scope))
-                return UNKNOWN if truth is None else self._value(body if truth else otherwise, scope)
+                truth = _truth(self._evaluate(test, scope))
+                return UNKNOWN if truth is None else self._evaluate(body if truth else otherwise, scope)
             case ast.BoolOp(joiner, [*firsts, last]):
-                for value in (self._value(each, scope) for each in firsts):
-                    if (truth := _truth(value)) is None or truth is isinstance(joiner, ast.Or):
-                        return UNKNOWN if truth is None else value
-                return self._value(last, scope)
+                # `or` stops at the first true value, and `and` at the first false one.
+                stops_at = isinstance(joiner, ast.Or)
+                for value in (self._evaluate(each, scope) for each in firsts):
+                    truth = _truth(value)
+                    if truth is None:
+                        return UNKNOWN
+                    if truth == stops_at:
+                        return value
+                return self._evaluate(last, scope)
             case ast.Subscript(owner, index):
-                whole, key = self._value(owner, scope), self._value(index, scope)
-                return whole if isinstance(whole, Task) else constants.attempt(lambda: whole[key])
+                whole, key = self._evaluate(owner, scope), self._evaluate(index, scope)
+                return whole if isinstance(whole, Task) else constants.call_or_unknown(lambda: whole[key])
             case ast.NamedExpr(target, inner):
-                self._assign(target, value := self._value(inner, scope), scope)
+                value = self._evaluate(inner, scope)
+                self._assign(target, value, scope)
                 return value
         return UNKNOWN
 
-    def _list(self, parts: Sequence[ast.expr], scope: Scope) -> list[Any]:
+    def _evaluate_list(self, parts: Sequence[ast.expr], scope: Scope) -> list[Any]:
         values: list[Any] = []
         for part in parts:
             if isinstance(part, ast.Starred):
-                items = _items(self._value(part.value, scope))
+                items = _items(self._evaluate(part.value, scope))
                 values += [UNKNOWN] if items is None else items
             else:
-                values.append(self._value(part, scope))
+                values.append(self._evaluate(part, scope))
         return values
 
-    def _comprehend(self, item: ast.expr, loops: list[ast.comprehension], scope: Scope) -> Iterator[Any]:
+    def _evaluate_comprehension(
+        self, item: ast.expr, loops: list[ast.comprehension], scope: Scope
+    ) -> Iterator[Any]:
+        """Yields the items of a comprehension, adding `UNKNOWN` wherever the real items may differ."""
         if not loops:
-            yield self._value(item, scope)
+            yield self._evaluate(item, scope)
             return
-        items = _items(self._value(loops[0].iter, scope))
+        items = _items(self._evaluate(loops[0].iter, scope))
         for each in [UNKNOWN] if items is None else items:
-            self._step()
+            self._count_step()
             self._assign(loops[0].target, each, scope)
-            truths = [_truth(self._value(test, scope)) for test in loops[0].ifs]
+            truths = [_truth(self._evaluate(test, scope)) for test in loops[0].ifs]
             if False not in truths:
-                with self._unsure(unsure := items is None or None in truths):
-                    yield from self._comprehend(item, loops[1:], scope)
-                yield from [UNKNOWN] * unsure
+                is_uncertain = items is None or None in truths
+                with self._uncertain(is_uncertain):
+                    yield from self._evaluate_comprehension(item, loops[1:], scope)
+                if is_uncertain:
+                    yield UNKNOWN
 
     def _call(self, node: ast.Call, scope: Scope) -> Any:
         method = node.func.attr if isinstance(node.func, ast.Attribute) else None
-        owner = self._value(node.func.value if isinstance(node.func, ast.Attribute) else node.func, scope)
-        args = self._list(node.args, scope)
-        kwargs = _merged([(it.arg or MORE, self._value(it.value, scope)) for it in node.keywords])
+        owner = self._evaluate(node.func.value if isinstance(node.func, ast.Attribute) else node.func, scope)
+        args = self._evaluate_list(node.args, scope)
+        kwargs = _build_dict(
+            [(keyword.arg or INCOMPLETE, self._evaluate(keyword.value, scope)) for keyword in node.keywords]
+        )
         match _attribute(owner, method) if method else owner:
             case Imported(name) if constants.is_function(name):
                 return constants.call_function(name, args, kwargs)
@@ -302,14 +386,13 @@ class _Reader:
                 return self.graph.call_decorated(decorated, args, kwargs, node.lineno)
         if method and isinstance(owner, Task | Group | Decorated):
             return self.graph.call_method(owner, method, args, kwargs, node.lineno)
-        if method in _CHANGES and isinstance(owner, list | dict):
-            self._change(
-                owner,
-                method,
-                _merged([(MORE, args[0]), *kwargs.items()]) if args and kwargs else (args or [kwargs])[0],
-            )
+        if method in _MUTATING_METHODS and isinstance(owner, list | dict):
+            argument = args[0] if args else kwargs
+            if args and kwargs:
+                argument = _build_dict([(INCOMPLETE, args[0]), *kwargs.items()])
+            self._mutate(owner, method, argument)
             return UNKNOWN
-        self.graph.lose_track([*args, *kwargs.values()], node.lineno)
+        self.graph.mark_unmovable([*args, *kwargs.values()], node.lineno)
         return constants.call_method(owner, method or "", args, kwargs)
 
 
@@ -327,25 +410,27 @@ def _attribute(owner: Any, name: str) -> Any:
 
 
 def _items(value: Any) -> list[Any] | None:
-    """What a loop over it would see, if that is known."""
-    fits = isinstance(value, list | tuple) or (isinstance(value, dict) and MORE not in value)
-    return list(value) if fits and len(value) <= constants.MAX_ITEMS else None
+    """Returns the items that a loop over the value would see, or None if they are unknown or too many."""
+    is_known = isinstance(value, list | tuple) or (isinstance(value, dict) and INCOMPLETE not in value)
+    return list(value) if is_known and len(value) <= constants.MAX_ITEMS else None
 
 
 def _entry(key: Any, value: Any) -> dict[Any, Any]:
-    return {key: value} if isinstance(key, str | int) else {MORE: True}
+    """Returns a dict with this one entry, or an incomplete dict if the key is not a string or an integer."""
+    return {key: value} if isinstance(key, str | int) else {INCOMPLETE: True}
 
 
-def _merged(pairs: Sequence[Sequence[Any]]) -> dict[Any, Any]:
-    """A pair whose key is `MORE` stands for `**value`."""
+def _build_dict(pairs: Sequence[Sequence[Any]]) -> dict[Any, Any]:
+    """Builds a dict from key-value pairs. A pair whose key is `INCOMPLETE` stands for `**value`."""
     merged: dict[Any, Any] = {}
     for key, value in pairs:
-        merged |= value if key is MORE and isinstance(value, dict) else _entry(key, value)
+        merged |= value if key is INCOMPLETE and isinstance(value, dict) else _entry(key, value)
     return merged
 
 
 def _agree(one: Any, other: Any) -> bool:
+    """Returns whether two branches gave a name the same value."""
     if isinstance(one, Imported) and isinstance(other, Imported):
-        # One class, imported from wherever this version of Airflow keeps it.
+        # Files import the same class from different modules, to suit each version of Airflow.
         return one.name.rpartition(".")[2] == other.name.rpartition(".")[2]
     return one is other or (constants.is_plain(one) and constants.is_plain(other) and one == other)

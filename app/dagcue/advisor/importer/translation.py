@@ -1,4 +1,4 @@
-"""What the translator of one kind of sensor is given, and what it gives back."""
+"""The input and output types of a sensor translator."""
 
 import re
 from collections.abc import Mapping
@@ -9,12 +9,15 @@ from typing import Any
 from dagcue.advisor.importer.jinja import Moment, read_template
 from dagcue.advisor.importer.layout import Layout
 from dagcue.advisor.importer.timing import Timing
-from dagcue.advisor.importer.values import Dag, Task, known
+from dagcue.advisor.importer.values import Dag, Task, require_known
 
 
 @dataclass(frozen=True)
 class Source:
-    """An entry that the operator's file needs. Its secrets are `${NAMES}`, never values."""
+    """A source that must be added to dagcue.toml. Its secrets are `${NAMES}`, never values.
+
+    The field names are part of the output of `dagcue import --json`.
+    """
 
     name: str
     type: str
@@ -25,31 +28,36 @@ class Source:
 
 @dataclass(frozen=True)
 class Difference:
-    """A way in which the rule does not do just what the DAG did. A serious one is a warning."""
+    """A way in which the rule behaves differently from the DAG, reported as a warning or as advice."""
 
-    serious: bool
+    is_warning: bool
     message: str
     fix: str
 
 
 @dataclass
 class Translation:
-    # Without their names.
+    """The conditions that replace one sensor, with the sources that they need."""
+
+    # The conditions have no names yet. The draft chooses those.
     conditions: list[dict[str, Any]]
     sources: list[Source] = field(default_factory=list)
     differences: list[Difference] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Setting:
+class DagContext:
+    """What a translator needs to know besides the sensor: its DAG and the partition layout being tried."""
+
     dag: Dag
     layout: Layout
-    # The DAG folder, outside which no file is read.
-    home: Path
-    # Of every DAG being imported, by id.
+    # No file outside this folder is read.
+    dag_folder: Path
+    # The timing of every DAG being imported, by DAG id.
     timings: Mapping[str, Timing]
 
     def template(self, sensor: Task, text: Any, what: str) -> list[str | Moment]:
+        """Parses a templated argument of the sensor, filling in `params`. `what` names it in an error."""
         params: dict[Any, Any] = {}
         for given in (
             self.dag.args.get("params"),
@@ -57,17 +65,19 @@ class Setting:
             sensor.args.get("params"),
         ):
             params |= given if isinstance(given, dict) else {}
-        return read_template(known(text, str, what), params, [run for run, _ in self.layout.runs])
+        return read_template(require_known(text, str, what), params, [run for run, _ in self.layout.runs])
 
-    def fixed(self, sensor: Task, name: str, default: str | None = None) -> str:
-        """An argument that must be the same for every run."""
+    def fixed_argument(self, sensor: Task, name: str, default: str | None = None) -> str:
+        """Returns a text argument of the sensor. Raises `Untranslatable` if it differs from run to run."""
         first, *rest = self.template(sensor, sensor.get(name, default), name)
-        return str(known(None if rest else first, str, name))
+        return str(require_known(None if rest else first, str, name))
 
 
 def source_name(text: str) -> str:
+    """Returns a valid source name made from any text."""
     return re.sub(r"[^A-Za-z0-9_-]+", "_", text).strip("_-")[:60] or "source"
 
 
-def variable(*words: str) -> str:
+def env_reference(*words: str) -> str:
+    """Returns a `${NAME}` reference to an environment variable named after the words."""
     return "${" + re.sub(r"^(?=\d)", "_", re.sub(r"[^A-Z0-9]+", "_", "_".join(words).upper())) + "}"

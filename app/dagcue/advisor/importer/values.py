@@ -1,4 +1,4 @@
-"""What reading a DAG file can learn, beyond plain constants."""
+"""The values, other than plain constants, that reading a DAG file can produce."""
 
 import ast
 from collections.abc import Callable, Iterator, Mapping
@@ -9,17 +9,17 @@ from typing import Any
 
 from dagcue.advisor.lint.airflow_names import is_sensor
 
-# The key under which a mapping records that it has more entries than are known.
-MORE = object()
+# A mapping with this key has further entries that are not known, as after `**unknown()`.
+INCOMPLETE = object()
 
 
 class Untranslatable(Exception):
-    """Why something stays in the DAG: a clause that can follow "because"."""
+    """Raised when something cannot move to a rule. Its message is a clause that can follow "because"."""
 
 
 @dataclass(frozen=True, eq=False)
 class Unknown:
-    """Only running the file would tell."""
+    """A value that only running the file would give."""
 
     def __bool__(self) -> bool:
         raise TypeError("an unknown is neither true nor false")
@@ -30,11 +30,13 @@ UNKNOWN = Unknown()
 
 @dataclass(frozen=True)
 class Imported:
+    """A value known only by its dotted name, such as an imported class or a builtin."""
+
     name: str
 
 
 @dataclass(frozen=True, eq=False)
-class Made:
+class CallResult:
     """The result of calling something imported, such as a timetable."""
 
     name: str
@@ -48,15 +50,20 @@ class Made:
 
 @dataclass(frozen=True, eq=False)
 class Function:
+    """A function or lambda defined in the file."""
+
     node: ast.FunctionDef | ast.Lambda
     scope: Mapping[str, Any]
-    # Works out its result for these arguments.
+    # Evaluates the function with these positional and keyword arguments.
     run: Callable[[list[Any], dict[Any, Any]], Any]
 
 
 @dataclass(eq=False)
 class Task:
-    """`kind` is the operator's class, or `?` for what may be a task."""
+    """A task that the file builds.
+
+    `kind` is its operator's class, or `?` for an unknown object used as one.
+    """
 
     kind: str
     line: int
@@ -64,8 +71,8 @@ class Task:
     upstream: set["Task"] = field(default_factory=set)
     downstream: set["Task"] = field(default_factory=set)
     dag: "Dag | None" = None
-    # Why its place in the DAG is not certain, if it is not.
-    doubt: str | None = None
+    # Why this task cannot safely be taken out of the DAG, as a clause that can follow "because".
+    why_unmovable: str | None = None
 
     @property
     def id(self) -> str:
@@ -81,28 +88,34 @@ class Task:
         return self.kind in ("EmptyOperator", "DummyOperator")
 
     def get(self, name: str, default: Any = None) -> Any:
-        """An argument, given to it or else by the DAG's `default_args`."""
+        """Returns an argument of the task, falling back on the DAG's `default_args` and then on `default`."""
         defaults = self.dag.default_args if self.dag else {}
         value = self.args.get(name, defaults.get(name))
         return default if value is None else value
 
-    def reach(self, step: Callable[["Task"], set["Task"]]) -> set["Task"]:
+    def reachable(self, neighbours: Callable[["Task"], set["Task"]]) -> set["Task"]:
+        """Returns every task that can be reached from this one by following `neighbours` repeatedly."""
         found: set[Task] = set()
         pending = [self]
         while pending:
-            pending += (new := step(pending.pop()) - found)
+            new = neighbours(pending.pop()) - found
+            pending += new
             found |= new
         return found
 
 
 @dataclass(eq=False)
 class Group:
+    """A task group, with the `default_args` that it gives its tasks."""
+
     defaults: dict[Any, Any] = field(default_factory=dict)
     tasks: list[Task] = field(default_factory=list)
 
 
 @dataclass(eq=False)
 class Dag:
+    """A DAG that the file builds, with the arguments that it was given."""
+
     file: Path
     line: int
     args: dict[Any, Any]
@@ -111,21 +124,26 @@ class Dag:
     @property
     def default_args(self) -> dict[Any, Any]:
         given = self.args.get("default_args")
-        return given if isinstance(given, dict) else {} if given is None else {MORE: True}
+        if given is None:
+            return {}
+        return given if isinstance(given, dict) else {INCOMPLETE: True}
 
     def date(self, name: str) -> Any:
+        """Returns `start_date` or `end_date`, from the DAG's own arguments or else its `default_args`."""
         given = self.args.get(name)
         return self.default_args.get(name) if given is None else given
 
 
-def known(value: Any, kind: type | tuple[type, ...], what: str) -> Any:
-    if not isinstance(value, kind) or (isinstance(value, dict) and MORE in value):
+def require_known(value: Any, kind: type | tuple[type, ...], what: str) -> Any:
+    """Returns the value if it is fully known and of this type. Otherwise raises `Untranslatable`."""
+    if not isinstance(value, kind) or (isinstance(value, dict) and INCOMPLETE in value):
         raise Untranslatable(f"its {what} is known only by running the file")
     return value
 
 
-def flattened(value: Any) -> Iterator[Any]:
-    # Bounded, because a list may hold itself many times over.
+def flatten(value: Any) -> Iterator[Any]:
+    """Yields the values inside nested lists, tuples and dicts, down to three levels."""
+    # The count is limited because a list may contain itself many times over.
     return islice(_leaves(value, 3), 20_000)
 
 

@@ -1,1 +1,1 @@
-"""Reads DAG files as syntax trees, and never imports them."""
+"""`dagcue lint`, which checks DAG files by reading their syntax trees and never imports them."""

@@ -1,4 +1,4 @@
-"""What a check is given, and what it gives back."""
+"""The input and output types of a lint check."""
 
 import ast
 import re
@@ -15,6 +15,8 @@ from dagcue.advisor.lint.trace import Function, Step, Trace, trace_import, trace
 
 @dataclass(frozen=True)
 class PythonTask:
+    """A task whose Python function is defined in the file, with a trace of what that function calls."""
+
     function: Function
     # The decorator's flavour, such as `branch`, or the operator's class.
     kind: str
@@ -23,53 +25,55 @@ class PythonTask:
 
 
 class Subject:
-    """One file, as checks see it."""
+    """The file being checked, with the DAGs, operators and tasks that are built when it is parsed."""
 
     def __init__(self, module: Module) -> None:
         self.module = module
-        self.parsing = trace_import(module.tree)
+        self.import_trace = trace_import(module.tree)
 
     @cached_property
     def dags(self) -> list[Step]:
-        return [step for step in self.parsing.calls if makes_dag(step.name)]
+        return [step for step in self.import_trace.calls if makes_dag(step.name)]
 
     @cached_property
     def operators(self) -> list[tuple[str, Step]]:
-        return [(name, step) for step in self.parsing.calls if (name := operator_class(step.name))]
+        """The operators and sensors that the file builds, each with its class name."""
+        return [(name, step) for step in self.import_trace.calls if (name := operator_class(step.name))]
 
     @cached_property
     def tasks(self) -> list[PythonTask]:
         traces: dict[ast.AST, Trace] = {}
         found = []
-        for function, kind, keywords in self._callables():
+        for function, kind, keywords in self._task_functions():
             if function.node not in traces:
                 traces[function.node] = trace_task(function)
             found.append(PythonTask(function, kind, keywords, traces[function.node]))
         return found
 
-    def _callables(self) -> Iterator[tuple[Function, str, dict[str, ast.expr]]]:
-        for function in self.parsing.functions:
+    def _task_functions(self) -> Iterator[tuple[Function, str, dict[str, ast.expr]]]:
+        """Yields the function, kind and keyword arguments of each `@task` and each `python_callable`."""
+        for function in self.import_trace.functions:
             if flavour := function.flavour:
                 calls = (node for _, node in function.decorators if isinstance(node, ast.Call))
-                yield (
-                    function,
-                    flavour,
-                    {it.arg: it.value for call in calls for it in call.keywords if it.arg},
-                )
+                keywords = {each.arg: each.value for call in calls for each in call.keywords if each.arg}
+                yield function, flavour, keywords
         for name, step in self.operators:
-            if called := self.parsing.value(step.keywords.get("python_callable")).function:
+            if called := self.import_trace.value(step.keywords.get("python_callable")).function:
                 yield called, name, step.keywords
 
 
 @dataclass(frozen=True)
 class Hit:
-    """A comment on any line from `line` to `last`, or at a call in `via`, can suppress it."""
+    """One occurrence of what a check looks for. It becomes a finding unless a comment suppresses it.
+
+    The comment may be on any line from `line` to `last_line`, or at one of the calls in `via`.
+    """
 
     severity: Severity
     message: str
     fix: str
     line: int
-    last: int | None = None
+    last_line: int | None = None
     via: tuple[ast.Call, ...] = ()
     details: Mapping[str, Any] = field(default_factory=dict)
 
@@ -78,12 +82,13 @@ Check = Callable[[Subject], Iterable[Hit]]
 
 
 def hit_at(step: Step, severity: Severity, message: str, fix: str, **details: Any) -> Hit:
+    """Returns a hit at the step. If the step is inside a function, it names the call that led there."""
     if step.via:
         message += f" It is reached from the call on line {step.via[0].lineno}."
         details["called_from"] = step.via[0].lineno
     return Hit(severity, message, fix, step.node.lineno, step.node.end_lineno, step.via, details)
 
 
-def spoken(name: str) -> str:
-    """A call as its writer knows it. Arguments are never shown: they may be secrets."""
+def display_name(name: str) -> str:
+    """Returns a call's name for a message. Its arguments are never shown, since they may be secrets."""
     return re.sub(r"^[a-z0-9_.]*\.(?=\w+Hook\b|Variable\b|Connection\b)", "", name) + "()"

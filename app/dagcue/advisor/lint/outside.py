@@ -1,11 +1,11 @@
-"""The calls that reach outside the process, and the objects made to do so, named as in `trace`."""
+"""Recognises calls that do IO, and the clients made for it. The patterns match origins: see `trace`."""
 
 import ast
 import re
 
 from dagcue.advisor.lint.trace import Step, Trace
 
-_VERBS = "get|post|put|patch|delete|head|options|request|stream|send"
+_HTTP_METHODS = "get|post|put|patch|delete|head|options|request|stream|send"
 _HOOK = r"[\w.]*(?:airflow|hooks?)\b[\w.]*\.\w+Hook"
 _HTTP_CLIENT = (
     r"requests\.(?:sessions\.)?[sS]ession|httpx\.(?:Async)?Client|aiohttp\.ClientSession"
@@ -28,8 +28,10 @@ _DRIVERS = (
     r"psycopg2?|pymysql|MySQLdb|mysql\.connector|sqlite3|duckdb|pyodbc|pymssql|cx_Oracle|oracledb|asyncpg"
     r"|snowflake\.connector|redshift_connector|trino\.dbapi|prestodb\.dbapi|databricks\.sql|pyhive\.\w+"
 )
-# Methods of a client that only configure it, or hand out another lazy object.
-_LOCAL = r"(?!close\b|get_paginator|get_waiter|bucket\b|dataset\b|set_|load_system|\w+_path\b|log\b)[a-z]\w*"
+# Matches any method of a client but those that only configure it or return another lazy object.
+_IO_METHOD = (
+    r"(?!close\b|get_paginator|get_waiter|bucket\b|dataset\b|set_|load_system|\w+_path\b|log\b)[a-z]\w*"
+)
 _PATH = (
     r"(?:pathlib\.\w*Path|airflow\.[\w.]*ObjectStoragePath)"
     r"(?:\(\)|\[\]|\.(?:parents?|resolve|absolute|joinpath|with_\w+|expanduser|home|cwd))+"
@@ -43,9 +45,9 @@ _KINDS = {
         rf"(?:{_HOOK}|BaseHook)(?:\(\))?\.get_(?:connections?|hook)"
         r"|airflow\b[\w.]*\.Connection\.(?:get|get_connection_from_secrets)"
     ),
-    "hook": rf"{_HOOK}\(\)\.{_LOCAL}",
+    "hook": rf"{_HOOK}\(\)\.{_IO_METHOD}",
     "http": (
-        rf"(?:requests|httpx|urllib3|(?:{_HTTP_CLIENT})\(\))\.(?:{_VERBS})"
+        rf"(?:requests|httpx|urllib3|(?:{_HTTP_CLIENT})\(\))\.(?:{_HTTP_METHODS})"
         r"|urllib\.request\.(?:urlopen|urlretrieve)"
     ),
     "database": (
@@ -54,7 +56,7 @@ _KINDS = {
         r"|airflow\.models\.[\w.]*(?:DagRun\.find|XCom\.get_\w+|DagModel\.get_\w+)"
     ),
     "network": (
-        rf"(?:{_SERVICE_CLIENT})\(\)\.{_LOCAL}|boto3\.resource\(\)\..*\.(?:all|filter|get|scan|get_item)"
+        rf"(?:{_SERVICE_CLIENT})\(\)\.{_IO_METHOD}|boto3\.resource\(\)\..*\.(?:all|filter|get|scan|get_item)"
         r"|google\.cloud\.storage\.Client\(\)\.bucket\(\)\.(?:list_blobs|get_blob|blob\(\)\.[a-z]\w*)"
         r"|socket\.(?:create_connection|gethostbyname|getaddrinfo|socket\(\)\.connect)"
         r"|smtplib\.SMTP\w*|ftplib\.FTP\w*|awswrangler\.\w+\.(?:read|list)_\w+"
@@ -79,15 +81,18 @@ _CLIENT = re.compile(
 
 
 def io_kind(step: Step, trace: Trace) -> str | None:
+    """Returns the kind of IO that a call does, such as `http` or `file`, or None if it does none."""
     found = _IO.fullmatch(step.name)
     return found.lastgroup if found and not _stays_in_memory(step.node, trace) else None
 
 
 def _stays_in_memory(call: ast.expr, trace: Trace) -> bool:
+    """Returns whether the call's first argument is `":memory:"` or an in-memory buffer."""
     first = trace.value(call.args[0] if isinstance(call, ast.Call) and call.args else None)
     is_memory = isinstance(first.node, ast.Constant) and first.node.value == ":memory:"
     return is_memory or first.origin in ("io.BytesIO()", "io.StringIO()")
 
 
 def is_client(name: str) -> bool:
+    """Returns whether calling the name builds a hook, session, engine or service client."""
     return bool(_CLIENT.fullmatch(name))

@@ -1,4 +1,4 @@
-"""`# dagcue: ignore[code]` and `# dagcue: ignore-file[code]`."""
+"""The comments that suppress findings: `# dagcue: ignore[code]` and `# dagcue: ignore-file[code]`."""
 
 import io
 import re
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from dagcue.advisor.findings import Finding, Severity
 from dagcue.advisor.lint.check import Hit
-from dagcue.advisor.lint.module import Module, place
+from dagcue.advisor.lint.module import Module, location
 from dagcue.core.errors import quoted, suggest
 
 BAD_SUPPRESSION = "bad_suppression"
@@ -20,32 +20,38 @@ _COMMENT = re.compile(r"#\s*dagcue\s*:\s*ignore([-_]file)?\b\s*(?:[\[(:=]([^\])#
 @dataclass(frozen=True)
 class Suppression:
     line: int
-    # The line that it speaks of; None for the whole file.
+    # The line that it applies to, or None for the whole file.
     target: int | None
-    # Empty for every code.
+    # An empty set suppresses every code.
     codes: frozenset[str]
 
     def covers(self, code: str, hit: Hit) -> bool:
+        """Returns whether this comment suppresses the hit."""
         if self.codes and code not in self.codes:
             return False
-        spans = [(hit.line, hit.last), *((call.lineno, call.end_lineno) for call in hit.via)]
+        spans = [(hit.line, hit.last_line), *((call.lineno, call.end_lineno) for call in hit.via)]
         return self.target is None or any(first <= self.target <= (last or first) for first, last in spans)
 
 
-def suppressions(module: Module) -> Iterator[Suppression]:
+def find_suppressions(module: Module) -> Iterator[Suppression]:
+    """Yields the file's suppression comments. A comment on a line of its own applies to the next line."""
     if "dagcue" not in module.text.lower():
         return
-    # Tokens, so that the same words in a string suppress nothing.
+    # The file is tokenized so that the same words inside a string suppress nothing.
     with suppress(tokenize.TokenError, SyntaxError):
         for token in tokenize.generate_tokens(io.StringIO(module.text).readline):
             if token.type == tokenize.COMMENT and (found := _COMMENT.search(token.string)):
-                line, alone = token.start[0], token.line.lstrip().startswith("#")
+                line = token.start[0]
+                target = line + 1 if token.line.lstrip().startswith("#") else line
                 codes = frozenset(re.findall(r"[^\s,]+", (found[2] or "").lower().replace("-", "_")))
-                yield Suppression(line, None if found[1] else line + alone, codes)
+                yield Suppression(line, None if found[1] else target, codes)
 
 
-def misspelt(suppression: Suppression, known: Collection[str], module: Module) -> Iterator[Finding]:
+def unknown_code_findings(
+    suppression: Suppression, known: Collection[str], module: Module
+) -> Iterator[Finding]:
+    """Yields a warning for each code in the comment that names no check."""
     for code in sorted(suppression.codes.difference(known)):
         message = f"There is no check {quoted(code)}, so this comment does not suppress it."
-        details = place(module.path, suppression.line)
+        details = location(module.path, suppression.line)
         yield Finding(BAD_SUPPRESSION, Severity.WARNING, message, suggest(code, known), details)

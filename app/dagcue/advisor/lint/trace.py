@@ -1,7 +1,7 @@
-"""Follows what runs when a file is imported, or when one of its tasks runs, without running it.
+"""Traces what would run when a file is imported or one of its tasks runs, without running anything.
 
-Every branch is taken, and every value is known only by its origin: the dotted name that it came from, with
-`()` for a call and `[]` for an item, as in `boto3.client().list_objects`. `?` is an origin that is not known.
+Every branch is followed. A value is known only by its origin, which is the dotted name that it came from,
+with `()` for a call and `[]` for an item, as in `boto3.client().list_objects`. An unknown origin is `?`.
 """
 
 import ast
@@ -10,12 +10,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from dagcue.advisor.lint.airflow_names import builds_at_parse_time, task_flavour
-from dagcue.advisor.lint.module import bindings, is_skipped_on_import
+from dagcue.advisor.lint.module import import_bindings, is_skipped_on_import
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Scope = ChainMap[str, "Value"]
 
-# Under any other decorator a call may only declare a task, so the body is given the benefit of the doubt.
+# These decorators leave a function to run when it is called. Under an unknown decorator a call may only
+# declare a task, so the body is not followed.
 _PLAIN_DECORATORS = frozenset(
     {
         "cache",
@@ -28,17 +29,19 @@ _PLAIN_DECORATORS = frozenset(
         "wraps",
     }
 )
-# These bound the work on functions that call each other.
-_MOST_VISITS = 4
-_DEEPEST_CALL = 20
-_LONGEST_ORIGIN = 300
+# These limits bound the work done on functions that call each other.
+_MAX_VISITS = 4
+_MAX_CALL_DEPTH = 20
+_MAX_ORIGIN_LENGTH = 300
 
 
 @dataclass(frozen=True, eq=False)
 class Function:
+    """A function defined in the file, with the scope that it closes over."""
+
     node: FunctionNode
     scope: Scope
-    # The origin of each decorator, with the expression.
+    # The origin and the expression of each decorator.
     decorators: tuple[tuple[str, ast.expr], ...] = ()
 
     @property
@@ -59,17 +62,20 @@ class Function:
 
 @dataclass(frozen=True, eq=False)
 class Value:
+    """What is known about the value of an expression."""
+
     origin: str = "?"
-    # The expression that made it, where that was more than a name.
+    # The expression that produced the value, unless that was only a name.
     node: ast.expr | None = None
     function: Function | None = None
-    # Of a class in this file. Its instances share them.
+    # The attributes of a class defined in this file. All its instances share them.
     members: Scope | None = None
+    # The object that a method was looked up on, which a call passes as `self`.
     receiver: "Value | None" = None
 
     @property
     def mapping(self) -> ast.expr | None:
-        """The literal or the call of `dict` that made it, if one did."""
+        """The dict literal or `dict()` call that produced the value, if there was one."""
         return self.node if isinstance(self.node, ast.Dict) or self.origin == "dict()" else None
 
 
@@ -78,7 +84,7 @@ _UNKNOWN = Value()
 
 @dataclass(frozen=True)
 class Step:
-    """A call of `name`, or a write to it. `via` is the chain of this file's calls that led there."""
+    """A call of `name`, or a write to it. `via` is the chain of calls in this file that led to it."""
 
     name: str
     node: ast.expr
@@ -92,10 +98,12 @@ class Step:
 
 @dataclass
 class Trace:
+    """The calls, writes, function definitions and values that a walk came across."""
+
     calls: list[Step] = field(default_factory=list)
     writes: list[Step] = field(default_factory=list)
     functions: list[Function] = field(default_factory=list)
-    # Of the traced function itself, and not of those that it calls.
+    # The expressions returned by the traced function itself, not by the functions that it calls.
     returns: list[ast.expr] = field(default_factory=list)
     values: dict[ast.expr, Value] = field(default_factory=dict)
 
@@ -104,24 +112,27 @@ class Trace:
 
 
 def trace_import(tree: ast.Module) -> Trace:
+    """Traces what runs when the module is imported."""
     walker = _Walker()
-    walker.block(tree.body, ChainMap())
+    walker.walk(tree.body, ChainMap())
     # A DAG's body runs at parse time even where the call is in another file, or goes through `override`.
     for function in walker.trace.functions:
-        if not walker.visits[function.node] and any(
-            builds_at_parse_time(it) for it, _ in function.decorators
-        ):
-            walker.enter(function, [], {})
+        is_builder = any(builds_at_parse_time(origin) for origin, _ in function.decorators)
+        if is_builder and not walker.visits[function.node]:
+            walker.walk_function(function, [], {})
     return walker.trace
 
 
 def trace_task(function: Function) -> Trace:
+    """Traces what runs when a task's function is called."""
     walker = _Walker()
-    walker.trace.returns = walker.enter(function, [], {})
+    walker.trace.returns = walker.walk_function(function, [], {})
     return walker.trace
 
 
 class _Walker:
+    """An abstract interpreter that walks statements in order and records them in a `Trace`."""
+
     def __init__(self) -> None:
         self.trace = Trace()
         self.visits: Counter[FunctionNode] = Counter()
@@ -129,49 +140,52 @@ class _Walker:
         self._via: tuple[ast.Call, ...] = ()
         self._returns: list[ast.expr] = []
 
-    def block(self, nodes: Iterable[ast.AST], scope: Scope) -> None:
+    def walk(self, nodes: Iterable[ast.AST], scope: Scope) -> None:
         for node in nodes:
             if isinstance(node, ast.expr):
                 self._value(node, scope)
             else:
-                self._statement(node, scope)
+                self._walk_statement(node, scope)
 
-    def enter(self, function: Function, given: list[Value], named: dict[str, Value]) -> list[ast.expr]:
-        """Walks a function's body, and gives the expressions that it returns."""
+    def walk_function(
+        self, function: Function, args: list[Value], kwargs: dict[str, Value]
+    ) -> list[ast.expr]:
+        """Walks a function's body with these arguments, and returns the expressions that it returns."""
         node, scope = function.node, function.scope.new_child()
         self.visits[node] += 1
         positional = [*node.args.posonlyargs, *node.args.args]
-        passed = named | {argument.arg: value for argument, value in zip(positional, given, strict=False)}
+        passed = kwargs | {argument.arg: value for argument, value in zip(positional, args, strict=False)}
         for argument in filter(None, (*positional, *node.args.kwonlyargs, node.args.vararg, node.args.kwarg)):
             scope[argument.arg] = passed.get(argument.arg) or self._instance_of(argument.annotation, scope)
         if isinstance(node, ast.Lambda):
             self._value(node.body, scope)
             return [node.body]
         outer, self._returns = self._returns, []
-        self.block(node.body, scope)
+        self.walk(node.body, scope)
         returned, self._returns = self._returns, outer
         return returned
 
     def _instance_of(self, annotation: ast.expr | None, scope: Scope) -> Value:
+        """Returns an instance of the annotated type, to stand for an argument whose value is unknown."""
         if isinstance(annotation, ast.Name | ast.Attribute):
             return Value(f"{self._value(annotation, scope).origin}()")
         return _UNKNOWN
 
-    def _statement(self, node: ast.AST, scope: Scope) -> None:
+    def _walk_statement(self, node: ast.AST, scope: Scope) -> None:
         match node:
             case ast.Import() | ast.ImportFrom():
-                scope.update({name: Value(origin) for name, origin in bindings(node).items()})
+                scope.update({name: Value(origin) for name, origin in import_bindings(node).items()})
             case ast.FunctionDef() | ast.AsyncFunctionDef():
-                scope[node.name] = self._function(node, scope, scope)
+                scope[node.name] = self._define_function(node, scope, scope)
             case ast.ClassDef():
-                scope[node.name] = self._class(node, scope)
+                scope[node.name] = self._define_class(node, scope)
             case ast.If(test) if is_skipped_on_import(test):
-                self.block(node.orelse, scope)
+                self.walk(node.orelse, scope)
             case ast.Assign(targets, value):
                 assigned = self._value(value, scope)
                 for target in targets:
                     self._assign(target, assigned, scope)
-                    self._amend(target, value, scope)
+                    self._track_dict_update(target, value, scope)
             case ast.AnnAssign(target, _, ast.expr() as value) | ast.withitem(value, ast.expr() as target):
                 self._assign(target, self._value(value, scope), scope)
             case ast.AugAssign(target, _, value):
@@ -182,37 +196,43 @@ class _Walker:
                     self._assign(target, _UNKNOWN, scope)
             case ast.For(target, source) | ast.comprehension(target, source):
                 self._assign(target, Value(f"{self._value(source, scope).origin}[]"), scope)
-                self.block([*node.body, *node.orelse] if isinstance(node, ast.For) else node.ifs, scope)
+                self.walk([*node.body, *node.orelse] if isinstance(node, ast.For) else node.ifs, scope)
             case ast.ExceptHandler():
                 # A fallback, such as `requests = None`, must not hide what the `try` bound.
-                self.block(node.body, fallback := scope.new_child())
+                fallback = scope.new_child()
+                self.walk(node.body, fallback)
                 scope.update({name: value for name, value in fallback.maps[0].items() if name not in scope})
             case ast.Return(ast.expr() as value):
                 self._value(value, scope)
                 self._returns.append(value)
             case _:
-                self.block(ast.iter_child_nodes(node), scope)
+                self.walk(ast.iter_child_nodes(node), scope)
 
-    def _function(self, node: FunctionNode, scope: Scope, closure: Scope) -> Value:
-        self.block(filter(None, (*node.args.defaults, *node.args.kw_defaults)), scope)
+    def _define_function(self, node: FunctionNode, scope: Scope, closure: Scope) -> Value:
+        """Defines a function. Its defaults and decorators are evaluated in `scope`, its body in `closure`."""
+        self.walk(filter(None, (*node.args.defaults, *node.args.kw_defaults)), scope)
         decorators = () if isinstance(node, ast.Lambda) else node.decorator_list
-        function = Function(node, closure, tuple((self._value(it, scope).origin, it) for it in decorators))
+        function = Function(
+            node, closure, tuple((self._value(each, scope).origin, each) for each in decorators)
+        )
         self.trace.functions.append(function)
         return Value(function=function)
 
-    def _class(self, node: ast.ClassDef, scope: Scope) -> Value:
-        self.block(node.decorator_list, scope)
+    def _define_class(self, node: ast.ClassDef, scope: Scope) -> Value:
+        """Runs a class's body and returns the class, which takes the origin of its first base."""
+        self.walk(node.decorator_list, scope)
         bases = [self._value(base, scope) for base in node.bases]
         body = scope.new_child()
         for statement in node.body:
             if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef):
-                body[statement.name] = self._function(statement, body, scope)
+                body[statement.name] = self._define_function(statement, body, scope)
             else:
-                self._statement(statement, body)
+                self._walk_statement(statement, body)
         members = ChainMap(body.maps[0], *(dict(base.members) for base in bases if base.members))
         return Value(bases[0].origin if bases else "?", members=members)
 
     def _assign(self, target: ast.expr, value: Value, scope: Scope) -> None:
+        """Binds a name or a class's member, or else records a write, such as one to `os.environ[]`."""
         match target:
             case ast.Name(name):
                 scope[name] = value
@@ -227,16 +247,17 @@ class _Walker:
             case ast.Subscript():
                 self.trace.writes.append(Step(self._value(target, scope).origin, target, self._via))
 
-    def _amend(self, target: ast.expr, given: ast.expr, scope: Scope) -> None:
-        """After `args["start_date"] = given`, `args` is `{**args, "start_date": given}`."""
+    def _track_dict_update(self, target: ast.expr, given: ast.expr, scope: Scope) -> None:
+        """Tracks `args["start_date"] = given` by rebinding `args` to `{**args, "start_date": given}`."""
         match target:
             case ast.Subscript(ast.Name(name), ast.Constant("start_date" | "default_args") as key):
                 if earlier := scope.get(name, _UNKNOWN).mapping:
                     scope[name] = Value(node=ast.Dict([None, key], [earlier, given]))
 
     def _value(self, node: ast.expr, scope: Scope) -> Value:
+        """Evaluates an expression and records its value in the trace."""
         value = self._evaluate(node, scope)
-        if len(value.origin) > _LONGEST_ORIGIN:
+        if len(value.origin) > _MAX_ORIGIN_LENGTH:
             value = replace(value, origin="?")
         self.trace.values[node] = value
         return value
@@ -246,10 +267,10 @@ class _Walker:
             case ast.Name(name):
                 return scope.get(name) or Value(name)
             case ast.Attribute(owner, attribute):
-                of = self._value(owner, scope)
-                if of.members is not None and attribute in of.members:
-                    return replace(of.members[attribute], receiver=of)
-                return Value(f"{of.origin}.{attribute}", node)
+                owner_value = self._value(owner, scope)
+                if owner_value.members is not None and attribute in owner_value.members:
+                    return replace(owner_value.members[attribute], receiver=owner_value)
+                return Value(f"{owner_value.origin}.{attribute}", node)
             case ast.Call():
                 return self._call(node, scope)
             case ast.Subscript(owner, index):
@@ -261,55 +282,60 @@ class _Walker:
                 return Value(self._value(left, scope).origin, node)
             case ast.IfExp(test, body, otherwise):
                 self._value(test, scope)
-                return self._either(node, [body, otherwise], scope)
+                return self._first_call_result(node, [body, otherwise], scope)
             case ast.BoolOp(ast.Or(), choices):
-                return self._either(node, choices, scope)
+                return self._first_call_result(node, choices, scope)
             case ast.Lambda():
-                return self._function(node, scope, scope)
+                return self._define_function(node, scope, scope)
             case ast.NamedExpr(target, value):
-                self._assign(target, assigned := self._value(value, scope), scope)
+                assigned = self._value(value, scope)
+                self._assign(target, assigned, scope)
                 return assigned
             case ast.Await(value):
                 return self._value(value, scope)
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp():
-                self.block([*node.generators, node.elt], scope.new_child())
+                self.walk([*node.generators, node.elt], scope.new_child())
             case ast.DictComp():
-                self.block([*node.generators, node.key, node.value], scope.new_child())
+                self.walk([*node.generators, node.key, node.value], scope.new_child())
             case _:
-                self.block(ast.iter_child_nodes(node), scope)
+                self.walk(ast.iter_child_nodes(node), scope)
         return Value(node=node)
 
-    def _either(self, node: ast.expr, choices: list[ast.expr], scope: Scope) -> Value:
-        """The first that a call made, as in `boto3.client("s3") if live else None`."""
+    def _first_call_result(self, node: ast.expr, choices: list[ast.expr], scope: Scope) -> Value:
+        """Returns the first choice that is a call's result, as in `boto3.client("s3") if live else None`."""
         origins = [self._value(choice, scope).origin for choice in choices]
         return Value(next((origin for origin in origins if origin.endswith("()")), "?"), node)
 
     def _call(self, node: ast.Call, scope: Scope) -> Value:
+        """Follows a call into a function defined in this file, or else records it as a step."""
         callee = self._value(node.func, scope)
-        given = [self._value(argument, scope) for argument in node.args]
-        named = {keyword.arg or "**": self._value(keyword.value, scope) for keyword in node.keywords}
+        args = [self._value(argument, scope) for argument in node.args]
+        kwargs = {keyword.arg or "**": self._value(keyword.value, scope) for keyword in node.keywords}
         if function := callee.function:
             is_static = any(origin == "staticmethod" for origin, _ in function.decorators)
             receiver = [callee.receiver] if callee.receiver and not is_static else []
-            return self._follow(function, node, [*receiver, *given], named)
-        if callee.origin == "functools.partial" and given:
-            return given[0]
-        if callee.origin == "logging.getLogger" and not (given or named):
+            return self._follow_call(function, node, [*receiver, *args], kwargs)
+        if callee.origin == "functools.partial" and args:
+            return args[0]
+        if callee.origin == "logging.getLogger" and not (args or kwargs):
             return Value("logging.root", node)
         self.trace.calls.append(Step(callee.origin, node, self._via))
         result = Value(f"{callee.origin}()", node, members=callee.members)
         if callee.members and (constructor := callee.members.get("__init__", _UNKNOWN).function):
-            self._follow(constructor, node, [result, *given], named)
+            self._follow_call(constructor, node, [result, *args], kwargs)
         return result
 
-    def _follow(
-        self, function: Function, call: ast.Call, given: list[Value], named: dict[str, Value]
+    def _follow_call(
+        self, function: Function, call: ast.Call, args: list[Value], kwargs: dict[str, Value]
     ) -> Value:
+        """Walks the called function and returns its result. Past the limits, it reuses the last result."""
         if not function.runs_when_called:
             return _UNKNOWN
-        if self.visits[function.node] < _MOST_VISITS and len(self._via) < _DEEPEST_CALL:
+        if self.visits[function.node] < _MAX_VISITS and len(self._via) < _MAX_CALL_DEPTH:
             outer, self._via = self._via, (*self._via, call)
-            results = [self.trace.value(each) for each in self.enter(function, given, named)]
+            results = [self.trace.value(each) for each in self.walk_function(function, args, kwargs)]
             self._via = outer
-            self._results[function.node] = max(results, key=lambda it: it.origin != "?", default=_UNKNOWN)
+            self._results[function.node] = max(
+                results, key=lambda result: result.origin != "?", default=_UNKNOWN
+            )
         return self._results.get(function.node, _UNKNOWN)

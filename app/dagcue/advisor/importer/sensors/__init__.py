@@ -1,12 +1,12 @@
-"""The translator of each sensor, by its class. A translator may raise `Untranslatable`."""
+"""The registry of sensor translators, by the sensor's class name. A translator may raise `Untranslatable`."""
 
 from collections.abc import Callable
 
 from dagcue.advisor.importer.sensors import external_task, files, http, sql
-from dagcue.advisor.importer.translation import Setting, Translation
+from dagcue.advisor.importer.translation import DagContext, Translation
 from dagcue.advisor.importer.values import Task
 
-TRANSLATORS: dict[str, Callable[[Task, Setting], Translation]] = {
+TRANSLATORS: dict[str, Callable[[Task, DagContext], Translation]] = {
     "ExternalTaskSensor": external_task.translate,
     "SqlSensor": sql.translate,
     "FileSensor": files.translate_local,

@@ -1,4 +1,4 @@
-"""`SqlSensor` as a `sql` condition."""
+"""Translates a `SqlSensor` into a `sql` condition."""
 
 import re
 from pathlib import Path
@@ -7,14 +7,14 @@ from typing import Any
 from dagcue.advisor.importer.predicates import as_expression
 from dagcue.advisor.importer.templates import as_query
 from dagcue.advisor.importer.translation import (
+    DagContext,
     Difference,
-    Setting,
     Source,
     Translation,
+    env_reference,
     source_name,
-    variable,
 )
-from dagcue.advisor.importer.values import Task, Untranslatable, known
+from dagcue.advisor.importer.values import Task, Untranslatable, require_known
 from dagcue.advisor.lint.module import read_bytes
 from dagcue.core.documents.read import decode
 from dagcue.core.errors import Malformed, quoted
@@ -22,22 +22,25 @@ from dagcue.core.errors import Malformed, quoted
 _COUNTS = re.compile(r"\s*select\s+(count\s*\([^()]*\)|1)\s+(as\s+\w+\s+)?from\b", re.IGNORECASE)
 
 
-def translate(sensor: Task, setting: Setting) -> Translation:
+def translate(sensor: Task, context: DagContext) -> Translation:
+    """Returns the sensor's condition, with bind parameters in place of the dates in its query."""
     if sensor.get("selector") is not None:
         raise Untranslatable("it has a selector, and a rule reads the first column")
-    connection = setting.fixed(sensor, "conn_id")
-    text = _with_parameters(_text(sensor, setting), sensor.get("parameters", {}))
-    query, shift = as_query(setting.template(sensor, text, "sql"), setting.layout)
+    connection = context.fixed_argument(sensor, "conn_id")
+    text = _with_parameters(_query_text(sensor, context), sensor.get("parameters", {}))
+    query, shift = as_query(context.template(sensor, text, "sql"), context.layout)
     name = source_name(connection)
-    condition: dict[str, Any] = {"type": "sql", "source": name, "query": _tidy(query)}
+    condition: dict[str, Any] = {"type": "sql", "source": name, "query": _dedent(query)}
     if (success := sensor.get("success")) is not None:
-        # With no if_null, no row leaves the rule waiting, as it did the sensor, whatever the test says of 0.
+        # Without `if_null`, an empty result keeps the rule waiting, as it did the sensor, even if the test
+        # would accept 0.
         condition["expect"] = as_expression(success, "success")
     else:
         condition |= {"if_null": 0} | ({} if _COUNTS.match(query) else {"expect": "value"})
     about = f"A SQLAlchemy URL for what Airflow calls {connection}, with a role that can only SELECT."
     result = Translation(
-        [condition | ({"shift": shift} if shift else {})], [Source(name, "sql", variable(name, "url"), about)]
+        [condition | ({"shift": shift} if shift else {})],
+        [Source(name, "sql", env_reference(name, "url"), about)],
     )
     if sensor.get("failure") is not None or sensor.get("fail_on_empty", False) is not False:
         message = "Its failure or fail_on_empty test is not in the draft, which only waits."
@@ -48,14 +51,15 @@ def translate(sensor: Task, setting: Setting) -> Translation:
     return result
 
 
-def _text(sensor: Task, setting: Setting) -> str:
-    text: str = known(sensor.get("sql"), str, "sql")
+def _query_text(sensor: Task, context: DagContext) -> str:
+    """Returns the sensor's query. If it names a file, that is read, but only from within the DAG folder."""
+    text: str = require_known(sensor.get("sql"), str, "sql")
     if not text.endswith((".sql", ".hql")):
         return text
-    extra = setting.dag.args.get("template_searchpath")
+    extra = context.dag.args.get("template_searchpath")
     folders = [each for each in (extra if isinstance(extra, list) else [extra]) if isinstance(each, str)]
-    for file in (Path(setting.dag.file.parent, folder, text.lstrip("/")) for folder in ("", *folders)):
-        if _is_within(file, setting.home) and isinstance(raw := read_bytes(file), bytes):
+    for file in (Path(context.dag.file.parent, folder, text.lstrip("/")) for folder in ("", *folders)):
+        if _is_within(file, context.dag_folder) and isinstance(raw := read_bytes(file), bytes):
             try:
                 return decode(raw)
             except Malformed:
@@ -71,9 +75,10 @@ def _is_within(file: Path, folder: Path) -> bool:
 
 
 def _with_parameters(text: str, parameters: Any) -> str:
+    """Returns the query with its named parameters replaced by SQL literals."""
     if isinstance(parameters, list):
         raise Untranslatable("its parameters go by position, and only named ones are filled in")
-    if not known(parameters, dict, "parameters"):
+    if not require_known(parameters, dict, "parameters"):
         return text
 
     def literal(found: re.Match[str]) -> str:
@@ -81,10 +86,10 @@ def _with_parameters(text: str, parameters: Any) -> str:
             return "%"
         if (name := found[1] or found[2]) not in parameters:
             return found[0]
-        value = known(parameters[name], (str, int, float), "parameters")
+        value = require_known(parameters[name], (str, int, float), "parameters")
         if not isinstance(value, str):
             return str(value)
-        # A template's own quotes are gone by the time it is a value.
+        # Quotes inside a template are not escaped, since they are gone once it is evaluated.
         return (
             f"'{value}'" if re.fullmatch(r"\{\{[^{}]*\}\}", value) else "'" + value.replace("'", "''") + "'"
         )
@@ -92,8 +97,8 @@ def _with_parameters(text: str, parameters: Any) -> str:
     return re.sub(r"%%|%\((\w+)\)s|(?<![:\w]):(\w+)", literal, text)
 
 
-def _tidy(query: str) -> str:
-    """Without the indentation that it had in Python."""
+def _dedent(query: str) -> str:
+    """Returns the query without the indentation that it had in the Python file."""
     first, *rest = query.strip().replace("\r\n", "\n").split("\n")
     margin = min((len(line) - len(line.lstrip()) for line in rest if line.strip()), default=0)
     return "\n".join(line.rstrip() for line in (first, *(line[margin:] for line in rest)))

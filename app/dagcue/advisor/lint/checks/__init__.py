@@ -1,4 +1,4 @@
-"""Every check, by its code."""
+"""The registry of lint checks, by finding code."""
 
 from dagcue.advisor.lint.check import Check
 from dagcue.advisor.lint.checks import (

@@ -1,4 +1,4 @@
-"""Changes to the whole process, made by merely importing the file."""
+"""Finds changes to the whole process that importing the file makes."""
 
 import ast
 import re
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dagcue.advisor.findings import Severity
 from dagcue.advisor.lint.check import Hit, Subject, hit_at
 
+# Each entry has a pattern for the call or write, its effect, and the fix.
 _EFFECTS = (
     (
         r"logging\.(basicConfig|disable|config\.\w+Config|root\.(setLevel|addHandler))",
@@ -33,11 +34,11 @@ _EFFECTS = (
 
 
 def check(subject: Subject) -> Iterator[Hit]:
-    for step in (*subject.parsing.calls, *subject.parsing.writes):
-        for pattern, does, fix in _EFFECTS:
+    for step in (*subject.import_trace.calls, *subject.import_trace.writes):
+        for pattern, effect, fix in _EFFECTS:
             if re.fullmatch(pattern, step.name):
                 what = f"{step.name}()" if isinstance(step.node, ast.Call) else "This write to os.environ"
                 message = (
-                    f"{what} {does} for the whole process that imports this file, Airflow's own code too."
+                    f"{what} {effect} for the whole process that imports this file, Airflow's own code too."
                 )
                 yield hit_at(step, Severity.WARNING, message, fix, call=step.name)

@@ -1,4 +1,4 @@
-"""A start_date that is worked out from the current time."""
+"""Finds a `start_date` that is computed from the current time."""
 
 import ast
 import re
@@ -16,10 +16,10 @@ _FIX = 'Write a fixed date in the past, such as pendulum.datetime(2025, 1, 1, tz
 
 
 def check(subject: Subject) -> Iterator[Hit]:
-    trace = subject.parsing
+    trace = subject.import_trace
     for step in (*subject.dags, *(step for _, step in subject.operators)):
         for node in _start_dates(step.node, trace, set()):
-            if now := _current_time(node, trace, set()):
+            if now := _find_current_time(node, trace, set()):
                 message = (
                     f"start_date comes from {now}, so it moves at every parse. A scheduled run may never "
                     "come due, and a run for an earlier date succeeds without running a task."
@@ -28,7 +28,10 @@ def check(subject: Subject) -> Iterator[Hit]:
 
 
 def _start_dates(arguments: ast.expr | None, trace: Trace, seen: set[ast.expr]) -> Iterator[ast.expr]:
-    """Of a call or a mapping. A key of None is a `**`, and a later entry replaces an earlier one."""
+    """Yields the `start_date` expressions in a call or a mapping, also under `**` and `default_args`.
+
+    A later entry replaces an earlier one, as it does in Python.
+    """
     if arguments is None or arguments in seen:
         return
     seen.add(arguments)
@@ -38,12 +41,14 @@ def _start_dates(arguments: ast.expr | None, trace: Trace, seen: set[ast.expr]) 
             found[key] = [node]
         elif key in (None, "default_args"):
             inner = list(_start_dates(trace.value(node).mapping, trace, seen))
-            found |= {key or "start_date": inner} if inner else {}
+            if inner:
+                found[key or "start_date"] = inner
     for nodes in found.values():
         yield from nodes
 
 
 def _entries(node: ast.expr) -> Iterator[tuple[object, ast.expr]]:
+    """Yields the keywords of a call or the items of a dict literal. The key of a `**` is None."""
     if isinstance(node, ast.Call):
         yield from ((keyword.arg, keyword.value) for keyword in node.keywords)
     elif isinstance(node, ast.Dict):
@@ -51,18 +56,18 @@ def _entries(node: ast.expr) -> Iterator[tuple[object, ast.expr]]:
             yield (key.value if isinstance(key, ast.Constant) else key), value
 
 
-def _current_time(node: ast.expr, trace: Trace, seen: set[ast.AST]) -> str | None:
-    """Looks through the expression, and through those that gave its names their values."""
+def _find_current_time(node: ast.expr, trace: Trace, seen: set[ast.AST]) -> str | None:
+    """Returns the call, such as `time.time()`, by which an expression depends on the current time.
+
+    It searches the expression, and also the expressions that gave its names their values.
+    """
     for part in ast.walk(node):
         if isinstance(part, ast.expr) and part not in seen:
             seen.add(part)
             value = trace.value(part)
             if now := _NOW.match(value.origin):
                 return now[0]
-            if (
-                isinstance(part, ast.Name)
-                and value.node
-                and (found := _current_time(value.node, trace, seen))
-            ):
+            definition = value.node if isinstance(part, ast.Name) else None
+            if definition and (found := _find_current_time(definition, trace, seen)):
                 return found
     return None

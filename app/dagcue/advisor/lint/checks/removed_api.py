@@ -1,4 +1,4 @@
-"""A sign that the file was written for Airflow 2. Listing every such name is ruff's job."""
+"""Finds the first use of an API that Airflow 3 removed. Listing every use is left to ruff."""
 
 from collections.abc import Iterator
 
