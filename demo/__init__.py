@@ -1,1 +1,1 @@
-"""`make demo`: dagcue, a real Airflow and a sample company, on loopback. It is not part of the package."""
+"""`make demo`, which runs dagcue, a real Airflow and a sample company on loopback. It is not packaged."""

@@ -1,4 +1,4 @@
-"""Starts a real Airflow and dagcue, tells the story of three nights, and stays up until Ctrl-C."""
+"""Start a real Airflow and dagcue, walk through three nights of one rule, and stay up until Ctrl-C."""
 
 import os
 import secrets
@@ -17,40 +17,40 @@ import click
 import urllib3
 
 from demo.company import ALERTS, DAGS, ROOT, Company
+from demo.progress import heading, step
 from demo.story import RULE, Story
-from demo.telling import heading, step
 from sandbox.airflow import RealAirflow
 from sandbox.airflow_install import DEFAULT_VERSION, STATE
 from sandbox.replica import Replica, airflow_table
 from sandbox.tether import SandboxError, Tethered, free_port, wait_until
 
-_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _HISTORY_SECONDS = 600
 _LOGS = STATE / "demo-logs"
 
 
 @click.command(help=__doc__, context_settings={"help_option_names": ["-h", "--help"]})
-@click.option("--once", is_flag=True, help="Stop after the story, and exit with 0 only if it came true.")
+@click.option("--once", is_flag=True, help="Stop after the story. Exit 0 only if it went as expected.")
 @click.option("--port", default=8750, type=click.IntRange(1, 65535), help="dagcue's port, if it is free.")
 def main(once: bool, port: int) -> None:
-    for number in _STOPS:
+    for number in _STOP_SIGNALS:
         signal.signal(number, _interrupt)
-    told = False
+    succeeded = False
     try:
         with ExitStack() as running:
             try:
                 dagcue, airflow, company = _start(running, port)
-                Story(dagcue, airflow, company).tell()
-                told = True
-                click.secho("\nThe story came true.", fg="green", bold=True)
+                Story(dagcue, airflow, company).run()
+                succeeded = True
+                click.secho("\nEverything went as expected.", fg="green", bold=True)
                 if not once:
-                    _invite(dagcue, airflow)
-                    _stay(dagcue, airflow)
+                    _print_next_steps(dagcue, airflow)
+                    _wait_for_stop(dagcue, airflow)
             finally:
                 _ignore_signals()
     except KeyboardInterrupt:
         click.echo("\nEverything has been stopped and removed.")
-        sys.exit(0 if told else 130)
+        sys.exit(0 if succeeded else 130)
     except (SandboxError, OSError, urllib3.exceptions.HTTPError) as error:
         sys.exit(f"\nThe demo failed, and everything has been stopped. {error}")
 
@@ -61,13 +61,16 @@ def _interrupt(*_: object) -> None:
 
 
 def _ignore_signals() -> None:
-    """A second Ctrl-C must not cut the stopping short."""
-    for number in _STOPS:
+    """Ignores further stop signals, so that a second Ctrl-C cannot cut the clean-up short."""
+    for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
 
 
 def _start(running: ExitStack, port: int) -> tuple[Replica, RealAirflow, Company]:
-    """Each stop is registered before its start, which a signal may interrupt."""
+    """Starts the sample company, Airflow and dagcue, and registers their clean-up on `running`.
+
+    Airflow's and dagcue's are registered before they start, because a signal may interrupt a start.
+    """
     heading("Setting up, on this machine's loopback only")
     with step(f"Installing Airflow {DEFAULT_VERSION} in .sandbox/, if this is the first time"):
         airflow = RealAirflow(dags=DAGS)
@@ -75,9 +78,11 @@ def _start(running: ExitStack, port: int) -> tuple[Replica, RealAirflow, Company
     folder = Path(running.enter_context(tempfile.TemporaryDirectory(prefix="dagcue-demo-")))
     running.push(partial(_keep_logs, airflow.home, folder))
     company, config = Company(folder), folder / "dagcue.toml"
-    own = running.enter_context(company.opened())
-    config.write_text(own + airflow_table(airflow.settings(), poll="1s", timeout="60s"), encoding="utf-8")
-    history = _begin_history(folder)
+    company_config = running.enter_context(company.opened())
+    config.write_text(
+        company_config + airflow_table(airflow.settings(), poll="1s", timeout="60s"), encoding="utf-8"
+    )
+    history = _start_history(folder)
     running.callback(history.stop)
     with step("Starting Airflow"):
         airflow.start()
@@ -86,7 +91,8 @@ def _start(running: ExitStack, port: int) -> tuple[Replica, RealAirflow, Company
     dagcue = Replica(folder, token=f"dagcue_{secrets.token_urlsafe(24)}", port=usable_port(port))
     config.write_text(f'url = "{dagcue.url}"\n{config.read_text("utf-8")}', encoding="utf-8")
     running.callback(dagcue.stop)
-    with step(f"Starting dagcue at {dagcue.url}" + f", as port {port} is in use" * (dagcue.port != port)):
+    port_note = "" if dagcue.port == port else f", as port {port} is in use"
+    with step(f"Starting dagcue at {dagcue.url}{port_note}"):
         dagcue.start()
         # Until it has signed in to Airflow, `apply` would warn that it could not check the DAGs.
         with suppress(SandboxError):
@@ -94,9 +100,9 @@ def _start(running: ExitStack, port: int) -> tuple[Replica, RealAirflow, Company
     return dagcue, airflow, company
 
 
-def _keep_logs(airflow_home: Path, folder: Path, ending: type[BaseException] | None, *_: object) -> None:
-    """After a failure, since both folders are about to be removed."""
-    if ending and issubclass(ending, Exception):
+def _keep_logs(airflow_home: Path, folder: Path, error_type: type[BaseException] | None, *_: object) -> None:
+    """Copies the logs out of the two temporary folders after a failure, before those are removed."""
+    if error_type and issubclass(error_type, Exception):
         shutil.rmtree(_LOGS, ignore_errors=True)
         _LOGS.mkdir(parents=True)
         for log in [*airflow_home.glob("*.log"), *folder.glob("*.log")]:
@@ -104,14 +110,15 @@ def _keep_logs(airflow_home: Path, folder: Path, ending: type[BaseException] | N
         click.echo(f"\nThe logs are in {_LOGS}.", err=True)
 
 
-def _begin_history(folder: Path) -> Tethered:
-    """In a process of its own, so that it is made while Airflow starts."""
+def _start_history(folder: Path) -> Tethered:
+    """Starts generating the sample history in its own process, so that it overlaps Airflow's start."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("DAGCUE_")}
     argv = [sys.executable, "-m", "demo.history"]
     return Tethered(argv, folder / "history.log", env=inherited | {"PYTHONPATH": str(ROOT)})
 
 
 def usable_port(wanted: int) -> int:
+    """Returns the wanted port if it is free, or else any free port."""
     try:
         socket.create_server(("127.0.0.1", wanted)).close()
     except OSError:
@@ -119,7 +126,7 @@ def usable_port(wanted: int) -> int:
     return wanted
 
 
-def _invite(dagcue: Replica, airflow: RealAirflow) -> None:
+def _print_next_steps(dagcue: Replica, airflow: RealAirflow) -> None:
     heading("It is all still running. Ctrl-C stops and removes everything.")
     click.echo(
         f"""
@@ -147,8 +154,8 @@ Or use the command line, in another terminal:
     )
 
 
-def _stay(dagcue: Replica, airflow: RealAirflow) -> None:
-    """Until a signal, or until one of the two ends."""
+def _wait_for_stop(dagcue: Replica, airflow: RealAirflow) -> None:
+    """Blocks until a signal arrives, or until Airflow or dagcue stops."""
     while airflow.check() and dagcue.is_ready():
         time.sleep(2)
 

@@ -54,7 +54,7 @@ _SERIES = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE 
 
 
 class _Services(SimpleHTTPRequestHandler):
-    """GET is the bank, which serves a folder of statements. POST is the pager, which keeps a log."""
+    """Serves the bank's folder of statements on GET, and acts as the pager on POST by logging the alert."""
 
     def do_POST(self) -> None:
         with Path(self.directory).with_name(ALERTS).open("ab") as log:
@@ -63,11 +63,11 @@ class _Services(SimpleHTTPRequestHandler):
         self.end_headers()
 
     def log_message(self, format: str, *args: object) -> None:
-        """The story's output is no place for a request log."""
+        """Discards the request log, which would clutter the demo's output."""
 
 
 class Company:
-    """All that it holds is in `folder`, so another process can work on the same one."""
+    """The company's data. All its state is in `folder`, so that another process can share it."""
 
     def __init__(self, folder: Path) -> None:
         self.warehouse, self.landing, self._bank = (
@@ -75,11 +75,11 @@ class Company:
             folder / "landing",
             folder / "bank",
         )
-        self._away = folder / "warehouse.in-maintenance"
+        self._offline_warehouse = folder / "warehouse.in-maintenance"
 
     @contextmanager
     def opened(self) -> Iterator[str]:
-        """Sets it up, and runs the bank and the pager. Gives the dagcue.toml for it, but for the Airflow."""
+        """Creates the data and runs the bank and the pager. Yields a dagcue.toml with no Airflow in it."""
         self.landing.mkdir()
         with closing(sqlite3.connect(self.warehouse)) as db:
             db.executescript(_TABLES)
@@ -107,6 +107,7 @@ class Company:
         self._execute("INSERT INTO refunds VALUES (?, ?)", str(day), amount)
 
     def book(self, day: date, in_ledger: float, at_bank: float) -> None:
+        """Records the day's total in the ledger and in the bank's statement."""
         self._execute("INSERT INTO ledger VALUES (?, ?)", str(day), in_ledger)
         _write(self._bank / "statements" / f"{day}.json", json.dumps({"total": at_bank}))
 
@@ -115,10 +116,10 @@ class Company:
             _write(self.landing / path, "id,amount\n1,10\n")
 
     def take_warehouse_down(self) -> None:
-        self.warehouse.rename(self._away)
+        self.warehouse.rename(self._offline_warehouse)
 
     def bring_warehouse_back(self) -> None:
-        self._away.rename(self.warehouse)
+        self._offline_warehouse.rename(self.warehouse)
 
     def _execute(self, sql: str, *values: object) -> None:
         with closing(sqlite3.connect(self.warehouse)) as db, db:

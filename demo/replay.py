@@ -1,4 +1,4 @@
-"""dagcue's own services and worker on a clock that is moved by hand, with the fake Airflow."""
+"""Runs dagcue's services and worker on a simulated clock, against the fake Airflow."""
 
 import heapq
 import itertools
@@ -17,18 +17,21 @@ from dagcue.worker.next_due import seconds_until_due
 from dagcue.worker.worker import Worker
 from sandbox.fake_airflow import FakeAirflow
 
-# While a decision only polls, the clock moves on by at least this much, or weeks would take hours.
-_STRIDE = timedelta(minutes=30)
+# The clock skips at least this far ahead for a decision that is only polling. Otherwise replaying weeks would
+# take hours.
+_MIN_POLL_JUMP = timedelta(minutes=30)
 _SETTLE_SECONDS = 60
 
 
 class Replay:
+    """A discrete-event simulation, whose clock jumps to the next scheduled action or due work."""
+
     def __init__(self, settings: Settings, airflow: FakeAirflow, start: datetime) -> None:
         self.now = start
         airflow.clock = lambda: self.now
         fake = airflow.settings(max_per_second=1_000_000)
         self.rt = build_runtime(replace(settings, airflow={fake.name: fake}), lambda: self.now)
-        # Sample data need not outlast a power cut, and waiting for the disk would be much of the time.
+        # Sample data need not survive a power cut, and syncing to disk would take much of the time.
         sa.event.listen(self.rt.db.engine, "connect", lambda db, _: db.execute("PRAGMA synchronous=OFF"))
         prepare(self.rt)
         self._worker = Worker(self.rt)
@@ -36,21 +39,22 @@ class Replay:
         self._order = itertools.count()
 
     def at(self, moment: datetime, action: Callable[..., object], *arguments: object) -> None:
-        """What falls after the end of the replay never happens."""
+        """Schedules an action. One that is scheduled after the end of the replay never runs."""
         bound: Callable[[], object] = partial(action, *arguments)
         heapq.heappush(self._agenda, (moment, next(self._order), bound))
 
     def run_until(self, end: datetime) -> None:
+        """Advances the clock to `end`, running the actions and the worker as they come due."""
         while True:
             while self._agenda and self._agenda[0][0] <= self.now:
                 heapq.heappop(self._agenda)[2]()
             due = self.settle()
             if self.now >= end:
                 return
-            self.now = max(self.now, min([end, *self._stops(due)]))
+            self.now = max(self.now, min([end, *self._next_stops(due)]))
 
     def settle(self) -> dict[Work, float]:
-        """Works until nothing is due or in flight. Gives the seconds until each kind of work is."""
+        """Runs the worker until nothing is due or in flight. Returns the seconds until each `Work` is due."""
         deadline = time.monotonic() + _SETTLE_SECONDS
         while time.monotonic() < deadline:
             worked = [step() for step in self._worker.steps]
@@ -58,13 +62,14 @@ class Replay:
                 time.sleep(0.003)
             elif not any(worked) and min((due := seconds_until_due(self.rt)).values(), default=1) > 0:
                 return due
-        raise TimeoutError(f"The worker did not come to rest at {self.now}.")
+        raise TimeoutError(f"The worker was still busy at {self.now}.")
 
-    def _stops(self, due: dict[Work, float]) -> list[datetime]:
+    def _next_stops(self, due: dict[Work, float]) -> list[datetime]:
+        """Returns the times at which the clock may next need to stop."""
         stops = [self._agenda[0][0]] if self._agenda else []
-        for topic, seconds in due.items():
+        for work, seconds in due.items():
             wait = timedelta(seconds=seconds)
-            # Runs change only when something on the agenda changes them.
-            if topic is not Work.FOLLOW:
-                stops.append(self.now + (max(wait, _STRIDE) if topic is Work.CHECK else wait))
+            # Polling runs needs no stop of its own, since only a scheduled action changes a run.
+            if work is not Work.FOLLOW:
+                stops.append(self.now + (max(wait, _MIN_POLL_JUMP) if work is Work.CHECK else wait))
         return stops

@@ -1,4 +1,4 @@
-"""What runs, and nothing about when.
+"""Cleans one day's orders. The DAG says what runs, and a rule says when.
 
 There is no schedule, sensor, count or branch here, and nothing is read while the file is parsed. The rule
 daily-cleaning launches this DAG once a day's orders are loaded and are worth cleaning. The tasks only log
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 @dag(
     schedule=None,
-    # Early, because Airflow runs no task for a logical date before it, and a backfill may go far back.
+    # This is early because Airflow runs no task for a logical date before it, and a backfill may go far back.
     start_date=datetime(2020, 1, 1, tzinfo=UTC),
     catchup=False,
     # dagcue holds further runs itself, where they can be seen and cancelled.

@@ -6,7 +6,7 @@ from demo.company import Company
 
 @pytest.fixture
 def company(tmp_path):
-    """With `settings`, which are the demo's own but for the Airflow."""
+    """The sample company, with a `settings` attribute that has the demo's configuration but no Airflow."""
     (folder := tmp_path / "company").mkdir()
     company = Company(folder)
     with company.opened() as config:

@@ -1,4 +1,4 @@
-"""Each rule in rules/, driven to its launch with the demo's sources and the fake Airflow."""
+"""Drives each rule in rules/ to its launch, with the demo's sources and the fake Airflow."""
 
 import json
 import re
@@ -29,12 +29,12 @@ MONDAY = date(2027, 3, 1)
 
 @pytest.fixture
 def using(company, airflow, clock):
-    """Gives a dagcue that has those rules, on an Airflow that has the demo's DAGs."""
+    """A function that applies the named rules and returns the dagcue. Its Airflow has the demo's DAGs."""
     for dag in DEMO_DAGS:
         airflow.add_dag(dag)
     settings = replace(company.settings, airflow={"default": airflow.settings(**NO_LIMITS)})
     with closing(Dagcue(settings, clock)) as dagcue:
-        # Or loading Airflow's client could outlast the time that a save waits for it.
+        # Otherwise loading Airflow's client could take longer than saving a rule waits for it.
         dagcue.rt.airflows["default"].client.warm()
 
         def apply(*names):
@@ -85,7 +85,7 @@ def test_the_schema_accepts_each_rule_and_a_list_of_them(schema):
         schema.validate(document)
 
 
-def test_the_schema_gives_one_complaint_for_one_slip(schema):
+def test_the_schema_gives_one_error_for_one_typo(schema):
     member = {"name": "a", "type": "event", "event": "x", "otherwize": "skip"}
     rule = {
         "name": "r",

@@ -1,4 +1,4 @@
-"""The demo's parts. The whole, on its own Airflow, is `make demo ARGS=--once`."""
+"""Tests the demo's parts. `make demo ARGS=--once` tests the whole of it, on a real Airflow."""
 
 import socket
 from contextlib import closing
@@ -9,7 +9,7 @@ import pytest
 
 from demo.__main__ import usable_port
 from demo.history import make_history
-from demo.story import RULE, Untrue, judge
+from demo.story import RULE, UnexpectedOutcome, check_runs
 from tests.support.service import Dagcue
 
 DAY = date(2027, 3, 1)
@@ -22,7 +22,7 @@ RUN = {
 
 
 def test_the_live_service_takes_over_the_sample_history_quietly(company, clock, airflow):
-    # On a tick that launches, which is when a run is most easily left unfinished.
+    # The history ends on a tick that launches, which is when a run is most easily left unfinished.
     clock.set("2027-03-03T08:00:00Z")
     make_history(company.settings, company, clock.now, days=7)
     clock.advance("1m")
@@ -45,12 +45,12 @@ def test_the_live_service_takes_over_the_sample_history_quietly(company, clock, 
         assert [each["partition"] for each in nights] == ["2027-02-28", "2027-03-01", "2027-03-02"]
 
 
-def test_the_story_is_true_only_with_exactly_the_runs_that_it_tells_of():
-    assert judge([RUN], {DAY: 5}) == [RUN]
+def test_the_story_passes_only_with_exactly_the_expected_runs():
+    assert check_runs([RUN], {DAY: 5}) == [RUN]
     again = RUN | {"dag_run_id": RUN["dag_run_id"][:-1] + "2"}
     for runs in ([], [RUN, again], [RUN | {"state": "failed"}], [RUN | {"conf": {}}]):
-        with pytest.raises(Untrue):
-            judge(runs, {DAY: 5})
+        with pytest.raises(UnexpectedOutcome):
+            check_runs(runs, {DAY: 5})
 
 
 def test_a_port_in_use_gives_way_to_a_free_one():
