@@ -1,5 +1,5 @@
 # Each night, clean yesterday's orders once they are loaded, and skip a night that has too few.
-# A warehouse that cannot be read is not an empty one: the decision waits, and says why.
+# If the warehouse cannot be read, that does not count as zero orders: the decision waits, and says why.
 name: daily-cleaning
 description: Clean yesterday's orders once they are loaded, unless there are too few.
 timezone: Asia/Shanghai
@@ -10,7 +10,7 @@ params:
   min_rows: {value: 100000, min: 1000, max: 1000000, label: Fewest orders worth cleaning}
 conditions:
   - {name: loaded, type: event, event: orders.loaded}
-  # A guard is read only after the event has come, so half a load is never judged.
+  # A condition that skips is a guard. It is read only after the event, so a partial load is never counted.
   - name: rows
     type: row_count
     source: warehouse

@@ -1,4 +1,4 @@
-# Go ahead on an ordinary day, and ask a person on an unusual one. A group is met when one member is.
+# Launch on an ordinary day, and ask for approval on an unusual one. A group is met when any member is.
 name: approve-if-unusual
 description: Pay yesterday's refunds, with an approval if their sum is far from the usual.
 schedule: {cron: "0 8 * * *"}

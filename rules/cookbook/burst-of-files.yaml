@@ -1,4 +1,4 @@
-# A partner uploads an unknown number of files. Launch once, when they have stopped coming, with their names.
+# A partner uploads an unknown number of files. Launch once they stop arriving, and pass on their names.
 name: burst-of-files
 description: Import the partner's files for yesterday once no more are arriving.
 schedule: {cron: "0 5 * * *"}
@@ -13,6 +13,6 @@ wait: {every: 1m, timeout: 12h}
 launch:
   dag: import_files
   conf: {files: "{{ upload.files }}"}
-# This fires even if no file ever comes, and says what is in the way.
+# The deadline alerts even if no file ever arrives, and says what the decision is waiting for.
 deadlines:
   - {name: done-by-nine, reach: succeeded, at: "09:00"}

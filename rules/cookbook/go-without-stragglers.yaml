@@ -7,7 +7,7 @@ conditions:
   - {name: east, type: event, event: stock.counted, where: data.region == 'east'}
   - {name: west, type: event, event: stock.counted, where: data.region == 'west'}
   - {name: north, type: event, event: stock.counted, where: data.region == 'north'}
-  # A guard still judges after the time-out: no report at all is no forecast.
+  # A guard still applies after the timeout, so the decision fails if no region has reported.
   - {name: anyone, type: event, event: stock.counted, otherwise: fail}
 wait: {timeout: 3h, on_timeout: launch}
 launch:

@@ -1,4 +1,4 @@
-# One run for each batch that a sender announces, however often it repeats itself, one at a time.
+# Launch one run for each batch, however often the sender announces it, and only one run at a time.
 name: one-run-per-batch
 description: Load each supplier batch once, and a large one with the bulk loader.
 # The key is the event's partition or, if it has none, its id.

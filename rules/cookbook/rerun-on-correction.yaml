@@ -1,4 +1,4 @@
-# Follow another rule, and run again if it does: a day that is cleaned anew is reported anew.
+# Follow another rule, and run again when it does: if a day is cleaned again, it is reported again.
 name: rerun-on-correction
 description: Publish the sales report after each cleaning of the day's orders.
 timezone: Asia/Shanghai

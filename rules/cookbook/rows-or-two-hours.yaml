@@ -1,5 +1,5 @@
 # Process new rows when 10,000 have piled up, or two hours after the last run, whichever comes first.
-# Every tick is a decision. Most are skipped, which costs Airflow nothing.
+# Every tick opens a decision. Most are skipped, which costs Airflow nothing.
 name: rows-or-two-hours
 description: Process clicks in batches that are neither tiny nor stale.
 schedule: {cron: "*/15 * * * *"}

@@ -1,5 +1,5 @@
 # Run a rule beside the sensor that it will replace. It decides and records as usual, and launches nothing.
-# Once the two agree, delete `shadow` here, and the sensor and the schedule in the DAG.
+# Once the two agree, remove the sensor and the schedule from the DAG, and then remove `shadow` here.
 name: shadow-a-sensor
 description: Would refresh prices once the day's rates have landed.
 shadow: true

@@ -1,4 +1,4 @@
-# Wait for all seven days of a daily rule. A day that its guard skipped does not hold the week back.
+# Wait for all seven days of a daily rule. A day that the daily rule skipped does not hold the week back.
 name: weekly-roll-up
 description: Sum up last week once each of its days has been cleaned.
 timezone: Asia/Shanghai
