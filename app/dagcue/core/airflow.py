@@ -1,4 +1,4 @@
-"""What dagcue asks of Airflow and what it can hear back. Every instant is aware and in UTC."""
+"""The requests that dagcue makes of Airflow, and the answers that it can get. All times are in UTC."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,9 +9,11 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Run:
+    """A DAG run, as Airflow reports it."""
+
     dag: str
     run_id: str
-    # queued, running, success or failed.
+    # This is queued, running, success or failed.
     state: str
     logical_date: datetime | None = None
     # Airflow 2 gives neither `run_after` nor `queued_at`.
@@ -23,12 +25,14 @@ class Run:
 
 @dataclass(frozen=True)
 class Task:
+    """A task instance, as Airflow reports it."""
+
     dag: str
     run_id: str
     task: str
-    # -1 unless the task is mapped.
+    # This is -1 unless the task is mapped.
     map_index: int
-    # None until Airflow schedules the task, and again after a clear.
+    # This is None until Airflow schedules the task, and again after the task is cleared.
     state: str | None
     try_number: int
     logical_date: datetime | None = None
@@ -46,19 +50,23 @@ class DagError(StrEnum):
 
 @dataclass(frozen=True)
 class Dag:
+    """What dagcue needs to know about a DAG before it launches a run."""
+
     dag: str
     paused: bool
     error: DagError | None
-    # None for `schedule=None`.
+    # This is None for a DAG with `schedule=None`.
     schedule: str | None
     max_active_runs: int | None
     start_date: datetime | None
-    # {name: {"value": default, "schema": JSON Schema}}
+    # The DAG's params, in the form {name: {"value": default, "schema": JSON Schema}}.
     params: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class RunRequest:
+    """A request to create a DAG run. `interval` is the run's data interval."""
+
     dag: str
     run_id: str
     logical_date: datetime | None
@@ -69,6 +77,8 @@ class RunRequest:
 
 @dataclass(frozen=True)
 class Changes:
+    """The runs that have changed since a given time."""
+
     runs: list[Run]
     # Airflow's own clock when the listing began, rounded down to the second. Airflow stamps a change
     # before it commits it, so the next listing must start somewhat earlier than this.
@@ -77,21 +87,21 @@ class Changes:
 
 @dataclass(frozen=True)
 class Absent:
-    """Airflow itself says that there is no such thing. A proxy's 404 is `Unavailable`."""
+    """Airflow says that the DAG or run does not exist. A 404 from a proxy is `Unavailable` instead."""
 
     detail: str
 
 
 @dataclass(frozen=True)
 class Conflict:
-    """The run id or the logical date is taken. Only a look at the run id tells which."""
+    """The run id or the logical date is taken. To find out which, look the run id up."""
 
     detail: str
 
 
 @dataclass(frozen=True)
 class Rejected:
-    """Airflow will not take the request as it is, however often it is sent."""
+    """Airflow refused the request itself, so sending it again would not help."""
 
     detail: str
 
@@ -105,13 +115,13 @@ class Broken:
 
 @dataclass(frozen=True)
 class Unavailable:
-    """No usable answer. `cause` is a plain sentence that holds no secret."""
+    """Airflow gave no usable answer. `cause` is a plain sentence that contains no secret."""
 
     cause: str
-    # False only where the request surely had no effect.
+    # Whether the request may have reached Airflow. It is False only if it certainly had no effect.
     reached: bool
-    # Seconds, where Airflow named them.
+    # The seconds to wait before trying again, if Airflow said so.
     retry_after: float | None = None
     throttled: bool = False
-    # Forbidden even with fresh credentials: the account lacks a permission.
+    # Whether the request was forbidden even with fresh credentials, so the account lacks a permission.
     denied: bool = False

@@ -60,7 +60,7 @@ class Reason(StrEnum):
     NOT_ALLOWED = "not_allowed"
 
 
-# The reasons that mean something is broken, as opposed to it being too soon.
+# The reasons that mean something is broken, and not merely that it is too soon. They lead to `blocked`.
 FAULTS = (Reason.CONDITION_UNKNOWN, Reason.DAG_PAUSED, Reason.DAG_UNAVAILABLE, Reason.AIRFLOW_UNAVAILABLE)
 
 

@@ -23,5 +23,5 @@ def mailbox():
 
 @pytest.fixture
 def dagcue(start, hook):
-    """Has one channel, `hook`, which takes signed JSON."""
+    """A dagcue with one channel, `hook`, which is a signed webhook."""
     return start(channels={"hook": hook.channel("hook")}, url="https://dagcue.test")

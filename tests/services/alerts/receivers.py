@@ -1,4 +1,4 @@
-"""Real receivers on loopback, and the few words that the tests of alerts share."""
+"""Real webhook and mail receivers on loopback, and the helpers that the tests of alerts share."""
 
 import json
 import socket
@@ -20,7 +20,7 @@ DAY = "2027-03-01"
 
 
 def alerts(dagcue, rule="r", **query):
-    """Oldest first."""
+    """Returns the rule's stored alerts, oldest first."""
     return dagcue.get("/v1/alerts", rule=rule, limit=1000, **query)["items"][::-1]
 
 
@@ -33,12 +33,16 @@ def run_id(dagcue, partition=None):
 
 
 def finish(dagcue, airflow, state, partition=None):
+    """Ends the decision's run in that state, and lets dagcue see it."""
     airflow.set_state("etl", run_id(dagcue.settle(), partition), state)
     return dagcue.jump("20s")
 
 
 class Receiver:
-    """`answer(body)` gives the status. While `open` is clear, a request hangs."""
+    """An HTTP server that records POSTs.
+
+    `answer(body)` chooses the status of each reply. Requests hang while the event `open` is clear.
+    """
 
     def __init__(self):
         self.port, self.taken, self.tried = 0, [], 0
@@ -93,7 +97,7 @@ class Receiver:
 
     @property
     def alerts(self):
-        """Each with its signature verified."""
+        """The alerts that it has accepted. Reading this verifies their signatures."""
         return [Webhook(SECRET).verify(raw, headers) for raw, headers in self.taken]
 
     @property
@@ -106,6 +110,8 @@ class Receiver:
 
 
 class Mailbox:
+    """An SMTP server that records the mail that it gets."""
+
     def __init__(self):
         self.mail = []
         with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -33,7 +33,7 @@ def test_no_input_by_the_deadline_is_one_alert_that_names_it_and_then_a_recovery
     assert alert["at"] == TEN
     assert alert["message"] == (
         f"r for {DAY} missed the deadline by-ten: it had not succeeded by 2027-03-02 10:00 UTC. "
-        f"It is waiting: loaded: no orders.loaded event for {DAY} yet"
+        f"Its state is waiting: loaded: no orders.loaded event for {DAY} yet"
     )
     assert (dagcue.decision()["id"], states(dagcue)) == (alert["decision"], ["missed"])
 
@@ -123,7 +123,7 @@ def test_attempts_share_a_deadline(dagcue, airflow):
 def test_a_run_that_is_still_failed_at_its_deadline_misses_it(dagcue, airflow):
     dagcue.save(**NIGHTLY, deadlines=[BY_TEN, BY_TEN | {"name": "begun", "reach": "launched"}])
     finish(dagcue.jump(TICK), airflow, "failed").jump(TEN)
-    assert alerts(dagcue)[-1]["message"].endswith("It is failed: etl failed.")
+    assert alerts(dagcue)[-1]["message"].endswith("Its state is failed: etl failed.")
     assert states(dagcue) == ["met", "missed"]
 
 
@@ -166,7 +166,8 @@ def test_the_average_runtime_needs_history_and_says_so(dagcue, airflow):
     assert kinds(dagcue.jump("24m")) == []
     [alert] = alerts(dagcue.jump("2m"))
     assert (
-        "The last 3 successful runs took 20m on average. It is launched: etl is running." in alert["message"]
+        "The last 3 successful runs took 20m on average. Its state is launched: etl is running."
+        in alert["message"]
     )
 
 
@@ -213,7 +214,7 @@ def test_an_event_that_never_comes_misses_the_deadline_of_a_partition_that_never
     dagcue.emit("orders.loaded", "2027-03-02")
     finish(dagcue, airflow, "success").jump("1d")
     assert hook.kinds == ["deadline_missed", "recovered"]
-    assert "So did 4 earlier partitions." in alerts(dagcue.jump("5d"))[-1]["message"]
+    assert "4 earlier partitions missed it too." in alerts(dagcue.jump("5d"))[-1]["message"]
     assert len(alerts(dagcue)) == 3
 
 
@@ -251,7 +252,7 @@ def test_the_deadlines_of_an_outage_are_one_alert(dagcue, catch_up, told):
         **hourly, conditions=LOADED, deadlines=[{"name": "d", "from": "partition_end", "after": "10m"}]
     )
     assert kinds(dagcue.jump("10h30m")) == told
-    assert "So did 9 earlier partitions." in alerts(dagcue)[-1]["message"]
+    assert "9 earlier partitions missed it too." in alerts(dagcue)[-1]["message"]
 
 
 @on_sqlite

@@ -1,4 +1,4 @@
-"""The outbox, and what real receivers get."""
+"""Delivery of alerts from the outbox to real receivers: retries, leases, digests and escaping."""
 
 import logging
 from collections import Counter

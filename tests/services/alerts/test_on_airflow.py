@@ -15,8 +15,8 @@ from tests.support.service import on_sqlite
 from tests.support.waiting import eventually
 
 pytestmark = on_sqlite
-PATIENCE = 240
-# So that the runs need no date, which earlier tests may have taken.
+TIMEOUT = 240
+# With keys the runs have no logical date, so they cannot collide with the runs of earlier tests.
 BY_KEY = {"partition": {"grain": "key"}}
 
 
@@ -35,7 +35,7 @@ def test_a_deadline_is_missed_with_no_run_at_all(dagcue, real_airflow, hook, nam
     deadlines = [{"name": "soon", "reach": "launched", "from": "opened", "after": "8s", "channels": ["hook"]}]
     dagcue.save(name, "sample_ok", conditions=conditions, deadlines=deadlines)
     dagcue.open("2019-07-19", name)
-    [alert] = eventually(lambda: hook.alerts, PATIENCE)
+    [alert] = eventually(lambda: hook.alerts, TIMEOUT)
     assert (alert["kind"], "upstream" in alert["message"]) == ("deadline_missed", True)
     assert not [run for run in real_airflow.runs("sample_ok") if name in run["dag_run_id"]]
 
@@ -46,7 +46,7 @@ def test_a_task_retries_and_then_fails(dagcue, hook, name):
         name, "sample_retries", **BY_KEY, notify=[{"channels": ["hook"], "kinds": kinds, "tasks": "wo*"}]
     )
     dagcue.open("k", name)
-    eventually(lambda: "failed" in hook.kinds, PATIENCE)
+    eventually(lambda: "failed" in hook.kinds, TIMEOUT)
     assert hook.kinds == kinds
     assert "the task work (try 1) did not succeed" in hook.alerts[0]["message"]
     assert re.search(rf"Failed task work: http\S+{name}\S+work$", hook.alerts[2]["message"])
@@ -57,26 +57,26 @@ def test_a_run_is_marked_successful_by_hand(dagcue, real_airflow, hook, name):
         name, "sample_fails", **BY_KEY, notify=[{"channels": ["hook"], "kinds": ["failed", "succeeded"]}]
     )
     dagcue.open("k", name)
-    eventually(lambda: hook.kinds == ["failed"], PATIENCE)
+    eventually(lambda: hook.kinds == ["failed"], TIMEOUT)
     real_airflow.set_state("sample_fails", dagcue.decision(rule=name)["run"]["run_id"], "success")
-    eventually(lambda: hook.kinds == ["failed", "succeeded", "recovered"], PATIENCE)
+    eventually(lambda: hook.kinds == ["failed", "succeeded", "recovered"], TIMEOUT)
 
 
 def test_a_channel_that_is_down_across_a_restart_still_gets_its_alert(dagcue, live, hook, name):
     hook.down()
     dagcue.save(name, "sample_fails", **BY_KEY, notify=TO_HOOK)
     dagcue.open("k", name)
-    eventually(lambda: [it for it in alerts(dagcue, name) if it["deliveries"][0]["last_error"]], PATIENCE)
+    eventually(lambda: [it for it in alerts(dagcue, name) if it["deliveries"][0]["last_error"]], TIMEOUT)
     dagcue.close()
     restarted = live(channels=dagcue.settings.channels)
     hook.up()
-    eventually(lambda: alerts(restarted, name)[0]["deliveries"][0]["state"] == "delivered", PATIENCE)
+    eventually(lambda: alerts(restarted, name)[0]["deliveries"][0]["state"] == "delivered", TIMEOUT)
     assert hook.kinds == ["failed"]
 
 
 @pytest.fixture
 def hinting(live, real_airflow, name):
-    """A dagcue that polls hourly, and the manual's DAG, whose connection names it."""
+    """A dagcue that polls only hourly, and the manual's example DAG set up to call it back."""
     dagcue = live(airflow={"default": real_airflow.settings(poll=timedelta(hours=1))})
     dagcue.hints = []
 
@@ -108,5 +108,5 @@ def hinting(live, real_airflow, name):
 def test_the_stock_notifier_has_a_run_read_without_a_poll(hinting, name):
     hinting.save(name, name, **BY_KEY)
     hinting.open("k", name)
-    assert eventually(lambda: hinting.hints, PATIENCE) == [204]
+    assert eventually(lambda: hinting.hints, TIMEOUT) == [204]
     assert hinting.standing(rule=name) == "succeeded/run_succeeded"

@@ -1,4 +1,4 @@
-"""Alerts about tasks, and the hint."""
+"""Alerts about tasks, and the callback with which Airflow triggers an early poll."""
 
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -79,31 +79,31 @@ def test_tasks_are_read_in_one_call_for_many_runs_and_only_if_asked_for(dagcue, 
 
 
 @pytest.fixture
-def unhurried(start):
+def polling_hourly(start):
     return start({"poll": timedelta(hours=1)})
 
 
-def test_a_hint_has_the_run_read_at_once_and_is_not_believed(unhurried, airflow):
-    unhurried.save()
-    unhurried.open(DAY)
-    hint = {"dag_id": "etl", "run_id": run_id(unhurried.settle())}
-    sender = unhurried.member("sender", events=["airflow.default.hint"])
+def test_a_hint_has_the_run_read_at_once_and_is_not_believed(polling_hourly, airflow):
+    polling_hourly.save()
+    polling_hourly.open(DAY)
+    hint = {"dag_id": "etl", "run_id": run_id(polling_hourly.settle())}
+    sender = polling_hourly.member("sender", events=["airflow.default.hint"])
     sender.post(HINT, hint)
-    assert unhurried.standing() == "launched/run_queued"
+    assert polling_hourly.standing() == "launched/run_queued"
     airflow.set_state("etl", hint["run_id"], "success")
     sender.post(HINT, hint)
-    assert unhurried.standing() == "succeeded/run_succeeded"
+    assert polling_hourly.standing() == "succeeded/run_succeeded"
 
 
 @on_sqlite
-def test_a_hint_about_an_upstream_brings_the_next_reading_forward(unhurried, airflow):
+def test_a_hint_about_an_upstream_brings_the_next_reading_forward(polling_hourly, airflow):
     airflow.add_dag("ingest")
-    unhurried.save(conditions=[{"name": "up", "type": "dag", "dag": "ingest"}])
-    unhurried.jump("1m")
+    polling_hourly.save(conditions=[{"name": "up", "type": "dag", "dag": "ingest"}])
+    polling_hourly.jump("1m")
     airflow.add_run("ingest", "theirs", datetime(2027, 3, 1, tzinfo=UTC), "success")
-    assert unhurried.jump("1s").standing() is None
-    unhurried.post(HINT, {"dag_id": "ingest", "run_id": "theirs"})
-    assert unhurried.settle().standing() == "launched/run_queued"
+    assert polling_hourly.jump("1s").standing() is None
+    polling_hourly.post(HINT, {"dag_id": "ingest", "run_id": "theirs"})
+    assert polling_hourly.settle().standing() == "launched/run_queued"
 
 
 @on_sqlite

@@ -1,4 +1,4 @@
-"""What is refused or warned of, in a rule and in the operator's file."""
+"""The errors and warnings for alert settings, in a rule and in the operator's file."""
 
 import re
 

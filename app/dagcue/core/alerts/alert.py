@@ -1,4 +1,4 @@
-"""Alerts: their kinds, who asks for them, and what is known of one before it is stored."""
+"""An alert before it is stored, the end of an incident, and the channels that an alert goes to."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,19 +12,19 @@ from dagcue.core.time.partition import Partition
 
 @dataclass(frozen=True, kw_only=True)
 class AlertDraft:
-    """Something that has happened. It becomes an alert if it needs a person, or if someone has asked."""
+    """Something that has happened. It is stored as an alert if it needs a person or `notify` asks for it."""
 
     kind: AlertKind
-    # Unique within the rule and the kind: the same cause is never told twice.
+    # The de-duplication key. Only one alert is stored for each rule, kind and cause.
     cause: str
     rule: str
     partition: Partition
-    # None for a deadline that passed before any decision opened.
+    # This is None for a deadline that passed before any decision opened.
     decision: Decision | None
     message: str
-    # Set where `recovered` is to follow: the name by which an `IncidentEnd` finds it.
+    # If `recovered` may follow, this is the name by which an `IncidentEnd` finds the alert.
     incident: str | None = None
-    # Beside those that `notify` gives.
+    # The channels to send it to in addition to those that `notify` names.
     channels: tuple[str, ...] = ()
     task: str | None = None
     deadline: str | None = None
@@ -32,12 +32,12 @@ class AlertDraft:
 
 @dataclass(frozen=True)
 class IncidentEnd:
-    """A incident of the decision's partition is over, if it had one."""
+    """Ends the incidents of that name for the decision's partition, if it has any."""
 
     decision: Decision
-    # With all that are filed under it: `blocked` ends `blocked/etl`.
+    # A name also ends those beneath it, so `blocked` ends `blocked/etl`.
     incident: str
-    # False where it is over without having come right, so that no `recovered` follows.
+    # Whether things came right, so that a `recovered` alert follows. It is False for a cancel, for example.
     well: bool
 
     def ends(self, incident: str) -> bool:
@@ -45,7 +45,7 @@ class IncidentEnd:
 
 
 def channels_for(draft: AlertDraft, entries: Iterable[Notify]) -> dict[str, Template | None]:
-    """Each channel once, with the last message that an entry gives for it."""
+    """Returns the channels that get the alert, each with the last custom message given for it, if any."""
     found: dict[str, Template | None] = dict.fromkeys(draft.channels)
     for entry in entries:
         if entry.wants(draft.kind, draft.task):

@@ -1,4 +1,4 @@
-"""Which changes to a decision are worth telling, and which end a incident."""
+"""Says which changes to a decision raise an alert or end an incident, and builds those alerts."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import timedelta
@@ -14,18 +14,20 @@ from dagcue.core.states import FAULTS, Reason, State
 from dagcue.core.text import pluralise
 
 BLOCKED_AFTER = timedelta(minutes=5)
-# The names of incidents. An outcome's ends when its partition succeeds.
+# The names of incidents. An `outcome` incident is a failure or an expiry, and ends when its partition
+# succeeds.
 OUTCOME = "outcome"
 BLOCKED = "blocked"
 
-_ENDS = {
+_KIND_BY_END_STATE = {
     State.SUCCEEDED: AlertKind.SUCCEEDED,
     State.FAILED: AlertKind.FAILED,
     State.SKIPPED: AlertKind.SKIPPED,
     State.EXPIRED: AlertKind.EXPIRED,
 }
-_NAMED_TASKS = 5
+_MAX_LISTED_TASKS = 5
 
+# A decision before and after a change. The first is None for a new decision.
 Change = tuple[Decision | None, Decision]
 
 
@@ -35,16 +37,19 @@ def describe_decision(decision: Decision) -> str:
 
 
 def draft_alert(
-    kind: AlertKind, decision: Decision, words: str, cause: object = "", **more: Any
+    kind: AlertKind, decision: Decision, text: str, cause: object = "", **more: Any
 ) -> AlertDraft:
-    """`words` follow the decision's name. `cause` tells apart several of one kind for one decision."""
+    """Builds an alert whose message is the decision's name followed by `text`.
+
+    `cause` tells apart several alerts of one kind for one decision.
+    """
     return AlertDraft(
         kind=kind,
         cause=f"{decision.id}/{cause}",
         rule=decision.rule,
         partition=decision.partition,
         decision=decision,
-        message=f"{describe_decision(decision)} {words}",
+        message=f"{describe_decision(decision)} {text}",
         **more,
     )
 
@@ -54,29 +59,31 @@ def is_faulted(decision: Decision | None) -> bool:
 
 
 def has_just_ended(before: Decision | None, after: Decision) -> bool:
-    """Also where a run was cleared and ended the same way again between two reads."""
+    """Says whether the change ended the decision, even if its run was cleared and ended as before."""
     return after.ended and (
         before is None or (before.state, before.ended_at) != (after.state, after.ended_at)
     )
 
 
 def kinds_for_change(before: Decision | None, after: Decision, approvals: Collection[str]) -> list[AlertKind]:
+    """Returns the kinds of alert that a change raises. `approvals` comes from `approval_names`."""
     kinds = []
     if after.launched_run and not (before and before.launched_run):
         kinds.append(AlertKind.LAUNCHED)
-    if after.state in _ENDS and has_just_ended(before, after):
-        kinds.append(AlertKind.MISSED if after.reason is Reason.MISSED else _ENDS[after.state])
+    if after.state in _KIND_BY_END_STATE and has_just_ended(before, after):
+        kinds.append(AlertKind.MISSED if after.reason is Reason.MISSED else _KIND_BY_END_STATE[after.state])
     if after.corrected_at and not (before and before.corrected_at):
         kinds.append(AlertKind.CORRECTION)
-    if approvals and _unapproved(after, approvals) and not (before and _unapproved(before, approvals)):
+    needed_approval = before is not None and _unapproved(before, approvals)
+    if _unapproved(after, approvals) and not needed_approval:
         kinds.append(AlertKind.APPROVAL_NEEDED)
     return kinds
 
 
 def approval_names(rule: Rule) -> frozenset[str]:
-    """The conditions that may hold a decision until a person approves: approvals, and groups with one."""
-    inside = {path.split(".")[1] for path, each in rule.placed.items() if each in rule.approvals}
-    chosen = (rule.conditions[int(index)] for index in inside)
+    """Returns the top-level conditions that can wait for a person: approvals, and groups that hold one."""
+    indexes = {path.split(".")[1] for path, each in rule.placed.items() if each in rule.approvals}
+    chosen = (rule.conditions[int(index)] for index in indexes)
     return frozenset(each.name for each in chosen if not each.optional)
 
 
@@ -96,11 +103,11 @@ def alert_for(kind: AlertKind, decision: Decision, rule: Rule, detail: str = "")
             without = f", without {', '.join(decision.missing)}" if decision.missing else ""
             return draft_alert(kind, decision, f"launched {decision.planned_run.dag}{without}.")
         case AlertKind.CORRECTION:
-            words = f"has a correction: {detail} came after the decision. To run it again, retry."
-            return draft_alert(kind, decision, words)
+            text = f"has a correction: {detail} came after the decision. To run it again, retry."
+            return draft_alert(kind, decision, text)
         case AlertKind.APPROVAL_NEEDED:
             wanted = "; ".join(
-                f"{it.name}: {it.detail}" for it in _unapproved(decision, approval_names(rule))
+                f"{each.name}: {each.detail}" for each in _unapproved(decision, approval_names(rule))
             )
             return draft_alert(kind, decision, f"is waiting for a person. {wanted}")
         case AlertKind.SUCCEEDED:
@@ -113,7 +120,7 @@ def alert_for(kind: AlertKind, decision: Decision, rule: Rule, detail: str = "")
 
 
 def missed_alert(missed: Sequence[Decision]) -> AlertDraft:
-    """One for all that a rule passed over at once, oldest first."""
+    """Builds one alert for all the ticks that a rule missed at once. They are given oldest first."""
     first, last = missed[0], missed[-1]
     if first is last:
         return draft_alert(AlertKind.MISSED, last, f"was missed. {last.message}")
@@ -122,19 +129,22 @@ def missed_alert(missed: Sequence[Decision]) -> AlertDraft:
 
 
 def describe_failed_tasks(tasks: Sequence[Task] | None, link: Callable[[Task], str]) -> str:
-    """To follow a failed run's message. None where Airflow could not be asked."""
+    """Returns the text to append to a failed run's message. `tasks` is None if they could not be read."""
     if tasks is None:
         return " Its tasks could not be read."
-    failed = {each.task: each for each in sorted(tasks, key=lambda it: it.task) if each.state == "failed"}
+    failed = {each.task: each for each in sorted(tasks, key=lambda each: each.task) if each.state == "failed"}
     if not failed:
         return " No task failed, so the run was marked failed or timed out."
-    lines = [f"Failed task {name}: {link(each)}" for name, each in list(failed.items())[:_NAMED_TASKS]]
-    more = [f"And {len(failed) - _NAMED_TASKS:,} more."] if len(failed) > _NAMED_TASKS else []
+    lines = [f"Failed task {name}: {link(each)}" for name, each in list(failed.items())[:_MAX_LISTED_TASKS]]
+    more = [f"And {len(failed) - _MAX_LISTED_TASKS:,} more."] if len(failed) > _MAX_LISTED_TASKS else []
     return "".join(f"\n{line}" for line in lines + more)
 
 
 def outcome_incident_ends(before: Decision | None, after: Decision) -> Iterator[IncidentEnd]:
-    """Nothing for a first attempt that never failed, so that the usual success looks nothing up."""
+    """Yields the end of the partition's failure or expiry, if the decision has just succeeded.
+
+    It yields nothing for a first attempt that never failed, so that an ordinary success costs no query.
+    """
     if after.state is State.SUCCEEDED and has_just_ended(before, after):
         failed = any(entry.state is State.FAILED for entry in after.history)
         if failed or after.attempt > 1:
@@ -142,7 +152,7 @@ def outcome_incident_ends(before: Decision | None, after: Decision) -> Iterator[
 
 
 def block_incident_end(decision: Decision) -> IncidentEnd:
-    """A pause, a cancel or a failure ends the block, but is no recovery."""
+    """Returns the end of a block. It is not a recovery if the rule was paused or the decision gave up."""
     gave_up = decision.state in (State.FAILED, State.EXPIRED, State.CANCELLED)
     return IncidentEnd(decision, BLOCKED, not gave_up and decision.reason is not Reason.RULE_PAUSED)
 
@@ -150,6 +160,7 @@ def block_incident_end(decision: Decision) -> IncidentEnd:
 def recovered_alert(
     decision: Decision, kinds: Sequence[AlertKind], cause: int, channels: Collection[str]
 ) -> AlertDraft:
-    was = ", ".join(dict.fromkeys(kind.replace("_", " ") for kind in kinds))
-    words = f"has recovered (it was: {was}). {decision.message}"
-    return draft_alert(AlertKind.RECOVERED, decision, words, cause, channels=tuple(channels))
+    """Builds the `recovered` alert that follows alerts of those kinds, for the channels that got them."""
+    earlier = ", ".join(dict.fromkeys(kind.replace("_", " ") for kind in kinds))
+    text = f"has recovered (earlier alerts: {earlier}). {decision.message}"
+    return draft_alert(AlertKind.RECOVERED, decision, text, cause, channels=tuple(channels))

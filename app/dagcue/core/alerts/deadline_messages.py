@@ -1,9 +1,9 @@
-"""What is said of a missed deadline, and which misses are said together."""
+"""Builds the alerts for missed deadlines, and groups the misses that share one alert."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, tzinfo
 
 from dagcue.core.alerts.alert import AlertDraft
 from dagcue.core.alerts.deadline_timers import TimedPartition
@@ -17,10 +17,12 @@ from dagcue.core.time.instant import format_instant
 
 @dataclass(frozen=True)
 class Miss:
+    """A deadline that one partition has missed."""
+
     deadline: Deadline
     timer: Timer
     subject: TimedPartition
-    # Of its rule, if that is paused.
+    # When the rule was paused, if it is paused.
     paused_at: datetime | None
 
     @property
@@ -29,13 +31,13 @@ class Miss:
         return self.timer.at
 
     @property
-    def unattended(self) -> bool:
-        """Whether no decision was at work on it when its time came, as after an outage."""
+    def had_no_decision(self) -> bool:
+        """Whether no decision was working on the partition when the deadline passed, as after an outage."""
         decision = self.subject.decision
         return decision is None or decision.reason is Reason.MISSED or decision.opened_at > self.at
 
     @property
-    def by_the_pause(self) -> bool:
+    def caused_by_pause(self) -> bool:
         decision = self.subject.decision
         return self.paused_at is not None and (decision is None or decision.reason is Reason.RULE_PAUSED)
 
@@ -45,57 +47,74 @@ def deadline_incident(deadline: str) -> str:
 
 
 def miss_alerts(misses: Iterable[Miss]) -> Iterator[AlertDraft]:
-    together: dict[tuple[str, str], list[Miss]] = defaultdict(list)
+    """Yields an alert for each miss. Those that an outage or a pause caused share one for each deadline."""
+    groups: dict[tuple[str, str], list[Miss]] = defaultdict(list)
     for miss in misses:
-        if miss.unattended or miss.by_the_pause:
-            together[miss.timer.rule, miss.timer.name].append(miss)
+        if miss.had_no_decision or miss.caused_by_pause:
+            groups[miss.timer.rule, miss.timer.name].append(miss)
         else:
-            yield _notice(miss, 0)
-    for group in together.values():
+            yield _miss_alert(miss, 0)
+    for group in groups.values():
         newest = max(group, key=lambda each: (each.at, each.subject.partition.start or each.at))
-        yield _notice(newest, len(group) - 1)
+        yield _miss_alert(newest, len(group) - 1)
 
 
-def _notice(miss: Miss, earlier: int) -> AlertDraft:
+def _miss_alert(miss: Miss, earlier: int) -> AlertDraft:
+    """Builds the alert for a miss. `earlier` is the number of other partitions that it also stands for."""
     rule, partition, name = miss.subject.rule, miss.subject.partition, miss.deadline.name
-    zone = rule.timeline.zone
-    when = f"{miss.at.astimezone(zone):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
     sentences = [
         f"{rule.name} for {partition.key} missed the deadline {name}: "
-        f"it had not {miss.deadline.reach} by {when} {zone}.",
-        miss.timer.detail,
-        earlier and f"So did {pluralise(earlier, 'earlier partition')}.",
-        _in_the_way(miss),
+        f"it had not {miss.deadline.reach} by {_local_time(miss.at, rule.timeline.zone)}."
     ]
-    cause = f"{partition.key}/{format_instant(miss.at)}"
+    if miss.timer.detail:
+        sentences.append(miss.timer.detail)
+    if earlier:
+        sentences.append(f"{pluralise(earlier, 'earlier partition')} missed it too.")
+    sentences.append(_explain(miss))
+    if miss.caused_by_pause:
+        # Alert once for each pause. A forgotten one must be noticed, but no pause may page at every tick.
+        cause = f"paused {miss.paused_at}"
+    else:
+        cause = f"{partition.key}/{format_instant(miss.at)}"
     return AlertDraft(
         kind=AlertKind.DEADLINE_MISSED,
-        # A forgotten pause must not be silent, and one that is meant must not page at every tick.
-        cause=f"{name}/{f'paused {miss.paused_at}' if miss.by_the_pause else cause}",
+        cause=f"{name}/{cause}",
         rule=rule.name,
         partition=partition,
         decision=miss.subject.decision,
-        message=" ".join(each for each in sentences if each),
+        message=" ".join(sentences),
         incident=deadline_incident(name),
         channels=miss.deadline.channels,
         deadline=name,
     )
 
 
-def _in_the_way(miss: Miss) -> str:
+def _local_time(at: datetime, zone: tzinfo) -> str:
+    clock = f"{at.astimezone(zone):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
+    return f"{clock} {zone}"
+
+
+def _explain(miss: Miss) -> str:
+    """Returns the sentences that say where the partition stands, and what it is waiting for."""
     rule, decision = miss.subject.rule, miss.subject.decision
-    if miss.by_the_pause:
+    if miss.caused_by_pause:
         return "The rule is paused. This deadline will not alert again during this pause."
-    if decision and miss.timer.state is TimerState.LATE:
-        return "It has since."
-    if decision and (decision.state is not State.WAITING or any(it.checked_at for it in decision.evidence)):
-        return f"It is {decision.state}: {decision.message}"
+    if decision and decision.run and miss.timer.state is TimerState.LATE:
+        run, reach = decision.run, miss.deadline.reach
+        at = run.sent_at if reach == "launched" else run.ended_at
+        return f"It {reach} later, at {_local_time(at, rule.timeline.zone)}." if at else f"It {reach} later."
+    if decision and (
+        decision.state is not State.WAITING or any(each.checked_at for each in decision.evidence)
+    ):
+        return f"Its state is {decision.state}: {decision.message}"
     wanted = [
-        f"{it.name} ({describe(it, rule)})" for it in rule.conditions if not (it.optional or it.is_guard)
+        f"{each.name} ({describe(each, rule)})"
+        for each in rule.conditions
+        if not (each.optional or each.is_guard)
     ]
     needs = f" It needs: {'; '.join(wanted[:5])}." if wanted else ""
     if decision:
-        return f"It has only just opened.{needs}"
+        return f"Its decision has opened but has not been checked yet.{needs}"
     if tick_at := rule.timeline.tick_of(miss.subject.partition):
         return f"No decision has opened: its tick is at {format_instant(tick_at)}.{needs}"
-    return f"No decision has opened, as none of its inputs has come.{needs}"
+    return f"No decision has opened, because none of its inputs has arrived.{needs}"

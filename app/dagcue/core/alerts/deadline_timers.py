@@ -1,4 +1,4 @@
-"""When a deadline falls for a partition, and where its timer stands after a change."""
+"""Works out when a deadline falls for a partition, and updates its timer after a change."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,26 +14,29 @@ from dagcue.core.time.instant import MOMENT, TimeError, next_local_time
 from dagcue.core.time.partition import Partition
 from dagcue.core.time.timeline import Tick
 
-# `average_runtime` is the mean of the last so many successful runs, and needs the least.
+# `average_runtime` is the mean of the last AVERAGE_OF successful runs. With fewer than MIN_RUNS it is not
+# set.
 AVERAGE_OF = 10
-LEAST_RUNS = 3
+MIN_RUNS = 3
 
 
 @dataclass(frozen=True)
 class TimedPartition:
-    """A partition, and its latest attempt if one has opened."""
+    """A partition whose deadlines are tracked, with its latest attempt if one has opened."""
 
     rule: Rule
+    # When the rule was created.
     created_at: datetime
     partition: Partition
     decision: Decision | None
-    # Whether a watch has expected it, so that it is late whenever and however it opened.
+    # Whether a deadline watch expected the partition. If so, it can be late whenever and however it opened.
     expected: bool = False
 
 
 def fixed_origin(
     deadline: Deadline, rule: Rule, partition: Partition, tick_at: datetime | None
 ) -> datetime | None:
+    """Returns the time that an `at` or `partition_end` deadline counts from, or None if there is none."""
     if deadline.at is None:
         return partition.end
     tick_at = tick_at or rule.timeline.tick_of(partition)
@@ -45,23 +48,31 @@ def fixed_origin(
 
 
 def is_expected(rule: Rule) -> bool:
-    """Whether its partitions come due by themselves. Those of a rule that only people open do not."""
+    """Says whether the rule's decisions open automatically, so that one which never opens is late."""
     return rule.timeline.schedule is not None or any(can_open(rule, each) for each in rule.named.values())
 
 
 def expected_deadlines(deadline: Deadline, rule: Rule, since: datetime) -> Iterator[tuple[Tick, datetime]]:
-    """Each partition from `since` on, with its deadline. With no schedule, its start stands for its tick."""
-    for tick in rule.timeline.ticks(since - MOMENT) if rule.timeline.schedule else _every(rule, since):
-        if anchor := fixed_origin(deadline, rule, tick.partition, tick.at):
-            yield tick, anchor + deadline.after
+    """Yields the tick and the deadline of each partition from `since` on.
+
+    If the rule has no schedule, each partition's start is used as its tick.
+    """
+    timeline = rule.timeline
+    ticks = timeline.ticks(since - MOMENT) if timeline.schedule else _partitions_as_ticks(rule, since)
+    for tick in ticks:
+        if origin := fixed_origin(deadline, rule, tick.partition, tick.at):
+            yield tick, origin + deadline.after
 
 
 def cursor_after(tick: Tick, rule: Rule) -> datetime:
-    """The `since` that goes on after this one. Not the next tick, which an edit may bring forward."""
+    """Returns the `since` with which `expected_deadlines` continues after this tick.
+
+    It is not the time of the next tick, because an edit may bring that forward.
+    """
     return tick.at + MOMENT if rule.timeline.schedule or tick.partition.end is None else tick.partition.end
 
 
-def _every(rule: Rule, since: datetime | None) -> Iterator[Tick]:
+def _partitions_as_ticks(rule: Rule, since: datetime | None) -> Iterator[Tick]:
     while since:
         partition = rule.timeline.holding(since)
         yield Tick(partition.start or since, partition)
@@ -75,48 +86,60 @@ def update_timer(
     runtimes: Sequence[timedelta],
     now: datetime,
 ) -> Timer:
-    """The timer as it should stand now. `runtimes` are those of the rule's latest successful runs."""
+    """Returns the deadline's timer as it should be now, given the stored one if there is one.
+
+    `runtimes` are the durations of the rule's latest successful runs.
+    """
     decision = subject.decision
     attempt = decision.attempt if decision else 0
     timer = Timer(
         subject.rule.name, subject.partition.key, deadline.name, deadline.reach, deadline.origin, attempt
     )
-    if old and _carries_on(deadline, old, attempt):
+    if old and _keeps_timer(deadline, old, attempt):
         if old.state in (TimerState.MET, TimerState.LATE, TimerState.EXCUSED):
             return old
         timer = replace(old, attempt=attempt)
     if decision and (reached_at := _reached_at(deadline, decision, now)):
-        late = timer.state is TimerState.MISSED or (timer.at and timer.due_at and reached_at > timer.at)
+        # The timer may not have fired yet although its time had passed, as when dagcue was down.
+        overdue = timer.at is not None and timer.due_at is not None and reached_at > timer.at
+        late = timer.state is TimerState.MISSED or overdue
         return replace(timer, state=TimerState.LATE if late else TimerState.MET, due_at=None, detail=None)
     if decision and (excuse := _excuse(deadline, decision, timer)):
         return replace(timer, state=TimerState.EXCUSED, due_at=None, detail=excuse)
-    since, detail = _since(deadline, timer, subject, runtimes)
-    # Between two runs, the time that the first one set still stands.
-    if (since := since or timer.since) is None:
+    since, detail = _start_time(deadline, timer, subject, runtimes)
+    # While a retry has no run yet, the time that the previous run set still applies.
+    since = since or timer.since
+    if since is None:
         return replace(timer, detail=detail)
     at = since + deadline.after
     if timer.state is TimerState.MISSED and (at <= now or deadline.origin is Origin.AVERAGE_RUNTIME):
         return timer
     if at > now:
         return replace(timer, state=TimerState.PENDING, since=since, at=at, due_at=at, detail=detail)
-    if timer.state is TimerState.PENDING or _counts_though_past(subject, at):
+    if timer.state is TimerState.PENDING or _fires_when_overdue(subject, at):
         return replace(timer, state=TimerState.MISSED, since=since, at=at, due_at=None, detail=detail)
-    return replace(timer, detail="Its time had passed before it applied to this decision.")
+    return replace(timer, detail="The deadline had already passed when it first applied to this decision.")
 
 
-def _carries_on(deadline: Deadline, old: Timer, attempt: int) -> bool:
-    """Attempts share a deadline until it is settled. A fixed one that was reached stays so for good."""
+def _keeps_timer(deadline: Deadline, old: Timer, attempt: int) -> bool:
+    """Says whether the stored timer still applies, or a new one must start.
+
+    Attempts share a timer until it is reached or excused. A fixed deadline that was reached stays reached.
+    """
     if (old.origin, old.reach) != (deadline.origin, deadline.reach):
         return False
     if attempt <= old.attempt:
         return True
-    return old.state is not TimerState.EXCUSED and (
-        deadline.fixed or old.state not in (TimerState.MET, TimerState.LATE)
-    )
+    if old.state is TimerState.EXCUSED:
+        return False
+    return deadline.fixed or old.state not in (TimerState.MET, TimerState.LATE)
 
 
 def _reached_at(deadline: Deadline, decision: Decision, now: datetime) -> datetime | None:
-    """By Airflow's account where there is one, since dagcue may hear of it much later."""
+    """Returns when the decision reached the deadline's goal, or None if it has not.
+
+    It prefers the times recorded on the run, because dagcue may learn of them much later.
+    """
     run = decision.launched_run
     if run is None:
         return None
@@ -126,6 +149,7 @@ def _reached_at(deadline: Deadline, decision: Decision, now: datetime) -> dateti
 
 
 def _excuse(deadline: Deadline, decision: Decision, timer: Timer) -> str | None:
+    """Returns why the deadline does not apply to the decision, or None if it applies."""
     if decision.state is State.CANCELLED:
         return "The decision was cancelled."
     if decision.state is State.SKIPPED and decision.reason is Reason.CONDITION_UNMET:
@@ -133,16 +157,16 @@ def _excuse(deadline: Deadline, decision: Decision, timer: Timer) -> str | None:
     if decision.reason is Reason.SHADOW:
         return "The rule is in shadow."
     if decision.reason is Reason.MISSED and not deadline.fixed:
-        return "The tick was passed over."
+        return "The tick was missed, so the deadline has nothing to count from."
     if decision.backfill_id and deadline.fixed and timer.state is TimerState.UNSET:
         return "A backfill has no fixed deadline."
     return None
 
 
-def _since(
+def _start_time(
     deadline: Deadline, timer: Timer, subject: TimedPartition, runtimes: Sequence[timedelta]
 ) -> tuple[datetime | None, str | None]:
-    """What `after` is added to, and what there is to say about it."""
+    """Returns the time that `after` is added to, if it is known yet, and a note for the timer's detail."""
     decision = subject.decision
     if deadline.fixed or decision is None:
         since = fixed_origin(
@@ -155,10 +179,10 @@ def _since(
     if deadline.origin is Origin.QUEUED:
         since = timer.since or (run.queued_at if run else None)
         return since, None if since else "It counts from when the run is queued."
-    if len(runtimes) < LEAST_RUNS:
-        return None, f"There is not enough history: {len(runtimes)} of {LEAST_RUNS} successful runs."
+    if len(runtimes) < MIN_RUNS:
+        return None, f"There is not enough history: {len(runtimes)} of {MIN_RUNS} successful runs."
     average = timedelta(seconds=round(sum(each.total_seconds() for each in runtimes) / len(runtimes)))
-    # Until it starts, from its queueing: a run that never leaves the queue must not be silent.
+    # Until the run starts, count from when it was queued, so that one stuck in the queue still alerts.
     began = (run.started_at or run.queued_at) if run else None
     return (
         began and began + average,
@@ -166,8 +190,12 @@ def _since(
     )
 
 
-def _counts_though_past(subject: TimedPartition, at: datetime) -> bool:
-    """Not where a person, or a late event, opens an old partition; nor for what ended before an edit."""
+def _fires_when_overdue(subject: TimedPartition, at: datetime) -> bool:
+    """Says whether a deadline that is already past when it is first set counts as missed.
+
+    It does not if a person or a late event opened an old partition, or if the decision ended before an edit
+    added the deadline.
+    """
     decision = subject.decision
     if subject.expected or decision is None:
         return True

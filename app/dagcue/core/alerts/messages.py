@@ -1,4 +1,4 @@
-"""What alerts say: the names that a `message` sees, titles, and digests."""
+"""Formats alerts for channels: custom messages, titles, JSON bodies and digests."""
 
 import re
 from collections import Counter
@@ -23,13 +23,13 @@ _DIGEST_LINES = 20
 _DIGEST_LINE = 300
 
 
-# PostgreSQL cannot store a NUL, and no channel has a use for the rest.
+# Control characters and lone surrogates. PostgreSQL cannot store a NUL, and no channel needs the others.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
 class OutgoingAlert:
-    """An alert as one channel is to get it."""
+    """An alert as it is sent to one channel."""
 
     id: int
     kind: AlertKind
@@ -43,22 +43,23 @@ class OutgoingAlert:
 
 @dataclass(frozen=True)
 class AlertText:
-    """One message to a chat or a mailbox, as plain text."""
+    """A plain-text message for a chat or a mailbox."""
 
     title: str
     body: str
-    # `failure`, `success` or `info`.
+    # This is `failure`, `success` or `info`.
     tone: str
 
 
 def clean_message(text: str) -> str:
+    """Removes unprintable characters, and truncates the text to `MAX_MESSAGE`."""
     return truncate(_UNPRINTABLE.sub("", text), MAX_MESSAGE)
 
 
 def render_custom_message(
     template: Template, draft: AlertDraft, rule: Rule, url: str, run_url: str | None
 ) -> str:
-    """A template that fails must not cost the alert, so the default text stands in."""
+    """Renders a `notify` message. If that fails, it uses the default text so that the alert is not lost."""
     try:
         text = as_text(template.render(_scope(draft, rule, url, run_url))).strip()
     except ExpressionError as error:
@@ -67,12 +68,13 @@ def render_custom_message(
 
 
 def _scope(draft: AlertDraft, rule: Rule, url: str, run_url: str | None) -> dict[str, Any]:
+    """Returns the values of the names in `MESSAGE_SCOPE`, and of the rule's conditions."""
     decision, partition = draft.decision, draft.partition
     seen = {each.name: each for each in flatten(decision.evidence if decision else ())}
     scope: dict[str, Any] = {}
     for name in rule.named:
-        it = seen.get(name) or Evidence(name)
-        scope[name] = {"value": it.value, "met": it.verdict is Verdict.MET}
+        evidence = seen.get(name) or Evidence(name)
+        scope[name] = {"value": evidence.value, "met": evidence.verdict is Verdict.MET}
     start, end = (
         at and at.astimezone(rule.timeline.zone).isoformat() for at in (partition.start, partition.end)
     )
@@ -97,7 +99,7 @@ def _scope(draft: AlertDraft, rule: Rule, url: str, run_url: str | None) -> dict
     }
 
 
-def _words(kind: AlertKind) -> str:
+def _kind_label(kind: AlertKind) -> str:
     return kind.replace("_", " ")
 
 
@@ -112,27 +114,33 @@ def alert_json(alert: OutgoingAlert) -> dict[str, Any]:
 
 
 def alert_text(alert: OutgoingAlert) -> AlertText:
-    # A title is escaped by few services and may be a mail header, so a key that is free text stays out of it.
+    """Formats one alert for a chat or a mailbox."""
+    # Few services escape a title, and it may become a mail header, so a free-text key is left out of it.
     key = f" {alert.partition}" if re.fullmatch(r"[A-Za-z0-9:-]{1,40}", alert.partition) else ""
-    linked = not alert.url.startswith("http") or alert.url in alert.message
-    body = alert.message if linked else f"{alert.message}\n{alert.url}"
-    return AlertText(f"dagcue: {alert.rule}{key}: {_words(alert.kind)}", body, _tone({alert.kind}))
+    needs_no_link = not alert.url.startswith("http") or alert.url in alert.message
+    body = alert.message if needs_no_link else f"{alert.message}\n{alert.url}"
+    return AlertText(f"dagcue: {alert.rule}{key}: {_kind_label(alert.kind)}", body, _tone({alert.kind}))
 
 
 def digest_text(alerts: Sequence[OutgoingAlert], url: str | None) -> AlertText:
-    """Rules and kinds take turns, the rarest first, so that a flood cannot bury the one that differs."""
+    """Formats several alerts as one message, which counts them all and lists the first few.
+
+    The first alert of each rule and kind is listed before any repeat, and rare kinds come first, so that a
+    flood cannot hide the one alert that differs.
+    """
     kinds = Counter(each.kind for each in alerts)
-    turns: Counter[tuple[AlertKind, str]] = Counter()
-    places = {}
+    repeats: Counter[tuple[AlertKind, str]] = Counter()
+    sort_keys = {}
     for each in alerts:
-        places[each.id] = (turns[each.kind, each.rule] > 0, kinds[each.kind], each.id)
-        turns[each.kind, each.rule] += 1
-    shown = sorted(alerts, key=lambda each: places[each.id])[:_DIGEST_LINES]
-    tally = ", ".join(f"{count:,} {_words(kind)}" for kind, count in kinds.most_common())
+        sort_keys[each.id] = (repeats[each.kind, each.rule] > 0, kinds[each.kind], each.id)
+        repeats[each.kind, each.rule] += 1
+    shown = sorted(alerts, key=lambda each: sort_keys[each.id])[:_DIGEST_LINES]
+    tally = ", ".join(f"{count:,} {_kind_label(kind)}" for kind, count in kinds.most_common())
     rules = pluralise(len({each.rule for each in alerts}), "rule")
     lines = [f"{pluralise(len(alerts), 'alert')} of {rules}: {tally}.", *([f"{url}/alerts"] if url else [])]
     lines += [
-        f"{_words(each.kind)}: {truncate(' '.join(each.message.split()), _DIGEST_LINE)}" for each in shown
+        f"{_kind_label(each.kind)}: {truncate(' '.join(each.message.split()), _DIGEST_LINE)}"
+        for each in shown
     ]
     if rest := len(alerts) - len(shown):
         lines.append(f"And {rest:,} more.")

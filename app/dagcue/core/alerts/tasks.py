@@ -1,4 +1,4 @@
-"""What a task's state, as one reading shows it, says has happened."""
+"""Works out the alerts about a task from its state in one poll."""
 
 from collections.abc import Iterator
 
@@ -9,37 +9,41 @@ from dagcue.core.decisions.decision import Decision
 from dagcue.core.notify import AlertKind
 from dagcue.core.states import State
 
-_BY_STATE = {
+_KIND_BY_STATE = {
     "success": AlertKind.TASK_SUCCEEDED,
     "failed": AlertKind.TASK_FAILED,
     "up_for_retry": AlertKind.TASK_RETRYING,
     "skipped": AlertKind.TASK_SKIPPED,
 }
-_BEGUN = ("running", "deferred", "up_for_reschedule", "up_for_retry", "success", "failed")
-_WORDS = {
+_STARTED_STATES = ("running", "deferred", "up_for_reschedule", "up_for_retry", "success", "failed")
+_PHRASES = {
     AlertKind.TASK_STARTED: "started",
     AlertKind.TASK_SUCCEEDED: "succeeded",
     AlertKind.TASK_FAILED: "failed",
-    AlertKind.TASK_RETRYING: "did not succeed, and is tried again",
+    AlertKind.TASK_RETRYING: "did not succeed, and is being retried",
     AlertKind.TASK_SKIPPED: "was skipped",
 }
 
 
 def task_steps(decision: Decision, task: Task) -> Iterator[tuple[AlertKind, int]]:
-    """Each with its try. A step that fell between two readings is inferred from those after it."""
+    """Yields each kind of alert that the task's state implies, with the try number that it is about.
+
+    A step that happened between two polls is inferred from the state that followed it.
+    """
     tries = task.try_number
-    # Clearing a run raises the try number too, and that is no retry.
-    if tries > 1 and not any(it.state in (State.FAILED, State.SUCCEEDED) for it in decision.history):
+    # Clearing a run also raises the try number, and that is not a retry.
+    run_has_ended_before = any(entry.state in (State.FAILED, State.SUCCEEDED) for entry in decision.history)
+    if tries > 1 and not run_has_ended_before:
         yield AlertKind.TASK_RETRYING, tries - 1
-    if tries and task.started_at and task.state in _BEGUN:
+    if tries and task.started_at and task.state in _STARTED_STATES:
         yield AlertKind.TASK_STARTED, tries
-    if task.state in _BY_STATE:
-        yield _BY_STATE[task.state], tries
+    if task.state in _KIND_BY_STATE:
+        yield _KIND_BY_STATE[task.state], tries
 
 
 def task_alert(decision: Decision, task: Task, kind: AlertKind, tries: int, url: str) -> AlertDraft:
     name = task.task if task.map_index < 0 else f"{task.task}[{task.map_index}]"
     which = f" (try {tries})" if tries > 1 or kind is AlertKind.TASK_RETRYING else ""
-    words = f"in {task.dag}: the task {name}{which} {_WORDS[kind]}.\n{url}"
+    text = f"in {task.dag}: the task {name}{which} {_PHRASES[kind]}.\n{url}"
     incident = OUTCOME if kind is AlertKind.TASK_FAILED else None
-    return draft_alert(kind, decision, words, f"{name}/{tries}", task=task.task, incident=incident)
+    return draft_alert(kind, decision, text, f"{name}/{tries}", task=task.task, incident=incident)

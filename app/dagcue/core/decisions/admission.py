@@ -1,8 +1,8 @@
-"""Which ready decisions go to Airflow now, and what holds each of the others.
+"""Decides which ready decisions go to Airflow now, and what holds each of the others.
 
-A held decision queues behind a *gate*, the name of the limit that holds it. Only the first in each team's
-queue keeps a due time. When it leaves, it wakes two more, so a queue of any length costs nothing while its
-gate is shut and drains in order, ever faster, once it opens.
+A held decision queues behind a *gate*, which is the name of the limit that holds it. Only the first in each
+team's queue has a due time, so a queue of any length costs nothing while its gate is shut. Each decision that
+leaves wakes two more, so once the gate opens the queue drains in order, and faster with every round.
 """
 
 from collections import Counter, defaultdict
@@ -20,16 +20,18 @@ from dagcue.core.states import Reason, State
 from dagcue.core.text import pluralise
 from dagcue.core.time.instant import format_instant
 
-# How often the first of a queue looks again: soon behind what only Airflow can tell us has changed,
-# and rarely behind our own runs, whose end wakes it anyway.
-ASK_AGAIN = timedelta(seconds=5)
-SAFETY_NET = timedelta(seconds=30)
+# How often the head of a queue is reconsidered when only a read of Airflow can show that its gate is open.
+AIRFLOW_RECHECK = timedelta(seconds=5)
+# The same when dagcue wakes the queue itself, as at the end of a run. It is a fallback for a lost wake-up.
+FALLBACK_RECHECK = timedelta(seconds=30)
 # A rate may be exceeded by this much time's worth of launches, so that they can go in batches.
 BURST = timedelta(seconds=0.1)
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """A ready decision, with the settings and limits that apply to it."""
+
     decision: Decision
     launch: Launch
     paused: bool = False
@@ -37,31 +39,33 @@ class Candidate:
     grant_error: str | None = None
     team_limit: int | None = None
     backfill_limit: int | None = None
-    # The DAGs that its team may know of. A `not_while` glob can match more than its text suggests.
+    # Globs for the DAGs that the team may see. A `not_while` glob can match others, which must be ignored.
     watchable: tuple[str, ...] = ("*",)
-    # For `order: sequential`: the partition and state of the earliest decision still in the way.
+    # For `order: sequential`, the partition key and state of the earliest decision that must go first.
     behind: tuple[str, State] | None = None
 
 
 @dataclass(frozen=True)
 class AirflowStatus:
-    """What is known of one Airflow just now."""
+    """What is known about one Airflow at this moment."""
 
     name: str
     max_queued: int
     max_per_second: float
     held_by: str | None = None
-    # Why it is not to be called, and until when.
+    # While the circuit breaker is open, this is the cause and the time at which Airflow is next tried.
     outage: tuple[str, datetime] | None = None
     dags: Mapping[str, Dag | Absent | Unavailable] = field(default_factory=dict)
     active_dags: frozenset[str] | Unavailable = frozenset()
     pools: Mapping[str, int] | Unavailable = field(default_factory=dict)
-    # Why the rate is lower than the operator's.
+    # Why `max_per_second` is lower than the operator's setting, if it is.
     slowed: str | None = None
 
 
 @dataclass(frozen=True)
 class Hold:
+    """Why a ready decision cannot be sent now, the gate that it queues at, and when to reconsider it."""
+
     reason: Reason
     message: str
     gate: str | None
@@ -69,6 +73,7 @@ class Hold:
 
 
 def slot_gates(slot: str, rule: str, team: str, airflow: str, dag: str, backfill: int | None) -> list[str]:
+    """Returns the gates whose limits a run in that kind of slot counts against."""
     gates = [f"rule:{rule}", f"dag:{airflow}/{dag}", f"team:{team}"]
     if backfill:
         gates.append(f"backfill:{backfill}")
@@ -77,23 +82,35 @@ def slot_gates(slot: str, rule: str, team: str, airflow: str, dag: str, backfill
     return gates
 
 
-def gates_occupied(it: Decision) -> list[str]:
-    """The counted gates at which a decision takes up a place."""
-    if it.slot is None:
+def gates_occupied(decision: Decision) -> list[str]:
+    """Returns the gates whose limits the decision's unfinished run counts against."""
+    if decision.slot is None:
         return []
-    return slot_gates(it.slot, it.rule, it.team, it.planned_run.airflow, it.planned_run.dag, it.backfill_id)
+    return slot_gates(
+        decision.slot,
+        decision.rule,
+        decision.team,
+        decision.planned_run.airflow,
+        decision.planned_run.dag,
+        decision.backfill_id,
+    )
 
 
 def held_gate(airflow: str) -> str:
+    """Returns the gate for an operator's hold on launches to that Airflow."""
     return f"held:{airflow}"
 
 
 def order_gate(rule: str) -> str:
+    """Returns the gate for a rule's `order: sequential`."""
     return f"order:{rule}"
 
 
 def round_robin(candidates: Iterable[Candidate], served: Sequence[str]) -> list[Candidate]:
-    """One from each team in turn, starting with the team that was served longest ago."""
+    """Orders candidates so that teams take turns, and all backfills come after live work.
+
+    `served` lists the teams from the least to the most recently served. A team that is not in it goes first.
+    """
     queues: dict[str, list[Candidate]] = defaultdict(list)
     for each in sorted(candidates, key=lambda each: _rank(each.decision)):
         queues[each.decision.team].append(each)
@@ -116,124 +133,148 @@ def _rank(decision: Decision) -> tuple[Any, ...]:
 
 
 class Admission:
-    """One round, under the lock that makes `usage` true on every replica."""
+    """One round of admitting decisions to one Airflow.
+
+    `usage` counts the slots in use at each gate. The caller holds the slots lock, so no other replica can
+    change those counts. Afterwards it stores `paced_until`, which carries the rate limit to the next round.
+    """
 
     def __init__(
         self, status: AirflowStatus, usage: Counter[str], paced_until: datetime, now: datetime
     ) -> None:
         self._status, self._usage, self._now = status, usage, now
         self._pools = {} if isinstance(status.pools, Unavailable) else dict(status.pools)
-        ours = f"dag:{status.name}/"
-        self._active = {gate.removeprefix(ours) for gate in usage if gate.startswith(ours)}
+        prefix = f"dag:{status.name}/"
+        self._active = {gate.removeprefix(prefix) for gate in usage if gate.startswith(prefix)}
         if not isinstance(status.active_dags, Unavailable):
             self._active |= status.active_dags
-        self._led: set[tuple[str, str]] = set()
+        self._queues_with_head: set[tuple[str, str]] = set()
         self._interval = timedelta(seconds=1 / status.max_per_second)
-        # The instant up to which launches have used the rate. Only a clock set back puts it far ahead.
+        # Each launch moves `paced_until` on by one interval. It is far ahead only if the clock was set back,
+        # and then it is ignored.
         plausible = paced_until < now + self._interval + timedelta(minutes=1)
         self.paced_until = max(paced_until, now) if plausible else now
 
     def admit(self, candidates: Sequence[Candidate]) -> list[Decision]:
-        """Each decision as it now stands. Those to be sent have `sent_at` set to now."""
+        """Admits, holds or ends each candidate in the order given, and returns the changed decisions.
+
+        Those that are to be sent have `sent_at` set to now.
+        """
         newest: dict[str, Decision] = {}
         for each in sorted(candidates, key=lambda each: (each.decision.sequence_at, each.decision.id)):
             if each.decision.backfill_id is None:
                 newest[each.decision.rule] = each.decision
-        return [self._one(each, newest.get(each.decision.rule)) for each in candidates]
+        return [self._admit_one(each, newest.get(each.decision.rule)) for each in candidates]
 
-    def _one(self, candidate: Candidate, newest: Decision | None) -> Decision:
+    def _admit_one(self, candidate: Candidate, newest: Decision | None) -> Decision:
+        """Admits, holds or ends one candidate. `newest` is the one that `when_busy: latest` keeps."""
         decision, now = candidate.decision, self._now
         if candidate.deleted:
             return decision.move_to(State.CANCELLED, Reason.RULE_DELETED, "The rule was deleted.", now)
         if candidate.grant_error:
             return decision.move_to(State.FAILED, Reason.NOT_ALLOWED, candidate.grant_error, now)
         if hold := find_launch_blocker(candidate, self._status, now):
-            return self._held(decision, hold)
+            return self._enqueue(decision, hold)
         run = decision.planned_run
         dag = self._status.dags[run.dag]
         assert isinstance(dag, Dag)
         if run.logical_date and dag.start_date and run.logical_date < dag.start_date:
             return decision.move_to(
-                State.FAILED, Reason.BEFORE_START_DATE, _too_early(run.logical_date, dag), now
+                State.FAILED, Reason.BEFORE_START_DATE, _before_start_date_message(run.logical_date, dag), now
             )
-        if hold := self._busy(candidate, dag):
+        if hold := self._busy_hold(candidate, dag):
             policy = "queue" if decision.backfill_id else candidate.launch.when_busy
             if policy == "skip":
                 return decision.move_to(State.SKIPPED, Reason.BUSY, hold.message, now)
             if policy == "latest" and newest and newest.id != decision.id:
                 message = f"Superseded by {newest.partition.key} while the rule was busy."
                 return decision.move_to(State.SKIPPED, Reason.SUPERSEDED, message, now)
-        if hold := hold or self._in_the_way(candidate) or self._capacity(candidate):
-            return self._held(decision, hold)
-        return self._admitted(candidate)
+        hold = hold or self._order_or_not_while_hold(candidate) or self._capacity_hold(candidate)
+        if hold:
+            return self._enqueue(decision, hold)
+        return self._reserve(candidate)
 
-    def _busy(self, candidate: Candidate, dag: Dag) -> Hold | None:
+    def _busy_hold(self, candidate: Candidate, dag: Dag) -> Hold | None:
+        """Returns a hold if the rule or its DAG is at its limit. `when_busy` applies only to these two."""
         decision, limit = candidate.decision, candidate.launch.max_running
-        own = self._full(f"rule:{decision.rule}", limit, Reason.BUSY, "The rule", "its max_running")
+        own = self._limit_hold(f"rule:{decision.rule}", limit, Reason.BUSY, "The rule", "its max_running")
         gate = f"dag:{self._status.name}/{dag.dag}"
-        return own or self._full(gate, dag.max_active_runs, Reason.BUSY, dag.dag, "its max_active_runs")
+        return own or self._limit_hold(gate, dag.max_active_runs, Reason.BUSY, dag.dag, "its max_active_runs")
 
-    def _in_the_way(self, candidate: Candidate) -> Hold | None:
+    def _order_or_not_while_hold(self, candidate: Candidate) -> Hold | None:
         rule = candidate.decision.rule
         if candidate.behind:
             key, state = candidate.behind
             message = f"Runs go in order, and {key} is {state}."
-            return Hold(Reason.BUSY, message, order_gate(rule), _on_grid(self._now, SAFETY_NET))
+            return Hold(Reason.BUSY, message, order_gate(rule), _next_multiple(self._now, FALLBACK_RECHECK))
         for dag in sorted(self._active):
             if matches_any(dag, candidate.launch.not_while) and matches_any(dag, candidate.watchable):
                 message = f"{dag} has an active run (not_while)."
-                return Hold(Reason.BUSY, message, f"not_while:{rule}", _on_grid(self._now, ASK_AGAIN))
+                return Hold(
+                    Reason.BUSY, message, f"not_while:{rule}", _next_multiple(self._now, AIRFLOW_RECHECK)
+                )
         return None
 
-    def _capacity(self, candidate: Candidate) -> Hold | None:
+    def _capacity_hold(self, candidate: Candidate) -> Hold | None:
+        """Returns a hold for the first shared limit that has been reached, if any has."""
         decision, status, full = candidate.decision, self._status, Reason.CAPACITY
         backfill, team = f"backfill:{decision.backfill_id}", f"team:{decision.team}"
         airflow = f"Airflow '{status.name}'"
         return (
-            self._full(backfill, candidate.backfill_limit, full, "The backfill", "its max_running")
-            or self._full(team, candidate.team_limit, full, f"Team {decision.team}", "its max_running")
-            or self._pool(candidate.launch.pool)
-            or self._full(f"queued:{status.name}", status.max_queued, full, airflow, "max_queued", "queued")
-            or self._rate()
+            self._limit_hold(backfill, candidate.backfill_limit, full, "The backfill", "its max_running")
+            or self._limit_hold(team, candidate.team_limit, full, f"Team {decision.team}", "its max_running")
+            or self._pool_hold(candidate.launch.pool)
+            or self._limit_hold(
+                f"queued:{status.name}", status.max_queued, full, airflow, "max_queued", "queued"
+            )
+            or self._rate_hold()
         )
 
-    def _full(
+    def _limit_hold(
         self, gate: str, limit: int | None, reason: Reason, who: str, setting: str, kind: str = "unfinished"
     ) -> Hold | None:
+        """Returns a hold if the gate is at its limit. `who`, `setting` and `kind` go into the message."""
         if limit is None or self._usage[gate] < limit:
             return None
         message = f"{who} has {pluralise(limit, f'{kind} run')}, which is {setting}."
-        return Hold(reason, message, gate, _on_grid(self._now, SAFETY_NET))
+        return Hold(reason, message, gate, _next_multiple(self._now, FALLBACK_RECHECK))
 
-    def _pool(self, pool: str | None) -> Hold | None:
+    def _pool_hold(self, pool: str | None) -> Hold | None:
         # A pool that is not listed holds nothing: some versions of Airflow leave out an unlimited one.
         if pool is None or self._pools.get(pool, 1) > 0:
             return None
         message = f"The pool {pool} has no free slot."
         return Hold(
-            Reason.CAPACITY, message, f"pool:{self._status.name}/{pool}", _on_grid(self._now, ASK_AGAIN)
+            Reason.CAPACITY,
+            message,
+            f"pool:{self._status.name}/{pool}",
+            _next_multiple(self._now, AIRFLOW_RECHECK),
         )
 
-    def _rate(self) -> Hold | None:
+    def _rate_hold(self) -> Hold | None:
         status = self._status
         if self.paced_until <= self._now + BURST:
             return None
         why = status.slowed or "max_per_second"
         message = f"Airflow '{status.name}' gets {status.max_per_second:g} launches a second ({why})."
-        # Half a burst early: late enough to send several at once, early enough to lose none of the rate.
+        # Come back half a burst early. That is late enough to send a batch, and early enough to lose none of
+        # the rate.
         return Hold(Reason.CAPACITY, message, f"rate:{status.name}", self.paced_until - BURST / 2)
 
-    def _held(self, decision: Decision, hold: Hold) -> Decision:
+    def _enqueue(self, decision: Decision, hold: Hold) -> Decision:
+        """Puts the decision in its team's queue at the hold's gate. Only the head gets a due time."""
         queue = (hold.gate or "", decision.team)
-        # In the order gate each waits for a different decision, so none can stand in for another.
-        leads = hold.gate in (None, order_gate(decision.rule)) or queue not in self._led
-        self._led.add(queue)
+        # At the order gate, each waits for a different decision, so the head cannot check for the rest.
+        is_due = hold.gate in (None, order_gate(decision.rule)) or queue not in self._queues_with_head
+        self._queues_with_head.add(queue)
         held = decision.move_to(State.READY, hold.reason, hold.message, self._now).but(gate=hold.gate)
-        return held.admit_at(hold.until if leads else None)
+        return held.admit_at(hold.until if is_due else None)
 
-    def _admitted(self, candidate: Candidate) -> Decision:
+    def _reserve(self, candidate: Candidate) -> Decision:
+        """Marks the decision as being sent, and counts it against every limit for the rest of the round."""
         decision, run = candidate.decision, candidate.decision.planned_run
-        # After a fault the reason stays until a send works, or each try would leave two lines of history.
+        # After a failed send, keep the reason until one works. Otherwise each try would add two lines of
+        # history.
         if decision.reason is not Reason.LAUNCHING and not decision.failures:
             decision = decision.move_to(State.READY, Reason.LAUNCHING, f"Launching {run.dag}.", self._now)
         decision = decision.with_run(sent_at=self._now).but(gate=None)
@@ -246,8 +287,11 @@ class Admission:
 
 
 def find_launch_blocker(candidate: Candidate, status: AirflowStatus, now: datetime) -> Hold | None:
-    """What forbids a POST whatever room there is. It holds back a repeat as it does a first."""
-    decision, soon = candidate.decision, _on_grid(now, ASK_AGAIN)
+    """Returns a hold for anything that forbids a POST even when no limit has been reached.
+
+    Unlike the limits, these also apply when a send is repeated.
+    """
+    decision, soon = candidate.decision, _next_multiple(now, AIRFLOW_RECHECK)
     run = decision.planned_run
     if candidate.deleted or candidate.grant_error:
         return Hold(decision.reason, candidate.grant_error or "The rule was deleted.", None, soon)
@@ -258,16 +302,18 @@ def find_launch_blocker(candidate: Candidate, status: AirflowStatus, now: dateti
         return Hold(Reason.LOGICAL_DATE_IN_FUTURE, message, None, run.logical_date)
     if status.held_by:
         message = f"Launches to Airflow '{status.name}' were put on hold by {status.held_by}."
-        return Hold(Reason.AIRFLOW_HELD, message, held_gate(status.name), _on_grid(now, SAFETY_NET))
+        return Hold(
+            Reason.AIRFLOW_HELD, message, held_gate(status.name), _next_multiple(now, FALLBACK_RECHECK)
+        )
     if status.outage:
         cause, until = status.outage
         return Hold(Reason.AIRFLOW_UNAVAILABLE, cause, f"down:{status.name}", until)
-    for needed, fact in (
-        (candidate.launch.not_while, status.active_dags),
-        (candidate.launch.pool, status.pools),
-    ):
-        if needed and isinstance(fact, Unavailable):
-            return Hold(Reason.AIRFLOW_UNAVAILABLE, fact.cause, f"blind:{decision.rule}", soon)
+    # The rule cannot honour `not_while` or `pool` unless Airflow has answered the read that it needs.
+    unread_gate = f"blind:{decision.rule}"
+    if candidate.launch.not_while and isinstance(status.active_dags, Unavailable):
+        return Hold(Reason.AIRFLOW_UNAVAILABLE, status.active_dags.cause, unread_gate, soon)
+    if candidate.launch.pool and isinstance(status.pools, Unavailable):
+        return Hold(Reason.AIRFLOW_UNAVAILABLE, status.pools.cause, unread_gate, soon)
     dag, gate = status.dags[run.dag], f"state:{status.name}/{run.dag}"
     if isinstance(dag, Unavailable):
         return Hold(Reason.AIRFLOW_UNAVAILABLE, dag.cause, gate, soon)
@@ -280,13 +326,17 @@ def find_launch_blocker(candidate: Candidate, status: AirflowStatus, now: dateti
     return None
 
 
-def _on_grid(now: datetime, step: timedelta) -> datetime:
-    """Queues that come due in one round are sorted together, so the best goes first."""
+def _next_multiple(now: datetime, step: timedelta) -> datetime:
+    """Returns the next multiple of `step` after now.
+
+    Queues then come due in the same round, where their heads are sorted together and the right one goes
+    first.
+    """
     seconds = step.total_seconds()
     return datetime.fromtimestamp((now.timestamp() // seconds + 1) * seconds, UTC)
 
 
-def _too_early(logical_date: datetime, dag: Dag) -> str:
+def _before_start_date_message(logical_date: datetime, dag: Dag) -> str:
     assert dag.start_date is not None
     return (
         f"The logical date {format_instant(logical_date)} is before the start_date of {dag.dag}, "

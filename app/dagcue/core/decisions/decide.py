@@ -1,4 +1,4 @@
-"""The one function that decides, for the worker, a dry run and a backtest alike."""
+"""Decides what becomes of a waiting decision. The worker, dry runs and backtests all use `decide`."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -15,124 +15,159 @@ from dagcue.core.states import Reason, State
 from dagcue.core.text import join_names
 from dagcue.core.time.duration import format_duration
 
-# An unreadable source is tried ever less often, down to this, or to 16 times `wait.every` if that is sooner.
+# The back-off for an unreadable source stops growing at this, or at 16 times `wait.every` if that is less.
 LONGEST_BACKOFF = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
 class Needs:
-    """Answer these, and decide again."""
+    """The reads that `decide` still needs. The caller answers them and calls `decide` again."""
 
     reads: tuple[Hashable, ...]
 
 
-def decide(case: CheckInput, answers: Answers, now: datetime) -> Decision | Needs:
-    """The waiting decision as it should stand now, or the reads that are needed to say."""
-    decision = case.decision.but(rule_version=case.version, checked_at=now)
-    if case.grant_error:
-        return decision.move_to(State.FAILED, Reason.NOT_ALLOWED, case.grant_error, now)
-    if case.paused and not decision.forced:
+def decide(check: CheckInput, answers: Answers, now: datetime) -> Decision | Needs:
+    """Returns the decision as it should be now, or the reads that are needed before that can be known.
+
+    It does no I/O. The caller adds the answer to each read to `answers`, and calls it again until it returns
+    a decision.
+    """
+    decision = check.decision.but(rule_version=check.version, checked_at=now)
+    if check.grant_error:
+        return decision.move_to(State.FAILED, Reason.NOT_ALLOWED, check.grant_error, now)
+    if check.paused and not decision.forced:
         return decision.move_to(State.WAITING, Reason.RULE_PAUSED, "The rule is paused.", now)
-    judge = Evaluator(case, answers, now)
+    evaluator = Evaluator(check, answers, now)
     try:
-        return _Deciding(case, judge, decision, now).outcome()
+        return _Decider(check, evaluator, decision, now).outcome()
     except Unanswered:
-        return Needs(tuple(judge.needs))
+        return Needs(tuple(evaluator.needs))
 
 
 @dataclass(frozen=True)
-class _Deciding:
-    case: CheckInput
-    judge: Evaluator
+class _Decider:
+    """One call of `decide`. A method raises `Unanswered` if it needs a read that has no answer yet."""
+
+    check: CheckInput
+    evaluator: Evaluator
     decision: Decision
     now: datetime
 
     def outcome(self) -> Decision:
-        rule = self.case.rule
+        """Evaluates the conditions in order, and returns the decision that follows from them."""
+        rule = self.check.rule
         if self.decision.forced:
-            return self._forced()
+            return self._force()
         waits = [each for each in rule.conditions if not each.is_guard]
         guards = [each for each in rule.conditions if each.is_guard]
-        if self.case.timed_out:
-            return self._last_look(waits, guards)
-        if blocking := self._blocking([each for each in waits if each.name not in rule.polled]):
-            return self._waiting(blocking)
-        if blocking := self._blocking(waits) or self._undecided(guards):
-            return self._waiting(blocking)
-        return self._guarded(guards, "All conditions are met." if rule.conditions else "Nothing to wait for.")
+        if self.check.timed_out:
+            return self._after_timeout(waits, guards)
+        # Conditions that need no source come first, so that no source is read while one of them is unmet.
+        # Guards come last, so that a count is not judged on half a load.
+        unpolled = [each for each in waits if each.name not in rule.polled]
+        blocking = self._blocking(unpolled) or self._blocking(waits) or self._undecided_guards(guards)
+        if blocking:
+            return self._keep_waiting(blocking)
+        why = "All conditions are met." if rule.conditions else "Nothing to wait for."
+        return self._apply_guards(guards, why)
 
     def _blocking(self, conditions: Sequence[Condition]) -> list[Evidence]:
-        pairs = zip(conditions, self.judge.weigh(conditions), strict=True)
+        """Evaluates the conditions, and returns the evidence of those that are neither met nor optional."""
+        pairs = zip(conditions, self.evaluator.evaluate(conditions), strict=True)
         return [seen for each, seen in pairs if seen.verdict is not Verdict.MET and not each.optional]
 
-    def _undecided(self, guards: Sequence[Condition]) -> list[Evidence]:
-        """The guards to wait for: any still settling, or an unknown one that comes before the first unmet."""
+    def _undecided_guards(self, guards: Sequence[Condition]) -> list[Evidence]:
+        """Returns the guards that must be waited for before the guards can decide.
+
+        Those are the ones whose value is still settling or, failing that, the first guard that is not met if
+        it is unknown.
+        """
         blocking = self._blocking(guards)
-        settling = [seen for seen in blocking if seen.settles_at]
-        return settling or [seen for seen in blocking[:1] if seen.verdict is Verdict.UNKNOWN]
+        if settling := [seen for seen in blocking if seen.settles_at]:
+            return settling
+        if blocking and blocking[0].verdict is Verdict.UNKNOWN:
+            return [blocking[0]]
+        return []
 
-    def _guarded(self, guards: Sequence[Condition], why: str) -> Decision:
-        for seen in self._blocking(guards)[:1]:
-            if self.case.rule.named[seen.name].otherwise == "skip":
-                return self._seen().move_to(State.SKIPPED, Reason.CONDITION_UNMET, _told([seen]), self.now)
-            return self._seen().move_to(State.FAILED, Reason.CONDITION_FAILED, _told([seen]), self.now)
-        return self._ready(why)
+    def _apply_guards(self, guards: Sequence[Condition], why: str) -> Decision:
+        """Skips or fails the decision as its first unmet guard says, or else makes it ready."""
+        blocking = self._blocking(guards)
+        if not blocking:
+            return self._make_ready(why)
+        first = blocking[0]
+        decision, message = self._with_evidence(), _describe([first])
+        if self.check.rule.named[first.name].otherwise == "skip":
+            return decision.move_to(State.SKIPPED, Reason.CONDITION_UNMET, message, self.now)
+        return decision.move_to(State.FAILED, Reason.CONDITION_FAILED, message, self.now)
 
-    def _last_look(self, waits: Sequence[Condition], guards: Sequence[Condition]) -> Decision:
-        rule = self.case.rule
+    def _after_timeout(self, waits: Sequence[Condition], guards: Sequence[Condition]) -> Decision:
+        """Makes the last check of a decision whose time is up, and expires it unless it can go on.
+
+        `on_timeout: launch` waives unmet conditions. It never waives an unknown one, or a guard.
+        """
+        rule = self.check.rule
         unmet = self._blocking(waits)
         waivable = rule.wait.on_timeout == "launch" and all(seen.verdict is Verdict.UNMET for seen in unmet)
         if waivable:
-            self.judge.missing = tuple(seen.name for seen in unmet)
-        undecided = self._undecided(guards)
+            self.evaluator.missing = tuple(seen.name for seen in unmet)
+        undecided = self._undecided_guards(guards)
+        blocking = unmet if unmet and not waivable else undecided
         timed_out = f"Timed out after {format_duration(rule.timeout)}"
-        if blocking := undecided if waivable else unmet or undecided:
-            self.judge.missing = ()
-            return self._seen().move_to(
-                State.EXPIRED, Reason.TIMEOUT, f"{timed_out}. {_told(blocking)}", self.now
+        if blocking:
+            self.evaluator.missing = ()
+            return self._with_evidence().move_to(
+                State.EXPIRED, Reason.TIMEOUT, f"{timed_out}. {_describe(blocking)}", self.now
             )
-        why = f"{timed_out}; going on without {join_names(self.judge.missing)}."
-        return self._guarded(guards, why if unmet else "All conditions are met.")
+        why = f"{timed_out}; going on without {join_names(self.evaluator.missing)}."
+        return self._apply_guards(guards, why if unmet else "All conditions are met.")
 
-    def _forced(self) -> Decision:
-        self.judge.missing = tuple(seen.name for seen in self._blocking(self.case.rule.conditions))
-        waived = self.judge.missing
-        return self._ready(f"Forced, without {join_names(waived)}." if waived else "Forced.")
+    def _force(self) -> Decision:
+        """Makes the decision ready, and lists the conditions that are not met as missing."""
+        self.evaluator.missing = tuple(seen.name for seen in self._blocking(self.check.rule.conditions))
+        waived = self.evaluator.missing
+        return self._make_ready(f"Forced, without {join_names(waived)}." if waived else "Forced.")
 
-    def _ready(self, why: str) -> Decision:
-        seen = self._seen()
-        triggered = seen.but(
-            triggered_at=triggering_event_time(self.case.decision, seen, self.judge.arrivals)
-        )
-        return make_ready(triggered, self.case.rule, self.judge.scope(), why, self.now)
+    def _make_ready(self, why: str) -> Decision:
+        decision = self._with_evidence()
+        triggered_at = triggering_event_time(self.check.decision, decision, self.evaluator.arrivals)
+        decision = decision.but(triggered_at=triggered_at)
+        return make_ready(decision, self.check.rule, self.evaluator.scope(), why, self.now)
 
-    def _seen(self) -> Decision:
-        return self.decision.but(evidence=self.judge.all_evidence(), missing=self.judge.missing)
+    def _with_evidence(self) -> Decision:
+        return self.decision.but(evidence=self.evaluator.all_evidence(), missing=self.evaluator.missing)
 
-    def _waiting(self, blocking: Sequence[Evidence]) -> Decision:
+    def _keep_waiting(self, blocking: Sequence[Evidence]) -> Decision:
+        """Records what blocks the decision, and schedules its next check.
+
+        That is at the time-out, when a value will have settled, or at the next poll, whichever is first.
+        Events and approvals need no poll, because they wake the decision themselves.
+        """
         unknown = [seen for seen in blocking if seen.verdict is Verdict.UNKNOWN]
         failures = self.decision.failures + 1 if unknown else 0
-        times = [self.case.expires_at, *(seen.settles_at for seen in blocking if seen.settles_at)]
-        if any(seen.name in self.case.rule.polled for seen in blocking):
-            times.append(next_poll(self.case.rule.wait.every, failures, self.now))
+        times = [self.check.expires_at, *(seen.settles_at for seen in blocking if seen.settles_at)]
+        if any(seen.name in self.check.rule.polled for seen in blocking):
+            times.append(next_poll(self.check.rule.wait.every, failures, self.now))
         reason = Reason.CONDITION_UNKNOWN if unknown else Reason.CONDITION_UNMET
-        message = _told(unknown or blocking)
-        after = self._seen().move_to(State.WAITING, reason, message, self.now)
+        message = _describe(unknown or blocking)
+        after = self._with_evidence().move_to(State.WAITING, reason, message, self.now)
         after = after.check_at(min(times)).but(failures=failures)
-        unrecorded = after.history == self.decision.history and _verdicts(after) != _verdicts(self.decision)
-        return after.with_note(message, self.now) if unrecorded else after
+        # `move_to` adds no history while the reason stays the same, but a changed verdict is worth a line.
+        if after.history == self.decision.history and _verdicts(after) != _verdicts(self.decision):
+            return after.with_note(message, self.now)
+        return after
 
 
 def next_poll(every: timedelta, failures: int, now: datetime) -> datetime:
+    """Returns when to read the sources again, backing off after that many failed reads in a row."""
     wanted = now + max(every, backoff(failures, min(16 * every, LONGEST_BACKOFF), first=every))
-    # On a grid, so that decisions which opened apart come due together and share their reads.
+    # Round to a grid, so that decisions which opened at different times come due together and share reads.
     step = min(every.total_seconds() / 4, 15)
     return datetime.fromtimestamp(round(wanted.timestamp() / step) * step, UTC)
 
 
-def _told(blocking: Sequence[Evidence]) -> str:
-    told = "; ".join(f"{seen.name}: {seen.detail}" for seen in blocking[:3])
-    return told + (f"; and {len(blocking) - 3} more" if len(blocking) > 3 else "")
+def _describe(blocking: Sequence[Evidence]) -> str:
+    described = "; ".join(f"{seen.name}: {seen.detail}" for seen in blocking[:3])
+    return described + (f"; and {len(blocking) - 3} more" if len(blocking) > 3 else "")
 
 
 def _verdicts(decision: Decision) -> list[tuple[str, Verdict]]:

@@ -1,4 +1,4 @@
-"""Turns answers into evidence, one condition at a time, and notes the reads that it still lacks."""
+"""Evaluates a rule's conditions from the answers to their reads, and collects the reads still needed."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -26,80 +26,89 @@ Answers = Mapping[Hashable, Any]
 
 @dataclass(frozen=True)
 class EarlierValues:
-    """Asks dagcue's own decisions; answered by that condition's values, newest first."""
+    """A read of a condition's values in the rule's earlier decisions. The answer lists the newest first."""
 
     rule: str
     condition: str
     before: datetime
     count: int
-    # Only partitions that start on this weekday, in `zone`.
+    # If this is set, only partitions that start on this weekday in `zone` count.
     weekday: int | None
     zone: tzinfo
-    # How many decisions back to look for them.
+    # The number of earlier decisions to search.
     reach: int
 
 
 @dataclass(frozen=True)
 class LastSuccess:
-    """Asks dagcue's own decisions; answered by `(at, partition key)`, or None."""
+    """A read of the rule's last successful decision. The answer is `(at, partition key)`, or None."""
 
     rule: str
 
 
 @dataclass(frozen=True)
 class CheckInput:
-    """A waiting decision, with all about it that needs no read."""
+    """A waiting decision, and everything about it that is known without a read."""
 
     decision: Decision
     rule: Rule
     version: int
     expires_at: datetime
-    # Fixed when the check begins, so that a time-out is judged only on reads made after it.
+    # This is fixed when the check begins, so that a decision expires only on reads made after its time-out.
     timed_out: bool = False
     paused: bool = False
     grant_error: str | None = None
-    # A backtest looks at the past, where everything has stopped changing.
+    # Whether `stable_for` passes at once. A backtest sets this, because past values have stopped changing.
     settled: bool = False
-    # If given, sources are replayed from these and never read.
+    # Recorded values, by the digest of their read. If these are given, no source is read.
     recorded: Mapping[str, Observation] | None = None
 
 
 class Unanswered(Exception):
-    """The reads that a condition needs are in `Judge.needs`."""
+    """A condition needs reads that have no answer yet. They are listed in `Evaluator.needs`."""
 
 
 class Evaluator:
-    def __init__(self, case: CheckInput, answers: Answers, now: datetime) -> None:
-        self._case, self._rule, self._answers, self._now = case, case.rule, answers, now
-        self._previous = {each.name: each for each in flatten(case.decision.evidence)}
-        self._found: dict[str, Evidence] = {}
-        self._stuck: set[str] = set()
+    """Evaluates conditions on demand for one check, each at most once, and keeps their evidence."""
+
+    def __init__(self, check: CheckInput, answers: Answers, now: datetime) -> None:
+        self._check, self._rule, self._answers, self._now = check, check.rule, answers, now
+        self._previous = {each.name: each for each in flatten(check.decision.evidence)}
+        self._evaluated: dict[str, Evidence] = {}
+        self._unanswered: set[str] = set()
+        # The reads that have no answer yet. The dict serves as an ordered set.
         self.needs: dict[Hashable, None] = {}
+        # The conditions that have been waived. `decide` sets this, and expressions see it as `missing`.
         self.missing: tuple[str, ...] = ()
-        # By event condition, when its newest event was received.
+        # When the newest event of each event condition was received.
         self.arrivals: dict[str, datetime] = {}
 
-    def weigh(self, conditions: Iterable[Condition]) -> list[Evidence]:
-        """Raises Unanswered only after all have asked, so that their reads are made together."""
+    def evaluate(self, conditions: Iterable[Condition]) -> list[Evidence]:
+        """Returns the evidence for each condition, or raises Unanswered if any of them needs a read.
+
+        It raises only after it has tried them all, so that their reads can be made in one batch.
+        """
         found, complete = [], True
         for condition in conditions:
             try:
-                found.append(self._evidence(condition))
+                found.append(self._evaluate_once(condition))
             except Unanswered:
-                self._stuck.add(condition.name)
+                self._unanswered.add(condition.name)
                 complete = False
         if not complete:
             raise Unanswered
         return found
 
     def all_evidence(self) -> tuple[Evidence, ...]:
+        """Returns the evidence to store for the rule. A condition that was not evaluated is pending."""
         return tuple(
-            self._stored(self._found.get(each.name) or pending_evidence(each))
+            self._trim_for_storage(self._evaluated.get(each.name) or pending_evidence(each))
             for each in self._rule.conditions
         )
 
     def scope(self) -> dict[str, Any]:
-        decision, zone = self._case.decision, self._rule.timeline.zone
+        """Returns the names that the rule's expressions can see, with the values found so far."""
+        decision, zone = self._check.decision, self._rule.timeline.zone
         scope: dict[str, Any] = {
             "partition": _partition_scope(decision.partition, zone),
             "params": {name: param.value for name, param in self._rule.params.items()},
@@ -111,77 +120,99 @@ class Evaluator:
             at, key = self._answer(LastSuccess(self._rule.name)) or (None, None)
             scope["last_success"] = {"at": at and format_instant(at), "partition": key}
         for name, condition in self._rule.named.items():
-            seen = self._found.get(name) or Evidence(name)
+            seen = self._evaluated.get(name) or Evidence(name)
             empty: dict[str, Any] = {extra: None if extra == "data" else [] for extra in condition.extras}
             scope[name] = {"value": seen.value, "met": seen.verdict is Verdict.MET, **empty, **seen.extras}
         return scope
 
     def _answer(self, read: Hashable) -> Any:
+        """Returns the answer to a read, or notes that it is needed and raises Unanswered."""
         if read not in self._answers:
             self.needs[read] = None
             raise Unanswered
         return self._answers[read]
 
-    def _evidence(self, condition: Condition) -> Evidence:
-        if condition.name in self._stuck:
+    def _evaluate_once(self, condition: Condition) -> Evidence:
+        if condition.name in self._unanswered:
             raise Unanswered
-        if condition.name not in self._found:
-            self._found[condition.name] = self._judge(condition)
-        return self._found[condition.name]
+        if condition.name not in self._evaluated:
+            self._evaluated[condition.name] = self._evaluate_one(condition)
+        return self._evaluated[condition.name]
 
-    def _judge(self, condition: Condition) -> Evidence:
-        if self._case.decision.forced and condition.polled:
+    def _evaluate_one(self, condition: Condition) -> Evidence:
+        # A forced decision reads no source, so it uses the values that were last read.
+        if self._check.decision.forced and condition.polled:
             return self._previous.get(condition.name) or pending_evidence(condition)
-        members = tuple(self.weigh(condition.members))
-        for each in self.weigh(self._rule.inputs[condition.name]):
+        members = tuple(self.evaluate(condition.members))
+        for each in self.evaluate(self._rule.inputs[condition.name]):
             if each.verdict is Verdict.UNKNOWN:
                 return self._unknown(condition, f"depends on {each.name}, which is unknown", members)
         try:
-            tests = Thresholds.of(condition, self.scope())
+            thresholds = Thresholds.of(condition, self.scope())
             if isinstance(condition, Group):
-                return self._group(condition, members, tests)
-            return self._single(condition, tests)
+                return self._evaluate_group(condition, members, thresholds)
+            return self._evaluate_single(condition, thresholds)
         except (ExpressionError, PartitionError) as error:
             return self._unknown(condition, str(error), members)
 
     def _unknown(self, condition: Condition, cause: str, members: tuple[Evidence, ...] = ()) -> Evidence:
+        """Builds unknown evidence. It keeps the progress of `stable_for`, which an outage must not reset."""
         before = self._previous.get(condition.name) or Evidence(condition.name)
         unknown = Evidence(condition.name, Verdict.UNKNOWN, None, cause, self._now, members=members)
         return replace(unknown, steady_value=before.steady_value, steady_since=before.steady_since)
 
-    def _group(self, group: Group, members: tuple[Evidence, ...], tests: Thresholds) -> Evidence:
+    def _evaluate_group(
+        self, group: Group, members: tuple[Evidence, ...], thresholds: Thresholds
+    ) -> Evidence:
+        """Counts the members that are met. The group is unknown only if unknown members could change it."""
         met = sum(each.verdict is Verdict.MET for each in members)
         unknown = sum(each.verdict is Verdict.UNKNOWN for each in members)
         outcomes = {
-            count >= group.at_least and (not group.has_test or tests.shortfall(count) is None)
+            count >= group.at_least and (not group.has_test or thresholds.shortfall(count) is None)
             for count in range(met, met + unknown + 1)
         }
-        verdict = Verdict.UNKNOWN if len(outcomes) > 1 else Verdict.MET if True in outcomes else Verdict.UNMET
+        # `outcomes` has both True and False if the unknown members could decide it either way.
+        if outcomes == {True}:
+            verdict = Verdict.MET
+        elif outcomes == {False}:
+            verdict = Verdict.UNMET
+        else:
+            verdict = Verdict.UNKNOWN
         detail = f"{met} of {len(members)} met"
         if verdict is not Verdict.MET:
-            lack = f"needs {group.at_least}" if met < group.at_least else tests.shortfall(met) or "may change"
+            if met < group.at_least:
+                shortfall = f"needs {group.at_least}"
+            else:
+                shortfall = thresholds.shortfall(met) or "but an unknown member could change the verdict"
             others = (f"{each.name}: {each.detail}" for each in members if each.verdict is not Verdict.MET)
-            detail += f", {lack} ({join_names(others, 4) or 'all are met'})"
+            detail += f", {shortfall} ({join_names(others, 4) or 'all are met'})"
         settling = [each.settles_at for each in members if each.settles_at and verdict is Verdict.UNMET]
         evidence = Evidence(group.name, verdict, met, detail, self._now, members=members)
         return replace(evidence, min=group.at_least, settles_at=min(settling, default=None))
 
-    def _single(self, condition: Condition, tests: Thresholds) -> Evidence:
-        observed, readings = self._observe(condition, tests.scope)
+    def _evaluate_single(self, condition: Condition, thresholds: Thresholds) -> Evidence:
+        """Observes the value of a condition that is not a group, and applies its tests."""
+        observed, readings = self._observe(condition, thresholds.scope)
         for key, each in observed.items():
             if isinstance(each, Unreadable):
                 return self._unknown(condition, f"{key}: {each.cause}" if condition.each else each.cause)
         parts = {key: each for key, each in observed.items() if isinstance(each, Observation)}
-        whole, passed, detail = tests.of_parts(parts) if condition.each else tests.of_one(*parts.values())
+        whole, passed, detail = (
+            thresholds.of_parts(parts) if condition.each else thresholds.of_one(*parts.values())
+        )
         if whole.changed_at:
             self.arrivals[condition.name] = whole.changed_at
         if passed and condition.usual:
-            passed, words = compare_with_usual(condition.usual, whole.value, self._earlier(condition))
-            detail += f", {words}"
+            passed, comparison = compare_with_usual(
+                condition.usual, whole.value, self._earlier_values(condition)
+            )
+            detail += f", {comparison}"
         verdict = Verdict.MET if passed else Verdict.UNMET
         wanted = self._rule.wanted[condition.name]
         extras = {name: value for name, value in whole.extras.items() if name in wanted}
-        evidence = Evidence(condition.name, verdict, whole.value, detail, self._now, tests.min, tests.max)
+        evidence = Evidence(
+            condition.name, verdict, whole.value, detail, self._now, thresholds.min, thresholds.max
+        )
         evidence = replace(
             evidence,
             extras=extras,
@@ -189,34 +220,40 @@ class Evaluator:
             readings=readings,
             settles_at=None if passed else whole.look_again_at,
         )
-        return self._steadied(condition, evidence, whole.changed_at)
+        return self._apply_stable_for(condition, evidence, whole.changed_at)
 
     def _observe(
         self, condition: Condition, scope: Mapping[str, Any]
     ) -> tuple[dict[str, Observation | Unreadable], dict[str, Any]]:
-        looks = self._looks(condition, scope)
-        reads = [condition.ask(look) for look in looks]
-        recorded = self._case.recorded if condition.polled else None
+        """Returns what the condition sees in each of its partitions, and the values to record.
+
+        The first is by partition key. The second is by the digest of each source read, which is how a
+        backtest finds the value again.
+        """
+        contexts = self._read_contexts(condition, scope)
+        reads = [condition.ask(context) for context in contexts]
+        recorded = self._check.recorded if condition.polled else None
         if recorded is None:
-            lacking = [read for read in reads if read is not None and read not in self._answers]
-            if lacking:
-                self.needs.update(dict.fromkeys(lacking))
+            unanswered = [read for read in reads if read is not None and read not in self._answers]
+            if unanswered:
+                self.needs.update(dict.fromkeys(unanswered))
                 raise Unanswered
         observed, readings = {}, {}
-        for look, read in zip(looks, reads, strict=True):
+        for context, read in zip(contexts, reads, strict=True):
             name = digest(read, condition.measure()) if condition.polled else ""
             if recorded is not None:
                 seen = recorded.get(name) or Unreadable("no value was recorded")
             else:
                 answer = self._answers.get(read)
-                seen = answer if isinstance(answer, Unreadable) else condition.observe(answer, look)
-            observed[look.partition.key] = seen
+                seen = answer if isinstance(answer, Unreadable) else condition.observe(answer, context)
+            observed[context.partition.key] = seen
             if name and isinstance(seen, Observation):
                 readings[name] = seen.value
         return observed, readings
 
-    def _looks(self, condition: Condition, scope: Mapping[str, Any]) -> list[ReadContext]:
-        decision, whole = self._case.decision, self._rule.timeline
+    def _read_contexts(self, condition: Condition, scope: Mapping[str, Any]) -> list[ReadContext]:
+        """Returns a context for each partition that the condition reads, given its `shift` and `each`."""
+        decision, whole = self._check.decision, self._rule.timeline
         return [
             ReadContext(
                 self._rule.name,
@@ -233,9 +270,10 @@ class Evaluator:
             for part in condition.parts(whole, decision.partition)
         ]
 
-    def _earlier(self, condition: Condition) -> Any:
+    def _earlier_values(self, condition: Condition) -> Any:
+        """Returns the values that `usual` compares with."""
         assert condition.usual is not None
-        before, zone = self._case.decision.sequence_at, self._rule.timeline.zone
+        before, zone = self._check.decision.sequence_at, self._rule.timeline.zone
         weekday = before.astimezone(zone).weekday() if condition.usual.same_weekday else None
         reach = usual_reach(condition.usual, self._rule.timeline.grain)
         read = EarlierValues(
@@ -243,16 +281,21 @@ class Evaluator:
         )
         return self._answer(read)
 
-    def _steadied(self, condition: Condition, evidence: Evidence, changed_at: datetime | None) -> Evidence:
-        if condition.stable_for is None or self._case.settled:
+    def _apply_stable_for(
+        self, condition: Condition, evidence: Evidence, changed_at: datetime | None
+    ) -> Evidence:
+        """Makes the evidence unmet until its value has stayed the same for `stable_for`."""
+        if condition.stable_for is None or self._check.settled:
             return evidence
         before = self._previous.get(condition.name)
-        unchanged = before is not None and before.steady_value == evidence.value
-        since = (before and unchanged and before.steady_since) or changed_at or self._now
+        if before and before.steady_since and before.steady_value == evidence.value:
+            since = before.steady_since
+        else:
+            since = changed_at or self._now
         evidence = replace(evidence, steady_value=evidence.value, steady_since=since)
-        # Once time is up, a guard judges whatever has arrived.
-        last_word = self._case.timed_out and condition.is_guard and self._rule.wait.on_timeout == "launch"
-        if since + condition.stable_for <= self._now or last_word:
+        # With `on_timeout: launch`, a guard stops waiting at the time-out and judges the value that it has.
+        out_of_time = self._check.timed_out and condition.is_guard and self._rule.wait.on_timeout == "launch"
+        if since + condition.stable_for <= self._now or out_of_time:
             return evidence
         detail = (
             f"{evidence.detail}; waiting until it has not changed for {format_duration(condition.stable_for)}"
@@ -261,16 +304,17 @@ class Evaluator:
             evidence, verdict=Verdict.UNMET, detail=detail, settles_at=since + condition.stable_for
         )
 
-    def _stored(self, evidence: Evidence) -> Evidence:
-        """Without the extras that can be read again for nothing, or that no conf could hold."""
+    def _trim_for_storage(self, evidence: Evidence) -> Evidence:
+        """Drops the extras that can be read again from dagcue's database, or that no conf could hold."""
         keep = self._rule.named[evidence.name].polled and len(compact(evidence.extras)) <= MAX_CONF_BYTES
         if (keep or not evidence.extras) and not evidence.members:
             return evidence
-        members = tuple(map(self._stored, evidence.members))
+        members = tuple(map(self._trim_for_storage, evidence.members))
         return replace(evidence, extras=evidence.extras if keep else {}, members=members)
 
 
 def pending_evidence(condition: Condition) -> Evidence:
+    """Returns the evidence of a condition that has not been read yet."""
     return Evidence(condition.name, members=tuple(map(pending_evidence, condition.members)))
 
 

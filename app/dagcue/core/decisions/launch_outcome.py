@@ -1,4 +1,4 @@
-"""What the outcome of a send means for its decision. The run id makes a repeat safe; this makes it final."""
+"""Applies the outcome of a send to its decision. A send can safely be repeated, as its run id is fixed."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -13,37 +13,41 @@ from dagcue.core.states import Reason, State
 from dagcue.core.time.instant import format_instant
 
 LONGEST_RETRY = timedelta(seconds=30)
-# No POST is still on its way after this long, so a run that is absent then was never made.
-QUIET = timedelta(minutes=15)
+# A POST is assumed not to arrive later than this. If the run is still absent then, it was never created.
+MAX_POST_IN_FLIGHT = timedelta(minutes=15)
 
 
 @dataclass(frozen=True)
 class Send:
-    """A claim to get one decision's run into Airflow."""
+    """One try at creating a decision's run in Airflow."""
 
     decision: Decision
     launch: Launch
     # Whether an earlier POST may have arrived.
     repeat: bool
-    # For a repeat: look for the run, but do not POST.
+    # If a repeat has a hold, the sender looks for the run but does not POST.
     hold: Hold | None = None
 
 
 @dataclass(frozen=True)
 class SendResult:
-    """A refusal here has been checked against the run id wherever the run could exist in spite of it."""
+    """The outcome of a send, and when Airflow was asked.
+
+    If the run could exist in spite of a refusal, the sender has already looked its run id up.
+    """
 
     outcome: Run | Conflict | Absent | Broken | Rejected | Unavailable | Hold
     at: datetime
 
 
-def apply_send_result(decision: Decision, send: Send, sent: SendResult, now: datetime) -> Decision:
+def apply_send_result(decision: Decision, send: Send, result: SendResult, now: datetime) -> Decision:
+    """Returns the decision after a send: following its run, failed, or still ready for another try."""
     run = decision.planned_run
-    match outcome := sent.outcome:
+    match outcome := result.outcome:
         case Run():
-            return apply_run(decision, outcome, send.launch, sent.at, now)
+            return apply_run(decision, outcome, send.launch, result.at, now)
         case Hold():
-            return _withheld(decision, outcome, now)
+            return _hold_repeat(decision, outcome, now)
         case Rejected():
             return decision.move_to(
                 State.FAILED, Reason.LAUNCH_REJECTED, f"Airflow refused: {outcome.detail}", now
@@ -55,28 +59,35 @@ def apply_send_result(decision: Decision, send: Send, sent: SendResult, now: dat
             )
             return decision.move_to(State.FAILED, Reason.LOGICAL_DATE_TAKEN, message, now)
         case Conflict():
-            # Airflow 2 gives a run with no logical date the present moment, and two can get the same.
-            return _again(decision, send, Reason.LAUNCHING, decision.message, now)
+            # Airflow 2 dates a run that has no logical date with the current time, so two can collide.
+            return _retry_later(decision, send, Reason.LAUNCHING, decision.message, now)
         case Unavailable():
-            return _again(decision, send, Reason.AIRFLOW_UNAVAILABLE, outcome.cause, now, outcome.reached)
+            return _retry_later(
+                decision, send, Reason.AIRFLOW_UNAVAILABLE, outcome.cause, now, outcome.reached
+            )
         case _:
             message = f"Airflow cannot run {run.dag}: {outcome.detail}"
-            return _again(decision, send, Reason.DAG_UNAVAILABLE, message, now)
+            return _retry_later(decision, send, Reason.DAG_UNAVAILABLE, message, now)
 
 
-def _again(
+def _retry_later(
     decision: Decision, send: Send, reason: Reason, message: str, now: datetime, reached: bool = False
 ) -> Decision:
+    """Keeps the decision ready and backs off. `reached` says whether the POST may have had an effect."""
     delay = backoff(decision.failures + 1, LONGEST_RETRY)
     held = decision.move_to(State.READY, reason, message, now).admit_at(now + delay)
     held = held.but(failures=decision.failures + 1)
-    # A first POST that surely did nothing leaves the decision free to be cancelled.
+    # If the only POST certainly did nothing, the decision gives up its slot and can be cancelled again.
     return held if send.repeat or reached else held.with_run(sent_at=None)
 
 
-def _withheld(decision: Decision, hold: Hold, now: datetime) -> Decision:
+def _hold_repeat(decision: Decision, hold: Hold, now: datetime) -> Decision:
+    """Handles a repeat that found no run and was not allowed to POST.
+
+    The decision counts as being sent until the earlier POST can no longer arrive.
+    """
     held = decision.move_to(State.READY, hold.reason, hold.message, now)
     sent_at = decision.planned_run.sent_at
-    if sent_at and now - sent_at > QUIET:
+    if sent_at and now - sent_at > MAX_POST_IN_FLIGHT:
         return held.with_run(sent_at=None).admit_at(now)
     return held.admit_at(now + LONGEST_RETRY)

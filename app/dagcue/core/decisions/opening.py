@@ -1,4 +1,4 @@
-"""New decisions: a partition's first, its later attempts, and what late input does to a decided one."""
+"""Opens a partition's first decision and its later attempts, withdraws them, and applies late input."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -15,7 +15,7 @@ from dagcue.core.time.partition import Partition
 
 @dataclass(frozen=True)
 class Opening:
-    """A rule as it stands at the moment when decisions are opened for it."""
+    """Builds new decisions for a rule as it is at one moment."""
 
     rule: Rule
     version: int
@@ -30,6 +30,7 @@ class Opening:
     def first(
         self, partition: Partition, by: OpenedBy, why: str, tick_at: datetime | None = None
     ) -> Decision:
+        """Builds a partition's first attempt, due to be checked now. `why` starts its history."""
         return Decision(
             rule=self.rule.name,
             team=self.team,
@@ -46,11 +47,12 @@ class Opening:
         ).check_at(self.now)
 
     def missed(self, partition: Partition, why: str, tick_at: datetime) -> Decision:
+        """Builds the skipped decision that records a tick which `catch_up` passed over."""
         opened = replace(self.first(partition, OpenedBy.SCHEDULE, why, tick_at), history=())
         return opened.move_to(State.SKIPPED, Reason.MISSED, why, self.now)
 
     def owed_attempt(self, ended: Decision) -> tuple[Decision, Decision]:
-        """`next_attempt`, for the attempt that an ended one owes."""
+        """Calls `next_attempt` for the automatic retry or the correction that an ended decision owes."""
         if ended.next_attempt_by is OpenedBy.RETRIES:
             return self.next_attempt(
                 ended, OpenedBy.RETRIES, f"Opened because attempt {ended.attempt} failed."
@@ -60,7 +62,7 @@ class Opening:
         )
 
     def next_attempt(self, ended: Decision, by: OpenedBy, why: str) -> tuple[Decision, Decision]:
-        """The ended attempt, no longer the latest, and the attempt that follows it."""
+        """Returns the ended attempt, marked as no longer the latest, and the new attempt after it."""
         following = replace(
             self.first(ended.partition, by, why, ended.tick_at),
             attempt=ended.attempt + 1,
@@ -68,7 +70,7 @@ class Opening:
             first_decided_at=ended.first_decided_at,
         )
         if by is OpenedBy.RETRIES:
-            # The same work again, so what people allowed for it still stands.
+            # An automatic retry repeats the same work, so approvals and a force still apply to it.
             following = replace(
                 following,
                 retries_used=ended.retries_used + 1,
@@ -81,19 +83,23 @@ class Opening:
 
 
 def withdraw(decision: Decision, reason: Reason, message: str, now: datetime) -> Decision:
-    """With nothing more to come of it. What Airflow has, or may have, is left as it is."""
-    settled = decision.owing_no_attempt()
+    """Cancels a decision that has not been sent, and drops any next attempt that it owes.
+
+    A run that Airflow has, or may have, is left alone.
+    """
+    withdrawn = decision.owing_no_attempt()
     if decision.state is State.WAITING or (decision.state is State.READY and not decision.sending):
-        return settled.move_to(State.CANCELLED, reason, message, now)
-    return (
-        settled.with_note(f"{message} No other attempt will follow.", now)
-        if decision.next_attempt_by
-        else settled
-    )
+        return withdrawn.move_to(State.CANCELLED, reason, message, now)
+    if decision.next_attempt_by:
+        return withdrawn.with_note(f"{message} No other attempt will follow.", now)
+    return withdrawn
 
 
-def apply_late_input(decision: Decision, rule: Rule, news: str, now: datetime) -> Decision:
-    """A decided attempt, after input that it did not see."""
+def apply_late_input(decision: Decision, rule: Rule, late_input: str, now: datetime) -> Decision:
+    """Applies the rule's `corrections` setting to input that came after the decision was made.
+
+    `late_input` names the input for the history. Further input of the same kind changes nothing.
+    """
     policy = rule.corrections
     if policy.action == "ignore" or decision.state is State.CANCELLED or decision.first_decided_at is None:
         return decision
@@ -106,9 +112,9 @@ def apply_late_input(decision: Decision, rule: Rule, news: str, now: datetime) -
         if decision.corrected_at:
             return decision
         return replace(decision, corrected_at=now).with_note(
-            f"Correction: {news} came after the decision.", now
+            f"Correction: {late_input} came after the decision.", now
         )
     if decision.next_attempt_by is OpenedBy.CORRECTION:
         return decision
-    note = f"Correction: {news} came after the decision. Another attempt will follow."
+    note = f"Correction: {late_input} came after the decision. Another attempt will follow."
     return decision.owing_attempt(OpenedBy.CORRECTION, now).with_note(note, now)

@@ -1,4 +1,4 @@
-"""What retention must leave alone, however short it is set."""
+"""Says which decisions retention may prune, and what it must keep however short it is set."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -11,12 +11,15 @@ from dagcue.core.time.partition import PartitionError
 
 
 def decision_horizon(retention: timedelta, now: datetime) -> datetime:
-    """A decision that ended before this is old: past the retention, and its run no longer followed."""
+    """Returns the time before which a decision must have ended to be pruned.
+
+    It is never so recent that the decision's run is still being followed.
+    """
     return now - max(retention, FOLLOW_FOR)
 
 
 def can_prune(decision: Decision, rule: Rule, horizon: datetime, now: datetime) -> bool:
-    """Whether it is old, and nothing but a person's act can come of it any more."""
+    """Says whether the decision is old, and nothing but a person can change it any more."""
     if decision.ended_at is None or decision.ended_at >= horizon or decision.next_attempt_by:
         return False
     if decision.history and decision.history[-1].at >= horizon:
@@ -26,7 +29,7 @@ def can_prune(decision: Decision, rule: Rule, horizon: datetime, now: datetime) 
 
 
 def may_still_open(rule: Rule, key: str, next_tick_at: datetime | None, horizon: datetime) -> bool:
-    """Whether a partition that has no decision may yet get one, with nobody asking for it."""
+    """Says whether a partition that has no decision may still get one automatically."""
     try:
         partition = rule.timeline.parse(key)
     except PartitionError:
@@ -44,9 +47,9 @@ def without_details(decision: Decision, rule: Rule) -> Decision:
 
 
 def _evidence_for_usual(decision: Decision, rule: Rule) -> tuple[Evidence, ...]:
-    """The numbers that `usual` compares with.
+    """Returns only the numbers that `usual` compares with.
 
-    They are kept for good, since a retry or a backfill may ask what was usual before any partition.
+    They are never pruned, because a retry or a backfill may ask what was usual before any partition.
     """
     compared = {name for name, condition in rule.named.items() if condition.usual and decision.latest}
     return tuple(

@@ -1,4 +1,4 @@
-"""What a run's state in Airflow means for its decision."""
+"""Applies the state of a run in Airflow to its decision."""
 
 from datetime import datetime, timedelta
 
@@ -8,11 +8,12 @@ from dagcue.core.rules.rule import Launch
 from dagcue.core.states import OpenedBy, Reason, State
 from dagcue.core.time.duration import format_duration
 
-# For so long after its end, a run that is cleared or marked in Airflow changes its decision.
+# For this long after a run ends, clearing or marking it in Airflow still changes its decision.
 FOLLOW_FOR = timedelta(days=3)
 
 
 def is_followed(decision: Decision, now: datetime) -> bool:
+    """Says whether a change to the decision's run in Airflow would still change the decision."""
     if decision.state is State.LAUNCHED or decision.sending:
         return True
     ran = decision.reason in (Reason.RUN_SUCCEEDED, Reason.RUN_FAILED)
@@ -20,6 +21,7 @@ def is_followed(decision: Decision, now: datetime) -> bool:
 
 
 def has_changed(decision: Decision, run: Run, now: datetime) -> bool:
+    """Says whether the run is followed, and differs from what the decision last recorded."""
     if not is_followed(decision, now):
         return False
     known = decision.planned_run
@@ -27,13 +29,13 @@ def has_changed(decision: Decision, run: Run, now: datetime) -> bool:
 
 
 def apply_run(decision: Decision, run: Run, launch: Launch, read_at: datetime, now: datetime) -> Decision:
-    """The decision once its run, as it stood at `read_at`, is taken into account."""
+    """Updates the decision from its run as read at `read_at`. Returns the same object if nothing is new."""
     known = decision.planned_run
-    # Two readers can finish out of order, and the older view must not undo the newer.
+    # Two readers can finish out of order, and the older reading must not overwrite the newer one.
     if not has_changed(decision, run, now) or (known.read_at and read_at < known.read_at):
         return decision
     cleared = decision.ended and run.state not in ("success", "failed")
-    seen = decision.but(failures=0).with_run(
+    updated = decision.but(failures=0).with_run(
         state=run.state,
         queued_at=run.queued_at or (now if cleared else known.queued_at or now),
         started_at=run.started_at,
@@ -43,35 +45,40 @@ def apply_run(decision: Decision, run: Run, launch: Launch, read_at: datetime, n
         cancelled_by=None if run.state == "success" else known.cancelled_by,
     )
     # A retry is only for a run that is still failed. A correction's rerun stays owed whatever the run does.
-    if seen.next_attempt_by is OpenedBy.RETRIES:
-        seen = seen.owing_no_attempt()
+    if updated.next_attempt_by is OpenedBy.RETRIES:
+        updated = updated.owing_no_attempt()
+    # The run was already past its queue when it was first seen. The history must still show the launch.
     if decision.state is State.READY and run.state != "queued":
-        seen = seen.move_to(State.LAUNCHED, Reason.RUN_QUEUED, f"Launched {run.dag}.", now)
+        updated = updated.move_to(State.LAUNCHED, Reason.RUN_QUEUED, f"Launched {run.dag}.", now)
     if run.state == "success":
-        return _ended(seen, State.SUCCEEDED, Reason.RUN_SUCCEEDED, f"{run.dag} succeeded.", now)
+        return _end(updated, State.SUCCEEDED, Reason.RUN_SUCCEEDED, f"{run.dag} succeeded.", now)
     if run.state == "failed":
-        return _failed(seen, launch, now)
-    lead = "The run was cleared in Airflow. " if cleared else ""
+        return _apply_failure(updated, launch, now)
+    prefix = "The run was cleared in Airflow. " if cleared else ""
     if run.state == "running":
-        return seen.move_to(State.LAUNCHED, Reason.RUN_RUNNING, f"{lead}{run.dag} is running.", now)
-    return seen.move_to(State.LAUNCHED, Reason.RUN_QUEUED, f"{lead}{run.dag} is queued in Airflow.", now)
+        return updated.move_to(State.LAUNCHED, Reason.RUN_RUNNING, f"{prefix}{run.dag} is running.", now)
+    return updated.move_to(State.LAUNCHED, Reason.RUN_QUEUED, f"{prefix}{run.dag} is queued in Airflow.", now)
 
 
-def _ended(seen: Decision, state: State, reason: Reason, message: str, now: datetime) -> Decision:
-    # `ended_at` is set even where the state stays, for a run cleared and finished between two reads.
-    return seen.move_to(state, reason, message, now).but(ended_at=now)
+def _end(updated: Decision, state: State, reason: Reason, message: str, now: datetime) -> Decision:
+    # Set `ended_at` even if the state stays the same, as when a run is cleared and ends between two polls.
+    return updated.move_to(state, reason, message, now).but(ended_at=now)
 
 
-def _failed(seen: Decision, launch: Launch, now: datetime) -> Decision:
-    run = seen.planned_run
+def _apply_failure(updated: Decision, launch: Launch, now: datetime) -> Decision:
+    """Ends the decision of a failed run: as cancelled if that was asked for, or as failed.
+
+    A retry is scheduled if the rule has one left and no other attempt is owed or has opened.
+    """
+    run = updated.planned_run
     if run.cancelled_by:
         message = f"Cancelled by {run.cancelled_by}; the run was stopped."
-        return seen.owing_no_attempt().move_to(State.CANCELLED, Reason.CANCELLED, message, now)
-    if seen.next_attempt_by or not seen.latest or seen.retries_used >= launch.retries:
-        return _ended(seen, State.FAILED, Reason.RUN_FAILED, f"{run.dag} failed.", now)
-    which = f"Retry {seen.retries_used + 1} of {launch.retries}"
+        return updated.owing_no_attempt().move_to(State.CANCELLED, Reason.CANCELLED, message, now)
+    if updated.next_attempt_by or not updated.latest or updated.retries_used >= launch.retries:
+        return _end(updated, State.FAILED, Reason.RUN_FAILED, f"{run.dag} failed.", now)
+    which = f"Retry {updated.retries_used + 1} of {launch.retries}"
     message = f"{run.dag} failed. {which} follows in {format_duration(launch.retry_delay)}."
-    failed = _ended(seen, State.FAILED, Reason.RUN_FAILED, message, now)
+    failed = _end(updated, State.FAILED, Reason.RUN_FAILED, message, now)
     return failed.owing_attempt(OpenedBy.RETRIES, now + launch.retry_delay)
 
 
@@ -81,17 +88,20 @@ def fail_as_deleted(decision: Decision, now: datetime) -> Decision:
 
 
 def fail_as_empty(decision: Decision, run: Run, now: datetime) -> Decision:
-    """For Airflow's `success` with no task, which is what a date before the tasks' start_date gives."""
+    """Fails a decision whose run Airflow reports as a success although it had no task.
+
+    Airflow does that when the logical date is before the `start_date` of the DAG's tasks.
+    """
     message = (
         f"Airflow ran no task of {run.dag}: the logical date is outside its tasks' start_date and end_date. "
         "Move the start_date back, then retry."
     )
-    seen = decision.with_run(state=run.state, ended_at=run.ended_at, read_at=now)
-    return seen.move_to(State.FAILED, Reason.BEFORE_START_DATE, message, now)
+    updated = decision.with_run(state=run.state, ended_at=run.ended_at, read_at=now)
+    return updated.move_to(State.FAILED, Reason.BEFORE_START_DATE, message, now)
 
 
 def apply_dag_pause(decision: Decision, dag_paused: bool, now: datetime) -> Decision:
-    """A queued run of a paused DAG says so, and stops counting against `max_queued`."""
+    """Records whether a queued run's DAG is paused. If so, the run stops counting against `max_queued`."""
     run = decision.planned_run
     if run.state != "queued" or dag_paused == (decision.reason is Reason.DAG_PAUSED):
         return decision

@@ -1,4 +1,4 @@
-"""What a decision will send to Airflow. It is worked out once, on becoming ready, and never changes."""
+"""Works out the run that a decision asks for. That is done once, when the decision becomes ready."""
 
 import re
 from collections.abc import Mapping
@@ -11,28 +11,32 @@ from dagcue.core.documents.read import compact, digest, storable
 from dagcue.core.errors import Invalid
 from dagcue.core.expressions.evaluate import ExpressionError
 from dagcue.core.rules.rule import Launch, Rule
-from dagcue.core.rules.run_settings import MAX_CONF_BYTES, TOO_MUCH_CONF, logical_date
+from dagcue.core.rules.run_settings import CONF_TOO_LARGE, MAX_CONF_BYTES, logical_date
 from dagcue.core.states import Reason, State
 
 RUN_PREFIX = "dagcue__"
 
-# Airflow allows 250 characters: this is what the prefix, the longest rule name and an attempt leave.
+# Airflow allows 250 characters in a run id. This many are left after the prefix, rule name and attempt.
 _LONGEST_KEY = 168
-_REFUSED = re.compile(r"[^A-Za-z0-9_.~:+-]|\.(?=\.)")
+_UNSAFE = re.compile(r"[^A-Za-z0-9_.~:+-]|\.(?=\.)")
 _HASHED = re.compile(r"~[0-9a-f]{20}\Z")
 
 
 def run_id(rule: str, key: str, attempt: int) -> str:
-    # A key that only looks hashed is hashed too, or it could take the id of the key that it imitates.
-    if len(key) > _LONGEST_KEY or _REFUSED.search(key) or _HASHED.search(key):
-        key = f"{_REFUSED.sub('_', key)[:100]}~{digest(key)}"
+    """Returns the run id of an attempt. A key that Airflow would refuse is cleaned up and given a hash."""
+    # A key that merely looks hashed is hashed too. Otherwise it could take the run id of another key.
+    if len(key) > _LONGEST_KEY or _UNSAFE.search(key) or _HASHED.search(key):
+        key = f"{_UNSAFE.sub('_', key)[:100]}~{digest(key)}"
     return f"{RUN_PREFIX}{rule}__{key}__{attempt}"
 
 
 def make_ready(decision: Decision, rule: Rule, scope: Mapping[str, Any], why: str, now: datetime) -> Decision:
-    """The decision once nothing is left to wait for."""
+    """Plans the run of a decision that has nothing left to wait for, and makes the decision ready.
+
+    It fails the decision if a template cannot be rendered, and skips it if the rule is in shadow.
+    """
     try:
-        dag, conf = _choose(rule.launch, scope)
+        dag, conf = _dag_and_conf(rule.launch, scope)
     except (ExpressionError, Invalid) as error:
         return decision.move_to(State.FAILED, Reason.TEMPLATE_ERROR, f"launch: {error}", now)
     if rule.shadow:
@@ -50,14 +54,16 @@ def make_ready(decision: Decision, rule: Rule, scope: Mapping[str, Any], why: st
     return ready.but(run=run, failures=0).admit_at(now)
 
 
-def _choose(launch: Launch, scope: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+def _dag_and_conf(launch: Launch, scope: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """Returns the DAG and the rendered conf, after applying the first branch whose `when` is true."""
     branch = next((branch for branch in launch.branches if branch.when.evaluate(scope)), None)
     conf: dict[str, Any] = {}
     for template in filter(None, (launch.conf, branch.conf if branch else None)):
         conf |= template.render(scope)
     if len(compact(storable(conf)).encode()) > MAX_CONF_BYTES:
-        raise ExpressionError(TOO_MUCH_CONF)
-    return (branch and branch.dag) or launch.dag, conf
+        raise ExpressionError(CONF_TOO_LARGE)
+    dag = branch.dag if branch and branch.dag else launch.dag
+    return dag, conf
 
 
 def run_request(decision: Decision) -> RunRequest:

@@ -1,4 +1,4 @@
-"""Whether it was an event that made a decision ready, and when that event came."""
+"""Finds the event that made a decision ready, for the metric of the time from event to launch."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -11,10 +11,11 @@ from dagcue.core.states import OpenedBy, Reason
 def triggering_event_time(
     before: Decision, after: Decision, arrivals: Mapping[str, datetime]
 ) -> datetime | None:
-    """Takes a decision before and after the check that lets it go.
+    """Returns when the event that made the decision ready was received.
 
-    `arrivals` has, by event condition, when its newest event was received. The answer is None where the
-    last thing waited for was something else: a tick, a source, a person, an edit or `stable_for`.
+    `before` and `after` are the decision before and after the check that made it ready. `arrivals` says when
+    the newest event of each event condition was received. The result is None if the last thing waited for was
+    something else: a tick, a source, a person, an edit or `stable_for`.
     """
     if after.forced or after.missing or before.reason is Reason.RULE_PAUSED:
         return None
@@ -25,6 +26,7 @@ def triggering_event_time(
         settling = any(seen.settles_at for seen in earlier.values())
         met = set() if settling or before.rule_version != after.rule_version else met & unmet
     newest = max((at for name, at in arrivals.items() if name in met), default=None)
+    # On a first check, an event from before the opening counts only if it is what opened the decision.
     if newest and not earlier and before.opened_by is not OpenedBy.EVENT and newest < before.opened_at:
         return None
     return newest

@@ -1,4 +1,4 @@
-"""The fields of `notify` and `deadlines`."""
+"""The schemas of a rule's `notify` and `deadlines`."""
 
 import re
 import unicodedata
@@ -13,15 +13,15 @@ from dagcue.core.notify import NEED_A_PERSON, TASK_KINDS, AlertKind, Notify
 from dagcue.core.rules.deadline import Deadline, Origin
 
 _YEAR = timedelta(days=366)
-_CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?")
+_TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?")
 
 
-def _channels(description: str, **options: Any) -> fields.Many:
+def _channels_field(description: str, **options: Any) -> fields.Many:
     return fields.Many(description, fields.text("A channel's name.", longest=63), most=20, **options)
 
 
-def _clock(value: Any) -> time:
-    if not (parts := _CLOCK.fullmatch(unicodedata.normalize("NFKC", str(value)).strip())):
+def _parse_time_of_day(value: Any) -> time:
+    if not (parts := _TIME_OF_DAY.fullmatch(unicodedata.normalize("NFKC", str(value)).strip())):
         raise ValueError(
             f'{quoted(value)} is not a time of day. Write it in quotes, as in "09:00" or "17:30".'
         )
@@ -29,13 +29,16 @@ def _clock(value: Any) -> time:
 
 
 class NotifySchema(fields.Strict):
-    channels = _channels("Where to send them.", least=1, required=True)
+    channels = _channels_field("The channels to send the alerts to.", least=1, required=True)
     kinds = fields.Many(
-        "Default: those that need a person.", fields.choice("A kind of alert.", AlertKind), least=1, most=50
+        "The kinds of alert to send. Default: those that need a person.",
+        fields.choice("A kind of alert.", AlertKind),
+        least=1,
+        most=50,
     )
     tasks = fields.Parsed(
         "A glob on task ids, or a list of them, for the `task_` kinds. Default `*`.",
-        lambda value: _globs([value] if isinstance(value, str) else value),
+        lambda value: _parse_globs([value] if isinstance(value, str) else value),
         {"type": ["string", "array"], "items": {"type": "string"}},
     )
     message = fields.template_text("A template, sent in place of the default text.")
@@ -44,15 +47,15 @@ class NotifySchema(fields.Strict):
     def _build(self, data: dict[str, Any], **_: Any) -> Notify:
         if "tasks" in data and TASK_KINDS.isdisjoint(data.get("kinds", ())):
             raise ValidationError(
-                "This chooses tasks for the task kinds. Add one to kinds, such as task_failed.", "tasks"
+                "tasks applies only to task alerts. Add one to kinds, such as task_failed.", "tasks"
             )
         return Notify(kinds=frozenset(data.pop("kinds", NEED_A_PERSON)), **data)
 
 
-def _globs(value: Any) -> tuple[str, ...]:
-    listed = isinstance(value, list) and 0 < len(value) <= 20
+def _parse_globs(value: Any) -> tuple[str, ...]:
+    is_list = isinstance(value, list) and 0 < len(value) <= 20
     if not (
-        listed and all(isinstance(each, str) and re.fullmatch(r"[\w.*?-]{1,250}", each) for each in value)
+        is_list and all(isinstance(each, str) and re.fullmatch(r"[\w.*?-]{1,250}", each) for each in value)
     ):
         raise ValueError(
             "Must be a task id in which * and ? are wildcards, as in load_*, or a list of up to 20."
@@ -64,11 +67,13 @@ class DeadlineSchema(fields.Strict):
     name = fields.slug("Unique within the rule.", required=True)
     reach = fields.choice("What must have happened by then. Default `succeeded`.", ("launched", "succeeded"))
     at = fields.Parsed(
-        "The first such local time after the tick.", _clock, {"type": "string", "examples": ["09:00"]}
+        "The first such local time after the tick.",
+        _parse_time_of_day,
+        {"type": "string", "examples": ["09:00"]},
     )
     origin = fields.choice("What it counts from, in place of `at`.", list(Origin)[1:], data_key="from")
     after = fields.duration("Added to `at` or `from`. A negative one warns ahead.", least=-_YEAR)
-    channels = _channels("Told of a miss, beside those of `notify`.")
+    channels = _channels_field("The channels that get a miss, in addition to those of `notify`.")
 
     @post_load
     def _build(self, data: dict[str, Any], **_: Any) -> Deadline:
@@ -82,7 +87,7 @@ class DeadlineSchema(fields.Strict):
             raise ValidationError(f"Say how long it may take from being {origin}, as in after: 30m.", "after")
         if origin in (Origin.QUEUED, Origin.AVERAGE_RUNTIME) and deadline.reach == "launched":
             raise ValidationError(
-                f"{origin} counts from the run, so it has launched. Use succeeded.", "reach"
+                f"{origin} counts from a run that has already launched. Use succeeded.", "reach"
             )
         return deadline
 

@@ -1,4 +1,4 @@
-"""What is checked of a rule's `notify` and `deadlines` when it is saved."""
+"""Checks a rule's `notify` and `deadlines` when the rule is saved."""
 
 from collections.abc import Iterator
 
@@ -15,13 +15,15 @@ NO_CHANNEL = (
 
 
 def alert_errors(rule: Rule) -> Iterator[tuple[str, str]]:
-    # Not their extras, such as an event's `data`, which a decision does not keep.
+    """Yields the field and message of each error in the rule's messages and deadlines."""
+    # A message cannot see a condition's extras, such as an event's `data`, because decisions do not keep
+    # them.
     scope = dict.fromkeys(rule.named, ("value", "met"))
     for index, entry in enumerate(rule.notify):
-        for problem in unknown_name_errors(
+        for error in unknown_name_errors(
             entry.message, {**scope, **MESSAGE_SCOPE, "params": tuple(rule.params)}
         ):
-            yield f"notify.{index}.message", problem
+            yield f"notify.{index}.message", error
     for index, deadline in enumerate(rule.deadlines):
         path = f"deadlines.{index}"
         if any(each.name == deadline.name for each in rule.deadlines[:index]):
@@ -36,18 +38,22 @@ def alert_errors(rule: Rule) -> Iterator[tuple[str, str]]:
 
 
 def channel_errors(rule: Rule, catalog: Catalog) -> Iterator[tuple[str, str]]:
-    """Kept apart from `Rule.grant_errors`: losing a channel must not stop the rule's launches."""
+    """Yields the field and message for each channel that the rule's team may not use.
+
+    This is separate from `Rule.grant_errors`, because losing a channel must not stop the rule's launches.
+    """
     lists = {f"notify.{index}": each.channels for index, each in enumerate(rule.notify)}
     lists |= {f"deadlines.{index}": each.channels for index, each in enumerate(rule.deadlines)}
     for path, names in lists.items():
-        for place, name in enumerate(names):
-            use = Use(f"{path}.channels.{place}", "channel", name)
-            if objection := catalog.grant_error(rule.team, use):
-                yield use.field, objection
+        for position, name in enumerate(names):
+            use = Use(f"{path}.channels.{position}", "channel", name)
+            if error := catalog.grant_error(rule.team, use):
+                yield use.field, error
 
 
 def alert_warnings(rule: Rule, catalog: Catalog) -> Iterator[str]:
-    yield from dict.fromkeys(objection for _, objection in channel_errors(rule, catalog))
+    """Yields a warning for each way in which the rule's alerts would reach nobody."""
+    yield from dict.fromkeys(error for _, error in channel_errors(rule, catalog))
     kinds = requested_kinds((*catalog.team(rule.team).notify, *rule.notify))
     if not kinds and not any(each.channels for each in rule.deadlines):
         yield NO_CHANNEL

@@ -1,4 +1,4 @@
-"""A stored calendar as a document."""
+"""Converts between a stored calendar's document and a `Calendar`."""
 
 import json
 from datetime import date
@@ -21,12 +21,12 @@ def _dates(description: str) -> fields.Many:
 
 
 class CalendarSchema(fields.Strict):
-    name = fields.slug("What rules call it. It is taken from the address.")
+    name = fields.slug("The name that rules use. It is taken from the URL.")
     country = fields.text("Start from this country's working days, such as `CN`.")
     subdivision = fields.text("A state or province of that country, such as `NY`.")
     market = fields.text("Or start from a market's trading days, such as `NYSE`.")
-    working_days = _dates("Dates that are worked besides.")
-    holidays = _dates("Dates that are off besides.")
+    working_days = _dates("Extra working days.")
+    holidays = _dates("Extra days off.")
 
     @post_load
     def _build(self, data: dict[str, Any], **_: Any) -> Calendar:
@@ -43,6 +43,7 @@ def parse_calendar(document: Any) -> Calendar:
 
 @lru_cache(maxsize=256)
 def stored_calendar(text: str) -> Calendar:
+    """Parses a calendar's stored JSON. The cache is keyed by that text, so it cannot go stale."""
     return parse_calendar(json.loads(text))
 
 

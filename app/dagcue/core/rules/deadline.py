@@ -17,6 +17,8 @@ class Origin(StrEnum):
 
 @dataclass(frozen=True)
 class Deadline:
+    """One entry of a rule's `deadlines`."""
+
     name: str
     origin: Origin
     reach: str = "succeeded"
@@ -31,31 +33,31 @@ class Deadline:
 
 
 class TimerState(StrEnum):
-    # It has no time yet, or will have none.
+    # The deadline has no time yet, or will never have one.
     UNSET = "unset"
     PENDING = "pending"
     MET = "met"
     MISSED = "missed"
-    # Missed, and reached since.
+    # The deadline was missed, and its goal was reached afterwards.
     LATE = "late"
     EXCUSED = "excused"
 
 
 @dataclass(frozen=True)
 class Timer:
-    """One deadline of one partition, over all its attempts."""
+    """The state of one deadline for one partition, across all of the partition's attempts."""
 
     rule: str
     partition: str
     name: str
     reach: str
     origin: Origin
-    # The attempt that last moved it; 0 before any has opened.
+    # The attempt that last updated the timer, or 0 before any has opened.
     attempt: int
     state: TimerState = TimerState.UNSET
-    # The instant that `after` is added to, and the sum.
+    # The deadline is `at`, which is `since` plus the deadline's `after`.
     since: datetime | None = None
     at: datetime | None = None
-    # When a worker should look: `at`, unless the run had to be read first.
+    # When a worker should next check the timer. This is `at`, unless it was delayed to read the run first.
     due_at: datetime | None = None
     detail: str | None = None

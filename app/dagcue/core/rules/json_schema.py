@@ -1,4 +1,4 @@
-"""JSON Schema for the marshmallow schemas, for OpenAPI and for editors."""
+"""Generates JSON Schema from the marshmallow schemas, for the OpenAPI document and for editors."""
 
 import json
 from typing import Any
@@ -17,12 +17,14 @@ _CONDITIONS = "dagcue.core.conditions."
 
 
 def schema_name(schema: Any) -> str:
+    """Returns a schema's component name. That of a condition type ends in `Condition`."""
     kind = type(schema) if isinstance(schema, Schema) else schema
     name: str = kind.__name__.removesuffix("Schema")
     return f"{name}Condition" if kind.__module__.startswith(_CONDITIONS) and hasattr(kind, "builds") else name
 
 
-def _own_fields(self: OpenAPIConverter, field: Field[Any], **_: Any) -> dict[str, Any]:
+def _custom_field_schema(self: OpenAPIConverter, field: Field[Any], **_: Any) -> dict[str, Any]:
+    """Returns the extra JSON Schema keywords for dagcue's own field types."""
     if isinstance(field, ConditionField):
         return {"$ref": "#/components/schemas/Condition"}
     if isinstance(field, Named):
@@ -31,11 +33,11 @@ def _own_fields(self: OpenAPIConverter, field: Field[Any], **_: Any) -> dict[str
 
 
 def new_spec(title: str, version: str, **options: Any) -> APISpec:
-    """An OpenAPI 3.1 document that has the rule and each type of condition."""
+    """Creates an OpenAPI 3.1 document with the schemas of a rule and of each type of condition."""
     plugin = MarshmallowPlugin(schema_name)
     spec = APISpec(title, version, "3.1.0", [plugin], **options)
     assert plugin.converter is not None
-    plugin.converter.add_attribute_function(_own_fields)  # type: ignore[no-untyped-call]
+    plugin.converter.add_attribute_function(_custom_field_schema)  # type: ignore[no-untyped-call]
     types = {}
     for kind, schema in CONDITION_SCHEMAS.items():
         spec.components.schema(schema_name(schema), schema=schema)
@@ -51,11 +53,11 @@ def new_spec(title: str, version: str, **options: Any) -> APISpec:
 
 
 def rule_file_schema() -> dict[str, Any]:
-    """A schema that stands alone, for a document that is one rule or a list of them."""
+    """Returns a self-contained JSON Schema for a file that holds one rule or a list of rules."""
     components = new_spec("dagcue", "1").to_dict()["components"]["schemas"]
     defs = json.loads(json.dumps(components).replace("#/components/schemas/", "#/$defs/"))
     types = defs["Condition"].pop("discriminator")["mapping"]
-    # With oneOf, an editor would answer one misspelt field with the complaints of every type.
+    # With oneOf, an editor would report one misspelt field with the errors of every condition type.
     del defs["Condition"]["oneOf"]
     defs["Condition"] |= {
         "type": "object",

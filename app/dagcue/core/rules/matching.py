@@ -1,4 +1,4 @@
-"""Which partition of which rule an event, or an upstream outcome, is news for."""
+"""Works out which partitions of a rule an event or an upstream outcome is input for."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -21,29 +21,33 @@ from dagcue.core.time.partition import Grain, Partition, PartitionError
 from dagcue.core.time.timeline import Timeline
 
 MAX_VALUE_CHARACTERS = 4096
-# So that no sum can overflow.
+# The largest value that an event may add to a sum, so that no sum can overflow.
 MAX_SUMMAND = 1e80
-# A coarse upstream's outcome is news for at most this many of a finer rule's partitions.
+# The outcome of an upstream with coarser partitions feeds at most this many of a rule's partitions.
 MAX_FAN_OUT = 1000
 
 
 @dataclass(frozen=True)
 class Subscription:
-    """What a rule listens for, in the form that the router looks up."""
+    """A topic that a rule listens to, in the form that the router looks up."""
 
     kind: str
-    # For an event: its type or, for a glob, the text up to the last dot before the first wildcard.
-    # For a rule: its name. For a DAG: the Airflow, the DAG and the task, if any, joined by slashes.
+    # For an event, this is its type. For a glob, it is the text up to the last dot before the first wildcard.
+    # For a rule it is the rule's name, and for a DAG it is the result of `dag_topic`.
     topic: str
 
 
 @dataclass(frozen=True)
 class Match:
+    """An event that counts for one condition of a rule."""
+
     condition: str
     match_key: str
     # The partition of the decision that it feeds.
     feeds: Partition
+    # Whether the event opens that decision if it does not exist yet.
     opens: bool
+    # The event's value for `combine: latest`, its number for `combine: sum`, or why neither could be read.
     value: Any = None
     number: float | None = None
     error: str | None = None
@@ -51,6 +55,8 @@ class Match:
 
 @dataclass(frozen=True)
 class Miss:
+    """Why an event of the right type does not count for a condition."""
+
     why: str
 
 
@@ -58,7 +64,7 @@ def subscriptions(rule: Rule) -> set[Subscription]:
     found = set()
     for condition in rule.named.values():
         if isinstance(condition, Events):
-            found.add(Subscription("event", _stem(condition.event)))
+            found.add(Subscription("event", _glob_topic(condition.event)))
         elif isinstance(condition, UpstreamRule):
             found.add(Subscription("rule", condition.rule))
         elif isinstance(condition, Dag):
@@ -70,13 +76,13 @@ def dag_topic(airflow: str, dag: str, task: str | None) -> str:
     return f"{airflow}/{dag}/{task or ''}"
 
 
-def _stem(glob: str) -> str:
+def _glob_topic(glob: str) -> str:
     fixed = glob.replace("?", "*").partition("*")[0]
     return glob if fixed == glob else fixed[: fixed.rfind(".") + 1]
 
 
 def event_topics(event_type: str) -> list[str]:
-    """Every topic under which a rule for this type could be listed."""
+    """Returns every topic that a rule which listens for this type of event could be subscribed to."""
     return ["", *(event_type[: at + 1] for at, each in enumerate(event_type) if each == "."), event_type]
 
 
@@ -85,16 +91,17 @@ def event_globs(rule: Rule) -> set[str]:
 
 
 def matchers(rule: Rule) -> set[str]:
+    """Returns the matcher of each event condition. See `Events.matcher`."""
     return {
         each.matcher(rule.name, rule.timeline) for each in rule.named.values() if isinstance(each, Events)
     }
 
 
 def can_open(rule: Rule, condition: Condition) -> bool:
-    """Whether news for this condition opens a decision.
+    """Says whether input for this condition opens a decision.
 
-    A condition on another partition does so only where there is no other kind: yesterday's input would
-    else open today's decision, which could time out before today's input is due.
+    A condition with `shift` does so only if the rule listens for nothing without one. Otherwise yesterday's
+    input would open today's decision, which could time out before today's input is due.
     """
     if rule.timeline.schedule or not _listens(rule, condition):
         return False
@@ -108,7 +115,7 @@ def _listens(rule: Rule, condition: Condition) -> bool:
 
 
 def match_event(rule: Rule, event: Event) -> Iterator[Match | Miss]:
-    """One result for each condition of the rule that names the event's type."""
+    """Yields a match or a miss for each condition of the rule whose `event` fits the event's type."""
     for condition in rule.named.values():
         if isinstance(condition, Events) and fnmatchcase(event.type, condition.event):
             try:
@@ -124,14 +131,21 @@ def _match(rule: Rule, condition: Events, event: Event) -> Match | Miss:
     named = condition.partition.evaluate(scope) if condition.partition else event.partition
     if condition.partition and type(named) not in (str, int):
         return Miss(f"{condition.name}: {condition.partition.text} is {format_value(named)}, not a partition")
-    whole, part = _place(timeline, condition.timeline_of_parts(timeline), named, event)
-    where = match_key(condition.matcher(rule.name, timeline), part.key)
+    whole, part = _event_partitions(timeline, condition.timeline_of_parts(timeline), named, event)
+    key = match_key(condition.matcher(rule.name, timeline), part.key)
     feeds = timeline.shift(whole, -condition.shift)
-    return Match(condition.name, where, feeds, can_open(rule, condition), *_value(condition, event, scope))
+    return Match(
+        condition.name, key, feeds, can_open(rule, condition), *_event_value(condition, event, scope)
+    )
 
 
-def _place(timeline: Timeline, parts: Timeline, named: Any, event: Event) -> tuple[Partition, Partition]:
-    """The event's partition, and its part of that where the condition has `each`."""
+def _event_partitions(
+    timeline: Timeline, parts: Timeline, named: Any, event: Event
+) -> tuple[Partition, Partition]:
+    """Returns the event's partition and, for a condition with `each`, its part of that partition.
+
+    `named` is the partition that the event names, if any. Otherwise the event's time decides.
+    """
     if timeline.grain is Grain.KEY:
         key = timeline.parse(event.id if named is None else str(named))
         return key, key
@@ -142,11 +156,14 @@ def _place(timeline: Timeline, parts: Timeline, named: Any, event: Event) -> tup
     if parts is timeline:
         return whole, whole
     start, end = bounds(whole)
-    into = event.time - bounds(timeline.holding(event.time))[0]
-    return whole, parts.holding(min(start + into, end - MOMENT))
+    elapsed = event.time - bounds(timeline.holding(event.time))[0]
+    return whole, parts.holding(min(start + elapsed, end - MOMENT))
 
 
-def _value(condition: Events, event: Event, scope: dict[str, Any]) -> tuple[Any, float | None, str | None]:
+def _event_value(
+    condition: Events, event: Event, scope: dict[str, Any]
+) -> tuple[Any, float | None, str | None]:
+    """Returns the `value`, `number` and `error` of the event's match."""
     # An event whose value cannot be read still matches: leaving it out would make a sum too small.
     if condition.value is None:
         return None, None, None
@@ -179,7 +196,10 @@ def tally(read: Matches, found: Iterable[tuple[Event, Match]]) -> Tally:
 def partitions_fed_by_rule(
     timeline: Timeline, condition: UpstreamRule, upstream: Timeline, partition: Partition
 ) -> tuple[list[Partition], bool]:
-    """The partitions that an upstream rule's outcome is news for, and whether that is a single one."""
+    """Returns the partitions that an upstream rule's outcome is input for, and whether it feeds just one.
+
+    It feeds several when the upstream's partitions are coarser than the rule's.
+    """
     if timeline.grain is Grain.KEY or upstream.grain is Grain.KEY:
         return [timeline.parse(partition.key)], True
     start, end = span_in(timeline, upstream, partition)

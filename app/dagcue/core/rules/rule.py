@@ -1,4 +1,4 @@
-"""A rule, once it is past the schema."""
+"""A parsed rule and its parts, with the facts that are derived from them. docs/rules.md has the fields."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -81,11 +81,12 @@ class Rule:
 
     @cached_property
     def placed(self) -> Mapping[str, Condition]:
-        """Every condition by its field path, a group after its members."""
+        """Every condition by its field path. A group comes after its members."""
         return dict(_walk(self.conditions, "conditions"))
 
     @cached_property
     def named(self) -> Mapping[str, Condition]:
+        """Every condition by its name, including the members of groups."""
         return {condition.name: condition for condition in self.placed.values()}
 
     @cached_property
@@ -94,11 +95,13 @@ class Rule:
 
     @cached_property
     def timeout(self) -> timedelta:
+        """`wait.timeout`, or its default, which is longer for long partitions and for approvals."""
         slow = self.timeline.grain in _LONG_GRAINS or self.approvals
         return self.wait.timeout or timedelta(days=7 if slow else 1)
 
     @property
     def logical_date(self) -> str:
+        """`launch.logical_date`, or its default for the rule's grain."""
         defaults = {Grain.KEY: "none", Grain.HOUR: "start", Grain.TICK: "start"}
         return self.launch.logical_date or defaults.get(self.timeline.grain, "date")
 
@@ -111,6 +114,7 @@ class Rule:
         }
 
     def launch_formulas(self) -> dict[str, Formula]:
+        """Returns the expressions and templates under `launch`, by field path."""
         found: dict[str, Formula | None] = {"launch.conf": self.launch.conf}
         for index, branch in enumerate(self.launch.branches):
             found[f"launch.branches.{index}.when"] = branch.when
@@ -119,14 +123,14 @@ class Rule:
 
     @cached_property
     def paths(self) -> frozenset[tuple[str, ...]]:
-        """All that its expressions about a decision read."""
+        """The names that the rule's expressions about a decision read, such as `("rows", "value")`."""
         formulas = [each for condition in self.named.values() for each in condition.formulas().values()]
         every = [*filter(None, formulas), *self.launch_formulas().values()]
         return frozenset(path for formula in every for path in formula.paths)
 
     @cached_property
     def wanted(self) -> Mapping[str, frozenset[str]]:
-        """By condition, the extras that some expression reads. Only those are fetched and kept."""
+        """The extras of each condition that some expression reads. Only those are fetched and kept."""
         reads = {path[:2] for path in self.paths}
         return {
             name: frozenset(extra for extra in condition.extras if reads & {(name,), (name, extra)})
@@ -135,7 +139,7 @@ class Rule:
 
     @cached_property
     def inputs(self) -> Mapping[str, tuple[Condition, ...]]:
-        """By condition, the conditions that its expressions read."""
+        """For each condition, the other conditions that its expressions read."""
         return {name: self._inputs(condition) for name, condition in self.named.items()}
 
     def _inputs(self, condition: Condition) -> tuple[Condition, ...]:
@@ -144,7 +148,7 @@ class Rule:
 
     @cached_property
     def polled(self) -> frozenset[str]:
-        """The conditions that cannot be judged without reading a source."""
+        """The names of the conditions that need a source read, directly or through another condition."""
         names: set[str] = set()
         for name, condition in self.named.items():
             if condition.polled or any(each.name in names for each in self.inputs[name] + condition.members):
@@ -153,6 +157,7 @@ class Rule:
 
     @cached_property
     def uses(self) -> tuple[Use, ...]:
+        """Everything that the rule refers to and that its team may need a grant for."""
         own = [Use(path, "dag", dag) for path, dag in self.dags.items()]
         own.append(Use("launch.airflow", "airflow", self.launch.airflow))
         own += [Use(f"launch.not_while.{n}", "upstream", dag) for n, dag in enumerate(self.launch.not_while)]
@@ -161,10 +166,10 @@ class Rule:
         return tuple(own)
 
     def grant_errors(self, catalog: Catalog, team: str) -> Iterator[tuple[str, str]]:
-        """By field, what the team is not granted."""
+        """Yields the field and message for each thing that the rule uses and the team is not granted."""
         for use in self.uses:
-            if objection := catalog.grant_error(team, use):
-                yield use.field, objection
+            if error := catalog.grant_error(team, use):
+                yield use.field, error
 
 
 def _walk(conditions: Iterable[Condition], path: str) -> Iterator[tuple[str, Condition]]:

@@ -1,4 +1,4 @@
-"""The rule document: every field, and the step from a document to a `Rule`."""
+"""The schema of a rule document, and the parsing of a document into a `Rule`."""
 
 import json
 from collections.abc import Mapping
@@ -25,15 +25,15 @@ from dagcue.core.time.schedule import CATCH_UP, ON_HOLIDAY, Schedule, parse_cron
 from dagcue.core.time.timeline import Timeline
 
 MAX_RULE_BYTES = 128 * 1024
-# What the API adds to a rule. A write ignores them, so that what was read can be sent back.
+# The fields that the API adds to a rule. A write ignores them, so that what was read can be sent back.
 READ_ONLY = ("version", "paused", "summary", "next_tick_at", "warnings")
 
 _SECOND = timedelta(seconds=1)
-_WEEK = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
 class ScheduleSchema(fields.Strict):
-    cron = fields.text("Five fields, or `@daily` and its like.", parse_cron, longest=500, required=True)
+    cron = fields.text("Five fields, or a shortcut such as `@daily`.", parse_cron, longest=500, required=True)
     start = fields.text("No tick before this date or time, in the rule's zone.", numbers=True)
     end = fields.text("No tick after this date or time.", numbers=True)
     calendar = fields.text("A stored calendar, or a country or market such as `CN` or `NYSE`.")
@@ -46,7 +46,7 @@ class ScheduleSchema(fields.Strict):
 class PartitionSchema(fields.Strict):
     grain = fields.choice("What one run is for. Default `day`.", Grain)
     offset = fields.whole("From the tick to its partition: -1 is yesterday. Default 0.", -1000, 1000)
-    week_start = fields.choice("The first day of a week. Default `monday`.", _WEEK)
+    week_start = fields.choice("The first day of a week. Default `monday`.", _WEEKDAYS)
 
     @validates_schema
     def _week_start_is_for_weeks(self, data: dict[str, Any], **_: Any) -> None:
@@ -73,7 +73,8 @@ class ParamSchema(fields.Strict):
 class WaitSchema(fields.Strict):
     every = fields.duration("How often sources are read. Default `1m`.", least=_SECOND)
     timeout = fields.duration(
-        "From opening, paused time aside. Default `24h`; `7d` for a week or longer, or with an approval.",
+        "How long to wait from opening, not counting pauses. "
+        "Default `24h`; `7d` for partitions of a week or longer, or with an approval.",
         least=_SECOND,
     )
     on_timeout = fields.choice(
@@ -87,7 +88,7 @@ class WaitSchema(fields.Strict):
 
 class CorrectionsSchema(fields.Strict):
     action = fields.choice("What late or new input does. Default `alert`.", ("ignore", "alert", "rerun"))
-    window = fields.duration("For how long after attempt 1 was decided. Default `3d`.")
+    window = fields.duration("How long corrections count after attempt 1 was decided. Default `3d`.")
 
     @post_load
     def _build(self, data: dict[str, Any], **_: Any) -> Corrections:
@@ -108,18 +109,20 @@ class LaunchSchema(fields.Strict):
     dag = fields.airflow_id("The DAG to launch.", required=True)
     airflow = fields.text("Which Airflow. Default `default`.")
     conf = fields.template_mapping("The run's conf; its strings are templates. 64 KiB at most.")
-    branches = fields.Many("The first that holds applies.", fields.nested("A branch.", BranchSchema), most=20)
+    branches = fields.Many(
+        "The first branch whose `when` is true applies.", fields.nested("A branch.", BranchSchema), most=20
+    )
     logical_date = fields.choice(
         "The run's logical date. Default `date`; `start` for hours and ticks; `none` for keys.",
         ("date", "start", "tick", "previous_tick", "none"),
     )
     retries = fields.whole("New attempts after a failed run. Default 0.", 0, 100)
-    retry_delay = fields.duration("How long after the failure. Default `5m`.")
+    retry_delay = fields.duration("The delay from a failure to its retry. Default `5m`.")
     max_running = fields.whole("The most unfinished runs of this rule.", 1, 100_000)
     when_busy = fields.choice(
         "What a ready decision does at that limit or the DAG's. Default `queue`.", ("queue", "skip", "latest")
     )
-    order = fields.choice("`sequential`: not before the rule's earlier decisions.", ("any", "sequential"))
+    order = fields.choice("`sequential` waits for the rule's earlier decisions.", ("any", "sequential"))
     not_while = fields.Many(
         "Hold while one of these DAGs has an active run.", fields.text("A glob."), most=20
     )
@@ -150,7 +153,7 @@ class RuleSchema(fields.Strict):
     wait = fields.nested("How a decision waits.", WaitSchema)
     launch = fields.nested("What to launch, and what holds it back.", LaunchSchema, required=True)
     corrections = fields.nested("What input that comes after the decision does.", CorrectionsSchema)
-    notify = notify_field("Which alerts go to which channels, beside the team's own.")
+    notify = notify_field("Which alerts go to which channels, in addition to the team's own.")
     deadlines = fields.Many(
         "By when it must have launched or succeeded.", fields.nested("A deadline.", DeadlineSchema), most=10
     )
@@ -163,7 +166,7 @@ def _schema() -> RuleSchema:
 
 
 def writable(document: Any) -> dict[str, Any]:
-    """The document without what a write ignores."""
+    """Returns the document without its read-only fields. Raises Invalid if it is no mapping or too big."""
     if not isinstance(document, dict):
         raise Invalid({"_schema": "A rule is a mapping with at least a name and launch.dag."})
     kept = {key: value for key, value in document.items() if key not in READ_ONLY}
@@ -175,33 +178,36 @@ def writable(document: Any) -> dict[str, Any]:
 
 
 def calendar_name(document: Mapping[str, Any]) -> str | None:
-    """The name under which the document's calendar would be stored."""
+    """Returns the name under which the calendar that the document refers to would be stored."""
     schedule = document.get("schedule")
     name = schedule.get("calendar") if isinstance(schedule, dict) else None
     return name.strip().lower() if isinstance(name, str) else None
 
 
 def parse_rule(document: Mapping[str, Any], calendar: Calendar | None = None) -> Rule:
-    """`calendar` is the stored one that the document names, if there is one."""
+    """Parses a document into a rule, or raises Invalid. It does not run the checks in `validation`.
+
+    `calendar` is the stored calendar that the document names, if there is one.
+    """
     data = fields.load(_schema(), document)
     zone = data.pop("timezone", UTC)
     partition = data.pop("partition", {})
     grain = partition.get("grain", Grain.DAY)
-    schedule = _schedule(data.pop("schedule"), zone, grain, calendar) if "schedule" in data else None
-    week_start = _WEEK.index(partition.get("week_start", "monday"))
+    schedule = _build_schedule(data.pop("schedule"), zone, grain, calendar) if "schedule" in data else None
+    week_start = _WEEKDAYS.index(partition.get("week_start", "monday"))
     timeline = Timeline(zone, grain, partition.get("offset", 0), week_start, schedule)
     return Rule(timeline=timeline, **({"team": DEFAULT} | data))
 
 
 @lru_cache(maxsize=12_000)
 def stored_rule(document: str, calendar: str | None) -> Rule:
-    """Keyed by the stored text, so that no edit on any replica can leave the cache stale."""
+    """Parses a stored rule. The cache is keyed by the text, so no edit on any replica can make it stale."""
     return parse_rule(json.loads(document), stored_calendar(calendar) if calendar else None)
 
 
-def _schedule(data: dict[str, Any], zone: tzinfo, grain: Grain, stored: Calendar | None) -> Schedule:
-    for edge in {"start", "end"} & data.keys():
-        data[edge] = _edge(edge, data[edge], zone)
+def _build_schedule(data: dict[str, Any], zone: tzinfo, grain: Grain, stored: Calendar | None) -> Schedule:
+    for bound in {"start", "end"} & data.keys():
+        data[bound] = _parse_bound(bound, data[bound], zone)
     if name := data.get("calendar"):
         data["calendar"] = stored or builtin_calendar(name)
         if data["calendar"] is None:
@@ -211,8 +217,8 @@ def _schedule(data: dict[str, Any], zone: tzinfo, grain: Grain, stored: Calendar
     return Schedule(**data)
 
 
-def _edge(edge: str, text: str, zone: tzinfo) -> datetime:
+def _parse_bound(bound: str, text: str, zone: tzinfo) -> datetime:
     try:
-        return parse_instant(text, zone, end_of_day=edge == "end")
+        return parse_instant(text, zone, end_of_day=bound == "end")
     except ValueError as error:
-        raise Invalid({f"schedule.{edge}": str(error)}) from None
+        raise Invalid({f"schedule.{bound}": str(error)}) from None

@@ -11,6 +11,8 @@ from dagcue.core.rules.schema import stored_rule
 
 @dataclass(frozen=True)
 class StoredRule:
+    """A row of the rules table. `document` and `calendar` are JSON text, which `rule` parses."""
+
     id: int
     name: str
     team: str
@@ -21,8 +23,10 @@ class StoredRule:
     created_at: datetime
     deleted_at: datetime | None
     paused_at: datetime | None
+    # The total length of its finished pauses.
     paused_seconds: float
     next_tick_at: datetime | None
+    # While stored events are being matched against a new or edited rule, this is how far that has got.
     index_after: int | None
 
     @property
@@ -31,9 +35,10 @@ class StoredRule:
 
     @property
     def fields(self) -> dict[str, Any]:
+        """The document as a dict."""
         document: dict[str, Any] = json.loads(self.document)
         return document
 
     def paused_by(self, now: datetime) -> float:
-        """All the seconds that it has spent paused until then."""
+        """Returns the total seconds that the rule has spent paused up to `now`."""
         return self.paused_seconds + ((now - self.paused_at).total_seconds() if self.paused_at else 0)

@@ -1,4 +1,4 @@
-"""A rule in plain English."""
+"""Describes a rule in plain English."""
 
 from contextlib import suppress
 
@@ -15,22 +15,23 @@ from dagcue.core.time.summary import summarise
 
 
 def summary(rule: Rule) -> str:
+    """Returns a few sentences that say when the rule opens, what it waits for and what it launches."""
     steps = []
     for otherwise, verb in (("wait", "wait until"), ("skip", "skip unless"), ("fail", "fail unless")):
         chosen = [each for each in rule.conditions if each.otherwise == otherwise and not each.optional]
         if chosen:
             steps.append(f"{verb} {' and '.join(describe(each, rule) for each in chosen)}")
-    steps.append(f"{'then ' if steps else ''}launch {_target(rule.launch)}")
-    return " ".join([f"{summarise(rule.timeline)}: {'; '.join(steps)}.", *_afterthoughts(rule)])
+    steps.append(f"{'then ' if steps else ''}launch {_describe_dags(rule.launch)}")
+    return " ".join([f"{summarise(rule.timeline)}: {'; '.join(steps)}.", *_describe_options(rule)])
 
 
 def describe(condition: Condition, rule: Rule) -> str:
-    """What must be so for the condition to be met."""
+    """Returns a clause that says what must be true for the condition to be met."""
     if isinstance(condition, Group):
         members = "; ".join(describe(each, rule) for each in condition.of)
         return f"at least {condition.at_least} of these {len(condition.of)} hold ({members})"
     tests = [
-        f"is {words} {_amount(bound, rule)}"
+        f"is {words} {_describe_bound(bound, rule)}"
         for bound, words in ((condition.min, "at least"), (condition.max, "at most"))
         if bound
     ]
@@ -49,7 +50,8 @@ def describe(condition: Condition, rule: Rule) -> str:
     return words
 
 
-def _amount(bound: Template, rule: Rule) -> str:
+def _describe_bound(bound: Template, rule: Rule) -> str:
+    """Returns a bound's value if it depends only on params, or else its template."""
     with suppress(ExpressionError):
         return format_value(
             bound.render({"params": {name: each.value for name, each in rule.params.items()}})
@@ -57,12 +59,12 @@ def _amount(bound: Template, rule: Rule) -> str:
     return str(bound.source)
 
 
-def _target(launch: Launch) -> str:
+def _describe_dags(launch: Launch) -> str:
     others = [f"{branch.dag} if {branch.when.text}" for branch in launch.branches if branch.dag]
     return launch.dag + (f" (or {', or '.join(others)})" if others else "")
 
 
-def _deadline(deadline: Deadline) -> str:
+def _describe_deadline(deadline: Deadline) -> str:
     clock = str(deadline.at).removesuffix(":00")
     origin = {
         Origin.PARTITION_END: "the partition's end",
@@ -76,19 +78,20 @@ def _deadline(deadline: Deadline) -> str:
     return f"Alert if it has not {deadline.reach} {when} {origin}."
 
 
-def _afterthoughts(rule: Rule) -> list[str]:
+def _describe_options(rule: Rule) -> list[str]:
+    """Returns a sentence for the time-out, and for each other setting that changes what the rule does."""
     launch, timeout = rule.launch, format_duration(rule.timeout)
     waits = any(not each.optional for each in rule.conditions)
-    lenient = rule.wait.on_timeout == "launch"
+    launches_anyway = rule.wait.on_timeout == "launch"
     sentences = [
-        (waits and lenient, f"After {timeout}, go on with what has come."),
-        (waits and not lenient, f"Give up after {timeout}."),
+        (waits and launches_anyway, f"After {timeout}, go on with what has come."),
+        (waits and not launches_anyway, f"Give up after {timeout}."),
         (launch.max_running, f"At most {pluralise(launch.max_running or 0, 'run')} at a time."),
         (launch.order == "sequential", "Runs go in order."),
         (launch.not_while, f"Not while {' or '.join(launch.not_while)} is running."),
         (launch.retries, f"Retry a failed run up to {pluralise(launch.retries, 'time')}."),
         (rule.corrections.action == "rerun", "Run again when an input is corrected."),
-        *((True, _deadline(each)) for each in rule.deadlines),
+        *((True, _describe_deadline(each)) for each in rule.deadlines),
         (rule.shadow, "In shadow: nothing is really launched."),
     ]
     return [sentence for applies, sentence in sentences if applies]

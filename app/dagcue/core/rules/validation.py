@@ -1,4 +1,4 @@
-"""What is checked when a rule is saved, beyond the shape of each field."""
+"""Checks a rule when it is saved, beyond what the schema checks of each field."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
@@ -13,7 +13,7 @@ from dagcue.core.documents.read import compact
 from dagcue.core.errors import Invalid, suggest
 from dagcue.core.rules.alert_validation import alert_errors, channel_errors
 from dagcue.core.rules.rule import Rule
-from dagcue.core.rules.run_settings import MAX_CONF_BYTES, TOO_MUCH_CONF, logical_date
+from dagcue.core.rules.run_settings import CONF_TOO_LARGE, MAX_CONF_BYTES, logical_date
 from dagcue.core.time.alignment import is_finer
 from dagcue.core.time.duration import format_duration
 from dagcue.core.time.partition import Grain
@@ -23,7 +23,8 @@ from dagcue.core.time.validation import timeline_errors
 FieldErrors = Iterator[tuple[str, str]]
 Scope = Mapping[str, tuple[str, ...] | None]
 
-_AIRFLOW_WORDS = {
+# What to write in place of each of Airflow's template variables.
+_AIRFLOW_VARIABLES = {
     "ds": "partition.key",
     "logical_date": "partition.start",
     "execution_date": "partition.start",
@@ -33,50 +34,52 @@ _AIRFLOW_WORDS = {
 }
 
 
-def raise_if_any(problems: Iterable[tuple[str, str]]) -> None:
-    errors: dict[str, list[str]] = {}
-    for field, message in problems:
-        errors.setdefault(field, []).append(message)
-    if errors:
-        raise Invalid(errors)
+def raise_if_any(errors: Iterable[tuple[str, str]]) -> None:
+    """Raises Invalid with the messages grouped by field, if there are any."""
+    by_field: dict[str, list[str]] = {}
+    for field, message in errors:
+        by_field.setdefault(field, []).append(message)
+    if by_field:
+        raise Invalid(by_field)
 
 
 def rule_errors(rule: Rule, now: datetime) -> FieldErrors:
-    """What is wrong whichever dagcue the rule is saved to."""
+    """Yields the errors that depend only on the rule, and not on any settings or other rules."""
     if len(rule.placed) > MAX_CONDITIONS:
         yield "conditions", f"A rule may have {MAX_CONDITIONS} conditions at most, members included."
         return
-    timeline_problems = timeline_errors(rule.timeline, now)
-    yield from timeline_problems.items()
-    yield from _condition_problems(rule)
-    yield from _launch_problems(rule)
+    errors_in_timeline = timeline_errors(rule.timeline, now)
+    yield from errors_in_timeline.items()
+    yield from _condition_errors(rule)
+    yield from _launch_errors(rule)
     yield from alert_errors(rule)
-    if not timeline_problems and rule.launch.logical_date is None:
-        yield from _early_tick(rule, now)
+    if not errors_in_timeline and rule.launch.logical_date is None:
+        yield from _early_tick_errors(rule, now)
 
 
 def grant_errors(rule: Rule, catalog: Catalog) -> FieldErrors:
-    """What the operator's file does not allow."""
+    """Yields an error for each thing in the rule that the operator's settings do not allow."""
     yield from rule.grant_errors(catalog, rule.team)
     yield from channel_errors(rule, catalog)
-    slowest = min_every(rule, catalog)
-    if rule.wait.every < slowest:
-        yield "wait.every", f"Its sources may be read every {format_duration(slowest)} at the fastest."
+    shortest = min_every(rule, catalog)
+    if rule.wait.every < shortest:
+        yield "wait.every", f"Its sources may be read every {format_duration(shortest)} at the fastest."
 
 
 def min_every(rule: Rule, catalog: Catalog) -> timedelta:
+    """Returns the shortest `wait.every` that all of the rule's sources allow."""
     sources = (catalog.sources.get(use.name) for use in rule.uses if use.kind in ("sql", "files", "http"))
     return max((source.min_every for source in sources if source), default=timedelta(0))
 
 
 def upstream_errors(rule: Rule, find: Callable[[str], Rule | None], catalog: Catalog) -> FieldErrors:
-    """What is wrong with the rules that it waits on."""
+    """Yields the errors in the rule's `rule` conditions. `find` looks a rule up by name."""
     for path, condition in rule.placed.items():
-        if isinstance(condition, UpstreamRule) and (problem := _upstream(rule, condition, find, catalog)):
-            yield f"{path}.rule", problem
+        if isinstance(condition, UpstreamRule) and (error := _upstream_error(rule, condition, find, catalog)):
+            yield f"{path}.rule", error
 
 
-def _upstream(
+def _upstream_error(
     rule: Rule, condition: UpstreamRule, find: Callable[[str], Rule | None], catalog: Catalog
 ) -> str | None:
     if condition.rule == rule.name:
@@ -103,6 +106,7 @@ def _upstream(
 
 
 def _path_to(goal: str, start: Rule, find: Callable[[str], Rule | None]) -> list[str] | None:
+    """Returns a chain of rules that wait on each other from `start` to `goal`, or None if there is none."""
     paths, reached = [(start, [start.name])], {start.name}
     while paths:
         rule, path = paths.pop()
@@ -115,27 +119,28 @@ def _path_to(goal: str, start: Rule, find: Callable[[str], Rule | None]) -> list
     return None
 
 
-def _condition_problems(rule: Rule) -> FieldErrors:
+def _condition_errors(rule: Rule) -> FieldErrors:
+    """Yields the errors of each condition. Its expressions may read only the conditions above it."""
     scope = dict(_base_scope(rule))
     for path, condition in rule.placed.items():
         for field, message in condition.errors(rule.timeline):
             yield f"{path}.{field}", message
         for field, formula in condition.formulas().items():
             own: Scope = {"expect": {"value": None}, "value": {"body": None}}.get(field, {})
-            for message in _name_problems(formula, {**scope, **own}, rule):
+            for message in _name_errors(formula, {**scope, **own}, rule):
                 yield f"{path}.{field}", message
         if condition.name in scope:
             yield f"{path}.name", f"Two conditions are named '{condition.name}'. Rename one."
         scope[condition.name] = _attributes(condition)
 
 
-def _launch_problems(rule: Rule) -> FieldErrors:
+def _launch_errors(rule: Rule) -> FieldErrors:
     scope = {**_base_scope(rule), **{name: _attributes(each) for name, each in rule.named.items()}}
     for path, formula in rule.launch_formulas().items():
-        for message in _name_problems(formula, scope, rule):
+        for message in _name_errors(formula, scope, rule):
             yield path, message
     if rule.launch.conf and len(compact(rule.launch.conf.source).encode()) > MAX_CONF_BYTES:
-        yield "launch.conf", TOO_MUCH_CONF
+        yield "launch.conf", CONF_TOO_LARGE
     if rule.timeline.grain is Grain.KEY and rule.logical_date != "none":
         yield "launch.logical_date", "A key has no date. Use none, and pass what the DAG needs in conf."
     elif rule.logical_date in ("tick", "previous_tick") and rule.timeline.schedule is None:
@@ -150,7 +155,8 @@ def _attributes(condition: Condition) -> tuple[str, ...]:
     return "value", "met", *condition.extras
 
 
-def _name_problems(formula: Formula | None, scope: Scope, rule: Rule) -> Iterator[str]:
+def _name_errors(formula: Formula | None, scope: Scope, rule: Rule) -> Iterator[str]:
+    """Yields an error for each name or attribute that the formula uses and the scope does not have."""
     for name, *keys in sorted(formula.paths) if formula else ():
         if name in scope:
             known = scope[name]
@@ -158,13 +164,14 @@ def _name_problems(formula: Formula | None, scope: Scope, rule: Rule) -> Iterato
                 yield f"{name} has no '{keys[0]}'. {suggest(keys[0], known)}"
         elif name in rule.named:
             yield f"'{name}' is not above this condition. Move it up; for its own value, write value."
-        elif name in _AIRFLOW_WORDS:
-            yield f"'{name}' is Airflow's word. Here, write {_AIRFLOW_WORDS[name]}."
+        elif name in _AIRFLOW_VARIABLES:
+            yield f"'{name}' is an Airflow template variable. Here, write {_AIRFLOW_VARIABLES[name]}."
         else:
             yield f"'{name}' is not known here. {suggest(name, scope)} Text needs quotes."
 
 
-def _early_tick(rule: Rule, now: datetime) -> FieldErrors:
+def _early_tick_errors(rule: Rule, now: datetime) -> FieldErrors:
+    """Yields an error if the default logical date can be later than the tick, which would hold the run."""
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     if delay := _longest_delay(rule.timeline, rule.logical_date, today):
         yield (
@@ -177,7 +184,8 @@ def _early_tick(rule: Rule, now: datetime) -> FieldErrors:
 
 @lru_cache(maxsize=1024)
 def _longest_delay(timeline: Timeline, choice: str, after: datetime) -> timedelta:
-    # A whole year, because a tick may be early only in summer time.
+    """Returns the most by which a logical date is later than its tick, over the coming ticks."""
+    # Look at up to a year of ticks, because a tick may be early only in summer time.
     year = takewhile(lambda tick: tick.at < after + timedelta(days=367), timeline.ticks(after))
     ticks = list(islice(year, 370)) or list(islice(timeline.ticks(after), 1))
     dates = ((logical_date(choice, timeline, tick.partition, tick.at), tick.at) for tick in ticks)

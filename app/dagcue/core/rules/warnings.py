@@ -1,4 +1,4 @@
-"""What is worth telling whoever saves a rule, though it is no reason to refuse it."""
+"""Warnings for whoever saves a rule. None of them is a reason to refuse it."""
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
@@ -11,6 +11,7 @@ from dagcue.core.rules.rule import Rule
 
 
 def rule_warnings(rule: Rule, now: datetime) -> Iterator[str]:
+    """Yields the warnings that need no answer from Airflow."""
     schedule = rule.timeline.schedule
     if schedule is None and not any(can_open(rule, each) for each in rule.named.values()):
         yield "No schedule, event, rule or DAG opens its decisions, so it runs only by hand or by a backfill."
@@ -21,7 +22,10 @@ def rule_warnings(rule: Rule, now: datetime) -> Iterator[str]:
 
 
 def dag_warnings(rule: Rule, dags: Mapping[str, Dag | Absent | Unavailable | None]) -> Iterator[str]:
-    """`dags` holds what Airflow said of the DAGs that the rule launches; None where it was too slow."""
+    """Yields warnings about the DAGs that the rule launches.
+
+    `dags` holds Airflow's answer for each of them, or None if it did not answer in time.
+    """
     for name, dag in dags.items():
         if dag is None or isinstance(dag, Unavailable):
             cause = dag.cause if dag else f"Airflow '{rule.launch.airflow}' did not answer in time"
@@ -29,10 +33,10 @@ def dag_warnings(rule: Rule, dags: Mapping[str, Dag | Absent | Unavailable | Non
         elif isinstance(dag, Absent):
             yield f"Airflow '{rule.launch.airflow}' has no DAG {name}. Launches will wait for it."
         else:
-            yield from _of_dag(rule, dag)
+            yield from _warnings_for_dag(rule, dag)
 
 
-def _of_dag(rule: Rule, dag: Dag) -> Iterator[str]:
+def _warnings_for_dag(rule: Rule, dag: Dag) -> Iterator[str]:
     if dag.error:
         yield f"The DAG {dag.dag} {dag.error}. Launches will wait for it."
     if dag.paused:
@@ -47,10 +51,11 @@ def _of_dag(rule: Rule, dag: Dag) -> Iterator[str]:
     for branch in rule.launch.branches:
         if (branch.dag or rule.launch.dag) == dag.dag:
             confs.append({**base, **(branch.conf.source if branch.conf else {})})
-    yield from dict.fromkeys(caution for conf in confs for caution in _of_conf(dag, conf))
+    yield from dict.fromkeys(warning for conf in confs for warning in _conf_warnings(dag, conf))
 
 
-def _of_conf(dag: Dag, conf: Mapping[str, Any]) -> Iterator[str]:
+def _conf_warnings(dag: Dag, conf: Mapping[str, Any]) -> Iterator[str]:
+    """Yields a warning for each DAG param that the conf would violate. Templated values are not checked."""
     for name, param in dag.params.items():
         if not isinstance(param, Mapping) or (name in conf and not compile_template(conf[name]).constant):
             continue
@@ -62,13 +67,14 @@ def _of_conf(dag: Dag, conf: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _schema_error(value: Any, schema: Mapping[str, Any]) -> str | None:
+    """Returns the first way in which the value breaks a param's JSON Schema, if it does."""
     from jsonschema import Draft202012Validator
     from referencing import Registry
 
     try:
-        # An empty registry, so that a reference in the schema is never fetched.
+        # The registry is empty, so that a reference in the schema is never fetched.
         error = next(Draft202012Validator(schema, registry=Registry()).iter_errors(value), None)
     except Exception:
-        # The schema is the DAG author's, and may be anything. Airflow will be the judge of it.
+        # The DAG's author wrote the schema, so it may be invalid in any way. Leave the check to Airflow.
         return None
     return error.message[:200] if error else None
