@@ -1,4 +1,4 @@
-"""Work is woken, not polled: with the periodic look turned off, everything still happens."""
+"""Wake-ups and alarms drive the worker, so work is done even with its periodic sweep turned off."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -12,8 +12,7 @@ A = {"name": "a", "type": "event", "event": "a"}
 
 @pytest.fixture
 def build(replicas, fake_airflow, monkeypatch):
-    every = worker.Worker._every
-    monkeypatch.setattr(worker.Worker, "_every", lambda self, seconds, action: every(self, 3600, action))
+    monkeypatch.setattr(worker, "SWEEP_SECONDS", 3600)
     fake_airflow.add_dag("etl")
     return lambda **limits: replicas(airflow={"default": fake_airflow.settings(**limits)})
 
@@ -22,13 +21,13 @@ def test_an_event_taken_by_one_process_wakes_the_worker_of_another(build, fake_a
     api = build()
     build().run()
     api.save(partition={"grain": "key"}, conditions=[A])
-    # A ring before the worker has begun to listen is lost, so the first may have to be repeated.
+    # A wake-up sent before the worker has begun to listen is lost, so the first event may need repeating.
     eventually(lambda: api.emit("a") and fake_airflow.runs(), timeout=30)
     api.emit("a", id="last")
     eventually(lambda: api.standing("last") == "launched/run_queued", timeout=30)
 
 
-def test_the_alarm_clock_wakes_a_launch_that_the_rate_held_back(build, fake_airflow):
+def test_an_alarm_wakes_a_launch_that_the_rate_held_back(build, fake_airflow):
     dagcue = build(max_per_second=5).run()
     dagcue.save(partition={"grain": "key"}, conditions=[A])
     dagcue.post("/v1/events", [{"type": "a"}] * 5)
@@ -47,6 +46,8 @@ def test_a_tick_that_was_stored_by_another_process_comes_on_the_real_clock(repli
 
 
 class Shifted:
+    """The real clock, moved by an offset that a test can change."""
+
     def __init__(self, by):
         self.by = by
 

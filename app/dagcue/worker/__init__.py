@@ -1,1 +1,1 @@
-"""The alarm clock, and the loops that call services."""
+"""The background worker: the loops that call the services, and the scheduler that wakes them."""

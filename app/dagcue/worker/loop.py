@@ -1,4 +1,4 @@
-"""A thread that sleeps until it is woken, then takes steps until none finds more to do."""
+"""The thread that runs one kind of work."""
 
 import threading
 import time
@@ -10,14 +10,18 @@ from dagcue.core.errors import ServiceUnavailable
 
 log = structlog.get_logger()
 
+# Does one batch of work, and returns whether there may be more to do at once.
 Step = Callable[[], bool]
 
-_AFTER_A_FAULT_SECONDS = 1
-_LONGEST_GATHERING_SECONDS = 0.2
+_PAUSE_AFTER_ERROR_SECONDS = 1
+_MAX_LINGER_SECONDS = 0.2
 
 
-def guarded(name: str, action: Callable[[], object]) -> object | None:
-    """What the action returned, or None if it failed. The work is stored, and will be found again."""
+def run_guarded(name: str, action: Callable[[], object]) -> object | None:
+    """Calls the action and logs any exception. Returns None if it failed, and otherwise its result or False.
+
+    No work is lost by a failure, because what is due stays in the database and is found again.
+    """
     try:
         return action() or False
     except ServiceUnavailable as error:
@@ -28,13 +32,18 @@ def guarded(name: str, action: Callable[[], object]) -> object | None:
 
 
 class Loop(threading.Thread):
+    """Sleeps until it is woken, then runs its steps again and again until none has more to do.
+
+    With `lingers`, it pauses briefly when work keeps trickling in, so that the work is done in batches, which
+    cost far less.
+    """
+
     def __init__(
-        self, name: str, steps: Sequence[Step], stopping: threading.Event, gathers: bool = False
+        self, name: str, steps: Sequence[Step], stopping: threading.Event, lingers: bool = False
     ) -> None:
-        """With `gathers`, a steady trickle of work is left to gather into batches, which cost far less."""
         super().__init__(name=name, daemon=True)
         self.steps, self._stopping = steps, stopping
-        self._woken, self._gathers = threading.Event(), gathers
+        self._woken, self._lingers = threading.Event(), lingers
 
     def wake(self) -> None:
         if not self._woken.is_set():
@@ -44,11 +53,11 @@ class Loop(threading.Thread):
         while self._woken.wait() and not self._stopping.is_set():
             self._woken.clear()
             began = time.monotonic()
-            results = [guarded(self.name, step) for step in self.steps]
+            results = [run_guarded(self.name, step) for step in self.steps]
             if any(results):
                 self.wake()
             elif None in results:
-                self._stopping.wait(_AFTER_A_FAULT_SECONDS)
-            elif self._gathers and self._woken.is_set():
-                # More came during the round. Work that comes alone never waits.
-                self._stopping.wait(min(4 * (time.monotonic() - began), _LONGEST_GATHERING_SECONDS))
+                self._stopping.wait(_PAUSE_AFTER_ERROR_SECONDS)
+            elif self._lingers and self._woken.is_set():
+                # More work arrived during this round, so let it build up. Isolated work never waits.
+                self._stopping.wait(min(4 * (time.monotonic() - began), _MAX_LINGER_SECONDS))

@@ -1,4 +1,4 @@
-"""What is due, for the worker's alarm clock."""
+"""Tells the worker when to wake each of its loops."""
 
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import next_due
@@ -6,7 +6,11 @@ from dagcue.store.wakeups import Work
 
 
 def seconds_until_due(rt: Runtime) -> dict[Work, float]:
+    """Returns the seconds until each kind of work is next due, which are negative if it is overdue.
+
+    A kind with nothing scheduled is left out.
+    """
     with rt.db.read() as tx:
         due = next_due.next_due(tx, list(rt.airflows), list(rt.channels))
     now = rt.db.now()
-    return {topic: (at - now).total_seconds() for topic, at in due.items()}
+    return {work: (at - now).total_seconds() for work, at in due.items()}

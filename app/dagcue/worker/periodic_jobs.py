@@ -11,7 +11,7 @@ from dagcue.services.runtime.runtime import Runtime
 
 
 def periodic_jobs(rt: Runtime) -> list[tuple[float, Callable[[], object]]]:
-    """Each with the seconds between its runs. The first run is at start-up."""
+    """Returns each job with the seconds between its runs. Each also runs once at start-up."""
     return [
         (BEAT_EVERY.total_seconds(), partial(heartbeat, rt, uuid.uuid4().hex)),
         (60, partial(fail_unconfigured, rt)),

@@ -1,6 +1,6 @@
-"""The worker: a loop for each kind of work, and APScheduler as their alarm clock.
+"""The worker, which has a loop for each kind of work and uses APScheduler to wake them on time.
 
-Every worker is equal and holds no state that matters: what is due is in the database.
+All workers are equal, and any of them can be lost: what is due is kept in the database, not in memory.
 """
 
 import threading
@@ -29,19 +29,24 @@ from dagcue.services.runtime.runtime import Runtime
 from dagcue.store.airflows import FOLLOWER_LEASES
 from dagcue.store.outbox import CHANNEL_LEASES
 from dagcue.store.wakeups import Work
-from dagcue.worker.loop import Loop, Step, guarded
+from dagcue.worker.loop import Loop, Step, run_guarded
 from dagcue.worker.next_due import seconds_until_due
 from dagcue.worker.periodic_jobs import periodic_jobs
 
-# How often the agenda is read. It finds what other processes left, and what lies further off than this.
+# How often the database is polled for due work. This sweep finds work that other processes left, work whose
+# wake-up was lost, and work that was too far off for an alarm.
 SWEEP_SECONDS = 1
-# How long stopping waits for POSTs that are under way.
+# An alarm is set only for work that will be due before the next sweep.
+_ALARM_HORIZON_SECONDS = SWEEP_SECONDS
+# How long `stop` waits for the POSTs to Airflow that are under way.
 STOP_SECONDS = 8
-# And for a message to a channel, which is sent again if its outcome was not stored.
-_DELIVERY_SECONDS = 2
+# How long it waits for a message to a channel. A message whose outcome was not stored is sent again.
+_STOP_DELIVERY_SECONDS = 2
 
 
 class Worker:
+    """Runs all the background work of one process, from `start` until `stop`."""
+
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
         self._stopping = threading.Event()
@@ -54,11 +59,11 @@ class Worker:
         }
         self._followers = [Follower(rt, airflow, self._follower_leases) for airflow in rt.airflows.values()]
         self._alert_sender = AlertSender(rt, self._channel_leases)
-        opening = (open_ticks, route_signals, open_next_attempts, feed_backfills, index_stored_events)
-        # A loop each, so that a slow Airflow or a long tick holds up nothing else.
+        open_steps = (open_ticks, route_signals, open_next_attempts, feed_backfills, index_stored_events)
+        # Each inner list gets its own loop, so that a slow Airflow or a long tick delays nothing else.
         steps: dict[Work, list[list[Step]]] = {
             Work.ROUTE: [[partial(route_events, rt)]],
-            Work.OPEN: [[partial(step, rt) for step in opening]],
+            Work.OPEN: [[partial(step, rt) for step in open_steps]],
             Work.CHECK: [[self._checker.step]],
             Work.LAUNCH: [[launcher.step] for launcher in self._launchers.values()],
             Work.FOLLOW: [[follower.step] for follower in self._followers],
@@ -66,9 +71,10 @@ class Worker:
             Work.DELIVER: [[self._alert_sender.step]],
         }
         self._loops = {
-            work: [Loop(work, each, self._stopping, work is Work.ROUTE) for each in steps[work]]
+            work: [Loop(work, each, self._stopping, lingers=work is Work.ROUTE) for each in steps[work]]
             for work in steps
         }
+        # When the alarm last set for each kind of work goes off, by the monotonic clock.
         self._alarms: dict[Work, float] = {}
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
@@ -78,91 +84,97 @@ class Worker:
 
     @property
     def steps(self) -> list[Step]:
-        """For whoever would rather take the steps by hand than `start`."""
-        return [step for loop in self._each_loop() for step in loop.steps]
+        """The steps of every loop, for a caller that runs them itself in place of calling `start`."""
+        return [step for loop in self._all_loops() for step in loop.steps]
 
     @property
     def in_flight(self) -> int:
-        """Reads and sends whose outcome is not stored yet."""
-        sends = self._alert_sender.in_flight + sum(
-            launcher.in_flight for launcher in self._launchers.values()
-        )
-        return self._checker.in_flight + sends
+        """The number of checks, launches and deliveries that have begun and have no stored outcome yet."""
+        launches = sum(launcher.in_flight for launcher in self._launchers.values())
+        return self._checker.in_flight + launches + self._alert_sender.in_flight
 
     @property
     def is_alive(self) -> bool:
-        return self._scheduler.running and all(loop.is_alive() for loop in self._each_loop())
+        return self._scheduler.running and all(loop.is_alive() for loop in self._all_loops())
 
     def start(self) -> None:
+        """Starts the scheduler, the listener for other processes' wake-ups, and the loops."""
         rt = self._rt
         rt.db.wakeups.attach(self._wake)
-        self._every(SWEEP_SECONDS, self._sweep)
-        self._every(rt.settings.lease.total_seconds() / 6, self._renew)
-        self._every(3600, partial(abandon_unconfigured_channels, rt))
-        for seconds, chore in periodic_jobs(rt):
-            self._every(seconds, chore)
+        self._schedule_every(SWEEP_SECONDS, self._sweep)
+        self._schedule_every(rt.settings.lease.total_seconds() / 6, self._renew)
+        self._schedule_every(3600, partial(abandon_unconfigured_channels, rt))
+        for seconds, job in periodic_jobs(rt):
+            self._schedule_every(seconds, job)
         self._scheduler.start()
-        heard = partial(guarded, "sweep", self._sweep)
+        on_wakeup = partial(run_guarded, "sweep", self._sweep)
         threading.Thread(
-            target=rt.db.wakeups.listen, args=(heard, self._stopping), name="listen", daemon=True
+            target=rt.db.wakeups.listen, args=(on_wakeup, self._stopping), name="listen", daemon=True
         ).start()
         for airflow in rt.airflows.values():
             airflow.pool.submit(airflow.client.warm)
-        for loop in self._each_loop():
+        for loop in self._all_loops():
             loop.start()
             loop.wake()
 
     def stop(self) -> None:
-        """Claims nothing more, stores the outcome of the POSTs under way, and hands the rest back."""
+        """Stops claiming work, stores the outcomes of the sends under way, and gives up its leases."""
         deadline = time.monotonic() + STOP_SECONDS
         self._rt.db.wakeups.attach(None)
         self._stopping.set()
-        self._alert_sender.wind_down()
+        self._alert_sender.stop_sending()
         self._scheduler.shutdown(wait=False)
-        for loop in self._each_loop():
+        for loop in self._all_loops():
             loop.wake()
-        for loop in self._each_loop():
+        for loop in self._all_loops():
             loop.join(max(0, deadline - time.monotonic()))
         for launcher in self._launchers.values():
             while (
-                guarded("stop", launcher.record) is not None
+                run_guarded("stop", launcher.record_results) is not None
                 and launcher.in_flight
                 and time.monotonic() < deadline
             ):
                 time.sleep(0.02)
-        guarded("stop", self._decision_leases.give_up)
-        guarded("stop", partial(self._alert_sender.stop, min(deadline - time.monotonic(), _DELIVERY_SECONDS)))
+        run_guarded("stop", self._decision_leases.give_up)
+        run_guarded(
+            "stop", partial(self._alert_sender.stop, min(deadline - time.monotonic(), _STOP_DELIVERY_SECONDS))
+        )
 
-    def _each_loop(self) -> list[Loop]:
+    def _all_loops(self) -> list[Loop]:
         return [loop for loops in self._loops.values() for loop in loops]
 
-    def _every(self, seconds: float, action: Callable[[], object]) -> None:
+    def _schedule_every(self, seconds: float, action: Callable[[], object]) -> None:
+        """Schedules an action to run now, and then at that interval."""
         name = getattr(action, "func", action).__name__
         self._scheduler.add_job(
-            guarded, "interval", (name, action), seconds=seconds, next_run_time=datetime.now(UTC)
+            run_guarded, "interval", (name, action), seconds=seconds, next_run_time=datetime.now(UTC)
         )
 
     def _wake(self, work: Work, in_seconds: float = 0) -> None:
+        """Wakes the loops for a kind of work, now or by an alarm. Far-off work is left to a later sweep."""
         if in_seconds <= 0:
             for loop in self._loops[work]:
                 loop.wake()
-        elif in_seconds <= SWEEP_SECONDS and not self._stopping.is_set():
+        elif in_seconds <= _ALARM_HORIZON_SECONDS and not self._stopping.is_set():
             now = time.monotonic()
-            if not now < self._alarms.get(work, 0) <= now + in_seconds + 0.001:
+            has_earlier_alarm = now < self._alarms.get(work, 0) <= now + in_seconds + 0.001
+            if not has_earlier_alarm:
                 self._alarms[work] = now + in_seconds
                 at = datetime.now(UTC) + timedelta(seconds=in_seconds)
-                self._scheduler.add_job(self._alarm, "date", (work,), run_date=at)
+                self._scheduler.add_job(self._on_alarm, "date", (work,), run_date=at)
 
-    def _alarm(self, work: Work) -> None:
+    def _on_alarm(self, work: Work) -> None:
         self._wake(work)
-        # A later time for this work may have been passed over while this alarm was set.
-        guarded("sweep", self._sweep)
+        # While this alarm was pending, `_wake` ignored later times for this work. The sweep finds them.
+        run_guarded("sweep", self._sweep)
 
     def _sweep(self) -> None:
+        """Asks the database what is due, and wakes the loops for it."""
         for work, seconds in seconds_until_due(self._rt).items():
             self._wake(work, seconds)
 
     def _renew(self) -> None:
+        """Times out overdue reads of sources, and renews this worker's leases."""
         self._rt.readers.expire()
         for leases in (self._decision_leases, self._follower_leases, self._channel_leases):
             leases.renew()

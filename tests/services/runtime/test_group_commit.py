@@ -1,4 +1,4 @@
-"""Requests that come together share a statement, and each still gets its own answer."""
+"""Concurrent requests share one statement, and each still gets its own result."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,23 +10,23 @@ from tests.support.waiting import eventually
 
 
 @pytest.mark.parametrize("fails", [False, True])
-def test_those_who_come_during_a_trip_take_the_next_together(fails):
-    convoy, trips, go_on = GroupCommit(), [], threading.Event()
+def test_callers_that_arrive_during_a_write_share_the_next_one(fails):
+    group, batches, go_on = GroupCommit(), [], threading.Event()
 
-    def travel(items):
-        trips.append(sorted(items))
+    def write(items):
+        batches.append(sorted(items))
         go_on.wait(60)
         if fails and len(items) > 1:
             raise OSError("down")
         return [10 * item for item in items]
 
     with ThreadPoolExecutor(4) as threads:
-        first = threads.submit(convoy.submit, 1, travel)
-        eventually(lambda: trips)
-        rest = [threads.submit(convoy.submit, item, travel) for item in (2, 3, 4)]
-        eventually(lambda: convoy._boarding and len(convoy._boarding.items) == 3)
+        first = threads.submit(group.submit, 1, write)
+        eventually(lambda: batches)
+        rest = [threads.submit(group.submit, item, write) for item in (2, 3, 4)]
+        eventually(lambda: group.waiting == 3)
         go_on.set()
-    assert (trips, first.result()) == ([[1], [2, 3, 4]], 10)
+    assert (batches, first.result()) == ([[1], [2, 3, 4]], 10)
     assert [str(each.exception() or each.result()) for each in rest] == (
         ["down"] * 3 if fails else ["20", "30", "40"]
     )

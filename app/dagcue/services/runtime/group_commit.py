@@ -1,4 +1,4 @@
-"""Lets threads that need the database at the same moment share one statement."""
+"""Group commit: threads that write to the database at the same moment share one statement."""
 
 import threading
 import time
@@ -21,38 +21,53 @@ class _Batch(Generic[T, R]):
 
 
 class GroupCommit(Generic[T, R]):
-    """One trip is under way at a time, and whoever comes meanwhile joins the next.
+    """Writes one batch at a time. Callers that arrive during a write form the next batch.
 
-    After a trip that was shared, the next lingers for more to come. Whoever comes alone does not wait.
+    The first caller of a batch writes for all of them. After a batch of several items the next write lingers
+    briefly, so that more can join it. A caller with no competition does not wait.
     """
 
     def __init__(self) -> None:
-        self._boarding: _Batch[T, R] | None = None
-        self._gate, self._road = threading.Lock(), threading.Lock()
-        self._crowded = False
+        self._next_batch: _Batch[T, R] | None = None
+        self._batch_lock = threading.Lock()
+        self._write_lock = threading.Lock()
+        self._last_was_shared = False
 
-    def submit(self, item: T, travel: Callable[[list[T]], Sequence[R]]) -> R:
-        """`travel` gives a result for each item. It is called by the first of a trip, and fails for all."""
-        with self._gate:
-            trip = self._boarding = self._boarding or _Batch()
-            place = len(trip.items)
-            trip.items.append(item)
-        if place == 0:
-            self._lead(trip, travel)
-        trip.done.wait()
-        if trip.error:
-            raise trip.error
-        return trip.results[place]
+    @property
+    def waiting(self) -> int:
+        """The number of items whose write has not begun."""
+        with self._batch_lock:
+            return len(self._next_batch.items) if self._next_batch else 0
 
-    def _lead(self, trip: _Batch[T, R], travel: Callable[[list[T]], Sequence[R]]) -> None:
-        with self._road:
-            if self._crowded:
+    def submit(self, item: T, write: Callable[[list[T]], Sequence[R]]) -> R:
+        """Adds an item to the next batch, waits for that batch to be written, and returns the item's result.
+
+        `write` returns one result for each item, in order. Only the first caller's `write` is used. If it
+        raises, every caller in the batch gets the exception.
+        """
+        with self._batch_lock:
+            if self._next_batch is None:
+                self._next_batch = _Batch()
+            batch = self._next_batch
+            position = len(batch.items)
+            batch.items.append(item)
+        if position == 0:
+            self._write_batch(batch, write)
+        batch.done.wait()
+        if batch.error:
+            raise batch.error
+        return batch.results[position]
+
+    def _write_batch(self, batch: _Batch[T, R], write: Callable[[list[T]], Sequence[R]]) -> None:
+        """Waits for the previous write to end, closes the batch to new items, and writes it."""
+        with self._write_lock:
+            if self._last_was_shared:
                 time.sleep(_LINGER_SECONDS)
-            with self._gate:
-                self._boarding = None
-            self._crowded = len(trip.items) > 1
+            with self._batch_lock:
+                self._next_batch = None
+            self._last_was_shared = len(batch.items) > 1
             try:
-                trip.results = travel(trip.items)
+                batch.results = write(batch.items)
             except BaseException as error:
-                trip.error = error
-        trip.done.set()
+                batch.error = error
+        batch.done.set()

@@ -1,6 +1,7 @@
-"""Counters and histograms. A process keeps them in memory, and adds them to the database soon after.
+"""Counters and histograms, which each process keeps in memory and adds to the database every few seconds.
 
-So any replica can give the totals of all, those that serve no HTTP and those that have died included.
+Any replica can therefore report the totals of all of them, including those that serve no HTTP and those that
+have died.
 """
 
 import threading
@@ -21,17 +22,19 @@ log = structlog.get_logger()
 FLUSH_SECONDS = 5
 SUM = "sum"
 
-_CALLS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
-_DELAYS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600)
-_RUNS = (1, 5, 15, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 14400, 28800, 86400)
+_CALL_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+_DELAY_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600)
+_RUN_BUCKETS = (1, 5, 15, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 14400, 28800, 86400)
 
 
 @dataclass(frozen=True)
 class Metric:
+    """The definition of a counter or a histogram, with at most one label."""
+
     name: str
     help: str
     label: str | None = None
-    # A histogram's upper bounds. A counter has none.
+    # The upper bounds of a histogram's buckets. A counter has none.
     bounds: tuple[float, ...] = ()
 
 
@@ -39,16 +42,18 @@ CHANGES = Metric("dagcue_decision_changes_total", "Times that a decision entered
 EVENT_TO_LAUNCH = Metric(
     "dagcue_event_to_launch_seconds",
     "From receiving the event that a decision last waited for, to Airflow having its run.",
-    bounds=_DELAYS,
+    bounds=_DELAY_BUCKETS,
 )
 READY_TO_LAUNCH = Metric(
-    "dagcue_ready_to_launch_seconds", "From being ready to Airflow having the run.", bounds=_DELAYS
+    "dagcue_ready_to_launch_seconds", "From being ready to Airflow having the run.", bounds=_DELAY_BUCKETS
 )
-SCHEDULE_LAG = Metric("dagcue_schedule_lag_seconds", "From a tick to its decision opening.", bounds=_DELAYS)
-RUN_DURATION = Metric("dagcue_run_duration_seconds", "From a run's start to its end.", "state", _RUNS)
-SOURCE_CALLS = Metric("dagcue_source_call_seconds", "Reads of a source.", "source", _CALLS)
+SCHEDULE_LAG = Metric(
+    "dagcue_schedule_lag_seconds", "From a tick to its decision opening.", bounds=_DELAY_BUCKETS
+)
+RUN_DURATION = Metric("dagcue_run_duration_seconds", "From a run's start to its end.", "state", _RUN_BUCKETS)
+SOURCE_CALLS = Metric("dagcue_source_call_seconds", "Reads of a source.", "source", _CALL_BUCKETS)
 SOURCE_ERRORS = Metric("dagcue_source_errors_total", "Reads of a source that gave no value.", "source")
-AIRFLOW_CALLS = Metric("dagcue_airflow_call_seconds", "HTTP calls to an Airflow.", "airflow", _CALLS)
+AIRFLOW_CALLS = Metric("dagcue_airflow_call_seconds", "HTTP calls to an Airflow.", "airflow", _CALL_BUCKETS)
 AIRFLOW_ERRORS = Metric(
     "dagcue_airflow_errors_total", "Calls to an Airflow that got no answer, or 401, 403, 429, 5xx.", "airflow"
 )
@@ -56,11 +61,13 @@ PRUNED = Metric("dagcue_pruned_total", "Rows that retention has emptied or remov
 
 
 class Meter:
+    """Collects this process's measurements, and flushes them to the database on a timer."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._lock, self._flushing = threading.Lock(), threading.Lock()
+        self._lock, self._flush_lock = threading.Lock(), threading.Lock()
         self._amounts: dict[Key, float] = defaultdict(float)
-        # Set only while there is something to add, so an idle process does nothing.
+        # The timer runs only while there is something to flush, so an idle process does no work.
         self._timer: threading.Timer | None = None
         self._closed = False
 
@@ -68,10 +75,11 @@ class Meter:
         self._add({(metric.name, label, SUM): amount})
 
     def time(self, metric: Metric, seconds: float, label: str = "") -> None:
+        """Records a duration in a histogram."""
         # Two machines' clocks may put an end just before its start.
         seconds = max(seconds, 0)
-        at = bisect_left(metric.bounds, seconds)
-        bound = str(metric.bounds[at]) if at < len(metric.bounds) else "inf"
+        bucket = bisect_left(metric.bounds, seconds)
+        bound = str(metric.bounds[bucket]) if bucket < len(metric.bounds) else "inf"
         self._add({(metric.name, label, SUM): seconds, (metric.name, label, bound): 1})
 
     def source_call(self, source: str, seconds: float, failed: bool) -> None:
@@ -85,8 +93,8 @@ class Meter:
             self.count(AIRFLOW_ERRORS, airflow)
 
     def flush(self) -> None:
-        """What the database does not take is kept for the next time."""
-        with self._flushing:
+        """Adds the collected amounts to the database. If that fails, they are kept for the next flush."""
+        with self._flush_lock:
             with self._lock:
                 amounts, self._amounts = self._amounts, defaultdict(float)
                 if self._timer:

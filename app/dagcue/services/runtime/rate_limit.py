@@ -1,4 +1,4 @@
-"""Rates of requests and of failed sign-ins, counted in this process."""
+"""Limits the rates of requests and of failed sign-ins. Each process counts for itself."""
 
 import math
 import threading
@@ -9,38 +9,48 @@ from dagcue.config.limits import Limits
 from dagcue.core.errors import RateLimited
 from dagcue.core.time.instant import Clock
 
-_REMEMBERED = 100_000
-_LONGEST_ADDRESS = 64
+_MAX_BUCKETS = 100_000
+_MAX_ADDRESS_LENGTH = 64
+# A wait shorter than this is floating-point error, and refuses nobody.
+_ROUNDING_SECONDS = 1e-4
 
 
 class RateLimiter:
+    """Keeps a leaky bucket for each token, hook and client address."""
+
     def __init__(self, limits: Limits, clock: Clock) -> None:
         self._limits, self._clock = limits, clock
         self._lock = threading.Lock()
-        # By key, the time at which its bucket will be empty again.
-        self._drained: LRUCache[tuple[str, str], float] = LRUCache(_REMEMBERED)
+        # The time at which each bucket will be empty again.
+        self._empty_at: LRUCache[tuple[str, str], float] = LRUCache(_MAX_BUCKETS)
 
     def request(self, kind: str, name: str) -> None:
-        """Counts a request of a `token` or to a `hook` that has proved who it is."""
+        """Counts an authenticated request, or raises RateLimited. `kind` is `token` or `hook`."""
         limit = self._limits.requests_per_second
-        self._take((kind, name), limit, 1, f"More than {limit:,} requests a second for this {kind}.")
+        self._count((kind, name), limit, 1, f"More than {limit:,} requests a second for this {kind}.")
 
     def failed_sign_in(self, address: str) -> None:
-        """Call it after a wrong secret, so that a right one is never locked out by another's mistakes."""
+        """Counts a failed sign-in from an address, or raises RateLimited.
+
+        Call it only after a wrong secret, so that other people's mistakes never lock out a right one.
+        """
         limit = self._limits.failed_sign_ins_per_minute
-        self._take(
-            ("address", address[:_LONGEST_ADDRESS]),
+        self._count(
+            ("address", address[:_MAX_ADDRESS_LENGTH]),
             limit,
             60,
             f"More than {limit:,} failed sign-ins a minute.",
         )
 
-    def _take(self, key: tuple[str, str], limit: int, seconds: int, message: str) -> None:
+    def _count(self, key: tuple[str, str], limit: int, seconds: int, message: str) -> None:
+        """Adds one to a bucket that allows `limit` in `seconds`, or raises RateLimited if it is full."""
         now = self._clock().timestamp()
         with self._lock:
-            # Never more than full, or a clock that is set back would lock everyone out for that long.
-            drained = min(max(self._drained.get(key, now), now), now + seconds)
-            early = drained - now - seconds * (1 - 1 / limit)
-            self._drained[key] = drained if early > 1e-4 else drained + seconds / limit
-        if early > 1e-4:
-            raise RateLimited(message, math.ceil(early))
+            # A bucket is never more than full. Otherwise, setting the clock back would lock everyone out
+            # until it had caught up.
+            empty_at = min(max(self._empty_at.get(key, now), now), now + seconds)
+            wait = empty_at - now - seconds * (1 - 1 / limit)
+            over_limit = wait > _ROUNDING_SECONDS
+            self._empty_at[key] = empty_at if over_limit else empty_at + seconds / limit
+        if over_limit:
+            raise RateLimited(message, math.ceil(wait))

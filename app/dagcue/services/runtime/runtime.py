@@ -18,6 +18,8 @@ from dagcue.store.database import Database
 
 @dataclass(frozen=True)
 class Runtime:
+    """The settings, the database and the gateways. Use cases take it as their first argument, `rt`."""
+
     settings: Settings
     db: Database
     airflows: Mapping[str, AirflowConnection]
