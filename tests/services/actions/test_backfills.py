@@ -156,7 +156,7 @@ def test_a_dry_run_reads_the_real_sources_and_stored_events_and_stores_nothing(d
 
 @pytest.fixture
 def history(dagcue, warehouse):
-    """Three days that were judged at 100 rows, one whose event never came, and one never opened."""
+    """Three days decided against a minimum of 100 rows, one whose event never came, and one never opened."""
     rule = dagcue.save(params=LEAST, conditions=[A, ROWS])
     for day, rows in ((1, 120), (2, 90), (3, 70)):
         warehouse.load(f"2027-02-0{day}", rows)

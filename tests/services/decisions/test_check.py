@@ -1,4 +1,4 @@
-"""Tests, guards, waiting and time-outs."""
+"""Checking a decision's conditions: thresholds, guards, waiting and time-outs."""
 
 from datetime import timedelta
 

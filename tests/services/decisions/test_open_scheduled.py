@@ -1,4 +1,4 @@
-"""Ticks: which decisions they open, after an outage and a pause too."""
+"""Which decisions a schedule's ticks open, including after an outage or a pause."""
 
 import pytest
 

@@ -17,7 +17,7 @@ def launched(airflow):
 
 @pytest.fixture
 def warm(dagcue, airflow):
-    """It has just launched the DAG, for the key `first`, so it need not read it again."""
+    """A dagcue that has just launched the DAG for the key `first`, and so has the DAG's state cached."""
     dagcue.save(partition={"grain": "key"}, conditions=[A])
     dagcue.emit("a", "first")
     return dagcue.settle()
@@ -56,8 +56,8 @@ def test_a_guard_waits_for_an_event_that_another_replica_is_routing(warm):
     assert warm.settle().standing("k") == "launched/run_queued"
 
 
-def test_a_batch_that_ends_early_leaves_the_rest_unrouted_and_unjudged(warm, monkeypatch):
-    monkeypatch.setattr(route, "_MAX_MATCHES", 1)
+def test_a_batch_that_ends_early_leaves_the_rest_unrouted_and_unchecked(warm, monkeypatch):
+    monkeypatch.setattr(route, "MAX_MATCHES", 1)
     warm.patch(conditions=[A, B | {"otherwise": "skip"}])
     warm.post("/v1/events", [{"type": kind, "partition": "k"} for kind in "ab"])
     warm.clock.advance("1s")

@@ -1,4 +1,4 @@
-"""Rules over REST."""
+"""Creating, edit_transaction, applying and deleting rules through the API."""
 
 import pytest
 
@@ -216,7 +216,7 @@ def test_yaml_is_read_as_people_type_it(dagcue):
         ("name: r\nname: s\n", "line 2: not valid YAML: found duplicate key"),
     ],
 )
-def test_a_slip_in_yaml_is_named_with_its_line(dagcue, text, said):
+def test_a_yaml_error_is_named_with_its_line(dagcue, text, said):
     reply = dagcue.send("POST", "/v1/rules", data=text, headers=YAML)
     assert (reply.status, reply.json["detail"][: len(said)]) == (400, said)
 
@@ -293,13 +293,13 @@ def test_rules_that_would_wait_on_each_other_are_refused(dagcue):
 
 def test_apply_goes_by_a_calendar_that_changed_while_its_rules_were_checked(dagcue, monkeypatch):
     dagcue.send("PUT", "/v1/calendars/office", {}).ok()
-    editing = apply.editing
+    edit_transaction = apply.edit_transaction
 
     def after_a_change(rt):
         dagcue.send("PUT", "/v1/calendars/office", {"holidays": ["2027-03-02"]}).ok()
-        return editing(rt)
+        return edit_transaction(rt)
 
-    monkeypatch.setattr(apply, "editing", after_a_change)
+    monkeypatch.setattr(apply, "edit_transaction", after_a_change)
     rule = {"name": "r", "schedule": {"cron": "0 6 * * *", "calendar": "office"}, "launch": {"dag": "etl"}}
     dagcue.post("/v1/apply", {"rules": [rule]})
     assert dagcue.get("/v1/rules/r")["next_tick_at"] == "2027-03-03T06:00:00Z"
@@ -327,13 +327,13 @@ def test_apply_changes_all_or_none_in_any_order(dagcue):
 
 def test_an_edit_that_lands_while_another_is_being_checked_is_neither_held_up_nor_lost(dagcue, monkeypatch):
     dagcue.save()
-    draft = edit.draft
+    build_draft = edit.build_draft
 
     def overtaken(*given):
-        monkeypatch.setattr(edit, "draft", draft)
+        monkeypatch.setattr(edit, "build_draft", build_draft)
         dagcue.patch(description="First")
-        return draft(*given)
+        return build_draft(*given)
 
-    monkeypatch.setattr(edit, "draft", overtaken)
+    monkeypatch.setattr(edit, "build_draft", overtaken)
     saved = dagcue.patch(shadow=True)
     assert (saved["version"], saved["description"], saved["shadow"]) == (3, "First", True)

@@ -80,7 +80,7 @@ def test_another_replica_takes_over_from_one_that_froze_in_a_post(start, airflow
 
 def test_a_send_whose_lease_ran_out_in_the_queue_is_never_posted(start, airflow):
     frozen, other = start({"max_concurrent": 1}), start()
-    # Nothing is running, so it now follows no run for a while. That would wait for its only connection.
+    # With no run unfinished, the follower goes idle. A poll would otherwise wait for the only connection.
     frozen.settle()
     hang = airflow.inject("hang_after")
     frozen.save(**KEYS)

@@ -1,4 +1,4 @@
-"""Backfills: a range of a rule's partitions, opened a few at a time behind live work."""
+"""Backfills, which open a range of a rule's partitions a few at a time. Their runs queue behind live work."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -23,10 +23,12 @@ from dagcue.store.wakeups import Work
 
 MAX_PARTITIONS = 10_000
 MAX_ACTIVE = 100
-# Decisions that only wait for their input do not hold up the rest, but each may be polling a source.
+# Decisions that were checked and found unmet do not count against `max_running`. They have this limit,
+# because each may be polling a source.
 MAX_WAITING = 200
-# A change to one of its decisions wakes a backfill at once; this is the net beneath.
-_LOOK_AGAIN = timedelta(seconds=10)
+# A change to one of its decisions wakes a backfill at once. This poll is a fallback, in case that wake-up is
+# lost.
+_FALLBACK_POLL = timedelta(seconds=10)
 
 
 @dataclass(frozen=True)
@@ -47,50 +49,59 @@ class BackfillPlan:
 
 @dataclass(frozen=True)
 class BackfillProgress:
+    """A backfill, with the number of its decisions in each state."""
+
     backfill: Backfill
     states: Counter[str]
 
     @property
     def done(self) -> int:
-        """Ended, or passed over because something else had opened them in the meantime."""
+        """The number of partitions that have ended, or were skipped because something else opened them."""
         # The states are read after the backfill, which may have opened more in between.
         return max(self.backfill.position, self.states.total()) - sum(self.states[state] for state in OPEN)
 
 
-def plan_backfill(rt: Runtime, actor: Actor, order: BackfillRequest) -> BackfillPlan:
+def plan_backfill(rt: Runtime, actor: Actor, request: BackfillRequest) -> BackfillPlan:
+    """Returns what a backfill would open, and stores nothing."""
     with rt.db.read() as tx:
-        return _plan(tx, visible_rule(tx, actor, order.rule), order)
+        return _plan(tx, visible_rule(tx, actor, request.rule), request)
 
 
-def _plan(tx: Transaction, stored: StoredRule, order: BackfillRequest) -> BackfillPlan:
+def _plan(tx: Transaction, stored: StoredRule, request: BackfillRequest) -> BackfillPlan:
     timeline = stored.rule.timeline
-    found = scheduled_between(stored.rule, order.first, order.last, MAX_PARTITIONS)
-    if found and (timeline.tick_of(found[-1]) or found[-1].start or tx.now) > tx.now:
-        raise Invalid({"to": f"{found[-1].key} is not due yet. A backfill is for the past."})
+    found = scheduled_between(stored.rule, request.first, request.last, MAX_PARTITIONS)
+    if found:
+        last_due_at = timeline.tick_of(found[-1]) or found[-1].start
+        if last_due_at and last_due_at > tx.now:
+            raise Invalid({"to": f"{found[-1].key} is not due yet. A backfill is for the past."})
     latest = decisions.latest(tx, [(stored.name, each.key) for each in found])
     pairs = ((each, latest.get((stored.name, each.key))) for each in found)
-    order = replace(order, first=timeline.parse(order.first).key, last=timeline.parse(order.last).key)
-    return BackfillPlan(order, [(each, decision, _opens(order.rerun, decision)) for each, decision in pairs])
-
-
-def _opens(rerun: str, latest: Decision | None) -> bool:
-    # A missed tick was never judged, so it is as good as no decision.
-    if latest is None or latest.reason is Reason.MISSED:
-        return True
-    return latest.ended and (
-        rerun == "all" or (rerun == "failed" and latest.state in (State.FAILED, State.EXPIRED))
+    request = replace(request, first=timeline.parse(request.first).key, last=timeline.parse(request.last).key)
+    return BackfillPlan(
+        request, [(each, decision, _should_open(request.rerun, decision)) for each, decision in pairs]
     )
 
 
-def start_backfill(rt: Runtime, actor: Actor, order: BackfillRequest) -> BackfillProgress:
+def _should_open(rerun: str, latest: Decision | None) -> bool:
+    """Says whether a backfill with this `rerun` setting opens a partition, given its latest decision."""
+    # A missed tick was never checked, so it counts as having no decision.
+    if latest is None or latest.reason is Reason.MISSED:
+        return True
+    if not latest.ended:
+        return False
+    return rerun == "all" or (rerun == "failed" and latest.state in (State.FAILED, State.EXPIRED))
+
+
+def start_backfill(rt: Runtime, actor: Actor, request: BackfillRequest) -> BackfillProgress:
+    """Stores a backfill with the partitions that it is to open. The worker opens them."""
     with rt.db.write() as tx:
-        stored = visible_rule(tx, actor, order.rule, lock=True)
+        stored = visible_rule(tx, actor, request.rule, lock=True)
         if sum(rule == stored.name for _, rule in backfills.running(tx)) >= MAX_ACTIVE:
             raise Conflict(f"The rule has {MAX_ACTIVE} backfills running. Wait for one, or cancel it.")
-        plan = _plan(tx, stored, order)
+        plan = _plan(tx, stored, request)
         keys = [partition.key for partition, _, opens in plan.partitions if opens]
-        begun = {"state": "running", "created_by": actor.name, "created_at": tx.now, "due_at": tx.now}
-        backfill = backfills.add(tx, **vars(plan.order), partitions=keys, position=0, **begun)
+        initial = {"state": "running", "created_by": actor.name, "created_at": tx.now, "due_at": tx.now}
+        backfill = backfills.add(tx, **vars(plan.order), partitions=keys, position=0, **initial)
         after = {"id": backfill.id, **vars(plan.order), "partitions": len(keys)}
         audit.record(tx, actor, "backfill.started", stored.name, team=stored.team, after=after)
         tx.wake(Work.OPEN)
@@ -99,7 +110,9 @@ def start_backfill(rt: Runtime, actor: Actor, order: BackfillRequest) -> Backfil
 
 def get_backfill(rt: Runtime, actor: Actor, backfill_id: int) -> BackfillProgress:
     with rt.db.read() as tx:
-        return BackfillProgress(_visible(tx, actor, backfill_id)[0], backfills.states(tx, backfill_id))
+        return BackfillProgress(
+            _visible_backfill(tx, actor, backfill_id)[0], backfills.states(tx, backfill_id)
+        )
 
 
 def list_backfills(rt: Runtime, actor: Actor, rule: str | None, paging: Paging) -> Page[BackfillProgress]:
@@ -109,9 +122,9 @@ def list_backfills(rt: Runtime, actor: Actor, rule: str | None, paging: Paging) 
 
 
 def cancel_backfill(rt: Runtime, actor: Actor, backfill_id: int) -> BackfillProgress:
-    """Opens no more, and cancels what it has opened but not sent. Runs in Airflow go on."""
+    """Stops a backfill, and cancels the decisions that it has not sent yet. Runs in Airflow go on."""
     with rt.db.write() as tx:
-        backfill, stored = _visible(tx, actor, backfill_id, lock=True)
+        backfill, stored = _visible_backfill(tx, actor, backfill_id, lock=True)
         if backfill.state == "done":
             raise Conflict("The backfill has ended already.")
         if backfill.state == "running":
@@ -127,18 +140,22 @@ def cancel_backfill(rt: Runtime, actor: Actor, backfill_id: int) -> BackfillProg
         return BackfillProgress(backfill, backfills.states(tx, backfill_id))
 
 
-def _visible(
+def _visible_backfill(
     tx: Transaction, actor: Actor, backfill_id: int, *, lock: bool = False
 ) -> tuple[Backfill, StoredRule]:
+    """Returns the backfill and its rule, or raises NotFound. `lock` takes the rule's lock."""
     backfill = backfills.get(tx, backfill_id)
     stored = rules.named(tx, [backfill.rule], lock=lock)[backfill.rule] if backfill else None
     if backfill is None or stored is None or not actor.sees(stored.team):
         raise NotFound(f"There is no backfill {backfill_id}.")
-    # Read again, now that nobody else can be changing it.
-    return (lock and backfills.get(tx, backfill_id)) or backfill, stored
+    if lock:
+        # It is read again, because it may have changed before the rule's lock was taken.
+        backfill = backfills.get(tx, backfill_id) or backfill
+    return backfill, stored
 
 
 def feed_backfills(rt: Runtime) -> bool:
+    """Advances every running backfill. Returns whether any of them took on more partitions."""
     with rt.db.read() as tx:
         running = backfills.running(tx)
     more = False
@@ -146,27 +163,36 @@ def feed_backfills(rt: Runtime) -> bool:
         with rt.db.write() as tx:
             stored = rules.named(tx, [rule], lock=True)[rule]
             if (backfill := backfills.get(tx, backfill_id)) and backfill.state == "running":
-                more |= _feed(rt, tx, stored, backfill)
+                more |= _advance(rt, tx, stored, backfill)
     return more
 
 
-def _feed(rt: Runtime, tx: Transaction, stored: StoredRule, backfill: Backfill) -> bool:
+def _advance(rt: Runtime, tx: Transaction, stored: StoredRule, backfill: Backfill) -> bool:
+    """Opens as many of a backfill's partitions as it has room for, or ends it. Returns whether it advanced.
+
+    A backfill is cancelled if its rule has been deleted, even if a rule of that name has been created since.
+    """
     busy, waiting = backfills.count_open(tx, backfill.id)
     if stored.deleted_at or stored.created_at > backfill.created_at:
         _end(tx, backfill, "cancelled")
         return False
-    if backfill.position == len(backfill.partitions) and not busy + waiting:
+    if backfill.position == len(backfill.partitions) and busy + waiting == 0:
         _end(tx, backfill, "done")
         return False
     room = 0 if stored.paused_at else max(0, min(backfill.max_running - busy, MAX_WAITING - waiting))
     keys = backfill.partitions[backfill.position : backfill.position + room]
     if keys or (backfill.due_at and backfill.due_at <= tx.now):
-        _open(rt, tx, stored, backfill, keys)
-        backfills.update(tx, backfill.id, position=backfill.position + len(keys), due_at=tx.now + _LOOK_AGAIN)
+        _open_partitions(rt, tx, stored, backfill, keys)
+        backfills.update(
+            tx, backfill.id, position=backfill.position + len(keys), due_at=tx.now + _FALLBACK_POLL
+        )
     return bool(keys)
 
 
-def _open(rt: Runtime, tx: Transaction, stored: StoredRule, backfill: Backfill, keys: list[str]) -> None:
+def _open_partitions(
+    rt: Runtime, tx: Transaction, stored: StoredRule, backfill: Backfill, keys: list[str]
+) -> None:
+    """Opens a first or a next attempt for each of the partitions that still needs one."""
     opening, why = Opening.of(stored, tx.now), f"Opened by backfill {backfill.id} of {backfill.created_by}."
     latest = decisions.latest(tx, [(stored.name, key) for key in keys], lock=True)
     changes, new = [], []
@@ -176,10 +202,10 @@ def _open(rt: Runtime, tx: Transaction, stored: StoredRule, backfill: Backfill, 
             try:
                 new.append(opening.first(stored.rule.timeline.parse(key), OpenedBy.BACKFILL, why))
             except PartitionError:
-                # An edit has since made it no partition of the rule.
+                # Since the backfill began, an edit has left the rule without this partition.
                 continue
-        # One that opened after the backfill was asked for has done the work already.
-        elif _opens(backfill.rerun, before) and before.opened_at <= backfill.created_at:
+        # A decision that opened after the backfill was requested has done the work already.
+        elif _should_open(backfill.rerun, before) and before.opened_at <= backfill.created_at:
             after, following = opening.next_attempt(before, OpenedBy.BACKFILL, why)
             changes.append((before, after))
             new.append(following)

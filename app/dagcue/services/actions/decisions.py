@@ -1,4 +1,4 @@
-"""What people do with decisions: read, open, retry, force, cancel and approve."""
+"""What people do with decisions: read, open, retry, force, cancel and approve them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -22,10 +22,11 @@ from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import audit, decisions, rules
 from dagcue.store.database import Transaction
 
-_SENDING = "It is being sent to Airflow. Try again when the outcome is known."
+_SENDING_MESSAGE = "It is being sent to Airflow. Try again when the outcome is known."
 
 
 def parse_partition(rule: Rule, text: str, field: str = "partition") -> Partition:
+    """Parses a partition of the rule, or raises Invalid for the request's `field`."""
     try:
         return rule.timeline.parse(text)
     except PartitionError as error:
@@ -34,19 +35,21 @@ def parse_partition(rule: Rule, text: str, field: str = "partition") -> Partitio
 
 def get_decision(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
     with rt.db.read() as tx:
-        return _visible(tx, actor, decision_id)
+        return _visible_decision(tx, actor, decision_id)
 
 
 def list_decisions(rt: Runtime, actor: Actor, wanted: DecisionFilter, paging: Paging) -> Page[Decision]:
+    """Returns a page of decisions. With a rule, the partition may be in any form that the rule parses."""
     with rt.db.read() as tx:
-        stored = rules.named(tx, [wanted.rule]).get(wanted.rule) if wanted.rule and wanted.partition else None
-        if stored and wanted.partition and actor.sees(stored.team):
-            wanted = replace(wanted, partition=parse_partition(stored.rule, wanted.partition).key)
+        if wanted.rule and wanted.partition:
+            stored = rules.named(tx, [wanted.rule]).get(wanted.rule)
+            if stored and actor.sees(stored.team):
+                wanted = replace(wanted, partition=parse_partition(stored.rule, wanted.partition).key)
         return decisions.listing(tx, wanted, actor.scope, paging)
 
 
 def open_by_hand(rt: Runtime, actor: Actor, name: str, key: str) -> tuple[Decision, bool]:
-    """The partition's latest decision, and whether this call opened it."""
+    """Opens a partition that has no decision. Returns its latest decision, and whether this opened it."""
     with rt.db.write() as tx:
         stored = visible_rule(tx, actor, name, lock=True)
         partition = parse_partition(stored.rule, key)
@@ -60,8 +63,8 @@ def open_by_hand(rt: Runtime, actor: Actor, name: str, key: str) -> tuple[Decisi
 
 
 def retry(rt: Runtime, actor: Actor, decision_id: int) -> tuple[Decision, bool]:
-    """The attempt after this one, and whether this call opened it."""
-    with _acting(rt, actor, decision_id) as (tx, stored, decision):
+    """Opens the attempt after an ended one. Returns that attempt, and whether this call opened it."""
+    with _locked_decision(rt, actor, decision_id) as (tx, stored, decision):
         if not decision.latest:
             return _next_attempt(tx, decision), False
         if not decision.ended:
@@ -72,12 +75,14 @@ def retry(rt: Runtime, actor: Actor, decision_id: int) -> tuple[Decision, bool]:
 
 
 def force(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
-    """A decision that ended with no run is forced as its next attempt."""
-    with _acting(rt, actor, decision_id) as (tx, stored, decision):
+    """Waives a decision's conditions. One that ended with no run gets a next attempt, which is forced."""
+    with _locked_decision(rt, actor, decision_id) as (tx, stored, decision):
         if not decision.latest and decision.launched_run is None:
             if (following := _next_attempt(tx, decision)).forced:
                 return following
-            raise Conflict(f"Attempt {following.attempt} has followed this one. Force that: {following.id}.")
+            raise Conflict(
+                f"Attempt {following.attempt} has followed this one. Force decision {following.id} instead."
+            )
         if decision.forced and (decision.launched_run or not decision.ended):
             return decision
         if decision.state is State.READY or decision.launched_run:
@@ -99,7 +104,8 @@ def force(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
 
 
 def approve(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
-    with _acting(rt, actor, decision_id) as (tx, stored, decision):
+    """Adds the actor's approval to a waiting decision, and has it checked again."""
+    with _locked_decision(rt, actor, decision_id) as (tx, stored, decision):
         if actor.name in decision.approved_by:
             return decision
         if not stored.rule.approvals:
@@ -116,20 +122,23 @@ def approve(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
 
 
 def cancel(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
-    """Still `launched` on return if Airflow went away half-way; the worker then finishes the job."""
+    """Cancels a decision, and stops its run if it has one.
+
+    If Airflow becomes unavailable half-way, the decision is returned still `launched`, and the worker
+    finishes stopping the run.
+    """
     decision = get_decision(rt, actor, decision_id)
     airflow = rt.airflows.get(decision.run.airflow) if decision.run else None
-    if (
-        airflow
-        and decision.state is State.LAUNCHED
-        and isinstance(run := read_run(rt, airflow, decision), Unavailable)
-    ):
-        raise ServiceUnavailable(f"The run cannot be stopped now: {run.cause}")
+    if airflow and decision.state is State.LAUNCHED:
+        # The run may have ended since the last poll, and an Airflow that is down cannot stop it.
+        run = read_run(rt, airflow, decision)
+        if isinstance(run, Unavailable):
+            raise ServiceUnavailable(f"The run cannot be stopped now: {run.cause}")
     with rt.db.write() as tx:
-        decision = _visible(tx, actor, decision_id, lock=True)
+        decision = _visible_decision(tx, actor, decision_id, lock=True)
         if decision.state is State.CANCELLED:
             return decision
-        after = save_one(rt, tx, decision, _cancelled(decision, actor, tx, airflow is not None))
+        after = save_one(rt, tx, decision, _apply_cancel(decision, actor, tx, airflow is not None))
         _audit(tx, actor, "cancelled", decision, after)
     if airflow and after.state is State.LAUNCHED:
         with suppress(ServiceUnavailable):
@@ -138,13 +147,18 @@ def cancel(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
     return after
 
 
-def _cancelled(decision: Decision, actor: Actor, tx: Transaction, reachable: bool) -> Decision:
+def _apply_cancel(decision: Decision, actor: Actor, tx: Transaction, configured: bool) -> Decision:
+    """Returns the decision after a request to cancel it, or raises Conflict if it cannot be cancelled.
+
+    A launched decision is only marked, and ends once its run has stopped. `configured` says whether its
+    Airflow is still in the settings.
+    """
     message = f"Cancelled by {actor.name}."
-    if decision.sending and reachable:
-        raise Conflict(_SENDING)
+    if decision.sending and configured:
+        raise Conflict(_SENDING_MESSAGE)
     if decision.ended and not decision.next_attempt_by:
         raise Conflict(f"It has ended already, as {decision.state}.")
-    if decision.slot and not reachable:
+    if decision.slot and not configured:
         name = decision.planned_run.airflow
         message += f" Airflow '{name}' is no longer configured, so its run was left as it is."
         return decision.owing_no_attempt().move_to(State.CANCELLED, Reason.CANCELLED, message, tx.now)
@@ -156,17 +170,19 @@ def _cancelled(decision: Decision, actor: Actor, tx: Transaction, reachable: boo
 
 
 @contextmanager
-def _acting(
+def _locked_decision(
     rt: Runtime, actor: Actor, decision_id: int
 ) -> Iterator[tuple[Transaction, StoredRule, Decision]]:
+    """Opens a transaction, and locks the decision's rule and then the decision."""
     with rt.db.write() as tx:
-        stored = rules.live(tx, _visible(tx, actor, decision_id).rule, lock=True)
+        stored = rules.live(tx, _visible_decision(tx, actor, decision_id).rule, lock=True)
         if stored is None:
             raise Conflict("Its rule has been deleted.")
-        yield tx, stored, _visible(tx, actor, decision_id, lock=True)
+        yield tx, stored, _visible_decision(tx, actor, decision_id, lock=True)
 
 
-def _visible(tx: Transaction, actor: Actor, decision_id: int, *, lock: bool = False) -> Decision:
+def _visible_decision(tx: Transaction, actor: Actor, decision_id: int, *, lock: bool = False) -> Decision:
+    """Returns the decision, or raises NotFound if it is missing or hidden from the actor."""
     decision = decisions.by_id(tx, [decision_id], lock=lock).get(decision_id)
     if decision is None or not actor.sees(decision.team):
         raise NotFound(f"There is no decision {decision_id}.")
@@ -180,6 +196,7 @@ def _next_attempt(tx: Transaction, decision: Decision) -> Decision:
 
 
 def _reopen(rt: Runtime, tx: Transaction, stored: StoredRule, ended: Decision, why: str) -> Decision:
+    """Opens and returns the attempt that follows an ended decision."""
     after, following = Opening.of(stored, tx.now).next_attempt(ended, OpenedBy.RETRY, why)
     save_one(rt, tx, ended, after)
     return open_all(rt, tx, [following])[0]
@@ -187,8 +204,8 @@ def _reopen(rt: Runtime, tx: Transaction, stored: StoredRule, ended: Decision, w
 
 def _audit(tx: Transaction, actor: Actor, verb: str, before: Decision | None, after: Decision) -> None:
     def brief(each: Decision) -> dict[str, object]:
-        which = {"id": each.id, "partition": each.partition.key, "attempt": each.attempt}
-        return {**which, "state": each.state, "forced": each.forced, "approved_by": each.approved_by}
+        identity = {"id": each.id, "partition": each.partition.key, "attempt": each.attempt}
+        return {**identity, "state": each.state, "forced": each.forced, "approved_by": each.approved_by}
 
     audit.record(
         tx,

@@ -1,4 +1,8 @@
-"""Trying a rule that is not saved: its next ticks, what it would do now, and what it would have done."""
+"""Tries a rule without saving it: lists its next ticks, decides it now, or replays it over the past.
+
+Nothing here is stored or launched. The rule's events are matched in memory, and go through the same
+`run_checks` as the worker's.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -9,7 +13,7 @@ from itertools import islice
 from typing import Any
 
 from dagcue.core.access import Actor, Role, matches_any
-from dagcue.core.conditions.event import Matches
+from dagcue.core.conditions.event import Matches, Tally
 from dagcue.core.conditions.evidence import Observation, flatten
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.evaluate import CheckInput
@@ -41,7 +45,10 @@ MAX_LIVE_BACKTEST = 100
 MAX_EVENTS = 200_000
 UNKNOWN = "unknown"
 
-_EVER = datetime.fromtimestamp(0, UTC)
+_EVENT_BATCH = 5000
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+# The events that count for a rule, by match key.
 MatchIndex = dict[str, list[tuple[Event, Match]]]
 
 
@@ -54,29 +61,34 @@ class Preview:
 
 @dataclass(frozen=True)
 class Replay:
+    """One partition of a backtest: the decision that was stored, if any, and the one that the rule gives."""
+
     partition: Partition
     actual: Decision | None
     decision: Decision
-    # The state of `decision`, or `unknown` where that rests on something that was not recorded or read.
+    # The state of `decision`, or `unknown` if that rests on a value that was not recorded or read.
     proposed: str
 
     @property
     def differs(self) -> bool:
-        """Whether one launched and the other would not, or the other way round."""
+        """Whether exactly one of the actual and the replayed decision goes on to a launch."""
         if self.actual is None or self.proposed == UNKNOWN or self.actual.state is State.WAITING:
             return False
-        return _goes(self.actual) != _goes(self.decision)
+        return _launches(self.actual) != _launches(self.decision)
 
 
 @dataclass(frozen=True)
 class _Trial:
-    case: CheckInput
+    """One check to make without storing it."""
+
+    input: CheckInput
     # Events that were received later do not count.
     until: datetime | None = None
 
 
 def preview(rt: Runtime, actor: Actor, document: Any, after: datetime | None, count: int) -> Preview:
-    with rt.db.read() as tx, _under_rule():
+    """Returns a rule's summary, its warnings, and its next `count` ticks after `after` or from now."""
+    with rt.db.read() as tx, _errors_under_rule():
         rule = validate_rule(rt, tx, actor, document).rule
     return Preview(
         summary(rule), list(islice(rule.timeline.ticks(after or tx.now), count)), warnings(rt, rule)
@@ -84,59 +96,68 @@ def preview(rt: Runtime, actor: Actor, document: Any, after: datetime | None, co
 
 
 def dry_run(rt: Runtime, actor: Actor, document: Any, key: str | None) -> Decision:
-    """Without a key, for the partition that an event or a tick would have now."""
+    """Returns what the rule would decide now for one partition, reading the real sources.
+
+    Without a key, it takes the partition of the latest tick or, with no schedule, of an event sent now.
+    """
     with rt.db.read() as tx:
-        rule, saved = _tried(rt, tx, actor, document)
-        partition = parse_partition(rule, key) if key else _current(rule, tx.now)
-        existing = _actual(tx, saved, [partition]).get(partition.key)
+        rule, saved = _validate_trial(rt, tx, actor, document)
+        partition = parse_partition(rule, key) if key else _current_partition(rule, tx.now)
+        existing = _actual_decisions(tx, saved, [partition]).get(partition.key)
         index = _build_index(rt, tx, rule, tx.now - LOOK_BACK)
-    decision = _unopened(rule, saved, partition, tx.now)
+    decision = _unsaved_decision(rule, saved, partition, tx.now)
     if existing and existing.state is State.WAITING:
         decision = replace(
             decision, attempt=existing.attempt, evidence=existing.evidence, approved_by=existing.approved_by
         )
-    case = CheckInput(decision, rule, decision.rule_version, tx.now + rule.timeout)
-    return _decide_all(rt, rule, index, [_Trial(case)])[0]
+    given = CheckInput(decision, rule, decision.rule_version, tx.now + rule.timeout)
+    return _decide_all(rt, rule, index, [_Trial(given)])[0]
 
 
 def backtest(rt: Runtime, actor: Actor, document: Any, first: str, last: str, *, live: bool) -> list[Replay]:
+    """Returns what the rule would have decided for each partition from `first` to `last`.
+
+    It replays the values that the stored decisions recorded, and the events that had come by then. With
+    `live`, it reads the sources again and counts every event.
+    """
     with rt.db.read() as tx:
-        rule, saved = _tried(rt, tx, actor, document)
+        rule, saved = _validate_trial(rt, tx, actor, document)
         partitions = scheduled_between(rule, first, last, MAX_LIVE_BACKTEST if live else MAX_BACKTEST)
-        actual = _actual(tx, saved, partitions)
-        index = _build_index(rt, tx, rule, _EVER)
-    trials = [_past(rule, saved, each, actual.get(each.key), tx.now, live) for each in partitions]
+        actual = _actual_decisions(tx, saved, partitions)
+        index = _build_index(rt, tx, rule, _EPOCH)
+    trials = [_past_trial(rule, saved, each, actual.get(each.key), tx.now, live) for each in partitions]
     outcomes = _decide_all(rt, rule, index, trials)
-    # Those that would have gone on waiting: with the events that came in the meantime, then at the time-out.
+    # A decision that would have gone on waiting gets up to two more checks: one with the events that came
+    # before its time-out, and then one at the time-out, if that has passed.
     for timed_out in (False, True):
-        waiting = {
-            at: _Trial(
-                replace(trial.case, timed_out=timed_out),
-                None if live or trial.until is None else trial.case.expires_at,
-            )
-            for at, (trial, outcome) in enumerate(zip(trials, outcomes, strict=True))
-            if outcome.reason is Reason.CONDITION_UNMET and outcome.state is State.WAITING
-            if (trial.case.expires_at <= tx.now if timed_out else trial.until)
-        }
-        for at, outcome in zip(waiting, _decide_all(rt, rule, index, list(waiting.values())), strict=True):
-            outcomes[at] = outcome
+        again: dict[int, _Trial] = {}
+        for position, (trial, outcome) in enumerate(zip(trials, outcomes, strict=True)):
+            unmet = outcome.state is State.WAITING and outcome.reason is Reason.CONDITION_UNMET
+            applies = trial.input.expires_at <= tx.now if timed_out else trial.until is not None
+            if unmet and applies:
+                until = None if live or trial.until is None else trial.input.expires_at
+                again[position] = _Trial(replace(trial.input, timed_out=timed_out), until)
+        for position, outcome in zip(again, _decide_all(rt, rule, index, list(again.values())), strict=True):
+            outcomes[position] = outcome
     return [
-        Replay(each, actual.get(each.key), outcome, _proposed(rule, outcome))
+        Replay(each, actual.get(each.key), outcome, _proposed_state(rule, outcome))
         for each, outcome in zip(partitions, outcomes, strict=True)
     ]
 
 
-def _proposed(rule: Rule, outcome: Decision) -> str:
-    # A rule that launches at its time-out expires only for something unknown.
-    blind = outcome.state is State.EXPIRED and rule.wait.on_timeout == "launch"
-    return UNKNOWN if blind or outcome.reason is Reason.CONDITION_UNKNOWN else outcome.state
+def _proposed_state(rule: Rule, outcome: Decision) -> str:
+    """Returns the outcome's state, or `unknown` if it rests on a value that could not be had."""
+    # A rule that launches at its time-out expires only if a condition is unknown.
+    expired_on_unknown = outcome.state is State.EXPIRED and rule.wait.on_timeout == "launch"
+    return UNKNOWN if expired_on_unknown or outcome.reason is Reason.CONDITION_UNKNOWN else outcome.state
 
 
-def _goes(decision: Decision) -> bool:
+def _launches(decision: Decision) -> bool:
+    """Says whether the decision became ready to launch, or would have but for shadow mode."""
     return decision.run is not None or decision.reason is Reason.SHADOW
 
 
-def _past(
+def _past_trial(
     rule: Rule,
     saved: StoredRule | None,
     partition: Partition,
@@ -144,26 +165,25 @@ def _past(
     now: datetime,
     live: bool,
 ) -> _Trial:
+    """Builds the trial that replays one partition, with what its actual decision recorded unless `live`."""
     opened_at = actual.opened_at if actual else rule.timeline.tick_of(partition) or partition.end or now
-    decision = _unopened(rule, saved, partition, opened_at)
+    decision = _unsaved_decision(rule, saved, partition, opened_at)
     recorded = {}
     if actual:
         decision = replace(decision, attempt=actual.attempt, approved_by=actual.approved_by)
         for seen in flatten(actual.evidence):
-            # The extras are of the whole, so only one part of an `each` may bring them.
-            for place, (name, value) in enumerate(seen.readings.items()):
-                recorded[name] = Observation(value, extras={} if place else seen.extras)
-    case = CheckInput(decision, rule, decision.rule_version, opened_at + rule.timeout, settled=True)
-    return (
-        _Trial(case)
-        if live
-        else _Trial(replace(case, recorded=recorded), actual.decided_at if actual else None)
-    )
+            # The extras describe the whole condition, so only the first part of an `each` carries them.
+            for position, (name, value) in enumerate(seen.readings.items()):
+                recorded[name] = Observation(value, extras={} if position else seen.extras)
+    given = CheckInput(decision, rule, decision.rule_version, opened_at + rule.timeout, settled=True)
+    if live:
+        return _Trial(given)
+    return _Trial(replace(given, recorded=recorded), actual.decided_at if actual else None)
 
 
 @contextmanager
-def _under_rule() -> Iterator[None]:
-    """The document came in the request's field `rule`."""
+def _errors_under_rule() -> Iterator[None]:
+    """Reports validation errors under `rule`, the field of the request that holds the document."""
     try:
         yield
     except Invalid as error:
@@ -172,21 +192,28 @@ def _under_rule() -> Iterator[None]:
         ) from None
 
 
-def _tried(rt: Runtime, tx: Transaction, actor: Actor, document: Any) -> tuple[Rule, StoredRule | None]:
-    """The rule, and the saved one whose past it may see."""
-    with _under_rule():
-        tried = validate_rule(rt, tx, actor, document)
-    saved = tried.existing
+def _validate_trial(
+    rt: Runtime, tx: Transaction, actor: Actor, document: Any
+) -> tuple[Rule, StoredRule | None]:
+    """Validates the document, and checks that the actor may try it.
+
+    Returns the rule, and the saved rule whose decisions it can be compared with: the one of the same name, if
+    it has the same grain.
+    """
+    with _errors_under_rule():
+        draft = validate_rule(rt, tx, actor, document)
+    saved = draft.existing
     if saved and not actor.sees(saved.team):
         raise Invalid({"rule.name": "This name belongs to another team. Choose another."})
-    if not actor.can(Role.EDITOR) and not _differs_only_in_params(tried, saved):
+    if not actor.can(Role.EDITOR) and not _differs_only_in_params(draft, saved):
         raise Forbidden(
             "An analyst may try a saved rule with other values of its params, and no other change."
         )
-    return tried.rule, saved if saved and saved.rule.timeline.grain == tried.rule.timeline.grain else None
+    same_grain = saved is not None and saved.rule.timeline.grain == draft.rule.timeline.grain
+    return draft.rule, saved if same_grain else None
 
 
-def _differs_only_in_params(tried: Draft, saved: StoredRule | None) -> bool:
+def _differs_only_in_params(draft: Draft, saved: StoredRule | None) -> bool:
     def without_values(document: dict[str, Any]) -> dict[str, Any]:
         params = document.get("params") or {}
         return document | {"params": {name: param | {"value": None} for name, param in params.items()}}
@@ -194,42 +221,49 @@ def _differs_only_in_params(tried: Draft, saved: StoredRule | None) -> bool:
     return (
         saved is not None
         and not saved.deleted_at
-        and without_values(saved.fields) == without_values(tried.document)
+        and without_values(saved.fields) == without_values(draft.document)
     )
 
 
-def _current(rule: Rule, now: datetime) -> Partition:
+def _current_partition(rule: Rule, now: datetime) -> Partition:
+    """Returns the partition of the latest tick, or of the first to come, or else of an event sent now."""
     if tick := next(rule.timeline.ticks_before(now), None) or next(rule.timeline.ticks(now), None):
         return tick.partition
     if rule.timeline.grain == "key":
-        raise Invalid({"partition": "Say which key to try."})
+        raise Invalid({"partition": "This rule's partitions are keys. Say which key to try."})
     return rule.timeline.for_event(now)
 
 
-def _unopened(rule: Rule, saved: StoredRule | None, partition: Partition, at: datetime) -> Decision:
+def _unsaved_decision(rule: Rule, saved: StoredRule | None, partition: Partition, at: datetime) -> Decision:
+    """Builds a first attempt that is never stored."""
     opening = Opening(rule, saved.version if saved else 0, rule.team, 0, at)
     return opening.first(partition, OpenedBy.MANUAL, "A trial: nothing is stored or launched.")
 
 
-def _actual(
+def _actual_decisions(
     tx: Transaction, saved: StoredRule | None, partitions: Sequence[Partition]
 ) -> dict[str, Decision]:
+    """Returns the saved rule's latest decision for each partition that has one, by partition key."""
     found = decisions.latest(tx, [(saved.name, each.key) for each in partitions]) if saved else {}
     return {key: decision for (_, key), decision in found.items()}
 
 
 def _build_index(rt: Runtime, tx: Transaction, rule: Rule, since: datetime) -> MatchIndex:
-    """The index that the rule would have, built in memory."""
+    """Matches stored events to the rule in memory, as routing would have done had it been saved."""
     index: MatchIndex = defaultdict(list)
-    globs, granted, after, read = event_globs(rule), rt.catalog.team(rule.team).events, 0, 0
-    while globs and (batch := events.of_types(tx, globs, since, after, 5000, routed=False)):
-        after, read = batch[-1].serial, read + len(batch)
-        if read > MAX_EVENTS:
+    globs, granted = event_globs(rule), rt.catalog.team(rule.team).events
+    last_serial = events_read = 0
+    while globs and (batch := events.of_types(tx, globs, since, last_serial, _EVENT_BATCH, routed=False)):
+        last_serial = batch[-1].serial
+        events_read += len(batch)
+        if events_read > MAX_EVENTS:
             raise Invalid(
                 {"rule.conditions": f"Over {MAX_EVENTS:,} events have these types: too many to try."}
             )
         for event in batch:
-            for match in match_event(rule, event) if matches_any(event.type, granted) else ():
+            if not matches_any(event.type, granted):
+                continue
+            for match in match_event(rule, event):
                 if isinstance(match, Match):
                     index[match.match_key].append((event, match))
     return index
@@ -237,10 +271,11 @@ def _build_index(rt: Runtime, tx: Transaction, rule: Rule, since: datetime) -> M
 
 def _decide_all(rt: Runtime, rule: Rule, index: MatchIndex, trials: Sequence[_Trial]) -> list[Decision]:
     """Decides every trial, taking events from `index`. A read that several trials need is made once."""
-    until = {Check(trial.case): trial.until for trial in trials}
+    cut_offs = {Check(trial.input): trial.until for trial in trials}
     shared: dict[Hashable, Any] = {}
 
     def answer(needs: Mapping[Check, Sequence[Hashable]]) -> dict[Check, dict[Hashable, Any]]:
+        """Answers every read at once: from the sources, from the database, or from `index`."""
         wanted = {read for reads in needs.values() for read in reads if not isinstance(read, Matches)}
         wanted -= shared.keys()
         shared.update(rt.readers.read_now((read for read in wanted if isinstance(read, REMOTE)), rule.name))
@@ -249,19 +284,18 @@ def _decide_all(rt: Runtime, rule: Rule, index: MatchIndex, trials: Sequence[_Tr
             shared.update(answer_locally(tx, rt.catalog, wanted))
             for check, reads in needs.items():
                 # A tally depends on the trial's cut-off, so it cannot be shared.
-                kept = {
-                    read: _tally(read, index, until[check]) for read in reads if isinstance(read, Matches)
+                tallies = {
+                    read: _tally(read, index, cut_offs[check]) for read in reads if isinstance(read, Matches)
                 }
-                answers[check] = {read: shared[read] for read in reads if read not in kept}
-                answers[check].update(add_pruned(tx, kept).items())
+                answers[check] = {read: shared[read] for read in reads if read not in tallies}
+                answers[check].update(add_pruned(tx, tallies).items())
         return answers
 
-    run_checks(until.keys(), answer, rt.db.now())
-    return [check.result for check in until if isinstance(check.result, Decision)]
+    run_checks(cut_offs.keys(), answer, rt.db.now())
+    return [check.result for check in cut_offs if isinstance(check.result, Decision)]
 
 
-def _tally(read: Matches, index: MatchIndex, until: datetime | None) -> Any:
-    return tally(
-        read,
-        (pair for pair in index.get(read.match_key, ()) if until is None or pair[0].received_at <= until),
-    )
+def _tally(read: Matches, index: MatchIndex, until: datetime | None) -> Tally:
+    found = index.get(read.match_key, ())
+    in_time = ((event, match) for event, match in found if until is None or event.received_at <= until)
+    return tally(read, in_time)

@@ -1,4 +1,4 @@
-"""What an edit would do, before it is saved: to the past, and to the decisions that are waiting now."""
+"""Shows what an edit would do before it is saved, both to past partitions and to the waiting decisions."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,14 +13,16 @@ from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import today
 
 MAX_PAST = 45
-# Each is a dry run, which reads the real sources.
+# The limit is low because each waiting decision takes a dry run, which reads the real sources.
 MAX_WAITING = 12
-_AT_ONCE = 4
+_CONCURRENT_DRY_RUNS = 4
 
 
 @dataclass(frozen=True)
 class EditPreview:
-    # Decided partitions, oldest first. None for keys, which cannot be replayed.
+    """The effect of an edit. `waiting` holds only the newest of the `waiting_total` decisions."""
+
+    # The decided partitions, oldest first. It is None if they are keys, which cannot be replayed.
     past: list[Replay] | None
     # Each waiting decision, with what it would become.
     waiting: list[tuple[Decision, Decision]]
@@ -41,18 +43,20 @@ class EditPreview:
 
 
 def preview_edit(rt: Runtime, actor: Actor, name: str, document: Any) -> EditPreview:
+    """Backtests the document on recent decided partitions, and dry-runs it on the newest waiting ones."""
     with rt.db.read() as tx:
         stored = visible_rule(tx, actor, name)
         decided = [each for each in today.recent(tx, name, MAX_PAST) if each.state is not State.WAITING]
         total = today.count(tx, today.waiting_of(name), None)
         waiting = today.newest(tx, today.waiting_of(name), None, MAX_WAITING)
     past = None if stored.rule.timeline.grain == "key" else _replay(rt, actor, document, decided)
-    with rt.gateways.executor("edit-preview", _AT_ONCE) as pool:
+    with rt.gateways.executor("edit-preview", _CONCURRENT_DRY_RUNS) as pool:
         after = pool.map(lambda each: dry_run.dry_run(rt, actor, document, each.partition.key), waiting)
         return EditPreview(past, list(zip(waiting, after, strict=True)), total, stored.paused_at is not None)
 
 
 def _replay(rt: Runtime, actor: Actor, document: Any, decided: list[Decision]) -> list[Replay]:
+    """Backtests the document over the range of the decided partitions, and keeps those that were decided."""
     spans = [(each.partition.key, each.partition.start, each.partition.end) for each in decided]
     dated = [(key, start, end - start) for key, start, end in spans if start and end]
     if not dated:

@@ -1,4 +1,4 @@
-"""The requests that both the API and the console take."""
+"""The schemas of the requests that both the API and the console accept."""
 
 from dagcue.core import fields
 from dagcue.core.access import Role

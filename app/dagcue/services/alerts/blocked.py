@@ -1,4 +1,7 @@
-"""`blocked`: a decision that has been unknown, or held by a fault, for five minutes."""
+"""Raises the `blocked` alert for a decision that a fault has held for five minutes.
+
+A fault is a condition that cannot be read, a DAG that is paused or unavailable, or an unavailable Airflow.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -23,73 +26,88 @@ from dagcue.store.blocked_timers import Block
 from dagcue.store.database import Transaction
 
 BATCH = 500
-# A held decision is admitted to find out whether Airflow will take it, and may be held again at once. Only
-# after this long without a new fault is the block over.
+# A held decision is admitted to find out whether Airflow will take it, and may be held again at once. So the
+# block is over only after this long without a new fault.
 _PROBATION = timedelta(seconds=5)
 
 
 def track_blocks(tx: Transaction, changes: Sequence[Change]) -> list[IncidentEnd]:
-    """Starts and stops their clocks. A change from one fault to another does neither."""
+    """Starts and stops the blocked timers of changed decisions, and returns the incidents that are over.
+
+    A change from one fault to another leaves the timer running.
+    """
     held: list[Decision] = []
-    probed: list[Decision] = []
+    on_probation: list[Decision] = []
     freed: list[Decision] = []
     for before, after in changes:
         if is_faulted(after) and not is_faulted(before):
             held.append(after)
         elif before and is_faulted(before) and not is_faulted(after):
-            (probed if before.state is after.state is State.READY else freed).append(after)
+            if before.state is State.READY and after.state is State.READY:
+                on_probation.append(after)
+            else:
+                freed.append(after)
     if held:
         blocked_timers.begin(tx, held, tx.now + BLOCKED_AFTER)
-    blocked_timers.reschedule(tx, {each.id: tx.now + _PROBATION for each in probed})
+    blocked_timers.reschedule(tx, {each.id: tx.now + _PROBATION for each in on_probation})
     blocked_timers.end(tx, [each.id for each in freed])
     return list(map(block_incident_end, freed))
 
 
 def alert_blocked(rt: Runtime) -> bool:
+    """Handles a batch of due timers: each ends, is put off, or raises its alert.
+
+    Returns whether more may be waiting.
+    """
     with rt.db.write() as tx:
         due = blocked_timers.claim_due(tx, BATCH)
-        over = [each for each, _ in due if not is_faulted(each) and not _on_probation(each, tx.now)]
+        over = [each for each, _ in due if not is_faulted(each) and not _is_on_probation(each, tx.now)]
         blocked_timers.end(tx, [each.id for each in over])
         end_incidents(rt, tx, list(map(block_incident_end, over)))
         ended = {each.id for each in over}
-        looks = {each.id: _next_look(each, block, tx.now) for each, block in due if each.id not in ended}
-        blocked_timers.reschedule(tx, looks)
-        drafts = _drafts(tx, [(each, block) for each, block in due if looks.get(each.id, tx.now) is None])
+        next_due = {each.id: _next_due_at(each, block, tx.now) for each, block in due if each.id not in ended}
+        blocked_timers.reschedule(tx, next_due)
+        overdue = [(each, block) for each, block in due if each.id in next_due and next_due[each.id] is None]
+        drafts = _draft_alerts(tx, overdue)
         raise_alerts(rt, tx, drafts, rules.named(tx, (each.rule for each in drafts)))
     return len(due) == BATCH
 
 
-def _on_probation(decision: Decision, now: datetime) -> bool:
+def _is_on_probation(decision: Decision, now: datetime) -> bool:
+    """Says whether a ready decision left its fault too recently to be sure that the fault is over."""
     recent = decision.reason is Reason.LAUNCHING or now - decision.reason_since < _PROBATION
     return decision.state is State.READY and recent
 
 
-def _next_look(decision: Decision, block: Block, now: datetime) -> datetime | None:
-    """None once it is time to alert."""
+def _next_due_at(decision: Decision, block: Block, now: datetime) -> datetime | None:
+    """Returns when a blocked timer is next due, or None if it is time to alert."""
     if not is_faulted(decision):
         return now + _PROBATION
-    return block.since + BLOCKED_AFTER if now < block.since + BLOCKED_AFTER else None
+    alert_at = block.since + BLOCKED_AFTER
+    return alert_at if now < alert_at else None
 
 
-def _drafts(tx: Transaction, blocked: Sequence[tuple[Decision, Block]]) -> list[AlertDraft]:
-    """A paused DAG is told once for each rule, however many decisions queue behind it."""
+def _draft_alerts(tx: Transaction, blocked: Sequence[tuple[Decision, Block]]) -> list[AlertDraft]:
+    """Drafts the alerts. A paused DAG gets one for each rule, however many decisions queue behind it."""
     paused = {
         each.id: f"{BLOCKED}/{each.planned_run.dag}"
         for each, _ in blocked
         if each.reason is Reason.DAG_PAUSED
     }
-    told = (
-        alerts.open_incident_names(tx, (each.rule for each, _ in blocked), paused.values())
-        if paused
-        else set()
-    )
+    alerted: set[tuple[str, str]] = set()
+    if paused:
+        alerted = alerts.open_incident_names(tx, (each.rule for each, _ in blocked), paused.values())
     drafts = []
     for each, block in blocked:
-        words = f"has been blocked since {format_instant(block.since.replace(microsecond=0))}. {each.message}"
+        message = (
+            f"has been blocked since {format_instant(block.since.replace(microsecond=0))}. {each.message}"
+        )
         if incident := paused.get(each.id):
-            if (each.rule, incident) in told:
+            if (each.rule, incident) in alerted:
                 continue
-            told.add((each.rule, incident))
-            words += " The rule's other decisions that it holds will raise no alert of their own."
-        drafts.append(draft_alert(AlertKind.BLOCKED, each, words, block.since, incident=incident or BLOCKED))
+            alerted.add((each.rule, incident))
+            message += " The rule's other decisions that it holds will raise no alert of their own."
+        drafts.append(
+            draft_alert(AlertKind.BLOCKED, each, message, block.since, incident=incident or BLOCKED)
+        )
     return drafts

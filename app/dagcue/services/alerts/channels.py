@@ -1,4 +1,4 @@
-"""Trying a channel."""
+"""Sends a test message to an alert channel."""
 
 from dataclasses import dataclass
 from uuid import uuid4
@@ -19,12 +19,13 @@ class ChannelTest:
 
 
 def usable_channels(rt: Runtime, actor: Actor) -> list[str]:
+    """Returns the names of the configured channels that the actor is granted."""
     globs = rt.catalog.granted(actor, "channels")
     return sorted(name for name in rt.channels if matches_any(name, globs))
 
 
 def send_test_message(rt: Runtime, actor: Actor, name: str) -> ChannelTest:
-    """Sends one message now, past the outbox, and waits for the channel's time-out at most."""
+    """Sends one message now, bypassing the outbox. It waits no longer than the channel's timeout."""
     actor.require(Role.EDITOR)
     if name not in (usable := usable_channels(rt, actor)):
         raise NotFound(f"There is no channel {quoted(name)}. {suggest(name, usable)}")

@@ -1,4 +1,4 @@
-"""Stores alerts and their deliveries, in the transaction of their cause."""
+"""Stores alerts and their deliveries, in the same transaction as the change that caused them."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,10 @@ Rules = Mapping[str, StoredRule]
 
 
 def raise_alerts(rt: Runtime, tx: Transaction, drafts: Sequence[AlertDraft], stored: Rules) -> None:
-    """`stored` holds each draft's rule as it is now. A cause that has been told before is dropped."""
+    """Stores the drafts that need a person or that have a channel, and queues their deliveries.
+
+    `stored` holds each draft's rule as it is now. A draft whose cause already has an alert is dropped.
+    """
     wanted: dict[tuple[str, str, str], tuple[AlertDraft, dict[str, Template | None]]] = {}
     for draft in drafts:
         rule = stored[draft.rule]
@@ -31,19 +34,19 @@ def raise_alerts(rt: Runtime, tx: Transaction, drafts: Sequence[AlertDraft], sto
             wanted[draft.rule, draft.kind, draft.cause] = draft, channels
     if not wanted:
         return
-    ids = alerts.add(tx, [_row(draft, stored[draft.rule].team, tx) for draft, _ in wanted.values()])
-    owed = [
-        Delivery(ids[key], channel, message=_message(rt, own, draft, stored), due_at=tx.now)
+    ids = alerts.add(tx, [_alert_row(draft, stored[draft.rule].team, tx) for draft, _ in wanted.values()])
+    deliveries = [
+        Delivery(ids[key], channel, message=_custom_message(rt, template, draft, stored), due_at=tx.now)
         for key, (draft, channels) in wanted.items()
         if key in ids
-        for channel, own in channels.items()
+        for channel, template in channels.items()
     ]
-    if owed:
-        outbox.add(tx, owed)
+    if deliveries:
+        outbox.add(tx, deliveries)
         tx.wake(Work.DELIVER)
 
 
-def _row(draft: AlertDraft, team: str, tx: Transaction) -> dict[str, Any]:
+def _alert_row(draft: AlertDraft, team: str, tx: Transaction) -> dict[str, Any]:
     return {
         "kind": draft.kind,
         "team": team,
@@ -57,46 +60,56 @@ def _row(draft: AlertDraft, team: str, tx: Transaction) -> dict[str, Any]:
     }
 
 
-def _message(rt: Runtime, own: Template | None, draft: AlertDraft, stored: Rules) -> str | None:
-    if own is None:
+def _custom_message(rt: Runtime, template: Template | None, draft: AlertDraft, stored: Rules) -> str | None:
+    """Renders the custom message of a `notify` entry, or returns None if it has none."""
+    if template is None:
         return None
-    it = draft.decision
-    run_url = rt.run_url(it) if it else None
-    url = alert_url(rt, draft.rule, it.id if it else None)
-    return render_custom_message(own, draft, stored[draft.rule].rule, url, run_url)
+    decision = draft.decision
+    run_url = rt.run_url(decision) if decision else None
+    url = alert_url(rt, draft.rule, decision.id if decision else None)
+    return render_custom_message(template, draft, stored[draft.rule].rule, url, run_url)
 
 
 def end_incidents(rt: Runtime, tx: Transaction, endings: Sequence[IncidentEnd]) -> None:
-    """One `recovered` for each decision that came right, to every channel that heard of its incidents."""
+    """Closes the open incidents that the endings match, and raises `recovered` for those that came right."""
+    if not endings:
+        return
     by_partition: dict[tuple[str, str], list[IncidentEnd]] = defaultdict(list)
     for each in endings:
         by_partition[each.decision.rule, each.decision.partition.key].append(each)
     ended: list[tuple[Alert, IncidentEnd]] = []
-    for alert in alerts.open_incidents(tx, by_partition) if endings else ():
-        fitting = [
-            each for each in by_partition[alert.rule, alert.partition] if each.ends(alert.incident or "")
-        ]
-        ended += [(alert, each) for each in fitting[:1]]
+    for alert in alerts.open_incidents(tx, by_partition):
+        candidates = by_partition[alert.rule, alert.partition]
+        ending = next((each for each in candidates if each.ends(alert.incident or "")), None)
+        if ending:
+            ended.append((alert, ending))
     if not ended:
         return
     alerts.close_incidents(tx, [alert.id for alert, _ in ended])
-    # The alert of a paused DAG stood for the rule's other decisions too, and those are still held.
-    if orphans := {
-        it.rule for it, end in ended if not end.well and (it.incident or "").startswith("blocked/")
-    }:
-        blocked_timers.rearm(tx, orphans)
+    # The alert for a paused DAG also stood for the rule's other decisions. If it ends without a recovery,
+    # those are still held, so their timers are set off again to raise a new alert.
+    still_blocked = {
+        alert.rule
+        for alert, ending in ended
+        if not ending.well and (alert.incident or "").startswith("blocked/")
+    }
+    if still_blocked:
+        blocked_timers.rearm(tx, still_blocked)
         tx.wake(Work.ALERT)
-    _recover(rt, tx, [(alert, ending) for alert, ending in ended if ending.well])
+    _raise_recovered(rt, tx, [(alert, ending) for alert, ending in ended if ending.well])
 
 
-def _recover(rt: Runtime, tx: Transaction, ended: Sequence[tuple[Alert, IncidentEnd]]) -> None:
-    heard = outbox.of_alerts(tx, [alert.id for alert, _ in ended])
-    decided = {ending.decision.id: ending.decision for _, ending in ended}
+def _raise_recovered(rt: Runtime, tx: Transaction, ended: Sequence[tuple[Alert, IncidentEnd]]) -> None:
+    """Raises one `recovered` for each decision, to every channel that its incidents were addressed to."""
+    deliveries = outbox.of_alerts(tx, [alert.id for alert, _ in ended])
+    by_id = {ending.decision.id: ending.decision for _, ending in ended}
     incidents: dict[int, list[Alert]] = defaultdict(list)
     for alert, ending in ended:
         incidents[ending.decision.id].append(alert)
     drafts = []
-    for key, own in incidents.items():
-        channels = [delivery.channel for alert in own for delivery in heard[alert.id]]
-        drafts.append(recovered_alert(decided[key], [alert.kind for alert in own], own[0].id, channels))
+    for decision_id, closed in incidents.items():
+        channels = [delivery.channel for alert in closed for delivery in deliveries[alert.id]]
+        drafts.append(
+            recovered_alert(by_id[decision_id], [alert.kind for alert in closed], closed[0].id, channels)
+        )
     raise_alerts(rt, tx, drafts, rules.named(tx, (each.rule for each in drafts)))

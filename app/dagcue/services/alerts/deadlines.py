@@ -1,4 +1,4 @@
-"""Moves the timers of deadlines: on a change to a decision, on an edit, and when their time comes."""
+"""Keeps deadline timers up to date when a decision changes, when a rule is edited, and when they come due."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,9 +22,10 @@ from dagcue.store.database import Transaction
 from dagcue.store.wakeups import Work
 
 BATCH = 500
-# Runs read no later than this before a deadline may have ended in time unseen, as when dagcue was down.
-_STALE = timedelta(seconds=10)
-_TO_CATCH_UP = timedelta(seconds=15)
+# If Airflow was last polled more than this long before a deadline, as when dagcue was down, a run may have
+# ended in time without being seen.
+_STALE_AFTER = timedelta(seconds=10)
+_CATCH_UP_TIME = timedelta(seconds=15)
 _SETTLED = (TimerState.MET, TimerState.LATE, TimerState.EXCUSED)
 
 
@@ -35,36 +36,33 @@ def timed_partition(stored: StoredRule, decision: Decision) -> TimedPartition:
 def update_timers(
     tx: Transaction, subjects: Sequence[TimedPartition], stored: Rules
 ) -> tuple[list[AlertDraft], list[IncidentEnd]]:
-    """Brings their timers up to date. Returns the misses to tell, and the incidents that are over."""
+    """Updates and stores the partitions' timers.
+
+    Returns the alerts for deadlines that have just been missed, and the incidents that are over.
+    """
     subjects = [each for each in subjects if not stored[each.rule.name].deleted_at]
     if not subjects:
         return [], []
     found = deadlines.timers(tx, {(each.rule.name, each.partition.key) for each in subjects})
     timers = {(each.rule, each.partition, each.name): each for each in found}
-    history = cache(partial(deadlines.runtimes, tx, count=AVERAGE_OF))
+    runtimes = cache(partial(deadlines.runtimes, tx, count=AVERAGE_OF))
     changed, misses, endings = {}, [], []
     for subject in subjects:
         name, decision = subject.rule.name, subject.decision
         for deadline in subject.rule.deadlines:
             old = timers.get(key := (name, subject.partition.key, deadline.name))
-            averages = (
-                deadline.origin is Origin.AVERAGE_RUNTIME
-                and decision
-                and decision.state is not State.SUCCEEDED
-            )
-            new = update_timer(deadline, old, subject, history(name) if averages else (), tx.now)
+            unfinished = decision is not None and decision.state is not State.SUCCEEDED
+            needs_runtimes = deadline.origin is Origin.AVERAGE_RUNTIME and unfinished
+            new = update_timer(deadline, old, subject, runtimes(name) if needs_runtimes else (), tx.now)
             if new == old:
                 continue
             timers[key] = changed[key] = new
-            was = old.state if old else None
-            if new.state in (TimerState.MISSED, TimerState.LATE) and was is not TimerState.MISSED:
+            old_state = old.state if old else None
+            if new.state in (TimerState.MISSED, TimerState.LATE) and old_state is not TimerState.MISSED:
                 misses.append(Miss(deadline, new, subject, stored[name].paused_at))
             if new.state in _SETTLED and old and decision:
-                endings.append(
-                    IncidentEnd(
-                        decision, deadline_incident(deadline.name), new.state is not TimerState.EXCUSED
-                    )
-                )
+                recovered = new.state is not TimerState.EXCUSED
+                endings.append(IncidentEnd(decision, deadline_incident(deadline.name), recovered))
     deadlines.put(tx, changed.values())
     for due_at in filter(None, (each.due_at for each in changed.values())):
         tx.wake(Work.ALERT, due_at)
@@ -72,12 +70,14 @@ def update_timers(
 
 
 def settle_deadlines(rt: Runtime, tx: Transaction, subjects: Sequence[TimedPartition], stored: Rules) -> None:
+    """Updates the partitions' timers, and stores the alerts and recoveries that follow."""
     misses, endings = update_timers(tx, subjects, stored)
     raise_alerts(rt, tx, misses, stored)
     end_incidents(rt, tx, endings)
 
 
 def fire_deadlines(rt: Runtime) -> bool:
+    """Handles a batch of the timers that are due. Returns whether more may be waiting."""
     with rt.db.write() as tx:
         claimed = deadlines.claim_due(tx, BATCH)
         due = {(each.rule, each.partition.key): each for each in claimed}
@@ -85,50 +85,59 @@ def fire_deadlines(rt: Runtime) -> bool:
             return False
         stored, read_until = rules.named(tx, (rule for rule, _ in due)), deadlines.read_until(tx)
         timers = [each for each in deadlines.timers(tx, due) if each.due_at and each.due_at <= tx.now]
-        # Armed by a writer that read the rule just before the edit which took the deadline away.
-        orphans = [each for each in timers if each.name not in _names(stored[each.rule])]
+        # A timer is an orphan if its writer read the rule just before an edit removed the deadline.
+        orphans = [each for each in timers if each.name not in _deadline_names(stored[each.rule])]
         deadlines.remove(tx, orphans)
         timers = [each for each in timers if each not in orphans]
-        put_off = [
-            replace(timer, due_at=tx.now + pause)
+        delayed = [
+            replace(timer, due_at=tx.now + delay)
             for timer in timers
-            if (pause := _time_to_read(rt, timer, due[timer.rule, timer.partition], read_until))
+            if (delay := _delay_if_stale(rt, timer, due[timer.rule, timer.partition], read_until))
         ]
-        deadlines.put(tx, put_off)
-        for timer in put_off:
+        deadlines.put(tx, delayed)
+        for timer in delayed:
             due.pop((timer.rule, timer.partition), None)
         settle_deadlines(rt, tx, [timed_partition(stored[each.rule], each) for each in due.values()], stored)
     return len(claimed) == BATCH
 
 
-def _names(stored: StoredRule) -> set[str]:
+def _deadline_names(stored: StoredRule) -> set[str]:
     return set() if stored.deleted_at else {each.name for each in stored.rule.deadlines}
 
 
-def _time_to_read(
+def _delay_if_stale(
     rt: Runtime, timer: Timer, decision: Decision, read_until: dict[str, datetime]
 ) -> timedelta | None:
-    """Given once. If Airflow still cannot be read by then, the deadline fires on what is known."""
+    """Returns how long to delay a due timer because our view of Airflow is stale, or None to fire now.
+
+    The run may have finished in time without being seen. A timer is delayed only once: if Airflow still
+    cannot be read by then, the deadline fires on what is known.
+    """
     airflow = rt.settings.airflow.get(decision.planned_run.airflow) if decision.slot else None
     if airflow is None or timer.at is None or timer.due_at != timer.at:
         return None
-    return airflow.poll + _TO_CATCH_UP if read_until[airflow.name] < timer.at - _STALE else None
+    is_stale = read_until[airflow.name] < timer.at - _STALE_AFTER
+    return airflow.poll + _CATCH_UP_TIME if is_stale else None
 
 
 def retime_after_edit(rt: Runtime, tx: Transaction, old: StoredRule, stored: StoredRule) -> None:
-    """The caller holds the rule's lock. A deleted rule keeps no deadline."""
-    kept = () if stored.deleted_at else stored.rule.deadlines
-    was = () if old.deleted_at else old.rule.deadlines
-    if was == kept and not (kept and old.rule.timeline != stored.rule.timeline):
+    """Recomputes a rule's timers after an edit, and removes those of deadlines that it no longer has.
+
+    A deleted rule keeps no deadline. The caller holds the rule's lock.
+    """
+    current = () if stored.deleted_at else stored.rule.deadlines
+    previous = () if old.deleted_at else old.rule.deadlines
+    timeline_matters = bool(current) and old.rule.timeline != stored.rule.timeline
+    if previous == current and not timeline_matters:
         return
-    # Locked first, as everywhere: decisions, then their timers.
+    # Decisions are locked before their timers, as they are everywhere else.
     ids = deadlines.affected(tx, stored.name, tx.now - FOLLOW_FOR)
     for batch in chunked(ids, BATCH):
         affected = decisions.by_id(tx, batch, lock=True).values()
-        if kept:
+        if current:
             settle_deadlines(
                 rt, tx, [timed_partition(stored, each) for each in affected], {stored.name: stored}
             )
-    if gone := _names(old) - _names(stored):
-        deadlines.keep_only(tx, stored.name, _names(stored))
-        alerts.forget_incidents(tx, stored.name, list(map(deadline_incident, gone)))
+    if removed := _deadline_names(old) - _deadline_names(stored):
+        deadlines.keep_only(tx, stored.name, _deadline_names(stored))
+        alerts.forget_incidents(tx, stored.name, list(map(deadline_incident, removed)))

@@ -1,4 +1,7 @@
-"""Empties the outbox. Each channel has a thread of its own, which sends under a lease."""
+"""Delivers the alerts in the outbox. Each channel sends on its own thread, under a lease.
+
+Delivery is at least once: a message is sent again if its outcome was never stored.
+"""
 
 import threading
 import time
@@ -25,173 +28,192 @@ from dagcue.store.wakeups import Work
 
 log = structlog.get_logger()
 
-# A round of single messages is short, as a crash repeats what it had sent.
-_SINGLES = 50
-_DIGESTED = 5000
+# A batch of single messages is kept small, because after a crash the whole batch is sent again.
+_MAX_SINGLE_MESSAGES = 50
+_MAX_DIGEST_ALERTS = 5000
 
 
 @dataclass(eq=False)
-class _Round:
+class _Batch:
+    """A batch of deliveries that is being sent to one channel, singly or as one digest."""
+
     lease: ChannelLease
     channel: Channel
     settings: ChannelSettings
-    owed: list[tuple[Delivery, OutgoingAlert]]
+    deliveries: list[tuple[Delivery, OutgoingAlert]]
     digest: bool
-    # By alert id, for those that were tried.
+    # The outcome of each alert that has been tried, by alert id. None means that it was delivered.
     outcomes: dict[int, DeliveryFailure | None] = field(default_factory=dict)
-    over: threading.Event = field(default_factory=threading.Event)
+    finished: threading.Event = field(default_factory=threading.Event)
 
 
 class AlertSender:
+    """The worker's delivery step. It has at most one batch under way for each channel."""
+
     def __init__(self, rt: Runtime, leases: Leases) -> None:
         self._rt, self._leases = rt, leases
-        self._rounds: dict[str, _Round] = {}
+        self._batches: dict[str, _Batch] = {}
         self._stopping = False
 
     @property
     def in_flight(self) -> int:
-        return len(self._rounds)
+        return len(self._batches)
 
     def step(self) -> bool:
-        """Never more to do at once: a round that ends rings for the next."""
-        self.record()
+        """Stores the outcomes of finished batches, and starts one for each idle channel with alerts due.
+
+        It always returns False, because a batch that finishes wakes the loop itself.
+        """
+        self._record_finished()
         if self._rt.channels:
             with self._rt.db.read() as tx:
-                ready = outbox.ready(tx, self._rt.channels.keys() - self._rounds.keys())
+                ready = outbox.ready(tx, self._rt.channels.keys() - self._batches.keys())
             for name in ready:
-                self._begin(name)
+                self._start_batch(name)
         return False
 
-    def record(self) -> None:
-        for done in [each for each in self._rounds.values() if each.over.is_set()]:
-            self._leases.release(done.lease.claim)
+    def _record_finished(self) -> None:
+        """Stores the outcomes of the batches that have finished, and releases their leases."""
+        for batch in [each for each in self._batches.values() if each.finished.is_set()]:
+            self._leases.release(batch.lease.claim)
             try:
                 with self._rt.db.write() as tx:
-                    _record(tx, done)
+                    _store_outcomes(tx, batch)
             finally:
-                # If that failed, the lease runs out and the round is sent again.
-                del self._rounds[done.lease.name]
+                # If storing failed, the lease runs out and the batch is sent again.
+                del self._batches[batch.lease.name]
 
-    def wind_down(self) -> None:
-        """Each round ends after the message that it is sending."""
+    def stop_sending(self) -> None:
+        """Makes each batch end after the message that it is sending."""
         self._stopping = True
 
     def stop(self, seconds: float) -> None:
-        """Stores how far each round got, so that whoever comes next need not wait for its lease."""
-        until = time.monotonic() + seconds
-        for each in list(self._rounds.values()):
-            each.over.wait(max(0, until - time.monotonic()))
-            with self._rt.db.write() as tx:
-                _record(tx, replace(each, outcomes=dict(each.outcomes)))
+        """Waits up to `seconds` for the batches, and stores how far each got.
 
-    def _begin(self, name: str) -> None:
+        That ends their leases, so the next worker need not wait for them to run out.
+        """
+        until = time.monotonic() + seconds
+        for each in list(self._batches.values()):
+            each.finished.wait(max(0, until - time.monotonic()))
+            with self._rt.db.write() as tx:
+                _store_outcomes(tx, replace(each, outcomes=dict(each.outcomes)))
+
+    def _start_batch(self, name: str) -> None:
+        """Leases a channel and starts sending its due alerts, unless another worker has it."""
         settings = self._rt.settings.channels[name]
         digests = settings.digests
         with self._rt.db.write() as tx:
             if (lease := outbox.claim(tx, settings.name, tx.now + self._rt.settings.lease)) is None:
                 return
-            owed = self._filter_granted(tx, outbox.due(tx, lease.name, _DIGESTED if digests else _SINGLES))
+            deliveries = self._filter_granted(
+                tx, outbox.due(tx, lease.name, _MAX_DIGEST_ALERTS if digests else _MAX_SINGLE_MESSAGES)
+            )
         self._leases.hold(lease.claim, lease.free_at)
-        digest = digests and rate_limit.wants_digest(len(owed), lease.paced_until, tx.now)
-        self._rounds[lease.name] = begun = _Round(lease, self._rt.channels[name], settings, owed, digest)
-        self._rt.gateways.executor(f"channel-{name}").submit(self._send, begun)
+        digest = digests and rate_limit.wants_digest(len(deliveries), lease.paced_until, tx.now)
+        batch = _Batch(lease, self._rt.channels[name], settings, deliveries, digest)
+        self._batches[lease.name] = batch
+        self._rt.gateways.executor(f"channel-{name}").submit(self._send, batch)
 
     def _filter_granted(
         self, tx: Transaction, due: Sequence[Delivery]
     ) -> list[tuple[Delivery, OutgoingAlert]]:
-        """Refuses what a team was granted when the alert was stored, and is no longer."""
-        owed, refused = [], []
+        """Returns the deliveries to send, and refuses those whose team has since lost the channel's grant."""
+        granted, refused = [], []
         found = alerts.by_id(tx, [each.alert for each in due])
         for each in due:
-            it = found[each.alert]
-            if self._rt.catalog.grant_error(it.team, Use("", "channel", each.channel)):
-                why = f"Team {it.team} is not granted this channel."
+            alert = found[each.alert]
+            if self._rt.catalog.grant_error(alert.team, Use("", "channel", each.channel)):
+                why = f"Team {alert.team} is not granted this channel."
                 refused.append(replace(each, state=DeliveryState.REFUSED, last_error=why, due_at=None))
             else:
-                message, url = each.message or it.message, alert_url(self._rt, it.rule, it.decision)
-                owed.append(
-                    (
-                        each,
-                        OutgoingAlert(
-                            it.id, it.kind, it.rule, it.partition, it.decision, message, url, it.at
-                        ),
-                    )
+                message, url = each.message or alert.message, alert_url(self._rt, alert.rule, alert.decision)
+                outgoing = OutgoingAlert(
+                    alert.id, alert.kind, alert.rule, alert.partition, alert.decision, message, url, alert.at
                 )
+                granted.append((each, outgoing))
         outbox.update(tx, refused)
-        return owed
+        return granted
 
-    def _send(self, it: _Round) -> None:
-        alerts_due, channel = [alert for _, alert in it.owed], it.channel
+    def _send(self, batch: _Batch) -> None:
+        """Sends a batch on the channel's thread, and notes each outcome in it. An outage ends it early."""
+        alerts_due, channel = [alert for _, alert in batch.deliveries], batch.channel
         try:
-            if it.digest:
+            if batch.digest:
                 failure = channel.send_text(digest_text(alerts_due, self._rt.settings.url))
-                it.outcomes = dict.fromkeys((each.id for each in alerts_due), failure)
+                batch.outcomes = dict.fromkeys((each.id for each in alerts_due), failure)
                 return
             for each in alerts_due:
                 failure = (
                     channel.send_json(alert_json(each), f"alert_{each.id}")
-                    if it.settings.webhook
+                    if batch.settings.webhook
                     else channel.send_text(alert_text(each))
                 )
-                it.outcomes[each.id] = failure
+                batch.outcomes[each.id] = failure
                 if self._stopping or (failure and failure.outage):
                     return
         except Exception:
-            log.exception("delivery_crashed", channel=it.lease.name)
-            fault = DeliveryFailure("dagcue could not write the message; its log says why.", outage=False)
-            it.outcomes = {each.id: it.outcomes.get(each.id, fault) for each in alerts_due}
+            log.exception("delivery_crashed", channel=batch.lease.name)
+            crash = DeliveryFailure("dagcue could not write the message; its log says why.", outage=False)
+            batch.outcomes = {each.id: batch.outcomes.get(each.id, crash) for each in alerts_due}
         finally:
-            it.over.set()
+            batch.finished.set()
             self._rt.db.wakeups.send(Work.DELIVER)
 
 
-def _record(tx: Transaction, done: _Round) -> None:
-    """The channel's row first, as in a claim."""
-    lease = _lease_after(done, tx.now)
+def _store_outcomes(tx: Transaction, batch: _Batch) -> None:
+    """Stores a batch's outcomes. It writes the channel's row first, to lock in the same order as a claim."""
+    lease = _lease_after(batch, tx.now)
     outbox.release(tx, lease)
     tried = [
-        _record_attempt(each, alert, done.outcomes[alert.id], tx.now)
-        for each, alert in done.owed
-        if alert.id in done.outcomes
+        _delivery_after(each, alert, batch.outcomes[alert.id], tx.now)
+        for each, alert in batch.deliveries
+        if alert.id in batch.outcomes
     ]
     outbox.update(tx, tried)
     tx.wake(Work.DELIVER, lease.free_at)
-    if failure := next(filter(None, done.outcomes.values()), None):
+    if failure := next(filter(None, batch.outcomes.values()), None):
         log.warning("delivery_failed", channel=lease.name, cause=failure.cause)
 
 
-def _lease_after(done: _Round, now: datetime) -> ChannelLease:
-    lease, settings = replace(done.lease, free_at=now), done.settings
-    if sent := sum(each is None for each in done.outcomes.values()):
+def _lease_after(batch: _Batch, now: datetime) -> ChannelLease:
+    """Returns the channel's row after a batch, with when its rate limit and back-off next let it send."""
+    lease, settings = replace(batch.lease, free_at=now), batch.settings
+    if sent := sum(each is None for each in batch.outcomes.values()):
         lease = replace(lease, failures=0)
         if settings.digests:
             paced_until, free_at = rate_limit.spend_allowance(
-                lease.paced_until, rate_limit.DIGEST_WEIGHT if done.digest else sent, now
+                lease.paced_until, rate_limit.DIGEST_WEIGHT if batch.digest else sent, now
             )
             lease = replace(lease, paced_until=paced_until, free_at=free_at)
-    if outage := next((each for each in done.outcomes.values() if each and each.outage), None):
+    if outage := next((each for each in batch.outcomes.values() if each and each.outage), None):
         free_at = max(lease.free_at, now + backoff(lease.failures + 1, rate_limit.LONGEST_REST))
         return replace(lease, failures=lease.failures + 1, last_error=outage.cause, free_at=free_at)
-    return replace(lease, last_error=None) if done.outcomes else lease
+    return replace(lease, last_error=None) if batch.outcomes else lease
 
 
-def _record_attempt(
+def _delivery_after(
     delivery: Delivery, alert: OutgoingAlert, failure: DeliveryFailure | None, now: datetime
 ) -> Delivery:
+    """Returns the delivery after one attempt: delivered, abandoned, or still to be sent."""
     delivery = replace(delivery, attempts=delivery.attempts + 1)
     if failure is None:
         return replace(delivery, state=DeliveryState.DELIVERED, due_at=None, delivered_at=now)
     delivery = replace(delivery, last_error=failure.cause)
     if now - alert.at > rate_limit.GIVE_UP_AFTER:
         return replace(delivery, state=DeliveryState.ABANDONED, due_at=None)
-    # In an outage the channel rests and the order is kept. A refused message steps aside for the rest.
+    # In an outage the whole channel backs off, which keeps the order. A message that was rejected backs off
+    # alone, so that it does not hold up the rest.
     if failure.outage:
         return delivery
     return replace(delivery, due_at=now + backoff(delivery.attempts, rate_limit.LONGEST_RETRY))
 
 
 def abandon_unconfigured_channels(rt: Runtime) -> None:
-    """Not at once: during a rolling change of the operator's file, another replica may have the channel."""
+    """Abandons old deliveries to channels that are no longer configured.
+
+    Recent ones are kept, because during a rolling change of the settings another replica may have the
+    channel.
+    """
     with rt.db.write() as tx:
         outbox.abandon_strays(
             tx, list(rt.channels), tx.now - rate_limit.GIVE_UP_AFTER, "The channel is not configured."

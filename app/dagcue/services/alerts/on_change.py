@@ -1,7 +1,7 @@
-"""What a change to decisions means for alerts, blocks and deadlines, inside its transaction.
+"""Updates alerts, blocked timers and deadlines for changes to decisions, in the same transaction.
 
-Alerts follow the rule as it is now, not the version that decided: whoever edits `notify` or `deadlines`
-means the runs under way too.
+Alerts follow the rule as it is now, not the version that decided, because someone who edits `notify` or
+`deadlines` means it to apply to the runs under way too.
 """
 
 from collections import defaultdict
@@ -30,61 +30,75 @@ _BATCH = 5000
 
 @dataclass(frozen=True)
 class Preloaded:
-    """What the writer of some changes has at hand already."""
+    """Data that the caller of `transitions.save` already has, so that it need not be read again."""
 
-    # As read in this transaction, which has edited none of them.
+    # Rules by name, as read in this transaction, which has not edited any of them.
     rules: Rules = field(default_factory=dict)
-    # By decision id, what its alert should name: the tasks that failed, or the input that came late.
+    # What each decision's alert should mention, by decision id: the failed tasks, or the late input.
     details: Mapping[int, str] = field(default_factory=dict)
 
 
 def alert_on_changes(
-    rt: Runtime, tx: Transaction, changes: Sequence[Change], known: Preloaded | None
+    rt: Runtime, tx: Transaction, changes: Sequence[Change], preloaded: Preloaded | None
 ) -> None:
+    """Stores the alerts that the changes call for, moves their timers, and ends resolved incidents."""
     for batch in chunked(changes, _BATCH):
-        _alert_on(rt, tx, batch, known or Preloaded())
+        _alert_on_batch(rt, tx, batch, preloaded or Preloaded())
 
 
-def _alert_on(rt: Runtime, tx: Transaction, changes: Sequence[Change], known: Preloaded) -> None:
+def _alert_on_batch(rt: Runtime, tx: Transaction, changes: Sequence[Change], preloaded: Preloaded) -> None:
     endings = track_blocks(tx, changes)
-    if news := [(before, after) for before, after in changes if _may_be_news(before, after)]:
-        unread = (after.rule for _, after in news if after.rule not in known.rules)
-        stored = {**known.rules, **rules.named(tx, unread)}
-        events = [
+    if relevant := [(before, after) for before, after in changes if _is_relevant(before, after)]:
+        unread = (after.rule for _, after in relevant if after.rule not in preloaded.rules)
+        stored = {**preloaded.rules, **rules.named(tx, unread)}
+        wanted = [
             (kind, after)
-            for before, after in news
-            for kind in _wanted(rt, before, after, stored[after.rule].rule)
+            for before, after in relevant
+            for kind in _wanted_kinds(rt, before, after, stored[after.rule].rule)
         ]
         timed = [
-            after for before, after in news if stored[after.rule].rule.deadlines and _times(before, after)
+            after
+            for before, after in relevant
+            if stored[after.rule].rule.deadlines and _affects_deadlines(before, after)
         ]
-        misses, reached = update_timers(
+        misses, deadline_endings = update_timers(
             tx, [timed_partition(stored[each.rule], each) for each in timed], stored
         )
-        raise_alerts(rt, tx, [*_drafts(events, stored, known.details), *misses], stored)
-        endings += [*reached, *(each for change in news for each in causes.outcome_incident_ends(*change))]
+        raise_alerts(rt, tx, [*_draft_alerts(wanted, stored, preloaded.details), *misses], stored)
+        endings += [
+            *deadline_endings,
+            *(each for change in relevant for each in causes.outcome_incident_ends(*change)),
+        ]
     end_incidents(rt, tx, endings)
 
 
-def _progress(it: Decision | None) -> object:
-    if it is None:
+def _progress(decision: Decision | None) -> object:
+    """Returns the fields that show how far a decision has got, for comparing before and after."""
+    if decision is None:
         return None
-    run = it.launched_run
-    return it.state, it.ended_at, run and run.queued_at, run and run.started_at
+    run = decision.launched_run
+    if run is None:
+        return decision.state, decision.ended_at, None, None
+    return decision.state, decision.ended_at, run.queued_at, run.started_at
 
 
-def _may_be_news(before: Decision | None, after: Decision) -> bool:
+def _is_relevant(before: Decision | None, after: Decision) -> bool:
+    """Says whether a change could raise an alert or move a deadline. Others need no rule to be read."""
     if before is None or _progress(before) != _progress(after) or before.corrected_at != after.corrected_at:
         return True
     return after.state is State.WAITING and before.evidence is not after.evidence
 
 
-def _times(before: Decision | None, after: Decision) -> bool:
-    """An attempt that another has followed can still meet the partition's deadlines, but moves none."""
+def _affects_deadlines(before: Decision | None, after: Decision) -> bool:
+    """Says whether a change matters to the partition's deadlines.
+
+    An attempt that is no longer the latest can still meet them by succeeding, but cannot otherwise move them.
+    """
     return _progress(before) != _progress(after) and (after.latest or after.state is State.SUCCEEDED)
 
 
-def _wanted(rt: Runtime, before: Decision | None, after: Decision, rule: Rule) -> list[AlertKind]:
+def _wanted_kinds(rt: Runtime, before: Decision | None, after: Decision, rule: Rule) -> list[AlertKind]:
+    """Returns the kinds of alert for a change that need a person, or that the rule or its team asked for."""
     return [
         kind
         for kind in causes.kinds_for_change(before, after, causes.approval_names(rule))
@@ -93,12 +107,13 @@ def _wanted(rt: Runtime, before: Decision | None, after: Decision, rule: Rule) -
     ]
 
 
-def _drafts(
-    events: Sequence[tuple[AlertKind, Decision]], stored: Rules, details: Mapping[int, str]
+def _draft_alerts(
+    wanted: Sequence[tuple[AlertKind, Decision]], stored: Rules, details: Mapping[int, str]
 ) -> list[AlertDraft]:
+    """Drafts an alert for each kind and decision, except that a rule's missed ticks share one."""
     drafts = []
     missed: dict[str, list[Decision]] = defaultdict(list)
-    for kind, each in events:
+    for kind, each in wanted:
         if kind is AlertKind.MISSED:
             missed[each.rule].append(each)
         else:

@@ -13,18 +13,23 @@ from dagcue.store.alerts import Alert
 
 
 def alert_url(rt: Runtime, rule: str, decision: int | None) -> str:
-    """The console's page for it: only a path, unless the operator's file has a `url`."""
+    """Returns the console's page for an alert's decision, or else for its rule.
+
+    This is only a path, unless the settings have a `url`.
+    """
     return (rt.settings.url or "") + (f"/decisions/{decision}" if decision else f"/rules/{rule}")
 
 
 def list_alerts(rt: Runtime, actor: Actor, filters: AlertFilter, paging: Paging) -> Page[Alert]:
     with rt.db.read() as tx:
         page = alerts.listing(tx, filters, actor.scope, paging)
-    return Page([replace(it, url=alert_url(rt, it.rule, it.decision)) for it in page.items], page.next)
+    return Page(
+        [replace(each, url=alert_url(rt, each.rule, each.decision)) for each in page.items], page.next
+    )
 
 
 def deadlines_of(rt: Runtime, shown: Iterable[Decision]) -> dict[int, list[Timer]]:
-    """By decision id, soonest first, for decisions that the caller has been allowed to see."""
+    """Returns each decision's timers by its id, soonest first. The caller has checked who may see them."""
     keys = {each.id: (each.rule, each.partition.key) for each in shown if each.id}
     found: dict[tuple[str, str], list[Timer]] = {key: [] for key in keys.values()}
     with rt.db.read() as tx:

@@ -1,4 +1,4 @@
-"""Reads tasks for alerts, in batches: those of failed runs, and those of the rules that ask."""
+"""Reads task states from Airflow in batches, to name a failed run's tasks and to raise task alerts."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -25,90 +25,106 @@ Tasks = Mapping[tuple[str, str], Sequence[Task]]
 
 
 def task_subscriptions(rule: Rule) -> set[Subscription]:
+    """Returns the subscription that marks a rule as wanting task alerts, if it wants any."""
     return {Subscription(task_watches.KIND, "")} if TASK_KINDS & requested_kinds(rule.notify) else set()
 
 
-def _entries(rt: Runtime, stored: StoredRule) -> list[Notify]:
+def _task_notify_entries(rt: Runtime, stored: StoredRule) -> list[Notify]:
+    """Returns the `notify` entries of the rule and its team that ask for task alerts."""
     every = (*rt.catalog.team(stored.team).notify, *stored.rule.notify)
     return [each for each in every if each.kinds & TASK_KINDS]
 
 
-def _read(airflow: AirflowConnection, wanted: Collection[Decision]) -> Tasks | None:
+def _read_tasks(airflow: AirflowConnection, wanted: Collection[Decision]) -> Tasks | None:
+    """Reads the tasks of the decisions' runs, by run and in starting order.
+
+    Returns None if Airflow did not answer.
+    """
     tasks = airflow.client.tasks([each.planned_run.key for each in wanted]) if wanted else []
     if isinstance(tasks, Unavailable):
         return None
     by_run: dict[tuple[str, str], list[Task]] = defaultdict(list)
-    for task in sorted(tasks, key=lambda it: (it.started_at is None, it.started_at, it.task, it.map_index)):
+    for task in sorted(tasks, key=lambda t: (t.started_at is None, t.started_at, t.task, t.map_index)):
         by_run[task.dag, task.run_id].append(task)
     return by_run
 
 
-def _url(airflow: AirflowConnection, task: Task) -> str:
+def _task_url(airflow: AirflowConnection, task: Task) -> str:
     return airflow.client.task_url(task.dag, task.run_id, task.task)
 
 
-def _drafts(
+def _draft_alerts(
     rt: Runtime,
     airflow: AirflowConnection,
     runs: Collection[Decision],
     tasks: Tasks,
     stored: Mapping[str, StoredRule],
 ) -> list[AlertDraft]:
+    """Drafts an alert for each step that a task has taken, if a `notify` entry asks for it."""
     drafts = []
     for each in runs:
-        entries = _entries(rt, stored[each.rule])
-        for task in tasks.get(each.planned_run.key, ()) if entries else ():
+        entries = _task_notify_entries(rt, stored[each.rule])
+        if not entries:
+            continue
+        for task in tasks.get(each.planned_run.key, ()):
             drafts += [
-                task_alert(each, task, kind, tries, _url(airflow, task))
+                task_alert(each, task, kind, tries, _task_url(airflow, task))
                 for kind, tries in task_steps(each, task)
                 if any(entry.wants(kind, task.task) for entry in entries)
             ]
     return drafts
 
 
-def _raise(rt: Runtime, drafts: Sequence[AlertDraft], stored: Mapping[str, StoredRule]) -> None:
+def _store_alerts(rt: Runtime, drafts: Sequence[AlertDraft], stored: Mapping[str, StoredRule]) -> None:
     for batch in chunked(drafts, _BATCH):
         with rt.db.write() as tx:
             raise_alerts(rt, tx, batch, stored)
 
 
-def _teams_that_ask(rt: Runtime) -> list[str]:
+def _teams_with_task_alerts(rt: Runtime) -> list[str]:
     return [team.name for team in rt.catalog.teams.values() if TASK_KINDS & requested_kinds(team.notify)]
 
 
 def read_ended_runs_tasks(
-    rt: Runtime, airflow: AirflowConnection, news: Sequence[tuple[Decision, Run]]
+    rt: Runtime, airflow: AirflowConnection, changed: Sequence[tuple[Decision, Run]]
 ) -> dict[int, str]:
-    """Tells how the tasks of runs that have just ended stand. Returns, by decision, what failed in each."""
-    failed = [each for each, run in news if run.state == "failed" and not each.planned_run.cancelled_by]
-    ended = [each for each, run in news if run.state in ("success", "failed")]
+    """Raises the last task alerts of those runs that have just ended.
+
+    Returns a description of the failed tasks of each failed run, by decision id.
+    """
+    failed = [each for each, run in changed if run.state == "failed" and not each.planned_run.cancelled_by]
+    ended = [each for each, run in changed if run.state in ("success", "failed")]
     with rt.db.read() as tx:
         stored = rules.named(tx, (each.rule for each in ended))
-    asking = [each for each in ended if _entries(rt, stored[each.rule])]
-    tasks = _read(airflow, [*failed, *asking])
-    _raise(rt, _drafts(rt, airflow, asking, tasks or {}, stored), stored)
+    with_task_alerts = [each for each in ended if _task_notify_entries(rt, stored[each.rule])]
+    tasks = _read_tasks(airflow, [*failed, *with_task_alerts])
+    _store_alerts(rt, _draft_alerts(rt, airflow, with_task_alerts, tasks or {}, stored), stored)
     return {
         each.id: describe_failed_tasks(
             None if tasks is None else tasks.get(each.planned_run.key, ()),
-            lambda task: _url(airflow, task),
+            lambda task: _task_url(airflow, task),
         )
         for each in failed
     }
 
 
 class TaskWatcher:
+    """The part of a follower's poll that raises task alerts for runs that are still running."""
+
     def __init__(self, rt: Runtime, airflow: AirflowConnection) -> None:
         self._rt, self._airflow = rt, airflow
-        self._teams = _teams_that_ask(rt)
-        # Only saves writes. The database is what keeps a cause from being told twice.
-        self._told: set[tuple[str, str]] = set()
+        self._teams = _teams_with_task_alerts(rt)
+        # This cache only saves writes. It is the database that keeps a cause from raising two alerts.
+        self._raised: set[tuple[str, str]] = set()
 
-    def watch(self) -> None:
-        """Tells what is new in the tasks of running runs. A reading that fails is made up by the next."""
+    def poll(self) -> None:
+        """Raises alerts for what the tasks have done since the last poll that Airflow answered."""
         with self._rt.db.read() as tx:
             running = task_watches.running(tx, self._airflow.settings.name, self._teams)
             stored = rules.named(tx, (each.rule for each in running))
-        if (tasks := _read(self._airflow, running)) is not None:
-            drafts = _drafts(self._rt, self._airflow, running, tasks, stored)
-            _raise(self._rt, [each for each in drafts if (each.kind, each.cause) not in self._told], stored)
-            self._told = {(each.kind, each.cause) for each in drafts}
+        if (tasks := _read_tasks(self._airflow, running)) is not None:
+            drafts = _draft_alerts(self._rt, self._airflow, running, tasks, stored)
+            _store_alerts(
+                self._rt, [each for each in drafts if (each.kind, each.cause) not in self._raised], stored
+            )
+            self._raised = {(each.kind, each.cause) for each in drafts}

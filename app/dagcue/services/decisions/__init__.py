@@ -1,1 +1,1 @@
-"""Opening and checking decisions. Every write of one goes through `transitions`."""
+"""Opening and checking decisions. Every write of a decision goes through `transitions`."""

@@ -1,7 +1,12 @@
-"""Checks waiting decisions.
+"""Step 4 of 8 from an event to a run: checks the conditions of the waiting decisions that are due.
 
-A check that dagcue's own database can answer is made under the decision's lock, in one transaction. One
-that needs a source takes a lease, reads with no transaction open, and commits only on its own revision.
+Before it, `decisions.on_input` has opened or woken the decision; a tick or a person can open one too. This
+step makes the reads that the pure function `decide` asks for, and stores the result: the decision goes on
+waiting, ends, or becomes ready. After it, `runs.admit` takes the ready ones.
+
+A check that dagcue's own database can answer is made in one transaction, under the decision's lock. A check
+that needs a source takes a lease and reads with no transaction open. Its result is stored only if the
+decision's revision has not changed meanwhile, with one exception for time-outs (see `Checker._revalidate`).
 """
 
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
@@ -38,12 +43,14 @@ BATCH = 200
 
 @dataclass(eq=False)
 class Check:
-    case: CheckInput
+    """One check of one decision, with the answers that it has gathered so far."""
+
+    input: CheckInput
     answers: dict[Hashable, Any] = field(default_factory=dict)
-    # The outcome, or the reads of the outside that it is waiting for.
+    # The outcome, or the reads that the check still needs.
     result: Decision | Needs | None = None
-    reading: dict[Hashable, Future[Any]] = field(default_factory=dict)
-    # Pops once for each answer. The one that empties it hands the check back.
+    futures: dict[Hashable, Future[Any]] = field(default_factory=dict)
+    # A countdown that needs no lock, since `pop` is atomic. The answer that pops 0 is the last.
     unanswered: list[int] = field(default_factory=list)
 
 
@@ -52,6 +59,7 @@ Answerer = Callable[[Mapping[Check, Sequence[Hashable]]], Mapping[Check, Mapping
 
 
 def check_input(rt: Runtime, decision: Decision, stored: StoredRule, now: datetime) -> CheckInput:
+    """Gathers what `decide` needs besides reads. Time that the rule spent paused extends the time-out."""
     rule = stored.rule
     paused = timedelta(seconds=stored.paused_by(now) - decision.paused_before)
     expires_at = decision.opened_at + rule.timeout + paused
@@ -77,7 +85,7 @@ def run_checks(checks: Collection[Check], answer: Answerer, now: datetime) -> No
 
 
 def check_locally(rt: Runtime, tx: Transaction, checks: Sequence[Check]) -> None:
-    """Takes each check as far as dagcue's own database can. One that needs a source is left with `Needs`."""
+    """Runs the checks with dagcue's own database alone. One that needs a source is left with `Needs`."""
 
     def answer(needs: Mapping[Check, Sequence[Hashable]]) -> dict[Check, dict[Hashable, Any]]:
         found = answer_locally(tx, rt.catalog, {read for reads in needs.values() for read in reads})
@@ -90,13 +98,13 @@ def check_locally(rt: Runtime, tx: Transaction, checks: Sequence[Check]) -> None
 
 def _decide(check: Check, now: datetime) -> Decision | Needs:
     try:
-        return decide(check.case, check.answers, now)
+        return decide(check.input, check.answers, now)
     except Exception:
-        return _postpone(check.case.decision, now)
+        return _postpone(check.input.decision, now)
 
 
 def _postpone(decision: Decision, now: datetime) -> Decision:
-    """For a fault of dagcue's own, which must not keep the rest of the batch from their turn."""
+    """Logs the exception being handled, and postpones the decision so that a bug cannot block its batch."""
     log.exception("check_failed", decision=decision.id, rule=decision.rule)
     message = "dagcue could not check this decision; its log says why."
     unknown = decision.move_to(State.WAITING, Reason.CONDITION_UNKNOWN, message, now)
@@ -104,43 +112,53 @@ def _postpone(decision: Decision, now: datetime) -> Decision:
 
 
 class Checker:
+    """The worker's check step. It tracks the checks whose sources are being read between two steps."""
+
     def __init__(self, rt: Runtime, leases: Leases) -> None:
         self._rt, self._leases = rt, leases
+        # The checks whose reads of sources have all finished. Reader threads add to it.
         self._answered: SimpleQueue[Check] = SimpleQueue()
-        self._reading: set[Check] = set()
+        self._in_flight: set[Check] = set()
 
     @property
     def in_flight(self) -> int:
-        return len(self._reading)
+        return len(self._in_flight)
 
     def step(self) -> bool:
-        """Whether there may be more to do at once."""
+        """Resumes the checks whose reads have finished, then checks a batch of due decisions.
+
+        Returns whether there may be more to do at once.
+        """
         answered = [self._answered.get() for _ in range(min(self._answered.qsize(), BATCH))]
-        self._reading.difference_update(answered)
+        self._in_flight.difference_update(answered)
         if answered:
             self._resume(answered)
         with self._rt.db.write(queue=True) as tx:
             due = decisions.claim_waiting(tx, BATCH)
             stored = rules.named(tx, (decision.rule for decision in due))
-            save(self._rt, tx, self._check(tx, due, stored), Preloaded(stored))
+            save(self._rt, tx, self._check_batch(tx, due, stored), Preloaded(stored))
         return len(due) == BATCH or not self._answered.empty()
 
-    def _check(
+    def _check_batch(
         self, tx: Transaction, due: Sequence[Decision], stored: Mapping[str, StoredRule]
     ) -> list[tuple[Decision, Decision]]:
-        """Takes locked decisions, and returns for the caller to save those that need no source."""
+        """Checks locked decisions, and returns the changes for the caller to save.
+
+        A decision that needs a source has no change yet. It is leased, and resumed in a later step.
+        """
         begun = [self._begin(decision, stored[decision.rule], tx.now) for decision in due]
         checks = [each for each in begun if isinstance(each, Check)]
         check_locally(self._rt, tx, checks)
         for check in checks:
             self._respect_min_every(check, tx.now)
         pairs = zip(due, begun, strict=True)
-        put_off = [(before, after) for before, after in pairs if isinstance(after, Decision)]
-        return put_off + self._outcomes(tx, checks)
+        postponed = [(before, after) for before, after in pairs if isinstance(after, Decision)]
+        return postponed + self._finish_or_lease(tx, checks)
 
     def _begin(self, decision: Decision, stored: StoredRule, now: datetime) -> Check | Decision:
+        """Returns a new check or, if the decision cannot be checked now, the decision postponed."""
         if stored.index_after is not None:
-            # Stored events are still being matched to the rule. The end of that makes this due again.
+            # Older events are still being matched to the rule. `index_batch` wakes this when it is done.
             return decision.check_at(None)
         try:
             return Check(check_input(self._rt, decision, stored, now))
@@ -148,67 +166,89 @@ class Checker:
             return _postpone(decision, now)
 
     def _respect_min_every(self, check: Check, now: datetime) -> None:
-        """Events and edits prompt checks too, and `min_every` holds for those as it does for polls."""
-        if isinstance(check.result, Needs) and (gap := min_every(check.case.rule, self._rt.catalog)):
-            decision, polled = check.case.decision, check.case.rule.polled
-            reads = (seen.checked_at for seen in flatten(decision.evidence) if seen.name in polled)
-            if (last := max(filter(None, reads), default=None)) and now < last + gap:
-                check.result = decision.check_at(last + gap)
+        """Postpones a check that would read a source again sooner than its `min_every` allows.
+
+        Events and edits prompt checks too, and the limit applies to those as it does to polls.
+        """
+        if not isinstance(check.result, Needs):
+            return
+        decision, rule = check.input.decision, check.input.rule
+        gap = min_every(rule, self._rt.catalog)
+        if not gap:
+            return
+        read_times = (seen.checked_at for seen in flatten(decision.evidence) if seen.name in rule.polled)
+        last_read = max(filter(None, read_times), default=None)
+        if last_read and now < last_read + gap:
+            check.result = decision.check_at(last_read + gap)
 
     def _resume(self, answered: list[Check]) -> None:
+        """Continues the checks whose reads have finished, and drops those that have gone stale."""
         for check in answered:
-            self._leases.release(check.case.decision.claim)
+            self._leases.release(check.input.decision.claim)
         with self._rt.db.write(queue=True) as tx:
-            current = decisions.lock_again(tx, (check.case.decision for check in answered))
+            current = decisions.lock_again(tx, (check.input.decision for check in answered))
             checks = []
             for check in answered:
-                if (decision := current.get(check.case.decision.id)) and self._is_current(
-                    tx, check, decision
-                ):
+                decision = current.get(check.input.decision.id)
+                if decision and self._revalidate(tx, check, decision):
                     del current[decision.id]
-                    check.case = replace(check.case, decision=decision)
-                    check.answers.update({read: future.result() for read, future in check.reading.items()})
+                    check.input = replace(check.input, decision=decision)
+                    check.answers.update({read: future.result() for read, future in check.futures.items()})
                     checks.append(check)
             check_locally(self._rt, tx, checks)
-            save(self._rt, tx, self._outcomes(tx, checks))
+            save(self._rt, tx, self._finish_or_lease(tx, checks))
 
-    def _is_current(self, tx: Transaction, check: Check, current: Decision) -> bool:
-        case = check.case
-        if current.revision == case.decision.revision:
+    def _revalidate(self, tx: Transaction, check: Check, current: Decision) -> bool:
+        """Says whether a check's answers still apply to the decision as it is now stored.
+
+        They do if the revision is the same. But events that come faster than a source answers make every
+        check stale, so the decision would never time out. The check at the time-out therefore stands unless
+        the rule has been edited or paused. It loses its local answers here, so that it reads the newer
+        events.
+        """
+        original = check.input
+        if current.revision == original.decision.revision:
             return True
-        if not case.timed_out or current.state is not State.WAITING:
+        if not original.timed_out or current.state is not State.WAITING:
             return False
-        # Events that come faster than a source answers void every check, and would void the time-out too.
-        # So the last look stands unless the rule has changed, and takes those events in by asking again.
         check.answers = {read: answer for read, answer in check.answers.items() if isinstance(read, REMOTE)}
         stored = rules.named(tx, [current.rule])[current.rule]
         fresh = check_input(self._rt, current, stored, tx.now)
-        return fresh.version == case.version and fresh.timed_out and not fresh.paused
+        return fresh.version == original.version and fresh.timed_out and not fresh.paused
 
-    def _outcomes(self, tx: Transaction, checks: Sequence[Check]) -> list[tuple[Decision, Decision]]:
-        """Those that have none yet are leased, and their sources are read once this commits."""
-        if reading := [check for check in checks if isinstance(check.result, Needs)]:
+    def _finish_or_lease(self, tx: Transaction, checks: Sequence[Check]) -> list[tuple[Decision, Decision]]:
+        """Returns the changes from the checks that have finished, and leases the decisions of the others.
+
+        The sources that the others need are read once this transaction commits.
+        """
+        if unfinished := [check for check in checks if isinstance(check.result, Needs)]:
             until = tx.now + self._rt.settings.lease
-            leases = [(check.case.decision, check.case.decision.leased_until(until)) for check in reading]
-            for check, leased in zip(reading, save(self._rt, tx, leases), strict=True):
-                check.case = replace(check.case, decision=leased)
-            tx.after_commit.append(partial(self._read, reading, until))
-        return [(check.case.decision, check.result) for check in checks if isinstance(check.result, Decision)]
+            leases = [
+                (check.input.decision, check.input.decision.leased_until(until)) for check in unfinished
+            ]
+            for check, leased in zip(unfinished, save(self._rt, tx, leases), strict=True):
+                check.input = replace(check.input, decision=leased)
+            tx.after_commit.append(partial(self._start_reads, unfinished, until))
+        return [
+            (check.input.decision, check.result) for check in checks if isinstance(check.result, Decision)
+        ]
 
-    def _read(self, checks: Sequence[Check], leased_until: datetime) -> None:
+    def _start_reads(self, checks: Sequence[Check], leased_until: datetime) -> None:
+        """Starts the reads of sources that the checks need, and keeps their leases renewed meanwhile."""
         wanted = {check: check.result.reads for check in checks if isinstance(check.result, Needs)}
         futures = self._rt.readers.submit(
-            (read, check.case.rule.name) for check, reads in wanted.items() for read in reads
+            (read, check.input.rule.name) for check, reads in wanted.items() for read in reads
         )
-        self._reading.update(wanted)
+        self._in_flight.update(wanted)
         for check, reads in wanted.items():
-            self._leases.hold(check.case.decision.claim, leased_until)
-            check.reading = {read: futures[read] for read in reads}
+            self._leases.hold(check.input.decision.claim, leased_until)
+            check.futures = {read: futures[read] for read in reads}
             check.unanswered = list(range(len(reads)))
             for read in reads:
                 futures[read].add_done_callback(partial(self._on_answer, check))
 
     def _on_answer(self, check: Check, _: Future[Any]) -> None:
+        """Counts a finished read, on the thread that finished it. The last one queues the check to resume."""
         if check.unanswered.pop() == 0:
             self._answered.put(check)
             self._rt.db.wakeups.send(Work.CHECK)

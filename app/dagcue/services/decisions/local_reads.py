@@ -1,4 +1,4 @@
-"""Answers the reads that dagcue's own database can, for many decisions at a time."""
+"""Answers the reads that need only dagcue's own database, for many decisions at a time."""
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable
@@ -17,9 +17,10 @@ from dagcue.store.database import Transaction
 
 
 def answer_locally(tx: Transaction, catalog: Catalog, reads: Collection[Hashable]) -> dict[Hashable, Any]:
+    """Returns the answer to each read of events or of decisions. Reads of sources are left out."""
     answers: dict[Any, Any] = {}
     answers |= matches.tallies(tx, [read for read in reads if isinstance(read, Matches)])
-    answers |= _progress(tx, catalog, [read for read in reads if isinstance(read, ReadAttempts)])
+    answers |= _read_attempts(tx, catalog, [read for read in reads if isinstance(read, ReadAttempts)])
     for read in reads:
         if isinstance(read, EarlierValues):
             answers[read] = earlier_decisions.earlier_values(tx, read)
@@ -28,11 +29,12 @@ def answer_locally(tx: Transaction, catalog: Catalog, reads: Collection[Hashable
     return answers
 
 
-def _progress(tx: Transaction, catalog: Catalog, reads: list[ReadAttempts]) -> dict[ReadAttempts, Any]:
+def _read_attempts(tx: Transaction, catalog: Catalog, reads: list[ReadAttempts]) -> dict[ReadAttempts, Any]:
+    """Answers reads of upstream rules' attempts, with one query for each upstream rule."""
     upstreams = rules.named(tx, (read.rule for read in reads))
     answers: dict[ReadAttempts, Any] = {}
-    asked: dict[ReadAttempts, tuple[tuple[str, ...], bool]] = {}
-    keys: dict[str, set[str]] = defaultdict(set)
+    keys_by_read: dict[ReadAttempts, tuple[tuple[str, ...], bool]] = {}
+    keys_by_rule: dict[str, set[str]] = defaultdict(set)
     for read in reads:
         upstream = upstreams.get(read.rule)
         if (
@@ -43,17 +45,18 @@ def _progress(tx: Transaction, catalog: Catalog, reads: list[ReadAttempts]) -> d
             answers[read] = Unreadable(f"there is no rule {read.rule} that team {read.team} may wait on")
             continue
         try:
-            asked[read] = read.keys(upstream.rule.timeline)
+            keys_by_read[read] = read.keys(upstream.rule.timeline)
         except PartitionError as error:
             answers[read] = Unreadable(str(error))
         else:
-            keys[read.rule].update(asked[read][0])
-    attempts = {rule: earlier_decisions.attempts(tx, rule, wanted) for rule, wanted in keys.items()}
-    cascades = PendingReruns(tx)
-    for read, (wanted, roll_up) in asked.items():
+            keys_by_rule[read.rule].update(keys_by_read[read][0])
+    attempts = {rule: earlier_decisions.attempts(tx, rule, wanted) for rule, wanted in keys_by_rule.items()}
+    reruns = PendingReruns(tx)
+    for read, (wanted, roll_up) in keys_by_read.items():
         found = {key: attempts[read.rule].get(key) for key in wanted}
-        for key, attempt in found.items() if read.look_ahead else ():
-            if attempt and attempt.succeeded and cascades.will_rerun(upstreams[read.rule], key):
-                found[key] = replace(attempt, rerun_pending=True)
+        if read.look_ahead:
+            for key, attempt in found.items():
+                if attempt and attempt.succeeded and reruns.will_rerun(upstreams[read.rule], key):
+                    found[key] = replace(attempt, rerun_pending=True)
         answers[read] = UpstreamAttempts(found, roll_up)
     return answers

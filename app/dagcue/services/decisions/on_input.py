@@ -1,4 +1,10 @@
-"""What news of an input does to a partition's decision: it opens it, wakes it, or corrects it."""
+"""Step 3 of 8 from an event to a run: opens, wakes or corrects the decision that an input is for.
+
+Before it, `events.route` has matched an event to a rule and a partition, or `events.route_upstreams` has
+matched an upstream outcome. If the partition has no decision, the input may open one. A waiting decision is
+made due. For one that has stopped waiting, the input is late and the rule's `corrections` apply. After it,
+`decisions.check` evaluates the decisions that are due.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,25 +27,31 @@ from dagcue.store.database import Transaction
 
 @dataclass(frozen=True)
 class Input:
+    """An event or an upstream outcome, as it concerns one partition of one rule."""
+
     rule: str
     partition: Partition
-    # In words: "the event orders.loaded 17".
-    what: str
+    # How messages name it, as in "the event orders.loaded 17".
+    description: str
     at: datetime
-    by: OpenedBy
+    opened_by: OpenedBy
+    # Whether it may open the partition's first decision.
     opens: bool
-    # False for news that only calls for another look, such as an upstream failure.
+    # This is False for input that only calls for another check, such as an upstream failure.
     counts: bool = True
-    # For an upstream success, which a check may have read before the news of it comes.
+    # Identifies an upstream success, which a check may have read before this input arrives.
     outcome_id: str | None = None
 
 
-def apply_inputs(rt: Runtime, tx: Transaction, news: Sequence[Input]) -> None:
-    """The caller holds the routing lock."""
+def apply_inputs(rt: Runtime, tx: Transaction, inputs: Sequence[Input]) -> None:
+    """Opens, wakes or corrects the latest decision of each input's partition.
+
+    The caller holds the routing lock.
+    """
     grouped: dict[tuple[str, str], list[Input]] = defaultdict(list)
-    for item in news:
+    for item in inputs:
         grouped[item.rule, item.partition.key].append(item)
-    stored = rules.named(tx, (item.rule for item in news), lock=True)
+    stored = rules.named(tx, (item.rule for item in inputs), lock=True)
     latest = decisions.lock_latest(tx, grouped)
     waiting = [row_id for row_id, state in latest.values() if state is State.WAITING]
     check_now(tx, waiting)
@@ -50,33 +62,45 @@ def apply_inputs(rt: Runtime, tx: Transaction, news: Sequence[Input]) -> None:
     for key, items in grouped.items():
         rule = stored[key[0]]
         if key not in latest:
-            new += _opened(rule, items, tx.now, len(new))
+            new += _open_first(rule, items, tx.now, len(new))
             continue
         before = decided.get(latest[key][0])
-        late = _first_unseen(before, items) if before else None
-        if before is None or late is None:
+        if before is None:
+            # It is waiting, and has been woken above.
             continue
-        after = apply_late_input(before, rule.rule, late.what, tx.now)
+        late = _first_unseen(before, items)
+        if late is None:
+            continue
+        after = apply_late_input(before, rule.rule, late.description, tx.now)
         if after.ended and after.next_attempt_by is OpenedBy.CORRECTION and after is not before:
-            # At once, so that a rule further down which hears of the same correction waits for this one.
+            # The rerun opens at once, so that a downstream rule which gets the same correction waits for it.
             after, following = Opening.of(rule, tx.now).owed_attempt(after)
             new.append(following)
         if after is not before:
             changes.append((before, after))
-            late_inputs[before.id] = late.what
+            late_inputs[before.id] = late.description
     save(rt, tx, changes, Preloaded(stored, late_inputs))
     open_all(rt, tx, new, Preloaded(stored))
 
 
-def _opened(rule: StoredRule, items: Sequence[Input], now: datetime, place: int) -> list[Decision]:
+def _open_first(rule: StoredRule, items: Sequence[Input], now: datetime, position: int) -> list[Decision]:
+    """Returns the decision that the first eligible input opens, as a list of one, or else an empty list.
+
+    Input from before the rule was created opens nothing. `position` counts the batch's earlier new decisions.
+    """
     for item in items:
         if item.opens and item.counts and item.at >= rule.created_at:
-            decision = Opening.of(rule, now).first(item.partition, item.by, f"Opened by {item.what}.")
-            # Keys that open together keep the order in which they came.
-            return [decision if item.partition.start else replace(decision, sequence_at=now + place * MOMENT)]
+            decision = Opening.of(rule, now).first(
+                item.partition, item.opened_by, f"Opened by {item.description}."
+            )
+            if item.partition.start:
+                return [decision]
+            # A key has no start to sort by. Keys that open together keep the order in which they came.
+            return [replace(decision, sequence_at=now + position * MOMENT)]
     return []
 
 
 def _first_unseen(decision: Decision, items: Sequence[Input]) -> Input | None:
+    """Returns the first input that counts and is not already in the decision's evidence."""
     seen = {outcome_id for evidence in flatten(decision.evidence) for outcome_id in evidence.seen}
     return next((item for item in items if item.counts and item.outcome_id not in seen), None)

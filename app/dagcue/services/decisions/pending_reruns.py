@@ -1,7 +1,7 @@
-"""Whether a rule's success is about to be replaced, because a correction is on its way down to it.
+"""Predicts whether a rule's success is about to be replaced, because a correction upstream will reach it.
 
-A rerun that waits on that rule holds off meanwhile. Otherwise a rule with a short and a long path from the
-corrected one would run once for each.
+A rerun that waits on that rule holds off meanwhile. Otherwise a rule that depends on the corrected one by
+both a short and a long path would run once for each path.
 """
 
 from collections.abc import Iterator
@@ -16,22 +16,26 @@ from dagcue.core.time.partition import PartitionError
 from dagcue.store import decisions, earlier_decisions, rules
 from dagcue.store.database import Transaction
 
-# A success that has not reached the rules below it after this long is not going to.
-_IN_TRANSIT = timedelta(minutes=1)
+# A success that has not reached its downstream rules after this long is assumed never to.
+_MAX_ROUTING_DELAY = timedelta(minutes=1)
 
 
 class PendingReruns:
+    """Walks up the chain of upstream rules within one transaction, and caches what it finds."""
+
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
-        self._known: dict[tuple[str, str], bool] = {}
+        self._cache: dict[tuple[str, str], bool] = {}
 
     def will_rerun(self, stored: StoredRule, key: str) -> bool:
-        if (stored.name, key) not in self._known:
-            self._known[stored.name, key] = False
-            self._known[stored.name, key] = self._will_rerun(stored, key)
-        return self._known[stored.name, key]
+        """Says whether a correction upstream is going to rerun the rule's partition."""
+        if (stored.name, key) not in self._cache:
+            # This provisional answer ends the recursion if the rules lead back to the same partition.
+            self._cache[stored.name, key] = False
+            self._cache[stored.name, key] = self._predict(stored, key)
+        return self._cache[stored.name, key]
 
-    def _will_rerun(self, stored: StoredRule, key: str) -> bool:
+    def _predict(self, stored: StoredRule, key: str) -> bool:
         policy, now = stored.rule.corrections, self._tx.now
         if policy.action != "rerun" or not any(use.kind == "rule" for use in stored.rule.uses):
             return False
@@ -39,17 +43,21 @@ class PendingReruns:
         if now > (decision.first_decided_at or now) + policy.window:
             return False
         seen = {outcome_id for evidence in flatten(decision.evidence) for outcome_id in evidence.seen}
-        for upstream, its_key, attempt in self._inputs(stored, decision):
+        for upstream, upstream_key, attempt in self._upstream_attempts(stored, decision):
             if attempt.rerun_pending or (attempt.number > 1 and attempt.state in OPEN):
                 return True
             if attempt.succeeded and attempt.ended_at:
                 unseen = success_id(attempt.id, attempt.ended_at) not in seen
-                if (unseen and now - attempt.ended_at < _IN_TRANSIT) or self.will_rerun(upstream, its_key):
+                being_routed = unseen and now - attempt.ended_at < _MAX_ROUTING_DELAY
+                if being_routed or self.will_rerun(upstream, upstream_key):
                     return True
         return False
 
-    def _inputs(self, stored: StoredRule, decision: Decision) -> Iterator[tuple[StoredRule, str, Attempt]]:
-        whole = stored.rule.timeline
+    def _upstream_attempts(
+        self, stored: StoredRule, decision: Decision
+    ) -> Iterator[tuple[StoredRule, str, Attempt]]:
+        """Yields each upstream attempt that the decision waits on, with its rule and its partition key."""
+        timeline = stored.rule.timeline
         for condition in stored.rule.named.values():
             if not isinstance(condition, UpstreamRule) or condition.rule == stored.name:
                 continue
@@ -57,8 +65,8 @@ class PendingReruns:
                 continue
             try:
                 reads = [
-                    ReadAttempts(upstream.name, stored.team, condition.timeline_of_parts(whole), part)
-                    for part in condition.parts(whole, decision.partition)
+                    ReadAttempts(upstream.name, stored.team, condition.timeline_of_parts(timeline), part)
+                    for part in condition.parts(timeline, decision.partition)
                 ]
                 keys = {key for read in reads for key in read.keys(upstream.rule.timeline)[0]}
             except PartitionError:

@@ -1,4 +1,11 @@
-"""Receiving events, and showing what became of them."""
+"""Step 1 of 8 from an event to a run: stores the events that senders post.
+
+Before it, the API or a webhook (`events.hooks`) has authenticated and parsed the request. This step drops
+duplicates, commits the rest and wakes the worker, all before the sender gets its reply. After it,
+`events.route` matches the stored events to rules.
+
+The module also lists stored events, with what became of each.
+"""
 
 import hashlib
 import json
@@ -24,97 +31,121 @@ from dagcue.store.wakeups import Work
 
 @dataclass(frozen=True)
 class FedCondition:
+    """A condition of a rule that an event counts for, and the partition in which it counts."""
+
     rule: str
     condition: str
     partition: str
-    # The partition's latest attempt; None until one opens.
+    # The partition's latest attempt, or None until one opens.
     decision: Decision | None
 
 
 @dataclass(frozen=True)
 class TracedEvent:
+    """A stored event, with the conditions that it fed or the reason why it fed no decision."""
+
     event: Event
     routed: bool
     pruned: bool
     fed: list[FedCondition]
-    # Each rule that names its type but did not take it, with the reason.
+    # The rules that name the event's type but did not match it, each with the reason.
     ignored: list[tuple[str, str]]
     why: str | None
 
 
 def send_events(rt: Runtime, actor: Actor, incoming: Sequence[Incoming]) -> list[Receipt]:
-    for kind in {each.type for each in incoming}:
-        prefix, dot, _ = kind.partition(".")
-        # Else a token could pass its events off as ones that the hook's sender has signed.
+    """Stores an actor's events. If the actor may not send one of them, raises Forbidden and stores none."""
+    for event_type in {each.type for each in incoming}:
+        prefix, dot, _ = event_type.partition(".")
+        # Otherwise a token could pass its events off as ones that the hook's sender has signed.
         if dot and prefix in rt.settings.hooks:
             raise Forbidden(
                 f"Only the hook {prefix} makes events whose type begins with '{prefix}.'. "
                 f"Choose another type, or send it to /v1/hooks/{prefix}. Nothing was stored."
             )
-        if not actor.may_send(kind):
-            raise Forbidden(f"'{actor.name}' may not send events of type {quoted(kind)}. Nothing was stored.")
+        if not actor.may_send(event_type):
+            raise Forbidden(
+                f"'{actor.name}' may not send events of type {quoted(event_type)}. Nothing was stored."
+            )
     return store_events(rt, incoming)
 
 
 def store_events(rt: Runtime, incoming: Sequence[Incoming]) -> list[Receipt]:
-    """Stores all or none. Matching them to rules is the worker's job."""
-    return rt.event_writes.submit(incoming, partial(_store_together, rt)) if incoming else []
+    """Stores all of the events or none, and returns a receipt for each. The worker routes them later."""
+    if not incoming:
+        return []
+    return rt.event_writes.submit(incoming, partial(_store_together, rt))
 
 
 def _store_together(rt: Runtime, requests: Sequence[Sequence[Incoming]]) -> list[list[Receipt]]:
-    """One statement and one commit for the events of all the requests that are waiting."""
+    """Stores the events of several requests in one statement, and returns each request's receipts."""
     with rt.db.write_one() as tx:
-        # A microsecond apart, so that a batch keeps its order wherever time decides.
-        given = [_completed(each, tx.now + place * MOMENT) for place, each in enumerate(chain(*requests))]
-        firsts = {(event.type, event.id): event for event in reversed(given)}
-        new = events.add(tx, list(firsts.values()))
-        if new:
+        # The events are stamped a microsecond apart, so that sorting by time keeps the batch's order.
+        received = [_build_event(each, tx.now + n * MOMENT) for n, each in enumerate(chain(*requests))]
+        first_copies = {(event.type, event.id): event for event in reversed(received)}
+        inserted = events.add(tx, list(first_copies.values()))
+        if inserted:
             tx.wake(Work.ROUTE)
-    receipts = (
-        Receipt(event.id, (key := (event.type, event.id)) not in new or firsts[key] is not event)
-        for event in given
-    )
+
+    def is_duplicate(event: Event) -> bool:
+        key = event.type, event.id
+        return key not in inserted or first_copies[key] is not event
+
+    receipts = (Receipt(event.id, is_duplicate(event)) for event in received)
     return [list(islice(receipts, len(request))) for request in requests]
 
 
-def _completed(given: Incoming, now: datetime) -> Event:
-    data: Any = {} if given.data is None else given.data
-    name = given.id
-    if name is None and (given.partition is not None or given.time):
-        content = json.dumps([given.partition, given.time and given.time.isoformat(), data], sort_keys=True)
-        name = hashlib.sha256(content.encode()).hexdigest()[:32]
-    return Event(name or uuid.uuid4().hex, given.type, given.time or now, given.partition, data, now)
+def _build_event(incoming: Incoming, now: datetime) -> Event:
+    """Builds the event to store, with defaults for the id, time and data that the sender left out.
+
+    An event that has a partition or a time gets an id from its content, so that a repeat is recognised. One
+    with neither gets a random id, because a repeat cannot be told from a new event.
+    """
+    data: Any = {} if incoming.data is None else incoming.data
+    event_id = incoming.id
+    if event_id is None and (incoming.partition is not None or incoming.time):
+        content = json.dumps(
+            [incoming.partition, incoming.time and incoming.time.isoformat(), data], sort_keys=True
+        )
+        event_id = hashlib.sha256(content.encode()).hexdigest()[:32]
+    return Event(
+        event_id or uuid.uuid4().hex, incoming.type, incoming.time or now, incoming.partition, data, now
+    )
 
 
 def list_events(rt: Runtime, actor: Actor, glob: str | None, paging: Paging) -> Page[TracedEvent]:
+    """Returns a page of the events that the actor may see, each traced to the actor's rules."""
     granted = rt.catalog.granted(actor, "events")
     with rt.db.read() as tx:
         page = events.listing(tx, glob, granted, paging)
         fed = matches.fed(tx, [each.event.serial for each in page.items])
-        stored = rules.named(tx, (rule for each in fed.values() for rule, _, _ in each))
-        fed = {
-            serial: [one for one in each if actor.sees(stored[one[0]].team)] for serial, each in fed.items()
+        stored = rules.named(tx, (rule for rows in fed.values() for rule, _, _ in rows))
+        visible = {
+            serial: [(rule, condition, key) for rule, condition, key in rows if actor.sees(stored[rule].team)]
+            for serial, rows in fed.items()
         }
-        latest = decisions.latest(tx, {(rule, key) for each in fed.values() for rule, _, key in each})
-    return Page(
-        [
-            _traced(
-                actor,
-                each,
-                [FedCondition(*one, latest.get((one[0], one[2]))) for one in fed.get(each.event.serial, ())],
-            )
-            for each in page.items
-        ],
-        page.next,
+        latest = decisions.latest(tx, {(rule, key) for rows in visible.values() for rule, _, key in rows})
+    traced = []
+    for listed in page.items:
+        conditions = [
+            FedCondition(rule, condition, key, latest.get((rule, key)))
+            for rule, condition, key in visible.get(listed.event.serial, ())
+        ]
+        traced.append(_trace(actor, listed, conditions))
+    return Page(traced, page.next)
+
+
+def _trace(actor: Actor, listed: Listed, fed: list[FedCondition]) -> TracedEvent:
+    ignored = [(rule, why) for rule, team, why in listed.misses if actor.sees(team)]
+    return TracedEvent(
+        listed.event, listed.routed, listed.pruned, fed, ignored, _explain_no_decision(listed, fed, ignored)
     )
 
 
-def _traced(actor: Actor, listed: Listed, fed: list[FedCondition]) -> TracedEvent:
-    ignored = [(rule, why) for rule, team, why in listed.misses if actor.sees(team)]
-    return TracedEvent(listed.event, listed.routed, listed.pruned, fed, ignored, _why(listed, fed, ignored))
-
-
-def _why(listed: Listed, fed: list[FedCondition], ignored: list[tuple[str, str]]) -> str | None:
+def _explain_no_decision(
+    listed: Listed, fed: list[FedCondition], ignored: list[tuple[str, str]]
+) -> str | None:
+    """Explains why an event has fed no decision, or returns None if it has fed one."""
     if any(each.decision for each in fed):
         return None
     if listed.pruned:

@@ -1,4 +1,11 @@
-"""Matches events to rules: new events to all rules, and stored events to a new or changed rule."""
+"""Step 2 of 8 from an event to a run: matches stored events to the rules that wait on them.
+
+Before it, `events.ingest` has stored the events. This step stores each match, which is what a check of an
+`event` condition later counts. After it, in the same transaction, `decisions.on_input` opens or wakes the
+decisions that the matches are for.
+
+The module also matches older events to a rule that is new or has changed.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -21,11 +28,12 @@ from dagcue.store.wakeups import Work
 log = structlog.get_logger()
 
 BATCH = 500
-# Events received this long before a rule was saved still count for it.
+# Events that were received up to this long before a rule was saved still count for it.
 LOOK_BACK = timedelta(days=30)
+# An event keeps at most this many reasons why rules did not match it.
 MAX_MISSES = 20
 # One event may feed thousands of rules. A batch ends early at this many, to keep its transaction short.
-_MAX_MATCHES = 2000
+MAX_MATCHES = 2000
 
 
 def route_events(rt: Runtime) -> bool:
@@ -37,38 +45,45 @@ def route_events(rt: Runtime) -> bool:
         batch = events.take_unrouted(tx, BATCH)
         if not batch:
             return False
-        found, left = _match_all(rt, tx, batch)
-        events.put_back(tx, [event.serial for event in left])
+        found, remaining = _match_all(rt, tx, batch)
+        events.put_back(tx, [event.serial for event in remaining])
         matches.add(tx, found)
-        apply_inputs(rt, tx, [_news(*each) for each in found])
+        apply_inputs(rt, tx, [_to_input(*each) for each in found])
         # Checks that came due after these events were received have been waiting for this batch.
         tx.wake(Work.CHECK)
-    return len(batch) == BATCH or bool(left)
+    return len(batch) == BATCH or bool(remaining)
 
 
 def _match_all(
     rt: Runtime, tx: Transaction, batch: list[Event]
 ) -> tuple[list[tuple[str, Event, Match]], list[Event]]:
-    """Each match with its rule's name, and the events that are left for the next batch."""
-    topics = {kind: event_topics(kind) for kind in {event.type for event in batch}}
-    listening = rules.subscribers(tx, "event", (topic for each in topics.values() for topic in each))
+    """Matches events to their subscribers until `MAX_MATCHES` is reached, and stores why any rule missed.
+
+    Returns each match with its rule's name and its event, and the events that are left for the next batch.
+    """
+    topics = {event_type: event_topics(event_type) for event_type in {event.type for event in batch}}
+    subscribers = rules.subscribers(tx, "event", (topic for each in topics.values() for topic in each))
     found: list[tuple[str, Event, Match]] = []
     misses: dict[int, list[list[str]]] = defaultdict(list)
-    left = deque(batch)
-    while left and len(found) < _MAX_MATCHES:
-        event = left.popleft()
-        named = {rule.name: rule for topic in topics[event.type] for rule in listening.get(topic, ())}
-        for rule in named.values():
+    remaining = deque(batch)
+    while remaining and len(found) < MAX_MATCHES:
+        event = remaining.popleft()
+        candidates = {rule.name: rule for topic in topics[event.type] for rule in subscribers.get(topic, ())}
+        for rule in candidates.values():
             for result in match_if_granted(rt, rule, event):
                 if isinstance(result, Match):
                     found.append((rule.name, event, result))
                 elif len(misses[event.serial]) < MAX_MISSES:
                     misses[event.serial].append([rule.name, rule.team, result.why])
     events.note_misses(tx, misses)
-    return found, list(left)
+    return found, list(remaining)
 
 
 def match_if_granted(rt: Runtime, stored: StoredRule, event: Event) -> Iterator[Match | Miss]:
+    """Matches an event to a rule, unless the rule's team is not granted the event's type.
+
+    A bug in matching is logged and counts as a miss, so that it cannot block the events behind this one.
+    """
     if not matches_any(event.type, rt.catalog.team(stored.team).events):
         return
     try:
@@ -78,12 +93,13 @@ def match_if_granted(rt: Runtime, stored: StoredRule, event: Event) -> Iterator[
         yield Miss("dagcue could not match it; its log says why")
 
 
-def _news(rule: str, event: Event, match: Match) -> Input:
-    what = f"the event {event.type} {event.id}"
-    return Input(rule, match.feeds, what, event.received_at, OpenedBy.EVENT, match.opens)
+def _to_input(rule: str, event: Event, match: Match) -> Input:
+    description = f"the event {event.type} {event.id}"
+    return Input(rule, match.feeds, description, event.received_at, OpenedBy.EVENT, match.opens)
 
 
 def index_stored_events(rt: Runtime) -> bool:
+    """Matches one batch of older events to a rule that needs it. Returns whether there was such a rule."""
     with rt.db.write() as tx:
         stored = rules.claim_indexing(tx)
         if stored:
@@ -92,9 +108,10 @@ def index_stored_events(rt: Runtime) -> bool:
 
 
 def index_batch(rt: Runtime, tx: Transaction, stored: StoredRule) -> StoredRule:
-    """Takes events that were routed before the rule was as it is now. They count, but they open nothing.
+    """Matches a batch of the events that were routed before the rule was saved, and returns the updated rule.
 
-    The caller holds the rule's lock.
+    These events count for the rule's conditions, but open no decision. After the last batch, its waiting
+    decisions are checked again. The caller holds the rule's lock.
     """
     assert stored.index_after is not None
     since, globs = tx.now - LOOK_BACK, event_globs(stored.rule)

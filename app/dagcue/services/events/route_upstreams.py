@@ -1,4 +1,9 @@
-"""Carries the outcomes of upstream rules and DAGs to the rules that wait on them."""
+"""Routes the outcomes of upstream rules and DAGs to the rules that wait on them.
+
+An outcome is stored as a signal: by `decisions.transitions` when a decision ends, and by
+`runs.poll_upstreams` when an upstream run or task does. This module does for signals what `events.route` does
+for events.
+"""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -23,6 +28,7 @@ BATCH = 200
 
 
 def run_signal(topic: str, run: UpstreamRun, now: datetime) -> Signal:
+    """Builds the signal which says that an upstream run or task has ended."""
     times = {"logical_date": run.logical_date, "ran_at": run.ran_at, "ended_at": run.ended_at}
     facts = {"run_id": run.run_id, "state": run.state} | {
         name: at and at.isoformat() for name, at in times.items()
@@ -30,7 +36,8 @@ def run_signal(topic: str, run: UpstreamRun, now: datetime) -> Signal:
     return Signal("dag", topic, min(run.ended_at or now, now), facts, run.outcome_id)
 
 
-def _signalled_run(signal: Signal) -> UpstreamRun:
+def _run_from_signal(signal: Signal) -> UpstreamRun:
+    """Reads back the run that `run_signal` stored in a signal."""
     facts = dict(signal.facts)
     for name in ("logical_date", "ran_at", "ended_at"):
         facts[name] = facts[name] and datetime.fromisoformat(facts[name])
@@ -38,51 +45,63 @@ def _signalled_run(signal: Signal) -> UpstreamRun:
 
 
 def route_signals(rt: Runtime) -> bool:
+    """Turns a batch of signals into input for their subscribers. Returns whether more may be waiting."""
     with rt.db.write(queue=True) as tx:
         batch = signals.take(tx, BATCH)
         if not batch:
             return False
         tx.lock(Lock.ROUTING, shared=True)
-        listening = {
+        subscribers = {
             kind: rules.subscribers(tx, kind, (signal.topic for signal in batch if signal.kind == kind))
             for kind in ("rule", "dag")
         }
-        upstreams = rules.named(tx, listening["rule"])
-        news: list[Input] = []
+        upstreams = rules.named(tx, subscribers["rule"])
+        inputs: list[Input] = []
         for signal in batch:
-            for stored in listening[signal.kind].get(signal.topic, ()):
+            for stored in subscribers[signal.kind].get(signal.topic, ()):
                 try:
                     if signal.kind == "dag":
-                        news += _from_dag(rt, stored, signal)
+                        inputs += _inputs_from_dag(rt, stored, signal)
                     else:
-                        news += _from_rule(rt, stored, upstreams[signal.topic], signal)
+                        inputs += _inputs_from_rule(rt, stored, upstreams[signal.topic], signal)
                 except PartitionError:
-                    # The outcome is for a time that is no partition of this rule.
+                    # The outcome is for a time at which this rule has no partition.
                     continue
                 except Exception:
                     log.exception("signal_failed", rule=stored.name, upstream=signal.topic)
-        apply_inputs(rt, tx, news)
+        apply_inputs(rt, tx, inputs)
     return len(batch) == BATCH
 
 
-def _from_rule(rt: Runtime, stored: StoredRule, upstream: StoredRule, signal: Signal) -> Iterator[Input]:
+def _inputs_from_rule(
+    rt: Runtime, stored: StoredRule, upstream: StoredRule, signal: Signal
+) -> Iterator[Input]:
+    """Yields an input for each partition of `stored` that the ended decision of `upstream` feeds."""
     if not rt.catalog.may_wait_on(stored.team, upstream.name, upstream.team):
         return
-    rule, theirs, outcome_id = stored.rule, upstream.rule.timeline, signal.facts["success"]
-    partition = theirs.parse(signal.facts["partition"])
-    what = f"the success of rule {upstream.name} for {partition.key}"
+    rule, upstream_timeline, outcome_id = stored.rule, upstream.rule.timeline, signal.facts["success"]
+    partition = upstream_timeline.parse(signal.facts["partition"])
+    description = f"the success of rule {upstream.name} for {partition.key}"
     for condition in rule.named.values():
         if isinstance(condition, UpstreamRule) and condition.rule == upstream.name:
-            fed, single = partitions_fed_by_rule(rule.timeline, condition, theirs, partition)
+            fed, single = partitions_fed_by_rule(rule.timeline, condition, upstream_timeline, partition)
             opens = single and can_open(rule, condition)
             for each in fed:
                 yield Input(
-                    rule.name, each, what, signal.at, OpenedBy.UPSTREAM, opens, bool(outcome_id), outcome_id
+                    rule.name,
+                    each,
+                    description,
+                    signal.at,
+                    OpenedBy.UPSTREAM,
+                    opens=opens,
+                    counts=bool(outcome_id),
+                    outcome_id=outcome_id,
                 )
 
 
-def _from_dag(rt: Runtime, stored: StoredRule, signal: Signal) -> Iterator[Input]:
-    rule, run = stored.rule, _signalled_run(signal)
+def _inputs_from_dag(rt: Runtime, stored: StoredRule, signal: Signal) -> Iterator[Input]:
+    """Yields an input for each of the rule's conditions that waits on the signal's DAG or task."""
+    rule, run = stored.rule, _run_from_signal(signal)
     for condition in rule.named.values():
         if (
             not isinstance(condition, Dag)
@@ -92,15 +111,14 @@ def _from_dag(rt: Runtime, stored: StoredRule, signal: Signal) -> Iterator[Input
         if any(rt.catalog.grant_error(stored.team, use) for use in condition.uses()):
             continue
         partition = rule.timeline.shift(condition.partition_of(run, rule.timeline), -condition.shift)
-        what = f"the run {run.run_id} of {condition.dag}"
-        counts = run.state in condition.states
+        description = f"the run {run.run_id} of {condition.dag}"
         yield Input(
             rule.name,
             partition,
-            what,
+            description,
             signal.at,
             OpenedBy.UPSTREAM,
-            can_open(rule, condition),
-            counts,
-            run.outcome_id,
+            opens=can_open(rule, condition),
+            counts=run.state in condition.states,
+            outcome_id=run.outcome_id,
         )

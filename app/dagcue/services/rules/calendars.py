@@ -1,4 +1,4 @@
-"""Stored calendars. A change reaches every rule that names the calendar, in the same transaction."""
+"""Reads and edits calendars. A change reaches every rule that names the calendar in the same transaction."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,16 +11,18 @@ from dagcue.core.rules.calendar_schema import calendar_document, parse_calendar,
 from dagcue.core.text import join_names
 from dagcue.core.time.calendar import Calendar, builtin_calendar
 from dagcue.core.time.validation import timeline_errors
-from dagcue.services.rules.edit import editing, next_tick, wake_decisions
+from dagcue.services.rules.edit import edit_transaction, next_tick, wake_decisions
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import audit, calendars, rules
 from dagcue.store.database import Transaction
 
 
 def get_calendar(rt: Runtime, name: str) -> Calendar:
+    """Returns the stored calendar of that name, or else the built-in one."""
     with rt.db.read() as tx:
         text = calendars.get(tx, name.lower())
-    if calendar := stored_calendar(text) if text else builtin_calendar(name):
+    calendar = stored_calendar(text) if text else builtin_calendar(name)
+    if calendar:
         return calendar
     raise NotFound(f"There is no calendar {quoted(name)}.")
 
@@ -32,13 +34,16 @@ def list_calendars(rt: Runtime, paging: Paging) -> Page[Calendar]:
 
 
 def put_calendar(rt: Runtime, actor: Actor, name: str, document: Any) -> tuple[Calendar, bool]:
-    """And whether it is new. One stored as `cn` stands in for the built-in `CN`."""
+    """Creates or replaces a calendar, and returns it with whether it is new.
+
+    Names are stored in lower case, and a stored `cn` overrides the built-in `CN`.
+    """
     if isinstance(document, dict):
-        document = {key: value for key, value in document.items() if key != "warnings"} | {
-            "name": name.lower()
-        }
+        # `warnings` is read-only, and is dropped so that a reply can be sent back as it is.
+        document = {key: value for key, value in document.items() if key != "warnings"}
+        document["name"] = name.lower()
     calendar = parse_calendar(document)
-    with editing(rt) as tx:
+    with edit_transaction(rt) as tx:
         old, text = calendars.get(tx, calendar.name), compact(calendar_document(calendar))
         if text != old:
             calendars.put(tx, calendar.name, text)
@@ -51,8 +56,9 @@ def put_calendar(rt: Runtime, actor: Actor, name: str, document: Any) -> tuple[C
 
 
 def delete_calendar(rt: Runtime, actor: Actor, name: str) -> None:
+    """Deletes a stored calendar, unless rules use it and there is no built-in one to fall back on."""
     name = name.lower()
-    with editing(rt) as tx:
+    with edit_transaction(rt) as tx:
         if (old := calendars.get(tx, name)) is None:
             raise NotFound(f"There is no stored calendar {quoted(name)}.")
         if builtin_calendar(name) is None and (using := rules.on_calendar(tx, name)):
@@ -65,9 +71,11 @@ def delete_calendar(rt: Runtime, actor: Actor, name: str) -> None:
 
 
 def _reschedule(tx: Transaction, name: str, text: str | None) -> None:
+    """Gives the rules on a calendar its new text and their new next ticks. Raises Invalid if one breaks."""
     for stored in rules.on_calendar(tx, name):
         timeline = replace(stored, calendar=text).rule.timeline
-        for problem in timeline_errors(timeline, tx.now).values():
-            raise Invalid({"_schema": f"This would break the rule {stored.name}. {problem}"})
+        errors = list(timeline_errors(timeline, tx.now).values())
+        if errors:
+            raise Invalid({"_schema": f"This would break the rule {stored.name}. {errors[0]}"})
         rules.update(tx, stored.name, calendar=text, next_tick_at=next_tick(timeline, stored, tx.now))
         wake_decisions(tx, stored)

@@ -1,4 +1,4 @@
-"""Reading rules."""
+"""Reads rules and their versions for the API and the console."""
 
 import json
 from collections import defaultdict
@@ -19,12 +19,14 @@ from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import rules
 from dagcue.store.rules import Version
 
-# How long a reply waits for what Airflow says of a DAG.
-_PATIENCE_SECONDS = 3
+# How long a request waits for Airflow to describe a DAG.
+_AIRFLOW_TIMEOUT_SECONDS = 3
 
 
 @dataclass(frozen=True)
 class RuleView:
+    """A rule's document, with the read-only fields that are shown beside it."""
+
     document: dict[str, Any]
     version: int
     paused: bool
@@ -34,29 +36,34 @@ class RuleView:
 
 
 def warnings(rt: Runtime, rule: Rule, *, ask_airflow: bool = True) -> list[str]:
-    """Without `ask_airflow`, only what it has said before is taken into account."""
-    objections = [message for _, message in rule.grant_errors(rt.catalog, rule.team)]
-    found = [*objections, *rule_warnings(rule, rt.db.now()), *alert_warnings(rule, rt.catalog)]
-    if not objections and (airflow := rt.airflows.get(rule.launch.airflow)):
+    """Returns the warnings for a rule, including any grants that it lacks and the state of its DAGs.
+
+    Without `ask_airflow`, it makes no call and uses only what is cached about those DAGs.
+    """
+    grant_errors = [message for _, message in rule.grant_errors(rt.catalog, rule.team)]
+    found = [*grant_errors, *rule_warnings(rule, rt.db.now()), *alert_warnings(rule, rt.catalog)]
+    if not grant_errors and (airflow := rt.airflows.get(rule.launch.airflow)):
         names = list(dict.fromkeys(rule.dags.values()))
         if ask_airflow:
-            found += dag_warnings(rule, airflow.describe(names, _PATIENCE_SECONDS))
+            found += dag_warnings(rule, airflow.describe(names, _AIRFLOW_TIMEOUT_SECONDS))
         else:
             found += dag_warnings(rule, airflow.described(names))
     return found
 
 
 def warnings_of_all(rt: Runtime, many: Sequence[Rule]) -> dict[str, list[str]]:
-    """By name. Each Airflow is waited for once, however many rules there are."""
+    """Returns the warnings of validated rules by name. It waits for each Airflow only once."""
     dags: dict[str, set[str]] = defaultdict(set)
     for rule in many:
         dags[rule.launch.airflow].update(rule.dags.values())
-    said = {name: rt.airflows[name].describe(wanted, _PATIENCE_SECONDS) for name, wanted in dags.items()}
+    described = {
+        name: rt.airflows[name].describe(wanted, _AIRFLOW_TIMEOUT_SECONDS) for name, wanted in dags.items()
+    }
     return {
         rule.name: [
             *rule_warnings(rule, rt.db.now()),
             *alert_warnings(rule, rt.catalog),
-            *dag_warnings(rule, {dag: said[rule.launch.airflow][dag] for dag in rule.dags.values()}),
+            *dag_warnings(rule, {dag: described[rule.launch.airflow][dag] for dag in rule.dags.values()}),
         ]
         for rule in many
     }
@@ -65,8 +72,8 @@ def warnings_of_all(rt: Runtime, many: Sequence[Rule]) -> dict[str, list[str]]:
 def view(rt: Runtime, stored: StoredRule, *, ask_airflow: bool = True) -> RuleView:
     rule, paused = stored.rule, stored.paused_at is not None
     next_tick_at = None if paused else stored.next_tick_at
-    cautions = warnings(rt, rule, ask_airflow=ask_airflow)
-    return RuleView(stored.fields, stored.version, paused, summary(rule), next_tick_at, cautions)
+    found = warnings(rt, rule, ask_airflow=ask_airflow)
+    return RuleView(stored.fields, stored.version, paused, summary(rule), next_tick_at, found)
 
 
 def get_rule(rt: Runtime, actor: Actor, name: str) -> RuleView:
@@ -83,8 +90,8 @@ def list_rules(rt: Runtime, actor: Actor, team: str | None, paging: Paging) -> P
 
 
 def list_versions(rt: Runtime, actor: Actor, name: str, paging: Paging) -> Page[Version]:
+    """Returns a page of a rule's versions, without those from when it belonged to a hidden team."""
     with rt.db.read() as tx:
         visible_rule(tx, actor, name)
         page = rules.versions_of(tx, name, paging)
-    # What it said while it was another team's stays theirs.
     return replace(page, items=[each for each in page.items if actor.sees(json.loads(each.document)["team"])])

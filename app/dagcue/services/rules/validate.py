@@ -1,4 +1,4 @@
-"""From a document that someone sent to a rule that has passed every check."""
+"""Validates a rule document that someone has sent, and turns it into a draft that can be saved."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,16 +18,22 @@ from dagcue.store.database import Transaction
 
 @dataclass(frozen=True)
 class Draft:
-    # As it would be stored: with its team, and without the read-only fields.
+    """A validated rule that has not been saved."""
+
+    # The document as it would be stored: with its team, and without the read-only fields.
     document: dict[str, Any]
     rule: Rule
+    # The text of the stored calendar that the rule names, if there is one.
     calendar: str | None
-    # The row under its name, deleted or not, whoever owns it.
+    # The stored rule of the same name, even if it is deleted or belongs to another team.
     existing: StoredRule | None
 
 
-def draft(rt: Runtime, tx: Transaction, actor: Actor, given: Any) -> Draft:
-    """Checked on its own and against the operator's file, but not yet against other rules."""
+def build_draft(rt: Runtime, tx: Transaction, actor: Actor, given: Any) -> Draft:
+    """Parses a document, and validates it on its own and against the settings.
+
+    It is not compared with other rules: `check_upstreams` does that.
+    """
     document = writable(given)
     name = document.get("name")
     existing = rules.named(tx, [name]).get(name) if isinstance(name, str) else None
@@ -47,19 +53,22 @@ def draft(rt: Runtime, tx: Transaction, actor: Actor, given: Any) -> Draft:
 
 
 def are_current(tx: Transaction, drafts: Sequence[Draft]) -> bool:
-    """Whether the stored rules and calendars that they were checked with are as they were."""
+    """Says whether the stored rules and calendars that the drafts were built from are unchanged."""
 
-    def edition(stored: StoredRule | None) -> object:
+    def version_of(stored: StoredRule | None) -> object:
         return stored and (stored.version, stored.deleted_at)
 
     stored = rules.named(tx, (each.rule.name for each in drafts))
     used = {(calendar_name(each.document), each.calendar) for each in drafts}
-    same_rules = all(edition(stored.get(each.rule.name)) == edition(each.existing) for each in drafts)
+    same_rules = all(version_of(stored.get(each.rule.name)) == version_of(each.existing) for each in drafts)
     return same_rules and all(calendars.get(tx, name) == text for name, text in used)
 
 
 def check_upstreams(rt: Runtime, tx: Transaction, rule: Rule, changing: Mapping[str, Rule | None]) -> None:
-    """`changing` holds the rules that are saved or deleted along with this one."""
+    """Validates a rule against the rules that it waits on.
+
+    `changing` holds the rules that are saved along with this one, and None for those that are deleted.
+    """
 
     def find(name: str) -> Rule | None:
         if name in changing:
@@ -71,12 +80,14 @@ def check_upstreams(rt: Runtime, tx: Transaction, rule: Rule, changing: Mapping[
 
 
 def validate_rule(rt: Runtime, tx: Transaction, actor: Actor, given: Any) -> Draft:
-    found = draft(rt, tx, actor, given)
+    """Runs every validation on a document, and saves nothing."""
+    found = build_draft(rt, tx, actor, given)
     check_upstreams(rt, tx, found.rule, {})
     return found
 
 
 def _default_team(catalog: Catalog, actor: Actor, existing: StoredRule | None) -> str:
+    """Picks the team for a document that names none: the saved rule's, or else the actor's only one."""
     if existing and not existing.deleted_at and actor.sees(existing.team):
         return existing.team
     teams = list(catalog.teams) if actor.is_admin else actor.teams

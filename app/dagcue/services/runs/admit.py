@@ -1,4 +1,10 @@
-"""Gathers what `Admission` must know of ready decisions and of their Airflow, and stores its verdicts."""
+"""Step 5 of 8 from an event to a run: decides which ready decisions may go to Airflow now.
+
+Before it, `decisions.check` has made the decision ready. This step, which the launcher calls, gathers the
+slots in use and the cached facts about Airflow. It passes them to the pure `Admission`, and stores the
+result: each decision is admitted, held at a gate, or ended. After it, once that is committed, `runs.launch`
+starts sending the admitted ones.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -29,12 +35,16 @@ from dagcue.store import airflows, backfills, launches
 from dagcue.store.airflows import AirflowState
 from dagcue.store.database import Transaction
 
-# Launches a second while Airflow says that a part of it is unhealthy. Not none: that report can be wrong.
+# Launches per second while Airflow reports that a part of it is unhealthy. It is not zero, because that
+# report can be wrong.
 _UNHEALTHY_RATE = 1.0
 
 
 class Admitter:
-    """Its caller holds the slots lock. `start` gets the sends once they are committed."""
+    """Admits decisions to one Airflow. Its caller holds the slots lock.
+
+    `start` is called after the commit, with the sends and the time at which their leases run out.
+    """
 
     def __init__(
         self, rt: Runtime, airflow: AirflowConnection, start: Callable[[Sequence[Send], datetime], None]
@@ -48,37 +58,46 @@ class Admitter:
         Returns the facts that must first be read from Airflow. Decisions that need one are left due.
         """
         capacity = launches.capacity(tx, self._name, self._rt.airflows)
-        candidates = self._candidates(tx, due, stored)
-        status, unknown = self._status(capacity.shared, candidates, tx.now)
-        informed = [each for each in candidates if each.paused or not unknown & _facts(each)]
+        candidates = self._build_candidates(tx, due, stored)
+        status, unknown = self._cached_status(capacity.shared, candidates, tx.now)
+        answerable = [each for each in candidates if each.paused or unknown.isdisjoint(_needed_facts(each))]
         admission = Admission(status, capacity.usage, capacity.shared.paced_until, tx.now)
-        sends = self._reserve(tx, round_robin(informed, capacity.shared.served), status, admission)
+        sends = self._reserve(tx, round_robin(answerable, capacity.shared.served), status, admission)
         changes = [(before, send.decision) for before, send in sends]
         saved = zip(sends, save(self._rt, tx, changes, Preloaded(stored)), strict=True)
-        if going := [replace(send, decision=after) for (_, send), after in saved if after.sending]:
-            turns = [*capacity.shared.served, *(send.decision.team for send in going)]
+        admitted = [replace(send, decision=after) for (_, send), after in saved if after.sending]
+        if admitted:
+            turns = [*capacity.shared.served, *(send.decision.team for send in admitted)]
+            # Each team keeps only its latest turn, so the team that was served longest ago comes first.
             served = list(dict.fromkeys(reversed(turns)))[::-1]
             airflows.update(tx, self._name, paced_until=admission.paced_until, served=served)
-            tx.after_commit.insert(0, partial(self._start, going, tx.now + self._rt.settings.lease))
+            tx.after_commit.insert(0, partial(self._start, admitted, tx.now + self._rt.settings.lease))
         return unknown
 
-    def _candidates(
+    def _build_candidates(
         self, tx: Transaction, due: list[Decision], stored: Mapping[str, StoredRule]
     ) -> list[Candidate]:
+        """Builds a candidate from each due decision.
+
+        For a rule with `when_busy: latest` it adds the decisions that are held, since the newest supersedes
+        the rest.
+        """
         decided = rules_as_decided(tx, due, stored)
         latest_only = {each.rule for each in due if decided[each.id].launch.when_busy == "latest"}
-        rivals = [each for each in launches.claim_held(tx, self._name, latest_only) if each.id not in decided]
-        decided |= rules_as_decided(tx, rivals, stored)
-        due = due + rivals
+        held = [each for each in launches.claim_held(tx, self._name, latest_only) if each.id not in decided]
+        decided |= rules_as_decided(tx, held, stored)
+        due = due + held
         sequential = {each.rule for each in due if decided[each.id].launch.order == "sequential"}
-        firsts = {rule: launches.first_unsettled(tx, rule) for rule in sequential}
+        first_unsettled = {rule: launches.first_unsettled(tx, rule) for rule in sequential}
         limits = backfills.limits(tx, {each.backfill_id for each in due if each.backfill_id})
         return [
-            self._candidate(each, decided[each.id].launch, stored[each.rule], firsts.get(each.rule), limits)
+            self._build_candidate(
+                each, decided[each.id].launch, stored[each.rule], first_unsettled.get(each.rule), limits
+            )
             for each in due
         ]
 
-    def _candidate(
+    def _build_candidate(
         self,
         decision: Decision,
         launch: Launch,
@@ -86,12 +105,17 @@ class Admitter:
         first: tuple[datetime, str, State] | None,
         backfill_limits: Mapping[int, int],
     ) -> Candidate:
+        """Pairs a decision with its limits. `first` is its rule's earliest unsettled decision, if any."""
         catalog = self._rt.catalog
         team = catalog.team(decision.team)
         uses = [Use("", "dag", decision.planned_run.dag), Use("", "airflow", self._name)]
         uses += [Use("", "upstream", glob) for glob in launch.not_while]
         grant_error = next(filter(None, (catalog.grant_error(decision.team, use) for use in uses)), None)
-        behind = first and launch.order == "sequential" and first[0] < decision.sequence_at
+        behind = None
+        if first and launch.order == "sequential":
+            sequence_at, key, state = first
+            if sequence_at < decision.sequence_at:
+                behind = key, state
         return Candidate(
             decision,
             launch,
@@ -101,13 +125,13 @@ class Admitter:
             team_limit=team.max_running,
             watchable=team.dags + team.upstreams,
             backfill_limit=backfill_limits.get(decision.backfill_id or 0),
-            behind=first[1:] if first and behind else None,
+            behind=behind,
         )
 
-    def _status(
+    def _cached_status(
         self, shared: AirflowState, candidates: Sequence[Candidate], now: datetime
     ) -> tuple[AirflowStatus, set[Fact]]:
-        """And the facts that must be asked for before some of the candidates can be judged."""
+        """Returns Airflow's status from the cache, and the facts that candidates need but the cache lacks."""
         settings, outage = self._airflow.settings, self._airflow.breaker.outage(now)
         status = AirflowStatus(
             self._name, settings.max_queued, settings.max_per_second, shared.held_by, outage
@@ -118,7 +142,7 @@ class Admitter:
             fact: self._airflow.known(fact, now)
             for each in candidates
             if not each.paused
-            for fact in _facts(each)
+            for fact in _needed_facts(each)
         }
         active = facts.get(ACTIVE) or []
         status = replace(
@@ -128,55 +152,66 @@ class Admitter:
             pools=facts.get(POOLS) or {},
         )
         health = self._airflow.last_known(HEALTH)
-        for part in ("metadatabase", "scheduler") if isinstance(health, Mapping) else ():
-            if health.get(part) == "unhealthy" and settings.max_per_second > _UNHEALTHY_RATE:
-                status = replace(status, max_per_second=_UNHEALTHY_RATE, slowed=f"its {part} is unhealthy")
+        if isinstance(health, Mapping) and settings.max_per_second > _UNHEALTHY_RATE:
+            for part in ("metadatabase", "scheduler"):
+                if health.get(part) == "unhealthy":
+                    why = f"its {part} is unhealthy"
+                    status = replace(status, max_per_second=_UNHEALTHY_RATE, slowed=why)
         return status, {fact for fact, value in facts.items() if value is None}
 
     def _reserve(
         self, tx: Transaction, candidates: Sequence[Candidate], status: AirflowStatus, admission: Admission
     ) -> list[tuple[Decision, Send]]:
-        """Each with what is to be stored of it. Once that is, a send's run id, date and conf never change."""
-        fresh = [each for each in candidates if not each.decision.sending]
-        admitted = self._with_offsets(tx, admission.admit(fresh))
+        """Runs admission, and pairs each decision with a `Send` that holds its new version.
+
+        Only those that are `sending` afterwards are leased and sent. One that was `sending` already has its
+        slot, so it skips admission and is repeated. Once this is committed, the run id, logical date and conf
+        of a send never change.
+        """
+        unsent = [each for each in candidates if not each.decision.sending]
+        admitted = self._assign_offsets(tx, admission.admit(unsent))
         sends = {
-            each.decision.id: Send(after, each.launch, False)
-            for each, after in zip(fresh, admitted, strict=True)
+            each.decision.id: Send(after, each.launch, repeat=False)
+            for each, after in zip(unsent, admitted, strict=True)
         }
         for each in candidates:
             if each.decision.sending:
                 hold = find_launch_blocker(each, status, tx.now)
                 after = each.decision if hold else each.decision.with_run(sent_at=tx.now)
-                sends[after.id] = Send(after, each.launch, True, hold)
+                sends[after.id] = Send(after, each.launch, repeat=True, hold=hold)
         until = tx.now + self._rt.settings.lease
-        for key, send in sends.items():
+        for decision_id, send in sends.items():
             if send.decision.sending:
-                sends[key] = replace(send, decision=send.decision.leased_until(until))
+                sends[decision_id] = replace(send, decision=send.decision.leased_until(until))
         return [(each.decision, sends[each.decision.id]) for each in candidates]
 
-    def _with_offsets(self, tx: Transaction, admitted: list[Decision]) -> list[Decision]:
+    def _assign_offsets(self, tx: Transaction, admitted: list[Decision]) -> list[Decision]:
+        """Gives each run that is to be sent the smallest offset not yet used for its DAG and logical date.
+
+        Airflow allows a DAG only one run for each logical date, so further runs are moved on by microseconds.
+        """
         runs = {each.id: each.planned_run for each in admitted if each.sending}
-        dated = {
-            key: (run.dag, run.logical_date)
-            for key, run in runs.items()
+        without_offset = {
+            decision_id: (run.dag, run.logical_date)
+            for decision_id, run in runs.items()
             if run.logical_date and run.logical_offset is None
         }
-        taken = launches.taken_offsets(tx, self._name, set(dated.values()))
+        taken = launches.taken_offsets(tx, self._name, set(without_offset.values()))
         offsets = {}
-        for key, date in dated.items():
-            offsets[key] = next(offset for offset in count() if offset not in taken[date])
-            taken[date].add(offsets[key])
+        for decision_id, dag_and_date in without_offset.items():
+            offsets[decision_id] = next(offset for offset in count() if offset not in taken[dag_and_date])
+            taken[dag_and_date].add(offsets[decision_id])
         return [
             each.with_run(logical_offset=offsets[each.id]) if each.id in offsets else each
             for each in admitted
         ]
 
 
-def _facts(candidate: Candidate) -> set[Fact]:
-    launch = candidate.launch
-    wanted = (
-        (("dag", candidate.decision.planned_run.dag), True),
-        (ACTIVE, launch.not_while),
-        (POOLS, launch.pool),
-    )
-    return {fact for fact, needed in wanted if needed}
+def _needed_facts(candidate: Candidate) -> set[Fact]:
+    """Returns the facts about Airflow that admission needs for this candidate."""
+    facts: set[Fact] = {("dag", candidate.decision.planned_run.dag)}
+    if candidate.launch.not_while:
+        facts.add(ACTIVE)
+    if candidate.launch.pool:
+        facts.add(POOLS)
+    return facts

@@ -1,4 +1,4 @@
-"""Airflow's word that a run has changed. It only brings a reading forward: nothing in it is believed."""
+"""Handles a callback from Airflow about a run. It triggers an early poll, and its content is not trusted."""
 
 from dagcue.core.access import Actor
 from dagcue.core.decisions.run_outcome import is_followed
@@ -10,8 +10,10 @@ from dagcue.store.wakeups import Work
 
 
 def hint(rt: Runtime, actor: Actor, name: str, dag: str, run_id: str) -> None:
-    if not actor.may_send(wanted := f"airflow.{name}.hint"):
-        raise Forbidden(f"This needs a sender token whose events hold {quoted(wanted)}.")
+    """Reads the run now if dagcue launched it and still follows it. Any other DAG's run prompts a poll."""
+    event_type = f"airflow.{name}.hint"
+    if not actor.may_send(event_type):
+        raise Forbidden(f"This needs a sender token whose `events` include {quoted(event_type)}.")
     if (airflow := rt.airflows.get(name)) is None:
         raise NotFound(f"There is no Airflow {quoted(name)}.")
     with rt.db.read() as tx:
@@ -19,7 +21,7 @@ def hint(rt: Runtime, actor: Actor, name: str, dag: str, run_id: str) -> None:
     if ours and is_followed(ours[0], tx.now):
         read_run(rt, airflow, ours[0])
     elif not ours:
-        # It may be an upstream that a rule waits on. Many such hints share one listing.
+        # It may be an upstream run that a rule waits on. Many such hints share one poll.
         with rt.db.write() as tx:
             airflows.follow_by(tx, name, tx.now)
             tx.wake(Work.FOLLOW)

@@ -1,4 +1,10 @@
-"""The calls that get one run into Airflow. No transaction is open here."""
+"""Step 7 of 8 from an event to a run: makes the calls that create one run in Airflow.
+
+Before it, `runs.admit` has committed what is to be sent, and `runs.launch` has handed it to a thread. No
+transaction is open here. The run id never changes, so Airflow refuses a second POST of it, and a GET can
+settle any doubt about whether a POST worked. After it, `runs.launch` stores the result, and `runs.follow`
+polls the run.
+"""
 
 from collections.abc import Callable
 
@@ -10,33 +16,41 @@ from dagcue.gateways.airflow.connection import AirflowConnection
 
 
 def send_run(
-    airflow: AirflowConnection, send: Send, still_ours: Callable[[], bool], clock: Clock
+    airflow: AirflowConnection, send: Send, holds_lease: Callable[[], bool], clock: Clock
 ) -> SendResult | None:
-    """None if the claim was lost before the POST."""
+    """Creates the run, or finds that it exists already, and returns what Airflow answered.
+
+    If an earlier POST may have arrived, it looks the run up first. It returns None if the lease on the
+    decision was lost before the POST.
+    """
     request = run_request(send.decision)
 
-    def look() -> Run | Absent | Unavailable:
+    def get_run() -> Run | Absent | Unavailable:
         return airflow.call(request.run_id, lambda: airflow.client.run(request.dag, request.run_id))
 
     at = clock()
     if send.repeat:
-        found = look()
+        found = get_run()
         if not isinstance(found, Absent):
             return SendResult(found, at)
         if send.hold:
             return SendResult(send.hold, at)
-    # After a long freeze another worker may have made the run, and someone may have deleted it since.
-    if not still_ours():
+    # If this process froze for long, another worker may have created the run, and someone may have deleted it
+    # since. A POST would then run it a second time.
+    if not holds_lease():
         return None
     outcome = airflow.call(request.run_id, lambda: airflow.client.trigger(request))
     if isinstance(outcome, Absent | Broken):
         airflow.forget(("dag", request.dag))
-    if isinstance(outcome, Run) or (isinstance(outcome, Unavailable) and not outcome.reached):
+    never_arrived = isinstance(outcome, Unavailable) and not outcome.reached
+    if isinstance(outcome, Run) or never_arrived:
         return SendResult(outcome, at)
-    if not (send.repeat or isinstance(outcome, Conflict | Unavailable)):
+    run_may_exist = send.repeat or isinstance(outcome, Conflict | Unavailable)
+    if not run_may_exist:
         return SendResult(outcome, at)
-    # Airflow words a repeat, a taken date and a broken DAG alike. Only the run id tells them apart.
-    at, found = clock(), look()
+    # Airflow answers alike for a repeated run id, a taken logical date and a broken DAG. Only looking up the
+    # run id tells them apart.
+    at, found = clock(), get_run()
     if isinstance(found, Run):
         return SendResult(found, at)
     if isinstance(found, Unavailable) and not isinstance(outcome, Unavailable):
