@@ -18,13 +18,13 @@ from typing import Any
 import structlog
 
 from dagcue.cli.rule_files import read_rules
-from dagcue.config.load import load_settings
 from dagcue.config.settings import Settings
 from dagcue.core.access import DEFAULT, Actor, Role
 from dagcue.core.event import Incoming
 from dagcue.core.listing import DecisionFilter, Paging
 from dagcue.core.rules.schema import parse_rule
 from dagcue.core.states import State
+from dagcue.gateways.settings import load_settings
 from dagcue.services.actions import decisions
 from dagcue.services.auth.tokens import ADMIN
 from dagcue.services.events import ingest

@@ -13,6 +13,7 @@ from dagcue.core.documents.read import read_yaml_documents
 from dagcue.core.rules.json_schema import new_spec
 from dagcue.core.rules.schema import parse_rule
 from dagcue.core.rules.validation import rule_errors
+from dagcue.gateways.sources.registry import SOURCE_TYPES
 from dagcue.store.tables import metadata
 from dagcue.store.wakeups import Work
 from tests.support.paths import DOCS, ROOT
@@ -141,6 +142,11 @@ def test_the_fields_that_all_conditions_share_are_named_together():
 @pytest.mark.parametrize(("table", "names"), list(setting_tables(SettingsSchema())))
 def test_each_setting_is_named_where_its_table_is_described(table, names):
     assert unnamed(names, section(SETTING_SECTIONS[table])) == []
+
+
+@pytest.mark.parametrize("kind", SOURCE_TYPES)
+def test_each_type_of_source_has_its_settings_named(kind):
+    assert unnamed([kind, *SOURCE_TYPES[kind].schema().fields], section("sources.md")) == []
 
 
 def test_the_architecture_page_lists_every_table_and_loop():

@@ -10,10 +10,11 @@ from pathlib import Path
 from flask import Flask
 
 from dagcue.api.mount import mount_api
-from dagcue.config.load import ConfigError, load_settings
+from dagcue.config.load import ConfigError
 from dagcue.config.settings import Settings
 from dagcue.console.mount import mount_console
 from dagcue.gateways.airflow.transport import load_client
+from dagcue.gateways.settings import load_settings
 from dagcue.logs import configure_logs
 from dagcue.services.auth.tokens import first_admin_token
 from dagcue.services.operations.startup import build_runtime, prepare

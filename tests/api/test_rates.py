@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from dagcue.config.limits import Limits
-from dagcue.config.load import load_settings
+from dagcue.gateways.settings import load_settings
 from tests.api.company import rule
 from tests.support.service import on_sqlite
 

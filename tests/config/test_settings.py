@@ -4,7 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from dagcue.config.load import ConfigError, load_settings
+from dagcue.config.load import ConfigError
+from dagcue.gateways.settings import load_settings
 from dagcue.services.operations.startup import build_runtime
 
 FILE = """

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from dagcue.console.form_layout import CONDITION_TYPES
 from dagcue.core.conditions.registry import CONDITION_SCHEMAS
 from dagcue.core.rules.schema import READ_ONLY
 from tests.console.pages import visit
@@ -51,8 +50,8 @@ def document(dagcue, name="r"):
 
 def test_every_type_of_condition_can_be_added(console):
     page = console.get("/new-rule")
-    for kind in CONDITION_SCHEMAS:
-        assert f"type: {kind}" in page.press(f"+ {CONDITION_TYPES[kind]}").press("YAML").value("yaml")
+    for kind, schema in CONDITION_SCHEMAS.items():
+        assert f"type: {kind}" in page.press(f"+ {schema.form.title}").press("YAML").value("yaml")
 
 
 def test_a_rule_is_built_in_the_form(dagcue, console):

@@ -7,8 +7,9 @@ import pytest
 import requests
 
 from dagcue.config.console import Membership
-from dagcue.config.load import ConfigError, load_settings
+from dagcue.config.load import ConfigError
 from dagcue.core.access import Role
+from dagcue.gateways.settings import load_settings
 from tests.console.pages import Visitor
 from tests.console.provider import new_key
 from tests.support.service import on_sqlite

@@ -1,6 +1,6 @@
 import pytest
 
-from dagcue.config.load import load_settings
+from dagcue.gateways.settings import load_settings
 from demo.company import Company
 
 

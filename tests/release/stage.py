@@ -12,7 +12,7 @@ from pathlib import Path
 
 from werkzeug.wrappers import Request, Response
 
-from dagcue.config.load import load_settings
+from dagcue.gateways.settings import load_settings
 from sandbox.fake_airflow import FakeAirflow
 from sandbox.postgres import find_binaries
 from tests.support.api import ADMIN_TOKEN

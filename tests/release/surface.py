@@ -15,9 +15,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from dagcue.cli.exit_codes import Exit
 from dagcue.cli.main import main
-from dagcue.config.load import load_settings
 from dagcue.config.schema import SettingsSchema
 from dagcue.core.expressions.functions import FUNCTIONS
+from dagcue.gateways.settings import load_settings
+from dagcue.gateways.sources.registry import SOURCE_TYPES
 from tests.release.stage import Stage
 from tests.release.story import CONFIG
 
@@ -47,6 +48,7 @@ def surface(folder):
             *_rule_file(),
             *command_facts(main, "command dagcue"),
             *_settings(SettingsSchema(), "setting "),
+            *_source_settings("setting sources.*."),
             *_variables(folder),
             *_findings(),
             *(f"exit-code {code.value} means {code.name}" for code in Exit),
@@ -209,6 +211,12 @@ def _settings(schema, prefix):
         yield from (f"{name} = {choice}" for choice in field.metadata.get("enum", ()))
         if hasattr(field, "schema"):
             yield from _settings(field.schema, f"{name}.")
+
+
+def _source_settings(prefix):
+    for name, source in SOURCE_TYPES.items():
+        yield f"{prefix}type = {name}"
+        yield from _settings(source.schema(), prefix)
 
 
 def _variables(folder):

@@ -9,7 +9,7 @@ import pytest
 import sqlalchemy as sa
 from alembic import command
 
-from dagcue.config.load import load_settings
+from dagcue.gateways.settings import load_settings
 from dagcue.store import migrate
 from dagcue.store.database import Database, Lock
 from dagcue.store.tables import metadata

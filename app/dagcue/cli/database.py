@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 @contextmanager
 def _settings(config: Path | None) -> Iterator["Settings"]:
     """Yields the settings. A `ConfigError`, in loading them or inside the block, exits with one line."""
-    from dagcue.config.load import ConfigError, load_settings
+    from dagcue.config.load import ConfigError
+    from dagcue.gateways.settings import load_settings
 
     try:
         yield load_settings(config, os.environ)

@@ -194,7 +194,8 @@ def _set_up(
     """Turns the shared options into dagcue's settings, the chosen Airflow's settings and the overrides."""
     from dagcue.advisor.doctor.gather import Overrides
     from dagcue.advisor.doctor.settings import from_environment, from_file
-    from dagcue.config.load import ConfigError, load_settings
+    from dagcue.config.load import ConfigError
+    from dagcue.gateways.settings import load_settings
 
     try:
         settings = load_settings(config, os.environ)

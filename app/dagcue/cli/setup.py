@@ -119,7 +119,8 @@ def check(config: Path | None, timeout: timedelta, as_json: bool) -> None:
 
     Nothing is created, migrated or sent.
     """
-    from dagcue.config.load import ConfigError, load_settings
+    from dagcue.config.load import ConfigError
+    from dagcue.gateways.settings import load_settings
     from dagcue.services.operations.health import Connection, check_configured
 
     try:

@@ -3,6 +3,8 @@
 from typing import Any
 from urllib.parse import urlsplit
 
+from marshmallow.fields import Raw
+
 from dagcue.core import fields
 
 
@@ -23,9 +25,11 @@ def secret(description: str, **options: Any) -> fields.Parsed:
     return fields.text(description, longest=16_384, **options)
 
 
-def entries(description: str, schema: type[fields.Strict]) -> fields.Named:
+def entries(description: str, schema: type[fields.Strict] | None) -> fields.Named:
+    """Returns a field for named tables, such as `[teams.NAME]`. With no schema, they are not validated."""
     name = fields.matching("A name.", r"[\w-]{1,63}", "up to 63 letters, digits, hyphens and underscores")
-    return fields.Named(description, name, fields.nested("An entry.", schema), most=1000)
+    entry = fields.nested("An entry.", schema) if schema else Raw()
+    return fields.Named(description, name, entry, most=1000)
 
 
 def globs(description: str) -> fields.Many:

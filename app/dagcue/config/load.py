@@ -11,7 +11,8 @@ from dagcue.config.channels import ChannelSettings, notify_problems
 from dagcue.config.console import group_problems
 from dagcue.config.hooks import HookSettings
 from dagcue.config.schema import SettingsSchema
-from dagcue.config.settings import AirflowSettings, Settings, SourceSettings
+from dagcue.config.settings import AirflowSettings, Settings
+from dagcue.config.sources import SourceSchemas, load_source
 from dagcue.core import fields
 from dagcue.core.access import DEFAULT, Team, matches_any
 from dagcue.core.documents.read import decode
@@ -32,7 +33,6 @@ _AIRFLOW_VARIABLES = {
 }
 _TABLES = {
     "airflow": AirflowSettings,
-    "sources": SourceSettings,
     "hooks": HookSettings,
     "channels": ChannelSettings,
     "teams": Team,
@@ -46,7 +46,11 @@ class ConfigError(Exception):
     """A wrong setting, told in one line."""
 
 
-def load_settings(path: Path | None, environ: Mapping[str, str]) -> Settings:
+def read_settings(path: Path | None, environ: Mapping[str, str], source_schemas: SourceSchemas) -> Settings:
+    """Reads the file and the environment, or raises ConfigError for the first wrong setting.
+
+    Call it through `dagcue.gateways.settings.load_settings`, which supplies the registered types of source.
+    """
     if path is None and environ.get("DAGCUE_CONFIG"):
         path = Path(environ["DAGCUE_CONFIG"])
     if path is None and DEFAULT_FILE.exists():
@@ -55,7 +59,7 @@ def load_settings(path: Path | None, environ: Mapping[str, str]) -> Settings:
     try:
         document = _expanded(_read(path), environ, "") if path else {}
         origins = _fill_in(document, environ)
-        return _build(fields.load(SettingsSchema(), document), document, environ)
+        return _build(fields.load(SettingsSchema(), document), document, environ, source_schemas)
     except Invalid as error:
         field, [message, *_] = next(iter(error.errors.items()))
         raise ConfigError(f"{origins.get(field) or f'{path}: {field}'}: {message}") from None
@@ -103,7 +107,12 @@ def _fill_in(document: dict[str, Any], environ: Mapping[str, str]) -> dict[str, 
     return origins
 
 
-def _build(data: dict[str, Any], document: dict[str, Any], environ: Mapping[str, str]) -> Settings:
+def _build(
+    data: dict[str, Any], document: dict[str, Any], environ: Mapping[str, str], source_schemas: SourceSchemas
+) -> Settings:
+    data["sources"] = {
+        name: load_source(name, table, source_schemas) for name, table in data.get("sources", {}).items()
+    }
     for table, build in _TABLES.items():
         if entries := data.pop(table, None):
             data[table] = {name: build(name=name, **entry) for name, entry in entries.items()}

@@ -41,12 +41,6 @@ def _rate(value: Any) -> float:
     return rate
 
 
-def _mapping(value: Any) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        raise ValueError("Must be a table.")
-    return value
-
-
 class AirflowSchema(fields.Strict):
     url = fields.text("Its address, with any path prefix.", web_address, longest=2000, required=True)
     web_url = fields.text("Its address for people, if different.", web_address, longest=2000)
@@ -71,23 +65,6 @@ class AirflowSchema(fields.Strict):
             raise ValidationError(f"Give one of {' and '.join(given)}, not both.", given[1])
 
 
-class SourceSchema(fields.Strict):
-    type = fields.choice("What it is.", ("sql", "files", "http"), required=True)
-    url = secret("A SQLAlchemy URL, an fsspec URL or a base URL.", required=True)
-    timeout = fields.duration("For each read.", least=_SECOND)
-    max_concurrent = fields.whole("Reads in flight, per process.", 1, 256)
-    min_every = fields.duration("The fastest that a rule may poll it.")
-    headers = fields.Named("Sent with each request.", fields.text("A name."), secret("A value."), most=50)
-    ca_file = fields.text("The certificate of a private CA.", Path, longest=4096)
-    options = fields.Parsed("fsspec's storage options.", _mapping, {})
-
-    @validates_schema
-    def _fits_its_type(self, data: dict[str, Any], **_: Any) -> None:
-        for field, kind in (("headers", "http"), ("ca_file", "http"), ("options", "files")):
-            if field in data and data["type"] != kind:
-                raise ValidationError(f"Only a source of type {kind} has this.", field)
-
-
 class TeamSchema(fields.Strict):
     dags = globs("DAGs that it may launch.")
     upstreams = globs("Other DAGs and rules that it may wait on.")
@@ -109,7 +86,8 @@ class SettingsSchema(fields.Strict):
     log_level = fields.choice("The least that is logged.", ("debug", "info", "warning", "error"))
     log_format = fields.choice("`auto` is text on a terminal, else JSON.", ("auto", "json", "text"))
     airflow = entries("The Airflows.", AirflowSchema)
-    sources = entries("What conditions may read.", SourceSchema)
+    # The settings of a source depend on its type, so `load_source` validates each table.
+    sources = entries("What conditions may read.", None)
     teams = entries("Who may use what.", TeamSchema)
     hooks = entries("Who may send webhooks.", HookSchema)
     channels = entries("Where alerts may be sent.", ChannelSchema)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from dagcue.config.channels import ChannelSettings
 from dagcue.config.console import ConsoleSettings
@@ -37,16 +37,17 @@ class AirflowSettings:
 @dataclass(frozen=True)
 class SourceSettings:
     name: str
-    type: Literal["sql", "files", "http"]
+    type: str
     url: str = field(repr=False)
     timeout: timedelta = timedelta(seconds=30)
     max_concurrent: int = 4
     min_every: timedelta = timedelta(0)
-    # http only.
+    # The rest are set only for the types whose schema declares them.
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     ca_file: Path | None = None
-    # files only: fsspec's storage options.
     options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    # Any other setting that the type declares, by name. One that the file leaves out is absent.
+    extra: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)

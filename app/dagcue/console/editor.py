@@ -12,7 +12,7 @@ from typing import Any
 from flask import Response, request
 from marshmallow.fields import Field
 
-from dagcue.console.form_layout import CONDITION_TYPES, Layout
+from dagcue.console.form_layout import Layout
 from dagcue.console.params import effect_context
 from dagcue.console.routes import Routes, Visit, input_number, input_text, render
 from dagcue.console.rule_form import apply_inputs, form_of, rearrange
@@ -229,7 +229,6 @@ def _editor_page(visit: Visit, draft: Draft, status: int = 200, **context: Any) 
         form=form,
         layout=Layout(form_options.options_for(rt, visit.actor, draft.team), field_errors, draft.typed),
         submit_errors=submit_errors,
-        condition_types=CONDITION_TYPES,
         zones=_zones(),
         calendars=[each.name for each in calendars.list_calendars(rt, Paging(200)).items],
         **preview,

@@ -6,13 +6,14 @@ from what it was given, so nothing that the form cannot show, or that nobody tou
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from marshmallow import Schema
 from marshmallow import fields as ma
 
 from dagcue.console.yaml_text import as_yaml
+from dagcue.core.conditions.base import ConditionForm
 from dagcue.core.conditions.registry import CONDITION_SCHEMAS, ConditionField
 from dagcue.core.documents.read import read_yaml
 from dagcue.core.errors import Invalid, RequestError
@@ -31,8 +32,8 @@ class Node:
     shape: ma.Field[Any] | None
     value: Any
     children: list["Node"] = field(default_factory=list)
-    # The type of the condition that it belongs to.
-    within: str | None = None
+    # Set on the node of a whole condition, if its type is known.
+    condition_form: ConditionForm | None = None
 
     @property
     def name(self) -> str:
@@ -46,6 +47,10 @@ class Node:
     @property
     def is_input(self) -> bool:
         return self.kind not in ("fields", "items", "named")
+
+    @property
+    def in_condition(self) -> bool:
+        return len(self.path) > 1 and self.path[0] == "conditions"
 
     @property
     def holds_conditions(self) -> bool:
@@ -68,35 +73,35 @@ class Node:
 
 
 def form_of(document: dict[str, Any]) -> Node:
-    return _fields((), None, RuleSchema(), document, None)
+    return _fields((), None, RuleSchema(), document)
 
 
-def _fields(path: Path, shape: ma.Field[Any] | None, schema: Schema, value: Any, within: str | None) -> Node:
+def _fields(path: Path, shape: ma.Field[Any] | None, schema: Schema, value: Any) -> Node:
     # In the order of their declaration, which `exclude` does not keep.
     shapes = {
         schema.fields[name].data_key or name: schema.fields[name]
         for name in schema.declared_fields
         if name in schema.fields
     }
-    children = [_node((*path, key), each, (value or {}).get(key), within) for key, each in shapes.items()]
-    return Node(path, "fields", shape, value, children, within)
+    children = [_node((*path, key), each, (value or {}).get(key)) for key, each in shapes.items()]
+    return Node(path, "fields", shape, value, children)
 
 
-def _node(path: Path, shape: ma.Field[Any], value: Any, within: str | None) -> Node:
+def _node(path: Path, shape: ma.Field[Any], value: Any) -> Node:
     mapping, sequence = isinstance(value, dict | None), isinstance(value, list | None)
     if isinstance(shape, ConditionField) and isinstance(value, dict):
         kind = str(value.get("type")).strip().lower()
         if schema := CONDITION_SCHEMAS.get(kind):
-            return _fields(path, shape, schema, value, kind)
+            return replace(_fields(path, shape, schema, value), condition_form=schema.form)
     elif isinstance(shape, ma.Nested) and mapping:
-        return _fields(path, shape, shape.schema, value, within)
+        return _fields(path, shape, shape.schema, value)
     elif isinstance(shape, Named) and mapping:
-        named = [_node((*path, key), shape.item, each, within) for key, each in (value or {}).items()]
-        return Node(path, "named", shape, value, named, within)
+        named = [_node((*path, key), shape.item, each) for key, each in (value or {}).items()]
+        return Node(path, "named", shape, value, named)
     elif isinstance(shape, ma.List) and not isinstance(shape.inner, Parsed) and sequence:
-        items = [_node((*path, at), shape.inner, each, within) for at, each in enumerate(value or ())]
-        return Node(path, "items", shape, value, items, within)
-    return Node(path, _input_kind(shape, value), shape, value, within=within)
+        items = [_node((*path, at), shape.inner, each) for at, each in enumerate(value or ())]
+        return Node(path, "items", shape, value, items)
+    return Node(path, _input_kind(shape, value), shape, value)
 
 
 def _input_kind(shape: ma.Field[Any], value: Any) -> str:
@@ -197,7 +202,8 @@ def _add(document: dict[str, Any], holder: Node, kind: str, new_name: str) -> st
 
 
 def _unused_name(document: dict[str, Any], kind: str) -> str:
-    taken = [node.value for node in form_of(document).walk() if node.within and node.key == "name"]
-    stem = {"rule": "upstream", "row_count": "rows"}.get(kind, kind)
+    taken = [node.value for node in form_of(document).walk() if node.in_condition and node.key == "name"]
+    schema = CONDITION_SCHEMAS.get(kind)
+    stem = (schema.form.default_name if schema else None) or kind
     names = (stem, *(f"{stem}_{number}" for number in range(2, len(taken) + 2)))
     return next(name for name in names if name not in taken)

@@ -54,9 +54,12 @@ def rule_page(visit: Visit, name: str) -> Response:
 
 
 def _waits_on(rule: Rule) -> list[tuple[str, str]]:
-    return list(
-        dict.fromkeys((_INPUT_LABELS[use.kind], use.name) for use in rule.uses if use.kind in _INPUT_LABELS)
-    )
+    inputs = [
+        (use.source_type or use.kind, use.name)
+        for use in rule.uses
+        if use.source_type or use.kind in _INPUT_LABELS
+    ]
+    return list(dict.fromkeys((_INPUT_LABELS.get(kind, kind), name) for kind, name in inputs))
 
 
 @routes.add("GET /rules/<name>/versions", Role.VIEWER)

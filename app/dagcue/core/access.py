@@ -41,8 +41,10 @@ class Use:
     """Something outside a rule that it names, and the field that names it."""
 
     field: str
-    kind: Literal["airflow", "dag", "upstream", "rule", "event", "channel", "sql", "files", "http"]
+    kind: Literal["airflow", "dag", "upstream", "rule", "event", "channel", "source"]
     name: str
+    # For a source, the type that it must have.
+    source_type: str | None = None
 
 
 @dataclass(frozen=True)
@@ -80,10 +82,16 @@ class Catalog:
                 return _unlisted(team, "channel", use.name, self.channels, team.channels)
             case "rule":
                 return None
-        if unlisted := _unlisted(team, "source", use.name, self.sources, team.sources):
-            return unlisted
+            case "source":
+                return self._source_error(team, use)
+
+    def _source_error(self, team: Team, use: Use) -> str | None:
+        if error := _unlisted(team, "source", use.name, self.sources, team.sources):
+            return error
         actual = self.sources[use.name].type
-        return None if actual == use.kind else f"'{use.name}' is of type {actual}; this needs {use.kind}."
+        if actual != use.source_type:
+            return f"'{use.name}' is of type {actual}; this needs {use.source_type}."
+        return None
 
     def granted(self, actor: "Actor", kind: Grant) -> list[str]:
         """Returns the globs of that kind that any of the actor's teams is granted. An admin gets `*`."""

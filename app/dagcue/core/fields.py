@@ -5,9 +5,10 @@ Each takes its description first, because that text is the published reference f
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from datetime import timedelta
 from itertools import islice
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from marshmallow import Schema, ValidationError, fields, pre_load, validate
 
@@ -22,6 +23,30 @@ _UNKNOWN = "Unknown field."
 _MOST_SUGGESTIONS = 10
 
 
+# Where the console's form gets the values that it offers for a field.
+Picker = Literal["teams", "airflows", "sources", "dags", "upstream-dags", "zones", "calendars"]
+
+
+@dataclass(frozen=True)
+class FormHints:
+    """How the console's rule form shows a field. Pass one as a field's `form`; none is required."""
+
+    # The default is the field's name, capitalised.
+    label: str | None = None
+    # Shown as the placeholder of an empty input.
+    example: str = ""
+    # Whether the input is a text area. By default, only a field that is written as YAML gets one.
+    multiline: bool | None = None
+    picker: Picker | None = None
+    # With the `sources` picker, the type of source to offer.
+    source_type: str | None = None
+
+
+def _metadata(description: str, form: FormHints | None) -> dict[str, Any]:
+    # apispec publishes only the keys that JSON Schema knows, so `form` stays out of OpenAPI.
+    return {"description": description, "form": form}
+
+
 class Strict(Schema):
     """Refuses an unknown field and offers the nearest known one. A null is a field left out."""
 
@@ -31,9 +56,12 @@ class Strict(Schema):
     def _drop_nulls(self, data: Any, **_: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        return {key: value for key, value in data.items() if value is not None or key not in self._keys()}
+        return {
+            key: value for key, value in data.items() if value is not None or key not in self.known_keys()
+        }
 
-    def _keys(self) -> list[str]:
+    def known_keys(self) -> list[str]:
+        """Returns the names of the fields as a document spells them."""
         return [field.data_key or name for name, field in self.load_fields.items()]
 
     def handle_error(self, error: ValidationError, data: Any, *, many: bool, **_: Any) -> None:
@@ -43,7 +71,7 @@ class Strict(Schema):
         found = (pair for errors in items or [error.messages] for pair in errors.items())
         unknown = ((key, messages) for key, messages in found if messages == [_UNKNOWN])
         for key, messages in islice(unknown, _MOST_SUGGESTIONS):
-            messages[0] = f"{_UNKNOWN} {suggest(str(key), self._keys())}"
+            messages[0] = f"{_UNKNOWN} {suggest(str(key), self.known_keys())}"
 
 
 def load(shape: Schema | fields.Field[Any], data: Any) -> Any:
@@ -59,9 +87,15 @@ class Parsed(fields.Field[Any]):
     """A value that `parse` turns into its object, or refuses with a ValueError."""
 
     def __init__(
-        self, description: str, parse: Callable[[Any], Any], shape: Mapping[str, Any], **options: Any
+        self,
+        description: str,
+        parse: Callable[[Any], Any],
+        shape: Mapping[str, Any],
+        *,
+        form: FormHints | None = None,
+        **options: Any,
     ) -> None:
-        super().__init__(metadata={"description": description, **shape}, **options)
+        super().__init__(metadata={**_metadata(description, form), **shape}, **options)
         self._parse = parse
 
     def _deserialize(self, value: Any, attr: str | None, data: Any, **_: Any) -> Any:
@@ -127,9 +161,9 @@ def choice(description: str, choices: Iterable[str], **options: Any) -> Parsed:
     return Parsed(description, parse, {"type": "string", "enum": list(known)}, **options)
 
 
-def flag(description: str, **options: Any) -> fields.Boolean:
+def flag(description: str, *, form: FormHints | None = None, **options: Any) -> fields.Boolean:
     return fields.Boolean(
-        metadata={"description": description}, error_messages={"invalid": "Write true or false."}, **options
+        metadata=_metadata(description, form), error_messages={"invalid": "Write true or false."}, **options
     )
 
 
@@ -195,10 +229,19 @@ def template_mapping(description: str, **options: Any) -> Parsed:
 class Many(fields.List[Any]):
     """A bounded list, loaded as a tuple."""
 
-    def __init__(self, description: str, item: Any, *, most: int, least: int = 0, **options: Any) -> None:
+    def __init__(
+        self,
+        description: str,
+        item: Any,
+        *,
+        most: int,
+        least: int = 0,
+        form: FormHints | None = None,
+        **options: Any,
+    ) -> None:
         super().__init__(
             item,
-            metadata={"description": description},
+            metadata=_metadata(description, form),
             validate=validate.Length(least, most, error="Must list {min} to {max} items."),
             error_messages={"invalid": "Must be a list, as in [a, b]."},
             **options,
@@ -235,5 +278,7 @@ class Named(fields.Field[dict[str, Any]]):
         return loaded
 
 
-def nested(description: str, schema: type[Schema], **options: Any) -> fields.Nested:
-    return fields.Nested(schema, metadata={"description": description}, **options)
+def nested(
+    description: str, schema: type[Schema], *, form: FormHints | None = None, **options: Any
+) -> fields.Nested:
+    return fields.Nested(schema, metadata=_metadata(description, form), **options)

@@ -9,14 +9,15 @@ from typing import Any
 
 from dagcue.config.settings import SourceSettings
 from dagcue.core.conditions.dag import UpstreamRuns
-from dagcue.core.conditions.reads import CountRows, Fetch, ListFiles, RunQuery, Unreadable
+from dagcue.core.conditions.reads import SourceRead, Unreadable
 from dagcue.core.time.instant import Clock
 from dagcue.gateways.airflow.connection import AirflowConnection
 from dagcue.gateways.airflow.upstream_runs import UpstreamReader
 from dagcue.gateways.protocols import NewExecutor, Source, Timing
 from dagcue.gateways.read_queue import Reader, ReadQueue
 
-REMOTE = (CountRows, RunQuery, ListFiles, Fetch, UpstreamRuns)
+# The reads that `Readers` answers. All others are answered from dagcue's own database.
+REMOTE = (SourceRead, UpstreamRuns)
 
 
 class Readers:

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dagcue.config.schema import SourceSchema
 from dagcue.core.documents.read import read_yaml
+from dagcue.gateways.sources.registry import SOURCE_TYPES
 
 
 def moved(result):
@@ -150,7 +150,7 @@ def test_a_dry_run_prints_the_rule_the_sources_and_the_edit(importer):
     assert re.search(r"set schedule=None, and remove a \(line \d+\), b \(line \d+\)", printed)
     sources = tomllib.loads(re.search(r"\[sources\..*headers[^\n]*", printed, re.DOTALL)[0])["sources"]
     assert sources["files_in"] == {"type": "files", "url": "/in"}
-    assert [SourceSchema().validate(each) for each in sources.values()] == [{}, {}]
+    assert [SOURCE_TYPES[each["type"]].schema().validate(each) for each in sources.values()] == [{}, {}]
 
 
 ARGUMENTS = {

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from dagcue.config.load import load_settings
 from dagcue.core.documents.read import read_yaml
+from dagcue.gateways.settings import load_settings
 from tests.api.hooks.senders import NOW, SECRET
 from tests.support.paths import DOCS
 

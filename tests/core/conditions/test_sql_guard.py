@@ -88,7 +88,7 @@ def test_what_is_not_a_name_is_refused(text):
 
 
 def test_sqlglot_is_imported_only_when_needed():
-    code = "import sys, dagcue.core.sql; sys.exit('sqlglot' in sys.modules)"
+    code = "import sys, dagcue.core.conditions.sql_guard; sys.exit('sqlglot' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

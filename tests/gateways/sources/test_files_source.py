@@ -8,7 +8,8 @@ import boto3
 import pytest
 from moto.server import ThreadedMotoServer
 
-from dagcue.core.conditions.reads import File, ListFiles, Unreadable
+from dagcue.core.conditions.file import File, ListFiles
+from dagcue.core.conditions.reads import Unreadable
 from dagcue.core.expressions.template import escape_glob
 from dagcue.gateways.sources import files
 

@@ -8,7 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import trustme
 
-from dagcue.core.conditions.reads import Body, Fetch, Unreadable
+from dagcue.core.conditions.http import Body, Fetch
+from dagcue.core.conditions.reads import Unreadable
 
 JSON = {"Content-Type": "application/json"}
 MIB = 1024 * 1024

@@ -6,7 +6,8 @@ from zoneinfo import ZoneInfo
 import pytest
 from sqlalchemy import Engine, event
 
-from dagcue.core.conditions.reads import Cell, CountRows, RunQuery
+from dagcue.core.conditions.row_count import CountRows
+from dagcue.core.conditions.sql import Cell, RunQuery
 from dagcue.core.time.partition import Partition
 
 SHANGHAI = ZoneInfo("Asia/Shanghai")

@@ -8,7 +8,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from dagcue.core.conditions.reads import Cell, CountRows, Fetch, RunQuery, Unreadable
+from dagcue.core.conditions.http import Fetch
+from dagcue.core.conditions.reads import Unreadable
+from dagcue.core.conditions.row_count import CountRows
+from dagcue.core.conditions.sql import Cell, RunQuery
 from dagcue.core.conditions.sql_guard import Token
 from dagcue.core.time.partition import Partition
 from dagcue.gateways.sources import sql_database

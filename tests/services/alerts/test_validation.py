@@ -4,8 +4,9 @@ import re
 
 import pytest
 
-from dagcue.config.load import ConfigError, load_settings
+from dagcue.config.load import ConfigError
 from dagcue.core.rules.alert_validation import NO_CHANNEL
+from dagcue.gateways.settings import load_settings
 from dagcue.services.operations.startup import build_runtime
 from tests.services.alerts.receivers import LOADED, SECRET, TO_HOOK, TOKEN
 from tests.support.paths import DOCS

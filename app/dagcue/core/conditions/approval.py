@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dagcue.core import fields
-from dagcue.core.conditions.base import Condition, ConditionSchema, ReadContext, type_field
+from dagcue.core.conditions.base import Condition, ConditionForm, ConditionSchema, ReadContext, type_field
 from dagcue.core.conditions.evidence import Observation
 
 
@@ -33,6 +33,7 @@ class Approval(Condition):
 
 class ApprovalSchema(ConditionSchema):
     builds = Approval
+    form = ConditionForm("An approval", ("name", "approvers"))
 
     class Meta:
         exclude = ("min", "max", "usual", "stable_for", "shift", "each")

@@ -1,5 +1,6 @@
 """What every condition type has, and the few things that each must say for itself."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -10,10 +11,11 @@ from marshmallow import ValidationError, post_load, validates_schema
 from dagcue.core import fields
 from dagcue.core.access import Use
 from dagcue.core.conditions.evidence import Observation
-from dagcue.core.conditions.reads import Unreadable
+from dagcue.core.conditions.reads import SourceRead, Unreadable
 from dagcue.core.errors import quoted
 from dagcue.core.expressions.evaluate import RESERVED, Expression
 from dagcue.core.expressions.template import Template, compile_template
+from dagcue.core.fields import FormHints
 from dagcue.core.time.partition import Grain, Partition
 from dagcue.core.time.timeline import Timeline
 
@@ -62,7 +64,7 @@ class Usual:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Condition:
+class Condition(ABC):
     # Whether its value comes from outside dagcue's database, and so must be polled.
     polled: ClassVar[bool] = True
     extras: ClassVar[tuple[str, ...]] = ()
@@ -102,16 +104,17 @@ class Condition:
         """The read whose answer `observe` needs. May raise ExpressionError."""
         return None
 
+    @abstractmethod
     def observe(self, answer: Any, context: ReadContext) -> Observation | Unreadable:
-        raise NotImplementedError
+        """Turns the answer to the read from `ask` into the value that the condition tests."""
 
     def measure(self) -> object:
         """Whatever shapes the value beyond the read itself. A backtest replays only like for like."""
         return None
 
+    @abstractmethod
     def subject(self) -> str:
-        """The value in words: "the number of rows in orders"."""
-        raise NotImplementedError
+        """Describes the value in words, as in "the number of rows in orders"."""
 
     def holds(self) -> str:
         """The condition in words when it has no test of its own: "orders has rows"."""
@@ -132,6 +135,34 @@ class Condition:
             yield "each", f"each: {self.each} needs a partition.grain of {', '.join(_WITHIN[self.each])}."
         if self.usual and self.usual.same_weekday and timeline.grain not in (Grain.DAY, Grain.HOUR):
             yield "usual.same_weekday", "This needs a partition.grain of day or hour."
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceCondition(Condition):
+    """The base class of conditions that read one of the operator's sources.
+
+    It declares the use of the source, from which grants and `min_every` are checked, and it finds the
+    subclass's templates and expressions among its fields.
+    """
+
+    # The `type` that the source must have in dagcue.toml: a key of `SOURCE_TYPES` in gateways/sources.
+    source_type: ClassVar[str]
+
+    source: str
+
+    @abstractmethod
+    def ask(self, context: ReadContext) -> SourceRead:
+        """Returns the read to send to the source. Annotate it with the read's own class."""
+
+    @abstractmethod
+    def measure(self) -> object:
+        """Returns the fields that `observe` uses and the read does not hold, or None if there are none."""
+
+    def uses(self) -> Iterator[Use]:
+        yield Use("source", "source", self.source, self.source_type)
+
+    def formulas(self) -> dict[str, Formula | None]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Formula)}
 
 
 def identifier(name: str) -> str:
@@ -179,14 +210,37 @@ class UsualSchema(fields.Strict):
 _BOUND = {"type": ["number", "string"]}
 
 
+@dataclass(frozen=True)
+class ConditionForm:
+    """How the console's rule form shows one type of condition."""
+
+    # The heading of such a condition, and the text of the button that adds one.
+    title: str
+    # The fields that most rules need, in order. The rest are folded away until they have a value.
+    unfolded: tuple[str, ...]
+    # The name that a new condition starts with. The default is its type.
+    default_name: str | None = None
+
+
 class ConditionSchema(fields.Strict):
+    """The fields that all conditions share. A subclass sets `builds` and `form`, and adds a `type_field`."""
+
     builds: ClassVar[type[Condition]]
+    form: ClassVar[ConditionForm]
 
     name = fields.text("What expressions and messages call it.", _condition_name, longest=63, required=True)
-    min = fields.Parsed("The least value that passes: a number or a template.", _bound, _BOUND)
-    max = fields.Parsed("The greatest value that passes: a number or a template.", _bound, _BOUND)
+    min = fields.Parsed(
+        "The least value that passes: a number or a template.", _bound, _BOUND, form=FormHints("At least")
+    )
+    max = fields.Parsed(
+        "The greatest value that passes: a number or a template.", _bound, _BOUND, form=FormHints("At most")
+    )
     expect = fields.expression("Must be true. Sees `value` and the conditions above this one.")
-    usual = fields.nested("The value must be near its median over earlier partitions.", UsualSchema)
+    usual = fields.nested(
+        "The value must be near its median over earlier partitions.",
+        UsualSchema,
+        form=FormHints("Near its usual value"),
+    )
     stable_for = fields.duration("Wait until the value has not changed for this long.", least=timedelta(0, 1))
     shift = fields.whole("Read another partition: -1 is the one before.", -1000, 1000)
     each = fields.choice("Test every such part of the partition.", (Grain.HOUR, Grain.DAY))
@@ -194,6 +248,7 @@ class ConditionSchema(fields.Strict):
     otherwise = fields.choice(
         "What `unmet` does. Default `wait`. `skip` and `fail` make a guard, read once all waits are met.",
         ("wait", "skip", "fail"),
+        form=FormHints("If not met"),
     )
 
     @validates_schema
@@ -216,5 +271,10 @@ def type_field(name: str, value: str) -> fields.Parsed:
     return fields.choice(f"Its value is {value}.", (name,), required=True)
 
 
-def source_field(kind: str) -> fields.Parsed:
-    return fields.text(f"A source of type `{kind}` in the operator's file.", required=True)
+def source_field(condition: type[SourceCondition]) -> fields.Parsed:
+    """Returns the `source` field for that condition. The form offers the team's sources of the right type."""
+    return fields.text(
+        f"A source of type `{condition.source_type}` in the operator's file.",
+        required=True,
+        form=FormHints(picker="sources", source_type=condition.source_type),
+    )

@@ -9,9 +9,10 @@ from marshmallow import ValidationError, validates_schema
 
 from dagcue.core import fields
 from dagcue.core.access import DEFAULT, Use
-from dagcue.core.conditions.base import Condition, ConditionSchema, ReadContext, type_field
+from dagcue.core.conditions.base import Condition, ConditionForm, ConditionSchema, ReadContext, type_field
 from dagcue.core.conditions.evidence import Observation
 from dagcue.core.documents.read import digest
+from dagcue.core.fields import FormHints
 from dagcue.core.text import join_names
 from dagcue.core.time.alignment import DATED, bounds, relabelled
 from dagcue.core.time.partition import Grain, Partition
@@ -23,7 +24,11 @@ TASK_STATES = (*RUN_STATES, "skipped", "upstream_failed", "up_for_retry", "defer
 
 @dataclass(frozen=True)
 class UpstreamRuns:
-    """Asks an Airflow; answered by a `tuple[UpstreamRun, ...]` that may reach beyond the span."""
+    """Reads a DAG's runs from an Airflow. The answer is a `tuple[UpstreamRun, ...]`.
+
+    The answer may include runs outside the span. As for a `SourceRead`, the `repr` is a stored format: do not
+    rename the class, or add, rename or reorder its fields.
+    """
 
     airflow: str
     dag: str
@@ -114,14 +119,15 @@ _STATE_WORDS = {"empty": "success with no task", "none": "not started", "absent"
 
 class DagSchema(ConditionSchema):
     builds = Dag
+    form = ConditionForm("Another DAG", ("name", "dag", "task"))
 
     type = type_field("dag", "the number of the partition's upstream runs in the given states")
-    dag = fields.airflow_id("The upstream DAG.", required=True)
+    dag = fields.airflow_id("The upstream DAG.", required=True, form=FormHints("DAG", picker="upstream-dags"))
     task = fields.airflow_id("Look at this task's state, whatever its run's.")
     states = fields.Many(
         "The states that count. Default `[success]`.", fields.choice("A state.", TASK_STATES), least=1, most=8
     )
-    airflow = fields.text("Which Airflow. Default `default`.")
+    airflow = fields.text("Which Airflow. Default `default`.", form=FormHints(picker="airflows"))
     match = fields.choice(
         "`ds` (default): a run belongs to the date that its `{{ ds }}` shows. "
         "`local`: to its logical date in the rule's zone.",

@@ -9,12 +9,13 @@ from marshmallow import ValidationError, validates_schema
 
 from dagcue.core import fields
 from dagcue.core.access import Use
-from dagcue.core.conditions.base import Condition, ConditionSchema, ReadContext, type_field
+from dagcue.core.conditions.base import Condition, ConditionForm, ConditionSchema, ReadContext, type_field
 from dagcue.core.conditions.evidence import Observation, format_value, round_noise
 from dagcue.core.conditions.reads import Unreadable
 from dagcue.core.documents.read import digest
 from dagcue.core.event import EVENT_SCOPE, Event
 from dagcue.core.expressions.evaluate import Expression
+from dagcue.core.fields import FormHints
 from dagcue.core.text import pluralise
 from dagcue.core.time.timeline import Timeline
 
@@ -143,6 +144,7 @@ def match_key(matcher: str, partition: str) -> str:
 
 class EventSchema(ConditionSchema):
     builds = Events
+    form = ConditionForm("An event", ("name", "event", "where"))
 
     type = type_field("event", "the count, sum or latest value of the partition's matching events")
     event = fields.matching(
@@ -151,6 +153,7 @@ class EventSchema(ConditionSchema):
         "a type such as orders.loaded or orders.*, with no space, bracket or template",
         longest=200,
         required=True,
+        form=FormHints("Event type", example="orders.loaded"),
     )
     where = fields.expression("Only events for which this is true. Sees `id`, `type`, `time` and `data`.")
     partition = fields.expression("The partition that an event is for. Default: its own, else its time.")

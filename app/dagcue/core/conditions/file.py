@@ -2,28 +2,43 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 
 from dagcue.core import fields
-from dagcue.core.access import Use
 from dagcue.core.conditions.base import (
-    Condition,
+    ConditionForm,
     ConditionSchema,
-    Formula,
     ReadContext,
+    SourceCondition,
     source_field,
     type_field,
 )
 from dagcue.core.conditions.evidence import Observation
-from dagcue.core.conditions.reads import File, ListFiles, Unreadable
+from dagcue.core.conditions.reads import SourceRead, Unreadable
 from dagcue.core.expressions.template import Template, escape_glob
 from dagcue.core.time.timeline import Timeline
 
 
+@dataclass(frozen=True)
+class ListFiles(SourceRead):
+    """Lists the files that match a glob. The answer is a `tuple[File, ...]`, sorted by path."""
+
+    pattern: str
+
+
+@dataclass(frozen=True)
+class File:
+    # Relative to the source's base.
+    path: str
+    size: int
+    modified_at: datetime | None
+
+
 @dataclass(frozen=True, kw_only=True)
-class Files(Condition):
+class Files(SourceCondition):
+    source_type = "files"
     extras = ("files",)
 
-    source: str
     path: Template
     by: str = "count"
 
@@ -55,12 +70,6 @@ class Files(Condition):
     def holds(self) -> str:
         return f"{self.source} has a file {self.path.source}" + (" with content" * (self.by == "bytes"))
 
-    def uses(self) -> Iterator[Use]:
-        yield Use("source", "files", self.source)
-
-    def formulas(self) -> dict[str, Formula | None]:
-        return super().formulas() | {"path": self.path}
-
     def errors(self, timeline: Timeline) -> Iterator[tuple[str, str]]:
         yield from super().errors(timeline)
         if self.by == "age" and self.stable_for:
@@ -72,9 +81,10 @@ class Files(Condition):
 
 class FileSchema(ConditionSchema):
     builds = Files
+    form = ConditionForm("Files", ("name", "source", "path"))
 
     type = type_field("file", "the count, size or age of the matching files")
-    source = source_field("files")
+    source = source_field(Files)
     path = fields.template_text("A glob under the source's base; a template.", required=True)
     by = fields.choice(
         "What to measure. Default `count`; `age` is the newest file's, in seconds.",

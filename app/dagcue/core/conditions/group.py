@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from dagcue.core.conditions.base import Condition
+from dagcue.core.conditions.base import Condition, ReadContext
+from dagcue.core.conditions.evidence import Observation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +16,9 @@ class Group(Condition):
     @property
     def members(self) -> tuple[Condition, ...]:
         return self.of
+
+    def observe(self, answer: None, context: ReadContext) -> Observation:
+        raise NotImplementedError("A group reads nothing: the evaluator counts its members' verdicts.")
 
     def subject(self) -> str:
         return "the number that hold"

@@ -1,20 +1,19 @@
 """`http`: a value in a service's reply."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from dagcue.core import fields
-from dagcue.core.access import Use
 from dagcue.core.conditions.base import (
-    Condition,
+    ConditionForm,
     ConditionSchema,
-    Formula,
     ReadContext,
+    SourceCondition,
     source_field,
     type_field,
 )
 from dagcue.core.conditions.evidence import Observation
-from dagcue.core.conditions.reads import Body, Fetch, Unreadable
+from dagcue.core.conditions.reads import SourceRead, Unreadable
 from dagcue.core.documents.read import compact
 from dagcue.core.expressions.evaluate import Expression
 from dagcue.core.expressions.template import Template, escape_url
@@ -23,9 +22,24 @@ from dagcue.core.expressions.template import Template, escape_url
 MAX_VALUE_CHARACTERS = 16 * 1024
 
 
+@dataclass(frozen=True)
+class Fetch(SourceRead):
+    """Sends a GET for a path under the source's base URL. The answer is a `Body`."""
+
+    path: str
+
+
+@dataclass(frozen=True)
+class Body:
+    """The body of a reply: parsed JSON, or else text, or None if it was empty."""
+
+    value: Any
+
+
 @dataclass(frozen=True, kw_only=True)
-class Http(Condition):
-    source: str
+class Http(SourceCondition):
+    source_type = "http"
+
     path: Template
     value: Expression | None = None
 
@@ -51,17 +65,12 @@ class Http(Condition):
     def holds(self) -> str:
         return super().holds() if self.value else f"{self.source} answers {self.path.source}"
 
-    def uses(self) -> Iterator[Use]:
-        yield Use("source", "http", self.source)
-
-    def formulas(self) -> dict[str, Formula | None]:
-        return super().formulas() | {"path": self.path, "value": self.value}
-
 
 class HttpSchema(ConditionSchema):
     builds = Http
+    form = ConditionForm("An HTTP reply", ("name", "source", "path", "value", "expect"))
 
     type = type_field("http", "picked from the reply to a GET")
-    source = source_field("http")
+    source = source_field(Http)
     path = fields.template_text("A path and query under the source's base URL; a template.", required=True)
     value = fields.expression("An expression on `body`. Without it, any 2xx reply is `true`.")

@@ -3,14 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-from marshmallow import Schema, ValidationError, validates_schema
+from marshmallow import ValidationError, validates_schema
 from marshmallow.fields import Field
 
 from dagcue.core import fields
 from dagcue.core.conditions import approval, dag, event, file, http, row_count, rule, sql
-from dagcue.core.conditions.base import Condition, ConditionSchema, type_field
+from dagcue.core.conditions.base import Condition, ConditionForm, ConditionSchema, type_field
 from dagcue.core.conditions.group import Group
 from dagcue.core.errors import quoted, suggest
+from dagcue.core.fields import FormHints
 
 # In a rule, the members of its groups included.
 MAX_CONDITIONS = 100
@@ -31,13 +32,23 @@ class ConditionField(Field[Condition]):
 
 class GroupSchema(ConditionSchema):
     builds = Group
+    form = ConditionForm("Some of several", ("name", "at_least", "of"))
 
     class Meta:
         exclude = ("usual", "stable_for", "shift", "each")
 
     type = type_field("group", "the number of its members that are met")
-    of = fields.Many("The members.", ConditionField(), least=1, most=MAX_CONDITIONS, required=True)
-    at_least = fields.whole("How many members must be met. Default 1.", 0, MAX_CONDITIONS)
+    of = fields.Many(
+        "The members.",
+        ConditionField(),
+        least=1,
+        most=MAX_CONDITIONS,
+        required=True,
+        form=FormHints("Members"),
+    )
+    at_least = fields.whole(
+        "How many members must be met. Default 1.", 0, MAX_CONDITIONS, form=FormHints("How many")
+    )
 
     @validates_schema
     def _members_agree(self, data: dict[str, Any], **_: Any) -> None:
@@ -49,7 +60,7 @@ class GroupSchema(ConditionSchema):
                 raise ValidationError({"of": {index: {field: ["Set this on the group, not on a member."]}}})
 
 
-CONDITION_SCHEMAS: Mapping[str, Schema] = {
+CONDITION_SCHEMAS: Mapping[str, ConditionSchema] = {
     "event": event.EventSchema(),
     "row_count": row_count.RowCountSchema(),
     "sql": sql.SqlSchema(),

@@ -1,31 +1,44 @@
 """`row_count`: how many rows a table has."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import Any
 
 from dagcue.core import fields
-from dagcue.core.access import Use
 from dagcue.core.conditions.base import (
-    Condition,
+    ConditionForm,
     ConditionSchema,
-    Formula,
     ReadContext,
+    SourceCondition,
     source_field,
     type_field,
 )
 from dagcue.core.conditions.evidence import Observation
-from dagcue.core.conditions.reads import CountRows
+from dagcue.core.conditions.reads import Scalar, SourceRead
 from dagcue.core.conditions.sql_guard import check_column, check_table
 from dagcue.core.expressions.evaluate import ExpressionError
 from dagcue.core.expressions.template import Template, compile_template
+from dagcue.core.fields import FormHints
+from dagcue.core.time.partition import Partition
 
 MAX_FILTERS = 20
 
 
+@dataclass(frozen=True)
+class CountRows(SourceRead):
+    """Counts the rows of a table that are in the partition and pass the filter. The answer is an `int`."""
+
+    table: str
+    partition_column: str | None
+    filter: tuple[tuple[str, Scalar], ...]
+    partition: Partition
+    zone: tzinfo
+
+
 @dataclass(frozen=True, kw_only=True)
-class RowCount(Condition):
-    source: str
+class RowCount(SourceCondition):
+    source_type = "sql"
+
     table: str
     partition_column: str | None = None
     filter: Template | None = None
@@ -42,17 +55,14 @@ class RowCount(Condition):
     def observe(self, answer: int, context: ReadContext) -> Observation:
         return Observation(answer)
 
+    def measure(self) -> None:
+        return None
+
     def subject(self) -> str:
         return f"the number of rows in {self.table}"
 
     def holds(self) -> str:
         return f"{self.table} has rows"
-
-    def uses(self) -> Iterator[Use]:
-        yield Use("source", "sql", self.source)
-
-    def formulas(self) -> dict[str, Formula | None]:
-        return super().formulas() | {"filter": self.filter}
 
 
 def _table(name: str) -> str:
@@ -77,11 +87,21 @@ def _filter(value: Any) -> Template:
 
 class RowCountSchema(ConditionSchema):
     builds = RowCount
+    form = ConditionForm(
+        "A row count",
+        ("name", "source", "table", "partition_column", "min", "otherwise"),
+        default_name="rows",
+    )
 
     type = type_field("row_count", "the number of rows")
-    source = source_field("sql")
+    source = source_field(RowCount)
     table = fields.text("A table or view, with its schema if it needs one.", _table, required=True)
     partition_column = fields.text(
         "Count only the rows of the partition. The column may be a date, a timestamp or ISO text.", _column
     )
-    filter = fields.Parsed("Columns, and the value or template each must equal.", _filter, {"type": "object"})
+    filter = fields.Parsed(
+        "Columns, and the value or template each must equal.",
+        _filter,
+        {"type": "object"},
+        form=FormHints(example="region: east"),
+    )

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from dagcue.core import fields
 from dagcue.core.access import Use
-from dagcue.core.conditions.base import Condition, ConditionSchema, ReadContext, type_field
+from dagcue.core.conditions.base import Condition, ConditionForm, ConditionSchema, ReadContext, type_field
 from dagcue.core.conditions.evidence import Observation
 from dagcue.core.documents.read import digest
 from dagcue.core.states import Reason, State
@@ -121,6 +121,7 @@ def _standing(attempt: Attempt | None) -> str:
 
 class UpstreamRuleSchema(ConditionSchema):
     builds = UpstreamRule
+    form = ConditionForm("Another rule", ("name", "rule"), default_name="upstream")
 
     type = type_field("rule", "1 once that rule's latest attempt has succeeded")
     rule = fields.slug("The upstream rule. One with finer partitions is rolled up.", required=True)

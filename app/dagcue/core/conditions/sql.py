@@ -2,20 +2,45 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import tzinfo
 
 from dagcue.core import fields
-from dagcue.core.access import Use
-from dagcue.core.conditions.base import Condition, ConditionSchema, ReadContext, source_field, type_field
+from dagcue.core.conditions.base import (
+    ConditionForm,
+    ConditionSchema,
+    ReadContext,
+    SourceCondition,
+    source_field,
+    type_field,
+)
 from dagcue.core.conditions.evidence import Observation
-from dagcue.core.conditions.reads import Cell, RunQuery, Scalar, Unreadable
+from dagcue.core.conditions.reads import Scalar, SourceRead, Unreadable
 from dagcue.core.conditions.sql_guard import check_query
-from dagcue.core.time.partition import Grain
+from dagcue.core.fields import FormHints
+from dagcue.core.time.partition import Grain, Partition
 from dagcue.core.time.timeline import Timeline
 
 
+@dataclass(frozen=True)
+class RunQuery(SourceRead):
+    """Runs a read-only query for a partition. The answer is a `Cell`."""
+
+    query: str
+    partition: Partition
+    zone: tzinfo
+
+
+@dataclass(frozen=True)
+class Cell:
+    """The first column of the first row, as a JSON value. It is None for NULL, and if there is no row."""
+
+    value: Scalar
+
+
 @dataclass(frozen=True, kw_only=True)
-class Sql(Condition):
-    source: str
+class Sql(SourceCondition):
+    source_type = "sql"
+
     query: str
     if_null: Scalar = None
 
@@ -33,9 +58,6 @@ class Sql(Condition):
 
     def subject(self) -> str:
         return f"the query '{self.name}' on {self.source}"
-
-    def uses(self) -> Iterator[Use]:
-        yield Use("source", "sql", self.source)
 
     def errors(self, timeline: Timeline) -> Iterator[tuple[str, str]]:
         yield from super().errors(timeline)
@@ -57,16 +79,19 @@ def _scalar(value: object) -> object:
 
 class SqlSchema(ConditionSchema):
     builds = Sql
+    form = ConditionForm("A SQL query", ("name", "source", "min", "query", "otherwise"))
 
     type = type_field("sql", "the first column of the first row")
-    source = source_field("sql")
+    source = source_field(Sql)
     query = fields.text(
         "One read-only statement. It may use `:partition`, `:start` and `:end`.",
         longest=20_000,
         required=True,
+        form=FormHints(example="SELECT count(*) FROM orders WHERE order_date = :partition", multiline=True),
     )
     if_null = fields.Parsed(
         "The value where the query gives NULL or no row. Without it, that is `unknown`.",
         _scalar,
         {"type": ["number", "string", "boolean"]},
+        form=FormHints(multiline=False),
     )

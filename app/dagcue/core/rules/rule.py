@@ -1,7 +1,7 @@
 """A parsed rule and its parts, with the facts that are derived from them. docs/rules.md has the fields."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
 from typing import Any
@@ -162,7 +162,7 @@ class Rule:
         own.append(Use("launch.airflow", "airflow", self.launch.airflow))
         own += [Use(f"launch.not_while.{n}", "upstream", dag) for n, dag in enumerate(self.launch.not_while)]
         for path, condition in self.placed.items():
-            own += [Use(f"{path}.{use.field}", use.kind, use.name) for use in condition.uses()]
+            own += [replace(use, field=f"{path}.{use.field}") for use in condition.uses()]
         return tuple(own)
 
     def grant_errors(self, catalog: Catalog, team: str) -> Iterator[tuple[str, str]]:

@@ -68,7 +68,7 @@ def grant_errors(rule: Rule, catalog: Catalog) -> FieldErrors:
 
 def min_every(rule: Rule, catalog: Catalog) -> timedelta:
     """Returns the shortest `wait.every` that all of the rule's sources allow."""
-    sources = (catalog.sources.get(use.name) for use in rule.uses if use.kind in ("sql", "files", "http"))
+    sources = (catalog.sources.get(use.name) for use in rule.uses if use.kind == "source")
     return max((source.min_every for source in sources if source), default=timedelta(0))
 
 

@@ -46,7 +46,7 @@ class Redactor:
     """Gives the first line of an error, without any address, or anything that may be a secret."""
 
     def __init__(self, settings: SourceSettings) -> None:
-        found = {*_url_parts(settings.url), *_texts(settings.options)}
+        found = {*_url_parts(settings.url), *_texts(settings.options), *_texts(settings.extra)}
         found |= {part for value in settings.headers.values() for part in (value, *value.split()[1:])}
         spellings = {s for text in found for s in (text, unquote(text), unquote_plus(text), repr(text)[1:-1])}
         # A short value, such as the 1 of `?v=1`, is hidden only where it stands alone.

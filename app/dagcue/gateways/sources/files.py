@@ -10,9 +10,11 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from dagcue.config.settings import SourceSettings
-from dagcue.core.conditions.reads import File, ListFiles
+from dagcue.config.sources import SourceSchema
+from dagcue.core import fields
+from dagcue.core.conditions.file import File, ListFiles
 from dagcue.gateways.sources.file_trees import Entry, LocalTree, RemoteTree, Tree
-from dagcue.gateways.sources.source import BaseSource, Call, Read, UnreadableError
+from dagcue.gateways.sources.source import BaseSource, Call, UnreadableError
 
 MAX_FILES = 10_000
 MAX_PATTERN = 1000
@@ -23,7 +25,20 @@ _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "az": "azure", "a
 _WILD = re.compile(r"[*?[]")
 
 
-class FilesSource(BaseSource):
+def _parse_options(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError("Must be a table.")
+    return value
+
+
+class FilesSourceSchema(SourceSchema):
+    options = fields.Parsed("fsspec's storage options.", _parse_options, {})
+
+
+class FilesSource(BaseSource[ListFiles]):
+    reads = (ListFiles,)
+    schema = FilesSourceSchema
+
     _shared: Tree | None = None
 
     @staticmethod
@@ -43,9 +58,7 @@ class FilesSource(BaseSource):
     def close(self) -> None:
         self._shared = None
 
-    def _read(self, read: Read, call: Call) -> tuple[File, ...]:
-        if not isinstance(read, ListFiles):
-            raise self._wrong_kind()
+    def _read(self, read: ListFiles, call: Call) -> tuple[File, ...]:
         segments = _segments(read.pattern)
         found: dict[str, File] = {}
         for entry in _Walk(self._reach(call), segments, call).matches("", 0):

@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from email.message import Message
 from functools import cached_property, partial
 from http.client import responses
+from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, quote, unquote, urljoin, urlsplit
 
@@ -17,9 +18,12 @@ from urllib3 import BaseHTTPResponse, HTTPHeaderDict, make_headers
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from dagcue import __version__
+from dagcue.config.fields import secret
 from dagcue.config.settings import SourceSettings
-from dagcue.core.conditions.reads import Body, Fetch
-from dagcue.gateways.sources.source import BaseSource, Call, Read, UnreadableError
+from dagcue.config.sources import SourceSchema
+from dagcue.core import fields
+from dagcue.core.conditions.http import Body, Fetch
+from dagcue.gateways.sources.source import BaseSource, Call, UnreadableError
 
 MAX_BODY = 1024 * 1024
 MAX_REDIRECTS = 5
@@ -29,8 +33,16 @@ _PORTS = {"http": 80, "https": 443}
 _URL_SIGNS = "%/?:@!$&'()*+,;=[]"
 
 
-class HttpSource(BaseSource):
+class HttpSourceSchema(SourceSchema):
+    headers = fields.Named("Sent with each request.", fields.text("A name."), secret("A value."), most=50)
+    ca_file = fields.text("The certificate of a private CA.", Path, longest=4096)
+
+
+class HttpSource(BaseSource[Fetch]):
     """Each request has its own connection, so that a read that is given up can be cut off."""
+
+    reads = (Fetch,)
+    schema = HttpSourceSchema
 
     @staticmethod
     def check(settings: SourceSettings) -> str | None:
@@ -47,9 +59,7 @@ class HttpSource(BaseSource):
                 return f"the header {name} must be one line of ASCII text"
         return None
 
-    def _read(self, read: Read, call: Call) -> Body:
-        if not isinstance(read, Fetch):
-            raise self._wrong_kind()
+    def _read(self, read: Fetch, call: Call) -> Body:
         url = self._beneath(read.path)
         for _ in range(MAX_REDIRECTS + 1):
             with self._get(url, call) as response:

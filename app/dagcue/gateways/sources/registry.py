@@ -1,4 +1,7 @@
-"""The kinds of source, by the `type` in the operator's file."""
+"""The registry of source types. Register a new one in `SOURCE_TYPES`."""
+
+from collections.abc import Mapping
+from typing import Any
 
 from dagcue.config.settings import SourceSettings
 from dagcue.gateways.sources.files import FilesSource
@@ -6,9 +9,14 @@ from dagcue.gateways.sources.http import HttpSource
 from dagcue.gateways.sources.source import BaseSource
 from dagcue.gateways.sources.sql import SqlSource
 
-_KINDS: dict[str, type[BaseSource]] = {"sql": SqlSource, "files": FilesSource, "http": HttpSource}
+# By the `type` of a source in dagcue.toml.
+SOURCE_TYPES: Mapping[str, type[BaseSource[Any]]] = {
+    "sql": SqlSource,
+    "files": FilesSource,
+    "http": HttpSource,
+}
 
 
-def open_source(settings: SourceSettings) -> BaseSource:
-    """Does no IO and does not fail: whatever is wrong shows as the cause of each read."""
-    return _KINDS[settings.type](settings)
+def open_source(settings: SourceSettings) -> BaseSource[Any]:
+    """Builds the source without doing any IO. Anything wrong with it is reported by each read."""
+    return SOURCE_TYPES[settings.type](settings)

@@ -5,16 +5,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from dagcue.config.settings import SourceSettings
-from dagcue.core.conditions.reads import Body, Cell, CountRows, Fetch, File, ListFiles, RunQuery, Unreadable
+from dagcue.config.sources import SourceSchema
+from dagcue.core.conditions.reads import SourceRead, Unreadable
 from dagcue.core.time.duration import format_duration
 from dagcue.gateways.sources.error_text import Redactor, fit, network_fault
 from dagcue.gateways.threads import Overdue, TimeLimiter, TooManyOverdue
 
-Read = CountRows | RunQuery | ListFiles | Fetch
-Answer = int | Cell | tuple[File, ...] | Body
+R = TypeVar("R", bound=SourceRead)
 T = TypeVar("T")
 
 # Lets a driver's own time-out fire first, which also stops the work at the other end.
@@ -52,15 +52,28 @@ class Call:
         return max(0.001, self._deadline - time.monotonic())
 
 
-class BaseSource(ABC):
-    """Blocking and thread-safe. Making one does no IO."""
+class BaseSource(ABC, Generic[R]):
+    """The base class of source types. `R` is the read, or the union of reads, that the source answers.
+
+    A subclass sets `reads` and implements `check`, `_read` and `_probe`. The last two may block and may raise
+    anything: this class enforces the timeout, turns errors into `Unreadable` and redacts secrets. They are
+    called from several threads at once. The constructor must do no IO.
+    """
+
+    # The classes that make up `R`.
+    reads: tuple[type[R], ...]
+    # To give the type settings of its own, subclass `SourceSchema`. They arrive in `settings.extra`.
+    schema: ClassVar[type[SourceSchema]] = SourceSchema
 
     def __init__(self, settings: SourceSettings) -> None:
         self.settings = settings
         self._redact = Redactor(settings)
         self.limiter = TimeLimiter(f"source-{settings.name}", MAX_ABANDONED)
 
-    def read(self, read: Any) -> Answer | Unreadable:
+    def read(self, read: Any) -> Any:
+        """Returns the answer to the read, or `Unreadable`, within the source's timeout."""
+        if not isinstance(read, self.reads):
+            return self._unreadable(f"is of type {self.settings.type}, which this condition cannot read")
         return self._in_time(partial(self._read, read))
 
     def probe(self) -> Unreadable | None:
@@ -70,7 +83,7 @@ class BaseSource(ABC):
     def settings_error(self) -> str | None:
         return self.check(self.settings)
 
-    def close(self) -> None:  # noqa: B027 (a source that keeps no connection has nothing to do)
+    def close(self) -> None:
         """Release idle connections. A later read opens new ones."""
 
     @staticmethod
@@ -79,13 +92,12 @@ class BaseSource(ABC):
         """What is wrong with the settings, without quoting them."""
 
     @abstractmethod
-    def _read(self, read: Read, call: Call) -> Answer: ...
+    def _read(self, read: R, call: Call) -> object:
+        """Returns the answer to the read. Sets `call.reached` as soon as the source has responded."""
 
     @abstractmethod
-    def _probe(self, call: Call) -> None: ...
-
-    def _wrong_kind(self) -> UnreadableError:
-        return UnreadableError(f"is of type {self.settings.type}, which this condition cannot read")
+    def _probe(self, call: Call) -> None:
+        """Connects to the source, and raises if it cannot."""
 
     def _in_time(self, work: Callable[[Call], T]) -> T | Unreadable:
         """Work in a thread of its own: a name look-up, a frozen server or a dead mount heeds no time-out."""

@@ -14,11 +14,13 @@ from sqlalchemy import URL, Connection, Engine, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
 
 from dagcue.config.settings import SourceSettings
-from dagcue.core.conditions.reads import Cell, CountRows, RunQuery, Scalar
+from dagcue.core.conditions.reads import Scalar
+from dagcue.core.conditions.row_count import CountRows
+from dagcue.core.conditions.sql import Cell, RunQuery
 from dagcue.core.conditions.sql_guard import QueryError
 from dagcue.core.expressions.values import MAX_DIGITS, UNSTORABLE
 from dagcue.gateways.sources.error_text import network_fault
-from dagcue.gateways.sources.source import BaseSource, Call, Read, UnreadableError
+from dagcue.gateways.sources.source import BaseSource, Call, UnreadableError
 from dagcue.gateways.sources.sql_count import RowCounter
 from dagcue.gateways.sources.sql_database import MAX_TEXT, Database, Session, too_long
 from dagcue.gateways.sources.sql_postgres import Postgres
@@ -48,7 +50,9 @@ _QUERY_FAULTS = (
 )
 
 
-class SqlSource(BaseSource):
+class SqlSource(BaseSource[CountRows | RunQuery]):
+    reads = (CountRows, RunQuery)
+
     def __init__(self, settings: SourceSettings) -> None:
         super().__init__(settings)
         self._lock = threading.Lock()
@@ -73,9 +77,7 @@ class SqlSource(BaseSource):
         if opened:
             opened[1].dispose()
 
-    def _read(self, read: Read, call: Call) -> int | Cell:
-        if not isinstance(read, CountRows | RunQuery):
-            raise self._wrong_kind()
+    def _read(self, read: CountRows | RunQuery, call: Call) -> int | Cell:
         try:
             with self._connect(call) as (database, connection):
                 session = Session(connection, call, read.partition, read.zone)

@@ -12,7 +12,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
-from dagcue.core.conditions.reads import CountRows, Scalar
+from dagcue.core.conditions.reads import Scalar
+from dagcue.core.conditions.row_count import CountRows
 from dagcue.core.conditions.sql_guard import Name, check_column, check_table
 from dagcue.gateways.sources.source import UnreadableError
 from dagcue.gateways.sources.sql_database import Database, Session

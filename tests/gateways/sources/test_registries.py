@@ -1,0 +1,62 @@
+"""Every condition type and source type is complete and registered, and the two registries agree."""
+
+import dataclasses
+import inspect
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import get_type_hints
+
+import pytest
+
+from dagcue.core import conditions
+from dagcue.core.conditions.base import ConditionSchema, SourceCondition
+from dagcue.core.conditions.reads import SourceRead
+from dagcue.core.conditions.registry import CONDITION_SCHEMAS
+from dagcue.gateways import sources
+from dagcue.gateways.sources.registry import SOURCE_TYPES
+from dagcue.gateways.sources.source import BaseSource
+
+
+def subclasses_in(package, base):
+    """Returns the subclasses of `base` in the package's modules, including modules that nothing imports."""
+    modules = [import_module(f"{package.__name__}.{each.name}") for each in iter_modules(package.__path__)]
+    classes = {each for module in modules for _, each in inspect.getmembers(module, inspect.isclass)}
+    return {each for each in classes if base in each.__mro__[1:]}
+
+
+def test_every_condition_schema_is_in_condition_schemas():
+    assert subclasses_in(conditions, ConditionSchema) == {type(each) for each in CONDITION_SCHEMAS.values()}
+
+
+def test_every_source_is_in_source_types():
+    assert subclasses_in(sources, BaseSource) == set(SOURCE_TYPES.values())
+
+
+@pytest.mark.parametrize("name", CONDITION_SCHEMAS)
+def test_a_condition_type_is_complete(name):
+    schema = CONDITION_SCHEMAS[name]
+    assert schema.fields["type"].metadata["enum"] == [name]
+    assert not schema.builds.__abstractmethods__
+    assert set(schema.fields) - {"type"} <= {each.name for each in dataclasses.fields(schema.builds)}
+    required = {field.data_key or key for key, field in schema.fields.items() if field.required} - {"type"}
+    assert required <= set(schema.form.unfolded) <= set(schema.known_keys())
+
+
+@pytest.mark.parametrize("name", SOURCE_TYPES)
+def test_a_source_answers_exactly_the_reads_of_its_conditions(name):
+    source = SOURCE_TYPES[name]
+    assert not source.__abstractmethods__
+    built = [schema.builds for schema in CONDITION_SCHEMAS.values()]
+    readers = [each for each in built if issubclass(each, SourceCondition) and each.source_type == name]
+    assert {get_type_hints(each.ask)["return"] for each in readers} == set(source.reads)
+
+
+@pytest.mark.parametrize("name", CONDITION_SCHEMAS)
+def test_a_condition_that_reads_a_source_names_a_registered_type(name):
+    condition = CONDITION_SCHEMAS[name].builds
+    read = get_type_hints(condition.ask)["return"]
+    reads_a_source = inspect.isclass(read) and issubclass(read, SourceRead)
+    # Only a SourceCondition has its source checked against the team's grants.
+    assert issubclass(condition, SourceCondition) == reads_a_source
+    if reads_a_source:
+        assert condition.source_type in SOURCE_TYPES
