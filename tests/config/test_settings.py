@@ -1,4 +1,4 @@
-"""The operator's file and the environment."""
+"""Loading the settings from dagcue.toml and the environment."""
 
 from datetime import timedelta
 
@@ -109,6 +109,10 @@ AIRFLOW = '[airflow.default]\nurl = "http://a"\n'
         (AIRFLOW + "ca_file = 'absent.pem'", "There is no file absent.pem"),
         ("[sources.w]\ntype = 'db'\nurl = 'x'", "sql, files, http"),
         ("[sources.w]\ntype = 'sql'\nurl = 'hush-hush'", "sources.w.url: "),
+        ("[sources]\nw = 'hush-hush'", "sources.w: Must be a mapping"),
+        ("[sources.w]\nurl = 'x'", "sources.w.type: Missing data"),
+        ("[sources.w]\ntype = 'sql'\nurl = 'x'\noptions = {}", "w.options: Only a source of type files"),
+        ("[sources.w]\ntype = 'http'\nurl = 'x'\nheaders = 'hush-hush'", "w.headers: Must be a mapping"),
         ("[teams.t]\nsources = ['nowhere']", "teams.t.sources: There is no [sources.nowhere]"),
         ("[teams.t]\ndags = 'etl_*'", "teams.t.dags: Must be a list"),
     ],

@@ -11,7 +11,7 @@ from tests.support.service import on_sqlite
 
 pytestmark = on_sqlite
 
-# Spelt in ways that a form would be tempted to tidy.
+# A rule written in unusual ways, which the form must not normalise.
 ODD = {
     "description": "\n  Two lines,\r\nwith 中文 and <b>tags</b>. ",
     "shadow": False,

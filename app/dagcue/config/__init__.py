@@ -1,1 +1,1 @@
-"""The operator's settings."""
+"""The operator's settings, which come from dagcue.toml and the environment."""

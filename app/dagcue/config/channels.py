@@ -1,4 +1,4 @@
-"""The `[channels]` of the operator's file, and its teams' `notify`."""
+"""The `[channels]` tables of dagcue.toml, and the checks on each team's `notify`."""
 
 import base64
 import binascii
@@ -20,14 +20,14 @@ from dagcue.core.rules.message_scope import unknown_name_errors
 @dataclass(frozen=True)
 class ChannelSettings:
     name: str
-    # An Apprise URL; or else `webhook` and `secret`.
+    # A channel has either an Apprise `url`, or a `webhook` with its signing `secret`.
     url: str | None = field(default=None, repr=False)
     webhook: str | None = field(default=None, repr=False)
     secret: str | None = field(default=None, repr=False)
     timeout: timedelta = timedelta(seconds=15)
-    # Only with `url`.
+    # This applies only to a channel with `url`.
     digest: bool = True
-    # Only with `webhook`.
+    # This applies only to a channel with `webhook`.
     ca_file: Path | None = None
 
     @property
@@ -36,7 +36,7 @@ class ChannelSettings:
         return self.digest and not self.webhook
 
 
-def _receiver(url: str) -> str:
+def _parse_webhook_url(url: str) -> str:
     try:
         parts = urlsplit(url.strip())
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
@@ -46,7 +46,7 @@ def _receiver(url: str) -> str:
     raise ValueError("Must be a URL that begins with https:// or http://.")
 
 
-def _signing_secret(text: str) -> str:
+def _parse_signing_secret(text: str) -> str:
     text = text.strip()
     encoded = text.removeprefix("whsec_").rstrip("=")
     try:
@@ -60,14 +60,14 @@ def _signing_secret(text: str) -> str:
 
 class ChannelSchema(fields.Strict):
     url = secret("An Apprise URL, for mail, chat or a pager.", parse=str.strip)
-    webhook = secret("A URL that is sent each alert as signed JSON.", parse=_receiver)
+    webhook = secret("A URL that is sent each alert as signed JSON.", parse=_parse_webhook_url)
     timeout = fields.duration("For each message. Default `15s`.", least=timedelta(seconds=1))
     digest = fields.flag("Whether a flood of alerts is sent as one message. Default true.")
     ca_file = fields.text("The certificate of a private CA.", Path, longest=4096)
-    secret = secret("What `webhook` is signed with.", parse=_signing_secret)
+    secret = secret("What `webhook` is signed with.", parse=_parse_signing_secret)
 
     @validates_schema
-    def _is_of_one_kind(self, data: dict[str, Any], **_: Any) -> None:
+    def _check_url_or_webhook(self, data: dict[str, Any], **_: Any) -> None:
         if bool(data.get("url")) == ("webhook" in data):
             raise ValidationError("Give either url, an Apprise URL, or webhook with secret.", "url")
         if "webhook" in data and "secret" not in data:
@@ -77,7 +77,8 @@ class ChannelSchema(fields.Strict):
                 raise ValidationError(f"Only a channel with {kind} has this.", name)
 
 
-def notify_problems(catalog: Catalog) -> Iterator[tuple[str, str]]:
+def notify_errors(catalog: Catalog) -> Iterator[tuple[str, str]]:
+    """Yields a setting's path and a message for each error in the teams' `notify` entries."""
     for team in catalog.teams.values():
         for index, entry in enumerate(team.notify):
             path = f"teams.{team.name}.notify.{index}"
@@ -85,5 +86,5 @@ def notify_problems(catalog: Catalog) -> Iterator[tuple[str, str]]:
                 if catalog.grant_error(team.name, Use(path, "channel", name)):
                     advice = f"It needs a [channels.{name}], and that name in teams.{team.name}.channels."
                     yield f"{path}.channels", f"The team has no channel {name}. {advice}"
-            for problem in unknown_name_errors(entry.message):
-                yield f"{path}.message", problem
+            for error in unknown_name_errors(entry.message):
+                yield f"{path}.message", error

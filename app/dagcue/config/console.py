@@ -1,4 +1,4 @@
-"""The `[console]` of the operator's file."""
+"""The `[console]` table of dagcue.toml, which says how people sign in."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,14 +12,17 @@ from dagcue.config.fields import secret, web_address
 from dagcue.core import fields
 from dagcue.core.access import Role
 
+# The roles that a person can have. Only a token can be a sender.
 PEOPLE = (Role.VIEWER, Role.ANALYST, Role.EDITOR, Role.ADMIN)
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
 class Membership:
+    """The role and teams that members of one of the identity provider's groups get."""
+
     role: Role
-    # Empty for an admin, and for the only team that there is.
+    # Empty for an admin. It may also be empty if there is only one team.
     teams: tuple[str, ...] = ()
 
 
@@ -41,7 +44,7 @@ class ConsoleSettings:
     oidc: OidcSettings | None = None
 
 
-def _issuer(url: str) -> str:
+def _parse_issuer(url: str) -> str:
     parts = urlsplit(web_address(url))
     if parts.scheme != "https" and parts.hostname not in _LOOPBACK:
         raise ValueError("Must begin with https://, as the client's secret is sent there.")
@@ -60,7 +63,7 @@ class MembershipSchema(fields.Strict):
 
 
 class OidcSchema(fields.Strict):
-    issuer = fields.text("The provider's issuer URL.", _issuer, longest=2000, required=True)
+    issuer = fields.text("The provider's issuer URL.", _parse_issuer, longest=2000, required=True)
     client_id = fields.text("dagcue's id at the provider.", required=True)
     client_secret = secret("With `client_id`.", required=True)
     groups = fields.Named(
@@ -89,11 +92,12 @@ class ConsoleSchema(fields.Strict):
         return ConsoleSettings(**data)
 
 
-def group_problems(console: ConsoleSettings, teams: Mapping[str, object]) -> dict[str, str]:
-    """By field, the groups whose teams do not fit the operator's."""
-    problems = {}
-    for name, group in console.oidc.groups.items() if console.oidc else ():
-        unsaid = not group.teams and group.role is not Role.ADMIN and len(teams) > 1
-        if unsaid or set(group.teams) - set(teams):
-            problems[f"console.oidc.groups.{name}.teams"] = f"List one or more of: {', '.join(teams)}."
-    return problems
+def group_errors(console: ConsoleSettings, teams: Mapping[str, object]) -> dict[str, str]:
+    """Returns a message, by setting, for each OIDC group that lacks teams or names an unknown one."""
+    errors = {}
+    groups = console.oidc.groups if console.oidc else {}
+    for name, group in groups.items():
+        lacks_teams = not group.teams and group.role is not Role.ADMIN and len(teams) > 1
+        if lacks_teams or set(group.teams) - set(teams):
+            errors[f"console.oidc.groups.{name}.teams"] = f"List one or more of: {', '.join(teams)}."
+    return errors

@@ -1,4 +1,4 @@
-"""The kinds of field that the operator's file has beside those of rules."""
+"""The marshmallow fields that only dagcue.toml uses. The general ones are in `core.fields`."""
 
 from typing import Any
 from urllib.parse import urlsplit
@@ -9,6 +9,7 @@ from dagcue.core import fields
 
 
 def web_address(url: str) -> str:
+    """Validates an HTTP URL that has no credentials or query, and returns it without a final slash."""
     try:
         parts = urlsplit(url)
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -22,6 +23,7 @@ def web_address(url: str) -> str:
 
 
 def secret(description: str, **options: Any) -> fields.Parsed:
+    """Returns a text field that is long enough for any token or key."""
     return fields.text(description, longest=16_384, **options)
 
 

@@ -1,4 +1,4 @@
-"""The `[limits]` of the operator's file. Each is counted per process."""
+"""The `[limits]` table of dagcue.toml. Each process counts its requests separately."""
 
 from dataclasses import dataclass
 from typing import Any

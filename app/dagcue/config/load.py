@@ -1,4 +1,4 @@
-"""From `dagcue.toml` and the environment to `Settings`, or to one line that says what is wrong."""
+"""Builds `Settings` from dagcue.toml and the environment, or reports what is wrong in one line."""
 
 import re
 import tomllib
@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from dagcue.config.channels import ChannelSettings, notify_problems
-from dagcue.config.console import group_problems
+from dagcue.config.channels import ChannelSettings, notify_errors
+from dagcue.config.console import group_errors
 from dagcue.config.hooks import HookSettings
 from dagcue.config.schema import SettingsSchema
 from dagcue.config.settings import AirflowSettings, Settings
@@ -21,7 +21,7 @@ from dagcue.core.errors import Invalid, Malformed, suggest
 
 DEFAULT_FILE = Path("dagcue.toml")
 
-# Each variable stands in for a setting that the file leaves out.
+# Each of these variables supplies a setting if the file leaves it out.
 _VARIABLES = {
     "DAGCUE_DATABASE": ("database",),
     "DAGCUE_LOG_LEVEL": ("log_level",),
@@ -31,19 +31,21 @@ _AIRFLOW_VARIABLES = {
     f"DAGCUE_AIRFLOW_{key.upper()}": ("airflow", DEFAULT, key)
     for key in ("url", "username", "password", "token")
 }
+# The class that holds each entry of these tables.
 _TABLES = {
     "airflow": AirflowSettings,
     "hooks": HookSettings,
     "channels": ChannelSettings,
     "teams": Team,
 }
+# ${NAME} is replaced by that variable, and $${NAME} by the literal text ${NAME}.
 _REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 _SECRET_KEY = re.compile(r"password|secret|token$|key$|authorization|cookie", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/:@]*:([^@]+)@")
 
 
 class ConfigError(Exception):
-    """A wrong setting, told in one line."""
+    """Raised for a wrong setting. The message is one line that names the setting."""
 
 
 def read_settings(path: Path | None, environ: Mapping[str, str], source_schemas: SourceSchemas) -> Settings:
@@ -57,15 +59,16 @@ def read_settings(path: Path | None, environ: Mapping[str, str], source_schemas:
         path = DEFAULT_FILE
     origins: dict[str, str] = {}
     try:
-        document = _expanded(_read(path), environ, "") if path else {}
-        origins = _fill_in(document, environ)
+        document = _expand_variables(_read_toml(path), environ, "") if path else {}
+        origins = _apply_variables(document, environ)
         return _build(fields.load(SettingsSchema(), document), document, environ, source_schemas)
     except Invalid as error:
         field, [message, *_] = next(iter(error.errors.items()))
-        raise ConfigError(f"{origins.get(field) or f'{path}: {field}'}: {message}") from None
+        where = origins.get(field) or f"{path}: {field}"
+        raise ConfigError(f"{where}: {message}") from None
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read_toml(path: Path) -> dict[str, Any]:
     try:
         text = decode(path.read_bytes())
         return tomllib.loads(text)
@@ -74,11 +77,13 @@ def _read(path: Path) -> dict[str, Any]:
     except Malformed as error:
         raise ConfigError(f"{path}: {error}") from None
     except tomllib.TOMLDecodeError as error:
-        slip = toml_hint(text, str(error))
-        raise ConfigError(f"{path}: {error}" + (f": {slip}" if slip else "")) from None
+        hint = toml_hint(text, str(error))
+        raise ConfigError(f"{path}: {error}" + (f": {hint}" if hint else "")) from None
 
 
-def _expanded(value: Any, environ: Mapping[str, str], field: str) -> Any:
+def _expand_variables(value: Any, environ: Mapping[str, str], field: str) -> Any:
+    """Replaces each ${NAME} in the value's strings. `field` is the value's path, for errors."""
+
     def lookup(reference: re.Match[str]) -> str:
         escaped, name = reference.groups()
         if not escaped and name not in environ:
@@ -86,14 +91,20 @@ def _expanded(value: Any, environ: Mapping[str, str], field: str) -> Any:
         return reference[0][1:] if escaped else environ[name]
 
     if isinstance(value, dict):
-        return {key: _expanded(item, environ, f"{field}.{key}".lstrip(".")) for key, item in value.items()}
+        return {
+            key: _expand_variables(item, environ, f"{field}.{key}".lstrip(".")) for key, item in value.items()
+        }
     if isinstance(value, list):
-        return [_expanded(item, environ, field) for item in value]
+        return [_expand_variables(item, environ, field) for item in value]
     return _REFERENCE.sub(lookup, value) if isinstance(value, str) else value
 
 
-def _fill_in(document: dict[str, Any], environ: Mapping[str, str]) -> dict[str, str]:
-    """Returns the variable behind each field that is the environment's to give."""
+def _apply_variables(document: dict[str, Any], environ: Mapping[str, str]) -> dict[str, str]:
+    """Fills in, from DAGCUE_* variables, the settings that the file leaves out.
+
+    Returns the variable's name for each such setting, so that an error can name the variable instead of the
+    file.
+    """
     origins = {}
     variables = _VARIABLES | ({} if "airflow" in document else _AIRFLOW_VARIABLES)
     for variable, (*tables, key) in variables.items():
@@ -110,6 +121,7 @@ def _fill_in(document: dict[str, Any], environ: Mapping[str, str]) -> dict[str, 
 def _build(
     data: dict[str, Any], document: dict[str, Any], environ: Mapping[str, str], source_schemas: SourceSchemas
 ) -> Settings:
+    """Builds the settings from the validated `data`, and runs the checks that span several tables."""
     data["sources"] = {
         name: load_source(name, table, source_schemas) for name, table in data.get("sources", {}).items()
     }
@@ -117,25 +129,29 @@ def _build(
         if entries := data.pop(table, None):
             data[table] = {name: build(name=name, **entry) for name, entry in entries.items()}
     admin_token = environ.get("DAGCUE_ADMIN_TOKEN", "").strip() or None
-    # A channel's address is what lets anyone post to it.
+    # A channel's address is a secret, because anyone who has it can post to the channel.
     addresses = [each.url or each.webhook for each in data.get("channels", {}).values()]
-    secrets = frozenset(filter(None, [admin_token, *addresses, *_secrets(document, "")]))
+    secrets = frozenset(filter(None, [admin_token, *addresses, *_find_secrets(document, "")]))
     settings = Settings(**data, admin_token=admin_token, secrets=secrets)
     if "teams" in data:
         _check_grants(settings, document["teams"])
-    if problems := group_problems(settings.console, settings.teams):
-        raise Invalid(problems)
-    for field, message in notify_problems(settings.catalog):
+    if errors := group_errors(settings.console, settings.teams):
+        raise Invalid(errors)
+    if first_error := next(notify_errors(settings.catalog), None):
+        field, message = first_error
         raise Invalid({field: message})
-    _check_files(settings)
+    _check_ca_files(settings)
     return settings
 
 
-def _check_grants(settings: Settings, written: Mapping[str, Any]) -> None:
-    """A grant that names nothing is most likely a slip, and would show only when a team is refused."""
+def _check_grants(settings: Settings, team_tables: Mapping[str, Any]) -> None:
+    """Rejects a grant without `*` that matches no Airflow, source or channel.
+
+    It is most likely a typo, which would otherwise show only when the team is refused.
+    """
     catalog = settings.catalog
     known = {"airflow": catalog.airflows, "sources": set(catalog.sources), "channels": catalog.channels}
-    for team, grants in written.items():
+    for team, grants in team_tables.items():
         for kind, names in known.items():
             for glob in grants.get(kind, ()):
                 if "*" not in glob and not any(matches_any(name, [glob]) for name in names):
@@ -143,17 +159,21 @@ def _check_grants(settings: Settings, written: Mapping[str, Any]) -> None:
                     raise Invalid({f"teams.{team}.{kind}": message})
 
 
-def _check_files(settings: Settings) -> None:
+def _check_ca_files(settings: Settings) -> None:
     for table in ("airflow", "sources", "channels"):
         for name, entry in getattr(settings, table).items():
             if entry.ca_file and not entry.ca_file.is_file():
                 raise Invalid({f"{table}.{name}.ca_file": f"There is no file {entry.ca_file}."})
 
 
-def _secrets(value: Any, key: str) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for name, item in value.items() if isinstance(value, dict) else ((key, each) for each in value):
-            yield from _secrets(item, name)
+def _find_secrets(value: Any, key: str) -> Iterator[str]:
+    """Yields the values that logs must hide: those under a secret-like key, and passwords in URLs."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _find_secrets(item, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _find_secrets(item, key)
     elif isinstance(value, str):
         if _SECRET_KEY.search(key):
             yield value

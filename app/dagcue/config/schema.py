@@ -1,4 +1,4 @@
-"""The fields of the operator's file. A message never repeats a value that could be a secret."""
+"""The schema of dagcue.toml. An error message must never repeat a value that could be a secret."""
 
 import shlex
 from datetime import timedelta
@@ -16,10 +16,10 @@ from dagcue.core import fields
 from dagcue.core.rules.alert_schema import notify_field
 
 _SECOND = timedelta(seconds=1)
-_SIGN_INS = ("username", "token", "token_file", "token_command")
+_CREDENTIAL_SETTINGS = ("username", "token", "token_file", "token_command")
 
 
-def _database(url: str) -> str:
+def _parse_database_url(url: str) -> str:
     scheme, _, rest = url.partition("://")
     if scheme in ("postgres", "postgresql", "postgresql+psycopg") and rest:
         return f"postgresql+psycopg://{rest}"
@@ -28,14 +28,14 @@ def _database(url: str) -> str:
     raise ValueError("Must be postgresql://user@host/name or sqlite:///path/to/file.db.")
 
 
-def _command(value: Any) -> tuple[str, ...]:
+def _parse_command(value: Any) -> tuple[str, ...]:
     words = shlex.split(value) if isinstance(value, str) else value
     if not (isinstance(words, list) and words and all(isinstance(word, str) for word in words)):
         raise ValueError('Must be a command, as text or as a list: ["gcloud", "auth", "print-access-token"].')
     return tuple(words)
 
 
-def _rate(value: Any) -> float:
+def _parse_rate(value: Any) -> float:
     if not 0.001 <= (rate := fields.parse_number(value)) <= 1_000_000:
         raise ValueError("Must be from 0.001 to 1000000.")
     return rate
@@ -48,20 +48,20 @@ class AirflowSchema(fields.Strict):
     password = secret("With `username`.")
     token = secret("A bearer token.")
     token_file = fields.text("A file that holds a bearer token.", Path, longest=4096)
-    token_command = fields.Parsed("A command that prints a bearer token.", _command, {})
+    token_command = fields.Parsed("A command that prints a bearer token.", _parse_command, {})
     ca_file = fields.text("The certificate of a private CA.", Path, longest=4096)
     timeout = fields.duration("For each call.", least=_SECOND)
     poll = fields.duration("How often unfinished runs are read.", least=_SECOND)
     max_concurrent = fields.whole("Calls in flight, per process.", 1, 256)
-    max_per_second = fields.Parsed("Launches, over all replicas.", _rate, {})
+    max_per_second = fields.Parsed("Launches, over all replicas.", _parse_rate, {})
     max_queued = fields.whole("Our runs queued there before the rest are held.", 1, 10_000_000)
 
     @validates_schema
-    def _one_way_in(self, data: dict[str, Any], **_: Any) -> None:
+    def _check_credentials(self, data: dict[str, Any], **_: Any) -> None:
         if ("username" in data) != ("password" in data):
-            lacking = "password" if "username" in data else "username"
-            raise ValidationError("Give both username and password.", lacking)
-        if len(given := [way for way in _SIGN_INS if way in data]) > 1:
+            missing = "password" if "username" in data else "username"
+            raise ValidationError("Give both username and password.", missing)
+        if len(given := [name for name in _CREDENTIAL_SETTINGS if name in data]) > 1:
             raise ValidationError(f"Give one of {' and '.join(given)}, not both.", given[1])
 
 
@@ -77,9 +77,9 @@ class TeamSchema(fields.Strict):
 
 
 class SettingsSchema(fields.Strict):
-    database = secret("dagcue's own database.", parse=_database)
+    database = secret("dagcue's own database.", parse=_parse_database_url)
     pgbouncer = fields.flag("Whether `database` is a pooler in transaction mode.")
-    database_direct = secret("The same database without the pooler.", parse=_database)
+    database_direct = secret("The same database without the pooler.", parse=_parse_database_url)
     url = fields.text("Where people reach this dagcue, for links.", web_address, longest=2000)
     retention = fields.duration("How long payloads and evidence are kept.", least=timedelta(days=1))
     lease = fields.duration("How long a worker's claim outlives it.", least=2 * _SECOND)

@@ -1,4 +1,4 @@
-"""What the operator allows, as frozen objects. Secrets are kept out of every `repr`."""
+"""The operator's settings as frozen objects. Secrets are kept out of every `repr`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -30,7 +30,7 @@ class AirflowSettings:
     max_concurrent: int = 4
     max_per_second: float = 20
     max_queued: int = 100
-    # How often unfinished runs are read.
+    # How often unfinished runs are polled.
     poll: timedelta = timedelta(seconds=2)
 
 
@@ -53,13 +53,13 @@ class SourceSettings:
 @dataclass(frozen=True)
 class Settings:
     database: str = field(default="sqlite:///.dagcue/dagcue.db", repr=False)
-    # Whether `database` goes through a pooler in transaction mode, and a way around it for LISTEN.
+    # Whether `database` goes through a pooler in transaction mode. `database_direct` bypasses it, for LISTEN.
     pgbouncer: bool = False
     database_direct: str | None = field(default=None, repr=False)
     # Where people reach this dagcue, for links.
     url: str | None = None
     retention: timedelta = timedelta(days=90)
-    # How long a worker's claim outlives it.
+    # How long a lease lasts if its worker dies.
     lease: timedelta = timedelta(seconds=15)
     log_level: str = "info"
     log_format: str = "auto"
@@ -76,5 +76,6 @@ class Settings:
 
     @cached_property
     def catalog(self) -> Catalog:
+        """The names and grants that rules are checked against, without addresses or secrets."""
         sources = {name: SourceEntry(each.type, each.min_every) for name, each in self.sources.items()}
         return Catalog(self.teams, frozenset(self.airflow), sources, frozenset(self.channels))

@@ -1,7 +1,8 @@
-"""The rule form, laid out from the rule's own schema, so that it has every field that rules have.
+"""Builds the rule form from the rule's schema, and applies what was typed to the rule's document.
 
-The form carries the whole document beside its inputs. An input changes the document only if its text differs
-from what it was given, so nothing that the form cannot show, or that nobody touched, is lost or respelt.
+Because it follows the schema, the form has every field that a rule can have. The page carries the whole
+document beside its inputs, and an input changes the document only if its text was edited. So nothing that the
+form cannot show, or that nobody touched, is lost or reformatted.
 """
 
 from collections.abc import Iterator, Mapping
@@ -25,10 +26,13 @@ Path = tuple[str | int, ...]
 
 @dataclass
 class Node:
-    """An input, or with a `kind` of `fields`, `items` or `named`, a container of more nodes."""
+    """One node of the form's tree: an input, or a container of other nodes."""
 
     path: Path
+    # An input is `text`, `lines`, `number`, `flag`, `list` or `yaml`. A container is `fields` (a schema),
+    # `items` (a list) or `named` (a mapping).
     kind: str
+    # The marshmallow field. Only the root has none.
     shape: ma.Field[Any] | None
     value: Any
     children: list["Node"] = field(default_factory=list)
@@ -37,7 +41,7 @@ class Node:
 
     @property
     def name(self) -> str:
-        """As errors name it."""
+        """The dotted path, which is how validation errors name the field."""
         return ".".join(map(str, self.path))
 
     @property
@@ -58,6 +62,7 @@ class Node:
 
     @property
     def text(self) -> str:
+        """The value as the input shows it."""
         if self.value is None:
             return ""
         if self.kind == "yaml":
@@ -73,44 +78,46 @@ class Node:
 
 
 def form_of(document: dict[str, Any]) -> Node:
-    return _fields((), None, RuleSchema(), document)
+    """Returns the root of the form for a rule's document, which need not be valid."""
+    return _schema_node((), None, RuleSchema(), document)
 
 
-def _fields(path: Path, shape: ma.Field[Any] | None, schema: Schema, value: Any) -> Node:
-    # In the order of their declaration, which `exclude` does not keep.
+def _schema_node(path: Path, shape: ma.Field[Any] | None, schema: Schema, value: Any) -> Node:
+    # Follow `declared_fields`, because `exclude` makes `fields` lose the order of declaration.
     shapes = {
         schema.fields[name].data_key or name: schema.fields[name]
         for name in schema.declared_fields
         if name in schema.fields
     }
-    children = [_node((*path, key), each, (value or {}).get(key)) for key, each in shapes.items()]
+    children = [_field_node((*path, key), each, (value or {}).get(key)) for key, each in shapes.items()]
     return Node(path, "fields", shape, value, children)
 
 
-def _node(path: Path, shape: ma.Field[Any], value: Any) -> Node:
-    mapping, sequence = isinstance(value, dict | None), isinstance(value, list | None)
+def _field_node(path: Path, shape: ma.Field[Any], value: Any) -> Node:
+    """Returns a container if the field and its value have the structure for one, and otherwise an input."""
+    is_mapping, is_list = isinstance(value, dict | None), isinstance(value, list | None)
     if isinstance(shape, ConditionField) and isinstance(value, dict):
         kind = str(value.get("type")).strip().lower()
         if schema := CONDITION_SCHEMAS.get(kind):
-            return replace(_fields(path, shape, schema, value), condition_form=schema.form)
-    elif isinstance(shape, ma.Nested) and mapping:
-        return _fields(path, shape, shape.schema, value)
-    elif isinstance(shape, Named) and mapping:
-        named = [_node((*path, key), shape.item, each) for key, each in (value or {}).items()]
+            return replace(_schema_node(path, shape, schema, value), condition_form=schema.form)
+    elif isinstance(shape, ma.Nested) and is_mapping:
+        return _schema_node(path, shape, shape.schema, value)
+    elif isinstance(shape, Named) and is_mapping:
+        named = [_field_node((*path, key), shape.item, each) for key, each in (value or {}).items()]
         return Node(path, "named", shape, value, named)
-    elif isinstance(shape, ma.List) and not isinstance(shape.inner, Parsed) and sequence:
-        items = [_node((*path, at), shape.inner, each) for at, each in enumerate(value or ())]
+    elif isinstance(shape, ma.List) and not isinstance(shape.inner, Parsed) and is_list:
+        items = [_field_node((*path, at), shape.inner, each) for at, each in enumerate(value or ())]
         return Node(path, "items", shape, value, items)
     return Node(path, _input_kind(shape, value), shape, value)
 
 
 def _input_kind(shape: ma.Field[Any], value: Any) -> str:
-    """YAML for any value that the field's own kind of input could not show as it is."""
+    """Chooses the kind of input. A value that the field's usual input would distort is shown as YAML."""
     if isinstance(shape, ma.Boolean):
         return "flag" if isinstance(value, bool | None) else "yaml"
     if isinstance(shape, ma.List) and isinstance(shape.inner, Parsed):
-        words = isinstance(value, list) and all(_is_word(each) for each in value)
-        return "list" if value is None or words else "yaml"
+        fits = isinstance(value, list) and all(_fits_comma_list(each) for each in value)
+        return "list" if value is None or fits else "yaml"
     types = shape.metadata.get("type", "object")
     if not isinstance(shape, Parsed) or types == "object" or isinstance(value, dict | list):
         return "yaml"
@@ -121,28 +128,28 @@ def _input_kind(shape: ma.Field[Any], value: Any) -> str:
     return "number" if "number" in types or types == "integer" else "text"
 
 
-def _is_word(value: Any) -> bool:
+def _fits_comma_list(value: Any) -> bool:
     return isinstance(value, str) and value.isprintable() and "," not in value
 
 
 def apply_inputs(document: dict[str, Any], form: Mapping[str, str]) -> dict[str, list[str]]:
-    """Changes the document by what was typed. Returns, by field, the text that could not be read."""
+    """Applies the edited inputs to the document. Returns the errors, by field, for unparsable text."""
     errors = {}
     for node in form_of(document).walk():
         typed = form.get(f"f.{node.name}")
-        if node.is_input and typed is not None and _plain(typed) != _plain(node.text):
+        if node.is_input and typed is not None and _normalise(typed) != _normalise(node.text):
             try:
-                _put(document, node.path, _value(node.kind, _plain(typed)))
-            except RequestError as refusal:
-                errors[node.name] = [str(refusal)]
+                _set_path(document, node.path, _parse_input(node.kind, _normalise(typed)))
+            except RequestError as error:
+                errors[node.name] = [str(error)]
     return errors
 
 
-def _plain(text: str) -> str:
+def _normalise(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
-def _value(kind: str, text: str) -> Any:
+def _parse_input(kind: str, text: str) -> Any:
     if not text:
         return None
     if kind == "yaml":
@@ -150,58 +157,70 @@ def _value(kind: str, text: str) -> Any:
     if kind == "list":
         return [word for each in text.replace("，", ",").split(",") if (word := each.strip())]
     if kind == "number":
-        # Else it stays text: a template, or a slip for the rule's own checks to explain.
+        # Anything else stays text. It is either a template or a mistake that the rule's validation explains.
         with suppress(ValueError):
             return parse_number(text)
     return True if kind == "flag" else text
 
 
-def _put(holder: Any, path: Path, value: Any) -> None:
-    """None removes a field, and with it a section that this leaves empty. A list keeps its places."""
+def _set_path(container: Any, path: Path, value: Any) -> None:
+    """Sets the value at a path, creating sections on the way.
+
+    None removes the field, and also any section that this leaves empty. An item of a list is never removed,
+    so that the indexes of the others stay valid.
+    """
     key: Any = path[0]
     rest = path[1:]
     if rest:
-        inner = holder[key] if isinstance(holder, list) else holder.get(key)
+        inner = container[key] if isinstance(container, list) else container.get(key)
         inner = {} if inner is None else inner
-        _put(inner, rest, value)
-        value = inner if inner or isinstance(holder, list) else None
-    if value is None and isinstance(holder, dict):
-        holder.pop(key, None)
+        _set_path(inner, rest, value)
+        value = inner if inner or isinstance(container, list) else None
+    if value is None and isinstance(container, dict):
+        container.pop(key, None)
     else:
-        holder[key] = value
+        container[key] = value
 
 
-def rearrange(document: dict[str, Any], order: str, new_name: str) -> str:
-    """Carries out `add PATH [TYPE]`, `remove PATH` or `raise PATH`, and returns the path to go on at."""
-    verb, _, rest = order.partition(" ")
-    name, _, kind = rest.partition(" ") if verb == "add" else (rest, "", "")
-    for holder in form_of(document).walk():
-        if holder.kind not in ("items", "named"):
+def rearrange(document: dict[str, Any], command: str, new_name: str) -> str:
+    """Carries out a button's command: `add PATH [TYPE]`, `remove PATH` or `raise PATH` (move up).
+
+    Returns the path that should get the focus, or "" if the command matched nothing.
+    """
+    verb, _, rest = command.partition(" ")
+    name, kind = rest, ""
+    if verb == "add":
+        name, _, kind = rest.partition(" ")
+    for container in form_of(document).walk():
+        if container.kind not in ("items", "named"):
             continue
-        if verb == "add" and holder.name == name:
-            return _add(document, holder, kind, new_name)
-        for child in (each for each in holder.children if each.name == name):
+        if verb == "add" and container.name == name:
+            return _add_item(document, container, kind, new_name)
+        child = next((each for each in container.children if each.name == name), None)
+        if child is not None:
             if verb == "remove":
-                del holder.value[child.key]
-                _put(document, holder.path, holder.value or None)
+                del container.value[child.key]
+                _set_path(document, container.path, container.value or None)
             elif verb == "raise" and isinstance(child.key, int) and child.key:
-                holder.value.insert(child.key - 1, holder.value.pop(child.key))
-            return holder.name
+                container.value.insert(child.key - 1, container.value.pop(child.key))
+            return container.name
     return ""
 
 
-def _add(document: dict[str, Any], holder: Node, kind: str, new_name: str) -> str:
-    if holder.kind == "named":
-        if not new_name.isidentifier() or new_name in (holder.value or {}):
-            raise Invalid({holder.name: "Give it a new name of letters, digits and _, as in min_rows."})
-        _put(document, holder.path, {**(holder.value or {}), new_name: {"value": 0}})
-        return f"{holder.name}.{new_name}"
-    item = {"name": _unused_name(document, kind), "type": kind} if holder.holds_conditions else {}
-    _put(document, holder.path, [*(holder.value or ()), item])
-    return f"{holder.name}.{len(holder.children)}"
+def _add_item(document: dict[str, Any], container: Node, kind: str, new_name: str) -> str:
+    """Adds an item to a list or a mapping, and returns its path."""
+    if container.kind == "named":
+        if not new_name.isidentifier() or new_name in (container.value or {}):
+            raise Invalid({container.name: "Give it a new name of letters, digits and _, as in min_rows."})
+        _set_path(document, container.path, {**(container.value or {}), new_name: {"value": 0}})
+        return f"{container.name}.{new_name}"
+    item = {"name": _unused_name(document, kind), "type": kind} if container.holds_conditions else {}
+    _set_path(document, container.path, [*(container.value or ()), item])
+    return f"{container.name}.{len(container.children)}"
 
 
 def _unused_name(document: dict[str, Any], kind: str) -> str:
+    """Returns a name for a new condition of that type, numbered if it is already taken."""
     taken = [node.value for node in form_of(document).walk() if node.in_condition and node.key == "name"]
     schema = CONDITION_SCHEMAS.get(kind)
     stem = (schema.form.default_name if schema else None) or kind

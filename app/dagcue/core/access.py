@@ -1,4 +1,4 @@
-"""Who may do what: the operator's grants to teams, and the roles of tokens."""
+"""Access control: what the operator grants to each team, and what each role may do."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -16,12 +16,17 @@ Grant = Literal["airflow", "sources", "channels", "events"]
 
 
 def matches_any(name: str, globs: Iterable[str]) -> bool:
-    """`*` and `?` are the only wildcards, as in the database's queries. A bracket stands for itself."""
+    """Returns whether the name matches any of the globs.
+
+    `*` and `?` are the only wildcards, as in the database's queries. A bracket matches itself.
+    """
     return any(fnmatchcase(name, glob.replace("[", "[[]")) for glob in globs)
 
 
 @dataclass(frozen=True)
 class Team:
+    """A team and its grants. Each grant is a tuple of globs."""
+
     name: str
     dags: tuple[str, ...] = ()
     upstreams: tuple[str, ...] = ()
@@ -33,12 +38,13 @@ class Team:
     notify: tuple[Notify, ...] = ()
 
 
+# The only team, when dagcue.toml defines none.
 EVERYTHING = Team(DEFAULT, ("*",), ("*",), ("*",), ("*",), ("*",), ("*",))
 
 
 @dataclass(frozen=True)
 class Use:
-    """Something outside a rule that it names, and the field that names it."""
+    """A rule's reference to something outside it, such as a DAG or a source, and the field that makes it."""
 
     field: str
     kind: Literal["airflow", "dag", "upstream", "rule", "event", "channel", "source"]
@@ -49,13 +55,15 @@ class Use:
 
 @dataclass(frozen=True)
 class SourceEntry:
+    """What validating a rule needs to know about a source."""
+
     type: str
     min_every: timedelta
 
 
 @dataclass(frozen=True)
 class Catalog:
-    """The names in the operator's file, without their addresses or secrets."""
+    """The names defined in dagcue.toml, without their addresses or secrets."""
 
     teams: Mapping[str, Team]
     airflows: frozenset[str] = frozenset()
@@ -63,30 +71,35 @@ class Catalog:
     channels: frozenset[str] = frozenset()
 
     def team(self, name: str) -> Team:
-        """A team that has left the operator's file keeps its rules and is granted nothing."""
+        """Returns the team. One that was removed from dagcue.toml keeps its rules but is granted nothing."""
         return self.teams.get(name) or Team(name, airflow=())
 
     def grant_error(self, team_name: str, use: Use) -> str | None:
-        """Why the team may not have this use. An upstream rule is judged by `may_wait_on`."""
+        """Returns why the team may not make this use, or None if it may.
+
+        An upstream rule always passes here, because it is checked by `may_wait_on`.
+        """
         team = self.team(team_name)
         match use.kind:
             case "dag":
-                return _ungranted(team, "launch the DAG", use.name, "dags", team.dags)
+                return _glob_grant_error(team, "launch the DAG", use.name, "dags", team.dags)
             case "upstream":
-                return _ungranted(team, "wait on the DAG", use.name, "upstreams", team.dags + team.upstreams)
+                return _glob_grant_error(
+                    team, "wait on the DAG", use.name, "upstreams", team.dags + team.upstreams
+                )
             case "event":
-                return _ungranted(team, "wait on the event", use.name, "events", team.events)
+                return _glob_grant_error(team, "wait on the event", use.name, "events", team.events)
             case "airflow":
-                return _unlisted(team, "Airflow", use.name, self.airflows, team.airflow)
+                return _named_grant_error(team, "Airflow", use.name, self.airflows, team.airflow)
             case "channel":
-                return _unlisted(team, "channel", use.name, self.channels, team.channels)
+                return _named_grant_error(team, "channel", use.name, self.channels, team.channels)
             case "rule":
                 return None
             case "source":
                 return self._source_error(team, use)
 
     def _source_error(self, team: Team, use: Use) -> str | None:
-        if error := _unlisted(team, "source", use.name, self.sources, team.sources):
+        if error := _named_grant_error(team, "source", use.name, self.sources, team.sources):
             return error
         actual = self.sources[use.name].type
         if actual != use.source_type:
@@ -100,20 +113,26 @@ class Catalog:
         return [glob for team in actor.teams for glob in getattr(self.team(team), kind)]
 
     def may_wait_on(self, team: str, upstream: str, upstream_team: str) -> bool:
+        """Returns whether a team's rules may wait on the rule `upstream`, which `upstream_team` owns."""
         return team == upstream_team or matches_any(upstream, self.team(team).upstreams)
 
 
-def _ungranted(team: Team, act: str, name: str, setting: str, globs: tuple[str, ...]) -> str | None:
+def _glob_grant_error(team: Team, action: str, name: str, setting: str, globs: tuple[str, ...]) -> str | None:
+    """Checks a name that dagcue.toml does not define, such as a DAG's, against the team's globs."""
     if matches_any(name, globs):
         return None
     return (
-        f"Team {team.name} may not {act} {quoted(name)}. It has: {', '.join(globs) or 'none'}. "
+        f"Team {team.name} may not {action} {quoted(name)}. It has: {', '.join(globs) or 'none'}. "
         f"An operator can add to teams.{team.name}.{setting}."
     )
 
 
-def _unlisted(team: Team, noun: str, name: str, known: Iterable[str], globs: tuple[str, ...]) -> str | None:
-    # One message for both causes, so that a team does not learn what others have.
+def _named_grant_error(
+    team: Team, noun: str, name: str, known: Iterable[str], globs: tuple[str, ...]
+) -> str | None:
+    """Checks that dagcue.toml defines the name, and that the team's globs match it."""
+    # The message is the same whether the name is unknown or not granted, so that a team cannot learn what
+    # other teams have.
     if name in known and matches_any(name, globs):
         return None
     granted = [each for each in known if matches_any(each, globs)]
@@ -122,6 +141,8 @@ def _unlisted(team: Team, noun: str, name: str, known: Iterable[str], globs: tup
 
 
 class Role(StrEnum):
+    """The roles in rising order. Each may do all that the ones before it may."""
+
     SENDER = "sender"
     VIEWER = "viewer"
     ANALYST = "analyst"
@@ -134,7 +155,7 @@ _RANK = {role: rank for rank, role in enumerate(Role)}
 
 @dataclass(frozen=True)
 class Actor:
-    """Whoever is asking."""
+    """The token or the signed-in person that is making a request."""
 
     name: str
     role: Role
@@ -147,10 +168,11 @@ class Actor:
 
     @property
     def scope(self) -> tuple[str, ...] | None:
-        """The teams whose things it sees; None for all."""
+        """The teams whose data the actor may see, or None for all teams."""
         return None if self.is_admin else self.teams
 
     def can(self, role: Role) -> bool:
+        """Returns whether the actor has that role or a higher one."""
         return _RANK[self.role] >= _RANK[role]
 
     def require(self, role: Role) -> None:

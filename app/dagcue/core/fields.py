@@ -1,6 +1,6 @@
-"""The marshmallow fields that rules, settings and requests are made of.
+"""The marshmallow fields from which the schemas of rules, settings and requests are built.
 
-Each takes its description first, because that text is the published reference for the field.
+Each takes its description as the first argument, because that text is the field's published reference.
 """
 
 import re
@@ -19,7 +19,7 @@ from dagcue.core.time.duration import format_duration, parse_duration
 from dagcue.core.time.instant import parse_instant
 
 _UNKNOWN = "Unknown field."
-# Finding the nearest name is slow enough to matter where a body is nothing but unknown fields.
+# Finding the nearest name is slow, so a body that is full of unknown fields gets only this many suggestions.
 _MOST_SUGGESTIONS = 10
 
 
@@ -48,7 +48,7 @@ def _metadata(description: str, form: FormHints | None) -> dict[str, Any]:
 
 
 class Strict(Schema):
-    """Refuses an unknown field and offers the nearest known one. A null is a field left out."""
+    """A schema that rejects unknown fields, suggesting the nearest known one, and treats null as absent."""
 
     error_messages: ClassVar[dict[str, str]] = {"type": "Must be a mapping of fields."}  # type: ignore[misc]
 
@@ -65,16 +65,19 @@ class Strict(Schema):
         return [field.data_key or name for name, field in self.load_fields.items()]
 
     def handle_error(self, error: ValidationError, data: Any, *, many: bool, **_: Any) -> None:
+        """Adds a suggestion to the error for each unknown field."""
         if not isinstance(error.messages, dict):
             return
-        items = [each for each in error.messages.values() if isinstance(each, dict)] if many else []
-        found = (pair for errors in items or [error.messages] for pair in errors.items())
+        # With `many`, the errors are nested under the index of each item.
+        item_errors = [each for each in error.messages.values() if isinstance(each, dict)] if many else []
+        found = (pair for errors in item_errors or [error.messages] for pair in errors.items())
         unknown = ((key, messages) for key, messages in found if messages == [_UNKNOWN])
         for key, messages in islice(unknown, _MOST_SUGGESTIONS):
             messages[0] = f"{_UNKNOWN} {suggest(str(key), self.known_keys())}"
 
 
 def load(shape: Schema | fields.Field[Any], data: Any) -> Any:
+    """Loads data with a schema or a single field. Raises Invalid instead of marshmallow's error."""
     try:
         return shape.load(data) if isinstance(shape, Schema) else shape.deserialize(data)
     except ValidationError as error:
@@ -84,7 +87,10 @@ def load(shape: Schema | fields.Field[Any], data: Any) -> Any:
 
 
 class Parsed(fields.Field[Any]):
-    """A value that `parse` turns into its object, or refuses with a ValueError."""
+    """A field whose value is converted by `parse`, which raises ValueError to reject it.
+
+    `shape` holds the JSON Schema keywords that describe the value.
+    """
 
     def __init__(
         self,
@@ -114,7 +120,11 @@ def text(
     numbers: bool = False,
     **options: Any,
 ) -> Parsed:
-    """With `numbers`, a whole number stands for its digits, as YAML reads 20270301 or a batch id."""
+    """Returns a field for non-empty text, which is then converted by `parse`.
+
+    With `numbers`, an integer is accepted as its digits, because YAML reads 20270301 or a batch id as a
+    number.
+    """
 
     def checked(value: Any) -> Any:
         if numbers and type(value) is int:
@@ -131,9 +141,11 @@ def text(
 
 
 def matching(description: str, pattern: str, advice: str, **options: Any) -> Parsed:
+    """Returns a text field that must match `pattern`. `advice` completes the sentence "Use ..."."""
+
     def parse(value: str) -> str:
         if not re.fullmatch(pattern, value):
-            raise ValueError(f"{quoted(value)} will not do. Use {advice}.")
+            raise ValueError(f"{quoted(value)} is not valid. Use {advice}.")
         return value
 
     return text(description, parse, shape={"pattern": f"^{pattern}$"}, **options)
@@ -150,6 +162,7 @@ def airflow_id(description: str, **options: Any) -> Parsed:
 
 
 def choice(description: str, choices: Iterable[str], **options: Any) -> Parsed:
+    """Returns a field that takes one of the choices, ignoring letter case and surrounding space."""
     known = {str(each): each for each in choices}
 
     def parse(value: Any) -> Any:
@@ -168,6 +181,7 @@ def flag(description: str, *, form: FormHints | None = None, **options: Any) -> 
 
 
 def parse_number(value: Any) -> int | float:
+    """Returns a number given as an int, a float or plain digits. Raises ValueError for anything else."""
     if type(value) in (int, float):
         return value  # type: ignore[no-any-return]
     if isinstance(value, str) and re.fullmatch(r"[+-]?\d{1,30}(\.\d{1,30})?", value.strip()):
@@ -180,6 +194,8 @@ def number(description: str, **options: Any) -> Parsed:
 
 
 def whole(description: str, least: int, most: int, **options: Any) -> Parsed:
+    """Returns a field for a whole number from `least` to `most`, inclusive."""
+
     def parse(value: Any) -> int:
         parsed = parse_number(value)
         if not least <= parsed <= most or parsed != int(parsed):
@@ -190,7 +206,7 @@ def whole(description: str, least: int, most: int, **options: Any) -> Parsed:
 
 
 def duration(description: str, *, least: timedelta = timedelta(0), **options: Any) -> Parsed:
-    """A negative `least` allows negative durations."""
+    """Returns a field for a duration such as `1h30m`. A negative `least` allows negative durations."""
 
     def parse(value: Any) -> timedelta:
         parsed = parse_duration(str(value), signed=least < timedelta(0))
@@ -227,7 +243,7 @@ def template_mapping(description: str, **options: Any) -> Parsed:
 
 
 class Many(fields.List[Any]):
-    """A bounded list, loaded as a tuple."""
+    """A list of limited length, which is loaded as a tuple."""
 
     def __init__(
         self,
@@ -249,13 +265,13 @@ class Many(fields.List[Any]):
 
     def _deserialize(self, value: Any, attr: str | None, data: Any, **options: Any) -> Any:
         if isinstance(value, list):
-            # The length first, so that a huge list is refused before it is read.
+            # Check the length first, so that a huge list is rejected before its items are loaded.
             self._validate(value)
         return tuple(super()._deserialize(value, attr, data, **options))
 
 
 class Named(fields.Field[dict[str, Any]]):
-    """A bounded mapping from names that the user chooses."""
+    """A mapping of limited size, whose keys are names that the user chooses."""
 
     def __init__(
         self, description: str, key: fields.Field[Any], item: fields.Field[Any], *, most: int, **options: Any

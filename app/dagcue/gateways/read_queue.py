@@ -1,4 +1,7 @@
-"""One source's queue of reads: its own threads, limit and back-off, so that it can delay no other."""
+"""The queue of reads for one source or Airflow.
+
+Each queue has its own threads, concurrency limit and back-off, so that a slow source cannot delay another.
+"""
 
 import threading
 import time
@@ -20,126 +23,165 @@ log = structlog.get_logger()
 
 MAX_QUEUED = 20_000
 LONGEST_BACKOFF = timedelta(seconds=15)
-# A reader keeps to the time-out itself. This much later it is taken to be stuck, and is no longer waited for.
-_GRACE_SECONDS = 3
+# A reader enforces its own timeout. If it has not returned this much later, it is considered stuck, and its
+# reads are failed.
+GRACE_SECONDS = 3
 
 
 @dataclass(eq=False)
 class _Job:
+    """A batch of reads that share a key, with the future of each."""
+
     key: Hashable
+    # The rule that asked first.
     owner: str
     futures: dict[Hashable, Future[Any]] = field(default_factory=dict)
+    # When it was queued or, once it is running, when it started.
     since: float = field(default_factory=time.monotonic)
 
 
 @dataclass(frozen=True)
 class Reader:
+    """How a queue makes its reads, and the limits that apply to them."""
+
     name: str
-    # Answers reads that share a key, in order, and does not raise.
+    # Takes reads that share a key, and returns their answers in the same order. It should not raise.
     read: Callable[[Sequence[Any]], Sequence[Any]]
     max_concurrent: int
     timeout: timedelta
-    # Reads with the same key that wait together are made together.
+    # Reads with the same key that are queued at the same time are made as one batch.
     key: Callable[[Any], Hashable] = lambda read: read
 
 
 class ReadQueue:
+    """Runs reads with limited concurrency, shared fairly among rules, and backs off during an outage."""
+
     def __init__(self, reader: Reader, clock: Clock, executor: Executor) -> None:
         self._reader, self._clock, self._executor = reader, clock, executor
         self._lock = threading.RLock()
         self._queued: dict[Hashable, _Job] = {}
-        self._turns: dict[str, deque[_Job]] = {}
+        # Each rule's queued jobs. The order of the keys is the order in which the rules take turns.
+        self._jobs_by_owner: dict[str, deque[_Job]] = {}
         self._running: set[_Job] = set()
-        self._answered = time.monotonic()
-        self._outages = 0
+        self._last_success = time.monotonic()
+        self._outages_in_a_row = 0
         self._outage: tuple[Unreadable, datetime] | None = None
 
     def submit(self, reads: Iterable[tuple[Hashable, str]]) -> dict[Hashable, Future[Any]]:
-        """Takes each read with the rule that wants it.
+        """Queues reads, each given with the name of the rule that needs it, and returns their futures.
 
-        A read joins an equal one only while that is still queued. One that has begun may have missed
-        the very load whose event prompted this one.
+        A read shares the answer of an equal one only while that one is still queued. One that has already
+        started may have missed the very data whose event prompted the new read.
         """
         with self._lock:
             futures = {read: self._enqueue(read, owner) for read, owner in reads}
-            while len(self._running) < self._reader.max_concurrent and (job := self._take()):
+            while len(self._running) < self._reader.max_concurrent and (job := self._start_next()):
                 self._executor.submit(self._work, job)
         return futures
 
     def expire(self) -> None:
-        """Answers for a reader that is stuck, and for reads that have waited too long behind slow ones."""
+        """Fails running reads that are stuck, and queued reads that have waited too long.
+
+        Queued reads are failed only if no read has succeeded for as long, so a long queue that is moving is
+        left alone.
+        """
         name, timeout = self._reader.name, self._reader.timeout
-        stale = time.monotonic() - timeout.total_seconds() - _GRACE_SECONDS
+        stale = time.monotonic() - timeout.total_seconds() - GRACE_SECONDS
         with self._lock:
             for job in self._running:
                 if job.since < stale:
                     _fail(job, Unreadable(f"{name} did not answer within {format_duration(timeout)}"))
-            if self._answered < stale:
-                self._drop(lambda job: job.since < stale, Unreadable(f"{name} is taken up by slow reads"))
+            if self._last_success < stale:
+                self._fail_queued(lambda job: job.since < stale, Unreadable(self._busy_message()))
 
     def close(self) -> None:
         with self._lock:
-            self._drop(lambda job: True, Unreadable("dagcue is stopping"))
+            self._fail_queued(lambda job: True, Unreadable("dagcue is stopping"))
+
+    def _busy_message(self) -> str:
+        # Not always all of the connections, because one rule is never given the last one.
+        busy = f"{len(self._running)} of {self._reader.max_concurrent}"
+        return (
+            f"timed out waiting for {self._reader.name}: slow reads hold {busy} connections (max_concurrent)"
+        )
+
+    def _active_outage(self) -> Unreadable | None:
+        """Returns the failure that began the current back-off, or None if the source may be tried."""
+        if self._outage is None:
+            return None
+        answer, retry_at = self._outage
+        return answer if self._clock() < retry_at else None
 
     def _enqueue(self, read: Hashable, owner: str) -> Future[Any]:
         key = self._reader.key(read)
         job = self._queued.get(key) or _Job(key, owner)
         future = job.futures.setdefault(read, Future())
-        if self._outage and self._clock() < self._outage[1]:
-            _fail(job, self._outage[0])
+        if outage := self._active_outage():
+            _fail(job, outage)
         elif key not in self._queued and len(self._queued) >= MAX_QUEUED:
-            _fail(job, Unreadable(f"{self._reader.name} has {MAX_QUEUED:,} reads waiting"))
+            _fail(
+                job,
+                Unreadable(
+                    f"{self._reader.name} was not read, because {MAX_QUEUED:,} reads are already queued"
+                ),
+            )
         elif key not in self._queued:
             self._queued[key] = job
-            self._turns.setdefault(owner, deque()).append(job)
+            self._jobs_by_owner.setdefault(owner, deque()).append(job)
         return future
 
-    def _take(self) -> _Job | None:
-        """Rules take turns, and none gets the last thread: one whose query hangs must not stop the rest."""
-        share = max(1, self._reader.max_concurrent - 1)
-        for owner, jobs in self._turns.items():
-            if sum(job.owner == owner for job in self._running) < share:
+    def _start_next(self) -> _Job | None:
+        """Marks the next job as running and returns it, or returns None if none may start.
+
+        Rules take turns. If there are several threads, no rule gets all of them, so that a rule whose query
+        hangs cannot block the others.
+        """
+        most_per_owner = max(1, self._reader.max_concurrent - 1)
+        for owner, jobs in self._jobs_by_owner.items():
+            if sum(job.owner == owner for job in self._running) < most_per_owner:
                 job = jobs.popleft()
-                del self._turns[owner], self._queued[job.key]
+                del self._jobs_by_owner[owner], self._queued[job.key]
                 if jobs:
-                    self._turns[owner] = jobs
+                    self._jobs_by_owner[owner] = jobs
                 job.since = time.monotonic()
                 self._running.add(job)
                 return job
         return None
 
     def _work(self, job: _Job | None) -> None:
+        """Runs the job, and then more jobs in the same thread for as long as one may start."""
         while job:
-            answers = self._answers(list(job.futures))
+            answers = self._read_safely(list(job.futures))
             with self._lock:
                 for future, answer in zip(job.futures.values(), answers, strict=True):
                     if not future.done():
                         future.set_result(answer)
                 self._running.remove(job)
-                self._learn(answers[0])
-                job = self._take()
+                self._record_outcome(answers[0])
+                job = self._start_next()
 
-    def _answers(self, reads: Sequence[Hashable]) -> Sequence[Any]:
+    def _read_safely(self, reads: Sequence[Hashable]) -> Sequence[Any]:
         try:
             return self._reader.read(reads)
         except Exception:
             log.exception("read_failed", source=self._reader.name)
             return [Unreadable(f"{self._reader.name} could not be read; dagcue's log says why")] * len(reads)
 
-    def _learn(self, answer: Any) -> None:
+    def _record_outcome(self, answer: Any) -> None:
+        """Ends the back-off after a success. After an outage, backs off and fails all queued reads."""
         if not isinstance(answer, Unreadable):
-            self._answered, self._outages, self._outage = time.monotonic(), 0, None
-        elif answer.outage and not (self._outage and self._clock() < self._outage[1]):
-            pause = backoff(self._outages + 1, LONGEST_BACKOFF)
-            self._outages, self._outage = self._outages + 1, (answer, self._clock() + pause)
-            self._drop(lambda job: True, answer)
+            self._last_success, self._outages_in_a_row, self._outage = time.monotonic(), 0, None
+        elif answer.outage and not self._active_outage():
+            self._outages_in_a_row += 1
+            self._outage = answer, self._clock() + backoff(self._outages_in_a_row, LONGEST_BACKOFF)
+            self._fail_queued(lambda job: True, answer)
 
-    def _drop(self, chosen: Callable[[_Job], bool], answer: Unreadable) -> None:
-        for job in list(filter(chosen, self._queued.values())):
+    def _fail_queued(self, should_fail: Callable[[_Job], bool], answer: Unreadable) -> None:
+        for job in list(filter(should_fail, self._queued.values())):
             del self._queued[job.key]
-            self._turns[job.owner].remove(job)
-            if not self._turns[job.owner]:
-                del self._turns[job.owner]
+            self._jobs_by_owner[job.owner].remove(job)
+            if not self._jobs_by_owner[job.owner]:
+                del self._jobs_by_owner[job.owner]
             _fail(job, answer)
 
 

@@ -1,4 +1,4 @@
-"""Hands each read of the outside to the lane of its source or Airflow."""
+"""Routes each remote read to the read queue of its source or its Airflow."""
 
 import time
 from collections import defaultdict
@@ -21,6 +21,8 @@ REMOTE = (SourceRead, UpstreamRuns)
 
 
 class Readers:
+    """Holds one read queue for each source, and one for each Airflow."""
+
     def __init__(
         self,
         sources: Mapping[str, tuple[Source, SourceSettings]],
@@ -30,60 +32,69 @@ class Readers:
         executor: NewExecutor,
     ) -> None:
         self.sources = {name: source for name, (source, _) in sources.items()}
-        self._lanes = {
+        self._queues = {
             ("source", name): ReadQueue(
-                Reader(name, partial(_each, name, source, timing), own.max_concurrent, own.timeout),
+                Reader(
+                    name, partial(_read_each, name, source, timing), settings.max_concurrent, settings.timeout
+                ),
                 clock,
                 executor(name),
             )
-            for name, (source, own) in sources.items()
+            for name, (source, settings) in sources.items()
         }
         for name, airflow in connections.items():
-            # Half of the Airflow's calls at most, so that waiting never crowds out launching.
+            # Use at most half of the Airflow's concurrent calls, so that reads never crowd out launches.
             threads = max(1, airflow.settings.max_concurrent // 2)
-            # A read of runs takes several calls.
-            patience = 3 * airflow.settings.timeout
+            # Reading a DAG's runs takes several calls.
+            timeout = 3 * airflow.settings.timeout
             reader = Reader(
-                f"Airflow '{name}'", UpstreamReader(airflow).read, threads, patience, _dag_and_task
+                f"Airflow '{name}'", UpstreamReader(airflow).read, threads, timeout, _dag_and_task
             )
-            self._lanes["airflow", name] = ReadQueue(reader, clock, executor(f"upstreams-{name}"))
+            self._queues["airflow", name] = ReadQueue(reader, clock, executor(f"upstreams-{name}"))
 
     def submit(self, reads: Iterable[tuple[Any, str]]) -> dict[Hashable, Future[Any]]:
-        """Takes each read with the rule that wants it. Every future gets an answer, never an exception."""
-        by_lane: dict[tuple[str, str], list[tuple[Hashable, str]]] = defaultdict(list)
+        """Queues reads, each given with the name of the rule that needs it, and returns their futures.
+
+        A future never raises. A read that fails is answered with `Unreadable`.
+        """
+        by_queue: dict[tuple[str, str], list[tuple[Hashable, str]]] = defaultdict(list)
         for read, rule in reads:
-            lane = ("airflow", read.airflow) if isinstance(read, UpstreamRuns) else ("source", read.source)
-            by_lane[lane].append((read, rule))
+            key = ("airflow", read.airflow) if isinstance(read, UpstreamRuns) else ("source", read.source)
+            by_queue[key].append((read, rule))
         futures: dict[Hashable, Future[Any]] = {}
-        for lane, wanted in by_lane.items():
-            futures |= self._lanes[lane].submit(wanted)
+        for key, wanted in by_queue.items():
+            futures |= self._queues[key].submit(wanted)
         return futures
 
     def read_now(self, reads: Iterable[Hashable], rule: str) -> dict[Hashable, Any]:
+        """Makes the reads and blocks until all are answered."""
         futures = self.submit((read, rule) for read in reads)
         while wait(futures.values(), timeout=1).not_done:
             self.expire()
         return {read: future.result() for read, future in futures.items()}
 
     def expire(self) -> None:
-        for lane in self._lanes.values():
-            lane.expire()
+        """Fails the reads that are overdue. Whoever waits on the futures must call this regularly."""
+        for queue in self._queues.values():
+            queue.expire()
 
     def close(self) -> None:
-        for lane in self._lanes.values():
-            lane.close()
+        for queue in self._queues.values():
+            queue.close()
         for source in self.sources.values():
             source.close()
 
 
-def _each(name: str, source: Source, timing: Timing, reads: Sequence[Hashable]) -> list[Any]:
+def _read_each(name: str, source: Source, timing: Timing, reads: Sequence[Hashable]) -> list[Any]:
+    """Makes the reads one after another, and reports how long each took."""
     answers: list[Any] = []
     for read in reads:
-        began = time.monotonic()
+        started = time.monotonic()
         answers.append(source.read(read))
-        timing(name, time.monotonic() - began, isinstance(answers[-1], Unreadable))
+        timing(name, time.monotonic() - started, isinstance(answers[-1], Unreadable))
     return answers
 
 
 def _dag_and_task(read: UpstreamRuns) -> Hashable:
+    """Returns the batch key, so that queued reads of the same DAG and task are made together."""
     return read.dag, read.task

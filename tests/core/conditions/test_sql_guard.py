@@ -1,3 +1,5 @@
+"""Which queries and names are accepted, judging by their text alone."""
+
 import subprocess
 import sys
 from contextlib import suppress

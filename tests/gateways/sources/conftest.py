@@ -9,7 +9,7 @@ from dagcue.gateways.sources.registry import open_source
 
 @pytest.fixture
 def source():
-    """Opens sources named `warehouse`."""
+    """Gives a function that opens a source named `warehouse`, and closes all of them afterwards."""
     opened = []
 
     def make(type, url, timeout=20, **more):
@@ -25,7 +25,7 @@ def source():
 
 @pytest.fixture
 def load():
-    """Runs statements as the warehouse's owner, and returns the last one's first value."""
+    """Gives a function that runs statements as the database's owner, and returns the last result."""
 
     def run(url, *statements):
         engine = create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=NullPool)

@@ -1,3 +1,5 @@
+"""The `files` source, on a local folder and on a stand-in for S3."""
+
 import os
 import secrets
 import socket
@@ -42,7 +44,7 @@ def no_metadata_service(monkeypatch):
 
 @pytest.fixture(params=["local", "s3"])
 def drop(request, tmp_path, source):
-    """A source whose base does not exist until a file is put in it."""
+    """Gives a source and a function that adds a file. The base does not exist until the first one."""
     if request.param == "local":
 
         def put(path):

@@ -1,3 +1,5 @@
+"""The `http` source, against a server that the tests start."""
+
 import gzip
 import socket
 import ssl

@@ -1,3 +1,5 @@
+"""What `BaseSource` does for every type of source: checks of settings, timeouts and redaction."""
+
 import threading
 from datetime import timedelta
 
@@ -11,7 +13,7 @@ from tests.support.waiting import eventually
 
 
 def source_that(work, url="x", **more):
-    """A source whose driver does `work`."""
+    """Returns a source whose reads and probes call `work`."""
 
     class Driven(base.BaseSource):
         check = staticmethod(lambda settings: None)
@@ -38,10 +40,10 @@ def source_that(work, url="x", **more):
 )
 def test_a_malformed_url_is_named_but_not_echoed(type, url):
     settings = SourceSettings("warehouse", type, url)
-    problem = open_source(settings).settings_error()
-    assert problem.startswith("url ")
-    assert "hunter2" not in problem
-    assert open_source(settings).probe() == Unreadable(f"warehouse is set up wrongly: {problem}", outage=True)
+    error = open_source(settings).settings_error()
+    assert error.startswith("url ")
+    assert "hunter2" not in error
+    assert open_source(settings).probe() == Unreadable(f"warehouse is set up wrongly: {error}", outage=True)
 
 
 @pytest.mark.parametrize(

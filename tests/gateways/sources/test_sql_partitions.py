@@ -1,4 +1,4 @@
-"""Rows fall in the right partition, whatever the column's type and spelling, on both databases."""
+"""Rows are counted in the right partition whatever the column's type and format, on both databases."""
 
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -20,7 +20,7 @@ def span(key, start, hours):
 
 DAY = span("2027-03-01", "2027-03-01T00:00+08:00", 24)
 HOUR = span("2027-03-01T15:00:00Z", "2027-03-01T23:00+08:00", 1)
-# Four are in the day, and two of those in the hour.
+# Four of these instants are in DAY, and two of those are in HOUR.
 MOMENTS = [
     DAY.start - timedelta(microseconds=1),
     DAY.start,
@@ -43,7 +43,7 @@ def query(text, partition=DAY):
 
 @pytest.fixture
 def orders(database_url, source, load):
-    """Replaces the table, and returns the same source each time, with all that it has remembered."""
+    """Gives a function that replaces the table. It always returns the same source, with its cache."""
     warehouse = source("sql", database_url)
 
     def fill(type, values):

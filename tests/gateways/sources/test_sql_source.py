@@ -1,4 +1,4 @@
-"""A SQL source only reads, ends in time, survives outages and keeps its secrets."""
+"""The `sql` source only reads, answers in time, survives outages and does not leak its secrets."""
 
 import socket
 import sqlite3

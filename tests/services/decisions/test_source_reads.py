@@ -1,4 +1,4 @@
-"""Sources that are slow, hung or shared, and what lands while they are being read."""
+"""Reading sources that are slow, hung or shared, and changes that arrive while a read is in progress."""
 
 import json
 import threading
@@ -21,7 +21,7 @@ A = {"name": "a", "type": "event", "event": "a"}
 
 
 class Service(ThreadingHTTPServer):
-    """Answers `body`. A path that holds "slow" is answered only once `released` is set."""
+    """An HTTP server that answers with `body`. A path that contains "slow" blocks until `released` is set."""
 
     request_queue_size = 64
 
@@ -68,6 +68,7 @@ def http(path, **fields):
 
 
 def mid_read(dagcue, service, *conditions, **rule):
+    """Saves a rule, opens a decision, and returns it once its read has reached the service."""
     dagcue.save(conditions=list(conditions), **rule)
     decision = dagcue.open(DAY)
     dagcue.settle(until=lambda: service.asked)
@@ -198,7 +199,7 @@ def test_a_fault_in_one_check_delays_no_other(dagcue, monkeypatch, logged_errors
     assert logged_errors.pop()["event"] == "check_failed"
 
 
-def test_a_source_that_is_down_is_left_alone_for_ever_longer(clock):
+def test_a_source_that_is_down_is_retried_with_back_off(clock):
     asked = []
 
     def read(reads):
@@ -213,8 +214,8 @@ def test_a_source_that_is_down_is_left_alone_for_ever_longer(clock):
     assert asked == [0, 1, 3, 7, 15, 30]
 
 
-def test_a_reader_that_ignores_its_time_out_is_answered_for(clock, monkeypatch):
-    monkeypatch.setattr(read_queue, "_GRACE_SECONDS", 0)
+def test_a_reader_that_ignores_its_time_out_has_its_reads_failed(clock, monkeypatch):
+    monkeypatch.setattr(read_queue, "GRACE_SECONDS", 0)
     stuck = threading.Event()
     source = ReadQueue(
         Reader("db", lambda reads: [stuck.wait(60)], 1, timedelta(seconds=1)), clock, DaemonThreads("db")
@@ -224,5 +225,5 @@ def test_a_reader_that_ignores_its_time_out_is_answered_for(clock, monkeypatch):
     stuck.set()
     assert [future.result().cause for future in futures.values()] == [
         "db did not answer within 1s",
-        "db is taken up by slow reads",
+        "timed out waiting for db: slow reads hold 1 of 1 connections (max_concurrent)",
     ]

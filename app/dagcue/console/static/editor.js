@@ -1,62 +1,62 @@
-// The rule editor: a live preview, errors beside their fields, and the team's DAGs as suggestions.
+// The rule editor's script. It updates the preview, shows errors beside their fields, and suggests DAGs.
 "use strict";
 
-const PAUSE_MS = 400;
+const DEBOUNCE_MS = 400;
 const form = document.getElementById("editor");
 const preview = document.getElementById("preview");
-// A field is marked as wrong only once someone has had a go at it.
+// A field's error is shown only once the field has been edited, or if the page came with that error.
 const touched = new Set([...form.querySelectorAll(".error:not(:empty)")].map((each) => each.dataset.for));
 let unsaved = "unsaved" in form.dataset;
 let timer;
-let asking;
+let pendingPreview;
 
 async function updatePreview() {
-  asking?.abort();
-  asking = new AbortController();
+  pendingPreview?.abort();
+  pendingPreview = new AbortController();
   const body = new URLSearchParams(new FormData(form));
   body.set("do", "preview");
   try {
-    const options = { method: "POST", body, headers: { "X-Background": "1" }, signal: asking.signal };
+    const options = { method: "POST", body, headers: { "X-Background": "1" }, signal: pendingPreview.signal };
     const reply = await fetch(form.action, options);
     if (reply.status === 401) return showSignedOut(true);
     if (!reply.ok) throw new Error(reply.statusText);
     preview.replaceChildren(...new DOMParser().parseFromString(await reply.text(), "text/html").body.childNodes);
-    placeErrors();
+    showFieldErrors();
   } catch (error) {
     if (error.name === "AbortError") return;
     const note = Object.assign(document.createElement("p"), { className: "body muted" });
-    note.textContent = `No preview just now. ${error.message}`;
+    note.textContent = `The preview could not be loaded. ${error.message}`;
     preview.replaceChildren(note);
   }
 }
 
-function showSignedOut(out) {
+function showSignedOut(signedOut) {
   const banner = document.getElementById("stale");
-  banner.hidden = !out;
+  banner.hidden = !signedOut;
   banner.textContent = "Your session has ended. Sign in again in another tab and come back: your draft is kept.";
-  form.querySelectorAll("button").forEach((button) => (button.disabled = out));
-  if (out) banner.scrollIntoView();
+  form.querySelectorAll("button").forEach((button) => (button.disabled = signedOut));
+  if (signedOut) banner.scrollIntoView();
 }
 
-// A draft can outlast a session, and the next session has another CSRF token.
-async function rejoin() {
+// Fetches the current CSRF token. A draft can outlast its session, and the next session has a new token.
+async function refreshSession() {
   const reply = await fetch(form.dataset.blank, { headers: { "X-Background": "1" } });
   showSignedOut(reply.status === 401);
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   if (reply.ok) form.elements.csrf.value = page.querySelector("[name=csrf]").value;
 }
 
-function placeErrors() {
-  const problems = new Map([...preview.querySelectorAll("[data-field]")].map((each) => [each.dataset.field, each.lastChild.textContent]));
-  for (const place of form.querySelectorAll(".error[data-for]")) {
-    const name = place.dataset.for;
-    place.textContent = (touched.has(name) && problems.get(name)) || "";
+function showFieldErrors() {
+  const errors = new Map([...preview.querySelectorAll("[data-field]")].map((each) => [each.dataset.field, each.lastChild.textContent]));
+  for (const message of form.querySelectorAll(".error[data-for]")) {
+    const name = message.dataset.for;
+    message.textContent = (touched.has(name) && errors.get(name)) || "";
     const input = document.getElementById(`f.${name}`);
-    if (input?.name) input.ariaInvalid = place.textContent ? "true" : null;
+    if (input?.name) input.ariaInvalid = message.textContent ? "true" : null;
   }
 }
 
-// Asked for only when a DAG field is used, so that the editor neither waits for Airflow nor loads it.
+// Fetches the DAGs only when a DAG field gets the focus, so that opening the editor never calls Airflow.
 async function suggestDags(input) {
   const upstream = input.list.id === "upstream-dags";
   const valueOf = (name) => form.elements[name]?.value ?? "";
@@ -72,21 +72,22 @@ form.addEventListener("input", ({ target }) => {
   unsaved = true;
   touched.add(target.name.replace(/^f\./, ""));
   clearTimeout(timer);
-  timer = setTimeout(updatePreview, PAUSE_MS);
+  timer = setTimeout(updatePreview, DEBOUNCE_MS);
 });
 form.addEventListener("change", ({ target }) => "reloads" in target.dataset && form.requestSubmit());
 form.addEventListener("focusin", ({ target }) => target.list?.id.endsWith("dags") && suggestDags(target));
 form.addEventListener("submit", () => (unsaved = false));
-// Enter in a field that has its own button beside it presses that one.
+// In a field with its own button beside it, Enter presses that button instead of submitting the form.
 form.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && event.target.matches("input.short")) {
     event.preventDefault();
     event.target.nextElementSibling.click();
   }
 });
-addEventListener("focus", rejoin);
+addEventListener("focus", refreshSession);
 addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
 
+// After a button adds, moves or removes an item, open the sections around it and scroll back to it.
 const resumeAt = form.querySelector("[data-focus]");
 if (resumeAt) {
   for (let fold = resumeAt.closest("details"); fold; fold = fold.parentNode.closest("details")) fold.open = true;

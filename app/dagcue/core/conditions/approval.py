@@ -1,4 +1,4 @@
-"""`approval`: a person says yes."""
+"""The `approval` condition, which waits for a person to approve the decision."""
 
 from dataclasses import dataclass
 
@@ -14,20 +14,21 @@ class Approval(Condition):
     approvers: tuple[str, ...] = ()
 
     def accepts(self, name: str) -> bool:
+        """Returns whether an approval by that name counts. With no `approvers`, any name does."""
         return not self.approvers or name in self.approvers
 
     def observe(self, answer: None, context: ReadContext) -> Observation:
         if name := next(filter(self.accepts, context.approved_by), None):
             return Observation(1, f"approved by {name}")
-        return Observation(0, f"needs the approval of {self._who()}")
+        return Observation(0, f"needs the approval of {self._approvers_text()}")
 
     def subject(self) -> str:
-        return f"the approval of {self._who()}"
+        return f"the approval of {self._approvers_text()}"
 
     def holds(self) -> str:
-        return f"{self._who()} has approved"
+        return f"{self._approvers_text()} has approved"
 
-    def _who(self) -> str:
+    def _approvers_text(self) -> str:
         return " or ".join(self.approvers) or "an analyst or editor of the team"
 
 

@@ -1,4 +1,4 @@
-"""What every condition type has, and the few things that each must say for itself."""
+"""The base classes of conditions and of their schemas."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping
@@ -21,7 +21,8 @@ from dagcue.core.time.timeline import Timeline
 
 Formula = Expression | Template
 
-# What expressions about a decision see, with the attributes of each (None: any, or it has none).
+# The names that expressions about a decision can use, each with its attributes. None means that any attribute
+# is accepted, and () that the name has none.
 SCOPE: Mapping[str, tuple[str, ...] | None] = {
     "partition": ("key", "start", "end"),
     "params": None,
@@ -30,8 +31,10 @@ SCOPE: Mapping[str, tuple[str, ...] | None] = {
     "missing": None,
     "last_success": ("at", "partition"),
 }
-_TAKEN = {*SCOPE, "value", "body", *RESERVED}
-_WITHIN = {
+# The names that a condition may not take.
+_RESERVED_NAMES = {*SCOPE, "value", "body", *RESERVED}
+# For each value of `each`, the grains that can be split into such parts.
+_SPLITTABLE_GRAINS = {
     Grain.HOUR: (Grain.DAY, Grain.WEEK, Grain.MONTH),
     Grain.DAY: (Grain.WEEK, Grain.MONTH, Grain.QUARTER, Grain.YEAR),
 }
@@ -39,14 +42,16 @@ _WITHIN = {
 
 @dataclass(frozen=True)
 class ReadContext:
-    """One look of a condition at one partition, or at one part of it."""
+    """What a condition is given to evaluate one partition, or one part of it if it has `each`."""
 
     rule: str
     team: str
+    # The rule's own timeline.
     whole: Timeline
-    # The timeline of the parts, where the condition has `each`; else the rule's own, as `whole` is.
+    # The timeline of the parts if the condition has `each`, and otherwise the same as `whole`.
     timeline: Timeline
     partition: Partition
+    # The names that the condition's expressions and templates can use.
     scope: Mapping[str, Any]
     # The extras of this condition that the rule's expressions read.
     wanted: frozenset[str]
@@ -58,6 +63,8 @@ class ReadContext:
 
 @dataclass(frozen=True)
 class Usual:
+    """The `usual` test: the value must be `within` this fraction of the median of the `last` values."""
+
     within: float
     last: int = 7
     same_weekday: bool = False
@@ -65,8 +72,15 @@ class Usual:
 
 @dataclass(frozen=True, kw_only=True)
 class Condition(ABC):
+    """One value that a rule observes, and the tests that the value must pass.
+
+    A check calls `ask` to get a read, has the read answered, and passes the answer to `observe`. The tests
+    (`min`, `max`, `expect` and so on) are the same for every type, and are applied by the evaluator.
+    """
+
     # Whether its value comes from outside dagcue's database, and so must be polled.
     polled: ClassVar[bool] = True
+    # What expressions can read from it beside `value` and `met`, such as `files`.
     extras: ClassVar[tuple[str, ...]] = ()
 
     name: str
@@ -82,6 +96,7 @@ class Condition(ABC):
 
     @property
     def is_guard(self) -> bool:
+        """Whether being unmet skips or fails the decision, instead of making it wait."""
         return self.otherwise != "wait"
 
     @property
@@ -90,18 +105,20 @@ class Condition(ABC):
 
     @property
     def members(self) -> tuple["Condition", ...]:
+        """The conditions inside this one. Only a group has any."""
         return ()
 
     def timeline_of_parts(self, timeline: Timeline) -> Timeline:
+        """Returns the timeline whose partitions are the parts of `each`, or else the given one."""
         return replace(timeline, grain=self.each, offset=0, schedule=None) if self.each else timeline
 
     def parts(self, timeline: Timeline, partition: Partition) -> list[Partition]:
-        """What it looks at for a decision of that partition."""
+        """Returns the partitions to read for a decision, after applying `shift` and `each`."""
         shifted = timeline.shift(partition, self.shift)
         return timeline.parts(shifted, self.each) if self.each else [shifted]
 
     def ask(self, context: ReadContext) -> Hashable | None:
-        """The read whose answer `observe` needs. May raise ExpressionError."""
+        """Returns the read whose answer `observe` needs, if any. It may raise ExpressionError."""
         return None
 
     @abstractmethod
@@ -109,7 +126,11 @@ class Condition(ABC):
         """Turns the answer to the read from `ask` into the value that the condition tests."""
 
     def measure(self) -> object:
-        """Whatever shapes the value beyond the read itself. A backtest replays only like for like."""
+        """Returns whatever determines the value apart from the read itself.
+
+        Its `repr` is hashed with the read's into stored evidence, so that a backtest replays a recorded value
+        only for a condition that would have computed it in the same way.
+        """
         return None
 
     @abstractmethod
@@ -117,22 +138,26 @@ class Condition(ABC):
         """Describes the value in words, as in "the number of rows in orders"."""
 
     def holds(self) -> str:
-        """The condition in words when it has no test of its own: "orders has rows"."""
+        """Describes the condition in words when it has no test of its own, as in "orders has rows"."""
         return f"{self.subject()} is true or above zero"
 
     def uses(self) -> Iterator[Use]:
+        """Yields the things outside the rule that it names, so that the team's grants can be checked."""
         return iter(())
 
     def formulas(self) -> dict[str, Formula | None]:
-        """Its expressions that see the decision, by field."""
+        """Returns its templates and expressions that are evaluated in the decision's scope, by field."""
         return {"min": self.min, "max": self.max, "expect": self.expect}
 
     def errors(self, timeline: Timeline) -> Iterator[tuple[str, str]]:
-        """By field, what cannot work with the rule's partitions."""
+        """Yields a field and a message for each error that is checked only when the rule is saved."""
         if self.shift and timeline.grain is Grain.KEY:
             yield "shift", "Keys have no order, so there is no other partition to shift to."
-        if self.each and timeline.grain not in _WITHIN[self.each]:
-            yield "each", f"each: {self.each} needs a partition.grain of {', '.join(_WITHIN[self.each])}."
+        if self.each and timeline.grain not in _SPLITTABLE_GRAINS[self.each]:
+            yield (
+                "each",
+                f"each: {self.each} needs a partition.grain of {', '.join(_SPLITTABLE_GRAINS[self.each])}.",
+            )
         if self.usual and self.usual.same_weekday and timeline.grain not in (Grain.DAY, Grain.HOUR):
             yield "usual.same_weekday", "This needs a partition.grain of day or hour."
 
@@ -166,6 +191,7 @@ class SourceCondition(Condition):
 
 
 def identifier(name: str) -> str:
+    """Returns the name if expressions can refer to it, and otherwise raises ValueError."""
     if not name.isidentifier() or name.startswith("_"):
         raise ValueError(
             f"{quoted(name)} cannot be used in expressions. "
@@ -174,18 +200,18 @@ def identifier(name: str) -> str:
     return name
 
 
-def _condition_name(name: str) -> str:
-    if name in _TAKEN:
+def _parse_condition_name(name: str) -> str:
+    if name in _RESERVED_NAMES:
         raise ValueError(f"'{name}' already means something in expressions. Choose another name.")
     return identifier(name)
 
 
-def _bound(value: Any) -> Template:
+def _parse_bound(value: Any) -> Template:
     templated = isinstance(value, str) and "{{" in value
     return compile_template(value if templated else fields.parse_number(value))
 
 
-def _share(value: Any) -> float:
+def _parse_percentage(value: Any) -> float:
     text = str(value).strip()
     if not text.endswith(("%", "％")):
         raise ValueError(f"Write a percentage with its sign, as in 30%, not {quoted(value)}.")
@@ -197,7 +223,10 @@ def _share(value: Any) -> float:
 
 class UsualSchema(fields.Strict):
     within = fields.Parsed(
-        "How far the value may be from the median, such as `30%`.", _share, {"type": "string"}, required=True
+        "How far the value may be from the median, such as `30%`.",
+        _parse_percentage,
+        {"type": "string"},
+        required=True,
     )
     last = fields.whole("How many earlier partitions make the median. Default 7.", 3, 100)
     same_weekday = fields.flag("Compare only with the same day of the week.")
@@ -207,7 +236,7 @@ class UsualSchema(fields.Strict):
         return Usual(**data)
 
 
-_BOUND = {"type": ["number", "string"]}
+_BOUND_SHAPE = {"type": ["number", "string"]}
 
 
 @dataclass(frozen=True)
@@ -228,12 +257,20 @@ class ConditionSchema(fields.Strict):
     builds: ClassVar[type[Condition]]
     form: ClassVar[ConditionForm]
 
-    name = fields.text("What expressions and messages call it.", _condition_name, longest=63, required=True)
+    name = fields.text(
+        "What expressions and messages call it.", _parse_condition_name, longest=63, required=True
+    )
     min = fields.Parsed(
-        "The least value that passes: a number or a template.", _bound, _BOUND, form=FormHints("At least")
+        "The least value that passes: a number or a template.",
+        _parse_bound,
+        _BOUND_SHAPE,
+        form=FormHints("At least"),
     )
     max = fields.Parsed(
-        "The greatest value that passes: a number or a template.", _bound, _BOUND, form=FormHints("At most")
+        "The greatest value that passes: a number or a template.",
+        _parse_bound,
+        _BOUND_SHAPE,
+        form=FormHints("At most"),
     )
     expect = fields.expression("Must be true. Sees `value` and the conditions above this one.")
     usual = fields.nested(
@@ -252,7 +289,7 @@ class ConditionSchema(fields.Strict):
     )
 
     @validates_schema
-    def _agree(self, data: dict[str, Any], **_: Any) -> None:
+    def _check_combinations(self, data: dict[str, Any], **_: Any) -> None:
         least, most = data.get("min"), data.get("max")
         if least and most and least.constant and most.constant and least.source > most.source:
             raise ValidationError("min is above max, so no value could pass.", "min")
@@ -268,6 +305,7 @@ class ConditionSchema(fields.Strict):
 
 
 def type_field(name: str, value: str) -> fields.Parsed:
+    """Returns the `type` field for a condition. `value` completes the sentence "Its value is ..."."""
     return fields.choice(f"Its value is {value}.", (name,), required=True)
 
 

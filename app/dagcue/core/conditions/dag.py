@@ -1,4 +1,4 @@
-"""`dag`: runs, or one task, of an upstream DAG."""
+"""The `dag` condition, which counts the runs of an upstream DAG, or of one of its tasks, in given states."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -39,10 +39,10 @@ class UpstreamRuns:
 
 @dataclass(frozen=True)
 class UpstreamRun:
-    """A run or, where a task is asked for, that task in a run."""
+    """One run of the upstream DAG or, if the read names a task, that task within the run."""
 
     run_id: str
-    # `empty` for a success that had no task.
+    # Airflow's state, or `empty` for a run that succeeded without running any task.
     state: str
     logical_date: datetime | None
     ran_at: datetime
@@ -50,7 +50,7 @@ class UpstreamRun:
 
     @property
     def outcome_id(self) -> str:
-        """Differs when a run is cleared and ends again."""
+        """An id for this outcome of the run. It changes if the run is cleared and ends again."""
         return digest(self.run_id, self.state, self.ended_at and self.ended_at.timestamp())
 
 
@@ -64,45 +64,57 @@ class Dag(Condition):
 
     def ask(self, context: ReadContext) -> UpstreamRuns:
         start, end = bounds(context.partition)
-        if self._by_ds(context.timeline):
+        if self._matches_by_ds(context.timeline):
             zone = context.timeline.zone
             start, end = min(start, relabelled(start, zone, UTC)), max(end, relabelled(end, zone, UTC))
         return UpstreamRuns(self.airflow, self.dag, self.task, start, end)
 
     def observe(self, answer: tuple[UpstreamRun, ...], context: ReadContext) -> Observation:
         start, end = bounds(context.partition)
-        runs = [run for run in answer if start <= self._instant(run, context.timeline) < end]
-        counting = [run for run in runs if run.state in self.states]
-        states = join_names(sorted({_STATE_WORDS.get(run.state, run.state) for run in counting or runs}))
+        runs = [run for run in answer if start <= self._business_time(run, context.timeline) < end]
+        counted = [run for run in runs if run.state in self.states]
+        states = join_names(sorted({_STATE_WORDS.get(run.state, run.state) for run in counted or runs}))
         key = context.partition.key
-        note = f"{self._what()} for {key}: {states}" if runs else f"{self.dag} has no run for {key} yet"
-        if len(counting) > 1:
-            note += f" ({len(counting)} runs)"
-        return Observation(len(counting), note, seen=tuple(run.outcome_id for run in counting))
+        note = (
+            f"{self._target_text()} for {key}: {states}" if runs else f"{self.dag} has no run for {key} yet"
+        )
+        if len(counted) > 1:
+            note += f" ({len(counted)} runs)"
+        return Observation(len(counted), note, seen=tuple(run.outcome_id for run in counted))
 
     def partition_of(self, run: UpstreamRun, timeline: Timeline) -> Partition:
-        return timeline.holding(self._instant(run, self.timeline_of_parts(timeline)))
+        """Returns the partition of the rule that the run belongs to."""
+        return timeline.holding(self._business_time(run, self.timeline_of_parts(timeline)))
 
-    def _instant(self, run: UpstreamRun, timeline: Timeline) -> datetime:
+    def _business_time(self, run: UpstreamRun, timeline: Timeline) -> datetime:
+        """Returns the instant that places the run in a partition.
+
+        This is its logical date or, if it has none, the time at which it ran. When matching by `ds`, the
+        logical date's UTC date and time are read as a local time in the rule's zone.
+        """
         if run.logical_date is None:
             return run.ran_at
-        return relabelled(run.logical_date, UTC, timeline.zone) if self._by_ds(timeline) else run.logical_date
+        return (
+            relabelled(run.logical_date, UTC, timeline.zone)
+            if self._matches_by_ds(timeline)
+            else run.logical_date
+        )
 
-    def _by_ds(self, timeline: Timeline) -> bool:
+    def _matches_by_ds(self, timeline: Timeline) -> bool:
         return self.match == "ds" and timeline.grain in DATED
 
-    def _what(self) -> str:
+    def _target_text(self) -> str:
         return f"task {self.task} of {self.dag}" if self.task else self.dag
 
     def measure(self) -> object:
         return self.states, self.match
 
     def subject(self) -> str:
-        return f"the number of runs of {self._what()} in state {' or '.join(self.states)}"
+        return f"the number of runs of {self._target_text()} in state {' or '.join(self.states)}"
 
     def holds(self) -> str:
         done = "has succeeded" if self.states == ("success",) else f"is in state {' or '.join(self.states)}"
-        return f"{self._what()} {done}"
+        return f"{self._target_text()} {done}"
 
     def uses(self) -> Iterator[Use]:
         yield Use("dag", "upstream", self.dag)

@@ -1,4 +1,4 @@
-"""`event`: what upstream systems have announced."""
+"""The `event` condition, which counts or combines the events that upstream systems have sent."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -25,30 +25,33 @@ MAX_LISTED_EVENTS = 1000
 
 @dataclass(frozen=True)
 class Matches:
-    """Asks dagcue's own index; answered by a `Tally`."""
+    """Reads the events stored under one match key in dagcue's own database. The answer is a `Tally`."""
 
     match_key: str
-    # How many of the newest events to bring.
+    # How many of the newest events to fetch in full.
     events: int
 
 
 @dataclass(frozen=True)
 class Tally:
+    """A summary of the events that matched one condition for one partition."""
+
     count: int = 0
     total: float = 0
-    # Of the newest event.
+    # The newest event's value, or the error in computing it.
     value: Any = None
     error: str | None = None
-    # Of any event.
+    # An error in computing the value of any of the events, which makes the sum unknown.
     any_error: str | None = None
     received_at: datetime | None = None
-    # Oldest first.
+    # The newest events, as many as the read asked for, with the oldest of them first.
     events: tuple[Event, ...] = ()
-    # How many of `count` have lost their data to retention. `events` is empty if the newest has.
+    # How many of the counted events have had their data removed by retention. If the newest has, `events` is
+    # empty.
     pruned: int = 0
 
     def with_newest(self, newest: Sequence[tuple[Event, Any, str | None]]) -> Self:
-        """Adds the newest events, each with its value and its error, oldest first."""
+        """Returns a copy with the newest events, which are given oldest first with their value and error."""
         if not newest:
             return self
         _, value, error = newest[-1]
@@ -67,7 +70,11 @@ class Events(Condition):
     combine: str = "count"
 
     def matcher(self, rule: str, timeline: Timeline) -> str:
-        """Names all that decides which events count, and where. Other edits keep the index."""
+        """Returns a digest of everything that decides which events match, and in which partition.
+
+        It is part of the stored match key, so an edit that leaves it unchanged keeps the events matched so
+        far.
+        """
         formulas = [each and each.text for each in (self.where, self.partition, self.value)]
         schedule = timeline.schedule
         ticks = schedule and (schedule.cron if timeline.grain == "tick" else None)
@@ -78,17 +85,19 @@ class Events(Condition):
 
     def ask(self, context: ReadContext) -> Matches:
         return Matches(
-            match_key(self.matcher(context.rule, context.whole), context.partition.key), self._newest(context)
+            match_key(self.matcher(context.rule, context.whole), context.partition.key),
+            self._events_needed(context),
         )
 
-    def _newest(self, context: ReadContext) -> int:
-        """How many events it needs whole."""
+    def _events_needed(self, context: ReadContext) -> int:
+        """Returns how many of the newest events must be fetched in full."""
         if "events" in context.wanted:
             return MAX_LISTED_EVENTS
         return int("data" in context.wanted or self.combine == "latest")
 
     def observe(self, answer: Tally, context: ReadContext) -> Observation | Unreadable:
-        if answer.pruned and self._newest(context) and ("events" in context.wanted or not answer.events):
+        needs_pruned_data = "events" in context.wanted or (self._events_needed(context) and not answer.events)
+        if answer.pruned and needs_pruned_data:
             return Unreadable(
                 f"retention has removed the data of {pluralise(answer.pruned, f'{self.event} event')} "
                 f"for {context.partition.key}"
@@ -100,9 +109,8 @@ class Events(Condition):
             if answer.count > MAX_LISTED_EVENTS:
                 return Unreadable(f"{answer.count:,} events are too many to list (1,000 at most)")
             extras["events"] = [event.scope() for event in answer.events]
-        value = {"count": answer.count, "sum": round_noise(answer.total), "latest": answer.value}[
-            self.combine
-        ]
+        values = {"count": answer.count, "sum": round_noise(answer.total), "latest": answer.value}
+        value = values[self.combine]
         if not answer.count:
             note = f"no {self.event} event for {context.partition.key} yet"
         elif self.combine == "count":
@@ -113,15 +121,16 @@ class Events(Condition):
 
     def subject(self) -> str:
         if self.value is None:
-            return f"the number of {self._events()}"
-        return f"the {self.combine} {'of ' * (self.combine == 'sum')}{self.value.text} of {self._events()}"
+            return f"the number of {self._events_text()}"
+        combined = "sum of" if self.combine == "sum" else self.combine
+        return f"the {combined} {self.value.text} of {self._events_text()}"
 
     def holds(self) -> str:
         if self.value:
             return super().holds()
         return f"the event {self.event} has come" + (f" with {self.where.text}" if self.where else "")
 
-    def _events(self) -> str:
+    def _events_text(self) -> str:
         return f"{self.event} events" + (f" with {self.where.text}" if self.where else "")
 
     def uses(self) -> Iterator[Use]:
@@ -130,7 +139,8 @@ class Events(Condition):
     def errors(self, timeline: Timeline) -> Iterator[tuple[str, str]]:
         yield from super().errors(timeline)
         for field, formula in (("where", self.where), ("partition", self.partition), ("value", self.value)):
-            for name in sorted({path[0] for path in formula.paths} - set(EVENT_SCOPE)) if formula else ():
+            names = {path[0] for path in formula.paths} if formula else set()
+            for name in sorted(names - set(EVENT_SCOPE)):
                 yield (
                     field,
                     f"'{name}' is not known here. An event has {', '.join(EVENT_SCOPE)}; try data.{name}.",
@@ -138,7 +148,7 @@ class Events(Condition):
 
 
 def match_key(matcher: str, partition: str) -> str:
-    """The key under which the index keeps one condition's events for one partition."""
+    """Returns the key under which one condition's events for one partition are stored."""
     return f"{matcher}:{partition}"
 
 

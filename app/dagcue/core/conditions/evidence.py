@@ -1,4 +1,4 @@
-"""What a check saw of each condition, and what it made of it."""
+"""The record of what a check observed for each condition, and of the verdict that it reached."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -19,61 +19,67 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Observation:
-    """One value, before it is tested."""
+    """A condition's value, before its tests are applied."""
 
     value: Any
-    # Stands in for "value, needs ..." where the condition can say better what is missing.
+    # Shown in place of the bare value, where the condition can describe what it found or what is missing.
     note: str = ""
     # What expressions may read beside the value: `data`, `events`, `files`.
     extras: Mapping[str, Any] = field(default_factory=dict)
-    # Names of the upstream successes behind the value. Any other success is a correction.
+    # The ids of the upstream successes that the value is based on. Any other success counts as a correction.
     seen: tuple[str, ...] = ()
     changed_at: datetime | None = None
-    # For a value that is in flux, and whose coming to rest may not be announced.
+    # When to check again, for a value that is about to change and may do so without any notification.
     look_again_at: datetime | None = None
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """The result of checking one condition. It is stored with the decision."""
+
     name: str
     verdict: Verdict = Verdict.PENDING
     value: Any = None
     detail: str = "not read yet"
     checked_at: datetime | None = None
-    # The bounds as they stood at the check, with `params` filled in.
+    # The bounds at the time of the check, with `params` filled in.
     min: float | None = None
     max: float | None = None
     members: tuple["Evidence", ...] = ()
     extras: Mapping[str, Any] = field(default_factory=dict)
     seen: tuple[str, ...] = ()
-    # Values by the digest of their read, from which a backtest replays a source.
+    # The observed values, by the digest of their read. A backtest replays these instead of reading the
+    # source.
     readings: Mapping[str, Any] = field(default_factory=dict)
-    # For `stable_for`. Kept while the source is unreadable, so that an outage does not restart the wait.
+    # For `stable_for`: the last value, and since when it has not changed. They are kept while the source is
+    # unreadable, so that an outage does not restart the wait.
     steady_value: Any = None
     steady_since: datetime | None = None
-    # Set while the value is in flux, as before `stable_for` has passed.
+    # When to check again while the value is settling, such as when `stable_for` will have passed.
     settles_at: datetime | None = None
 
 
 def flatten(evidence: Iterable[Evidence]) -> Iterator[Evidence]:
+    """Yields each piece of evidence, followed by that of its members at any depth."""
     for each in evidence:
         yield each
         yield from flatten(each.members)
 
 
 def is_number(value: Any) -> bool:
+    """Returns whether the value is an int or a float. A bool is not."""
     return type(value) in (int, float)
 
 
 def round_noise(value: float) -> int | float:
-    """Drops the noise of binary fractions, so that sums of money compare equal."""
+    """Rounds away floating-point error, so that sums of money compare equal."""
     if value == int(value) and abs(value) < 2**53:
         return int(value)
     return float(f"{value:.15g}")
 
 
 def format_value(value: Any) -> str:
-    """A value as a message shows it."""
+    """Formats a value for a message: a number with thousands separators, or else truncated JSON."""
     if is_number(value):
         return f"{value if isinstance(value, int) else round_noise(value):,}"
     return truncate(compact(value), 80)

@@ -1,4 +1,4 @@
-"""`file`: what lies in a folder or a bucket."""
+"""The `file` condition, which measures the files that match a glob in a folder or a bucket."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -40,6 +40,7 @@ class Files(SourceCondition):
     extras = ("files",)
 
     path: Template
+    # A rule spells this `measure`, which is taken here by a method.
     by: str = "count"
 
     def ask(self, context: ReadContext) -> ListFiles:
@@ -48,7 +49,7 @@ class Files(SourceCondition):
     def observe(self, answer: tuple[File, ...], context: ReadContext) -> Observation | Unreadable:
         extras = {"files": [file.path for file in answer]}
         if not answer:
-            # With no file there is no age: it must pass neither a min nor a max.
+            # With no file there is no age. None passes neither a min nor a max, whereas 0 would pass a max.
             note = f"no file matches {self.ask(context).pattern}"
             return Observation(None if self.by == "age" else 0, note, extras)
         if self.by == "count":
@@ -68,14 +69,15 @@ class Files(SourceCondition):
         return f"the {what} {self.path.source} in {self.source}"
 
     def holds(self) -> str:
-        return f"{self.source} has a file {self.path.source}" + (" with content" * (self.by == "bytes"))
+        text = f"{self.source} has a file {self.path.source}"
+        return f"{text} with content" if self.by == "bytes" else text
 
     def errors(self, timeline: Timeline) -> Iterator[tuple[str, str]]:
         yield from super().errors(timeline)
         if self.by == "age" and self.stable_for:
             yield (
                 "stable_for",
-                "An age never stands still. Use min to wait until the newest file is that old.",
+                "An age never stops changing. Use min to wait until the newest file is that old.",
             )
 
 

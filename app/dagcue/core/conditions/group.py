@@ -1,4 +1,7 @@
-"""`group`: enough of several conditions. Its schema is in `registry`, because it holds every type."""
+"""The `group` condition, which is met when enough of its members are.
+
+Its schema is in `registry`, because a member can be of any registered type.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""`http`: a value in a service's reply."""
+"""The `http` condition, which picks a value out of an HTTP service's reply."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +18,7 @@ from dagcue.core.documents.read import compact
 from dagcue.core.expressions.evaluate import Expression
 from dagcue.core.expressions.template import Template, escape_url
 
-# The value is stored with the decision at every check.
+# The value is limited because it is stored with the decision at every check.
 MAX_VALUE_CHARACTERS = 16 * 1024
 
 

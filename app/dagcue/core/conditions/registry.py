@@ -1,4 +1,4 @@
-"""The field that holds a condition of any type, and the list of those types."""
+"""The registry of condition types. Register a new one in `CONDITION_SCHEMAS`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,19 +13,21 @@ from dagcue.core.conditions.group import Group
 from dagcue.core.errors import quoted, suggest
 from dagcue.core.fields import FormHints
 
-# In a rule, the members of its groups included.
+# The most conditions that a rule may have, counting the members of its groups.
 MAX_CONDITIONS = 100
 
 
 class ConditionField(Field[Condition]):
+    """A field that loads a condition of any type, using the schema that its `type` names."""
+
     def _deserialize(self, value: Any, attr: str | None, data: Any, **_: Any) -> Condition:
         if not isinstance(value, dict):
             raise ValidationError("Must be a mapping with a name and a type.")
         given = value.get("type")
         schema = CONDITION_SCHEMAS.get(str(given).strip().lower())
         if schema is None:
-            wrong = "A condition needs a type." if given is None else f"{quoted(given)} is not a type."
-            raise ValidationError({"type": [f"{wrong} {suggest(str(given or ''), CONDITION_SCHEMAS)}"]})
+            error = "A condition needs a type." if given is None else f"{quoted(given)} is not a type."
+            raise ValidationError({"type": [f"{error} {suggest(str(given or ''), CONDITION_SCHEMAS)}"]})
         condition: Condition = schema.load(value)
         return condition
 
@@ -51,7 +53,7 @@ class GroupSchema(ConditionSchema):
     )
 
     @validates_schema
-    def _members_agree(self, data: dict[str, Any], **_: Any) -> None:
+    def _check_members(self, data: dict[str, Any], **_: Any) -> None:
         if data.get("at_least", 1) > len(data["of"]):
             raise ValidationError(f"The group has only {len(data['of'])} members.", "at_least")
         for index, member in enumerate(data["of"]):
@@ -60,6 +62,7 @@ class GroupSchema(ConditionSchema):
                 raise ValidationError({"of": {index: {field: ["Set this on the group, not on a member."]}}})
 
 
+# By the `type` of a condition in a rule. The console offers them in this order.
 CONDITION_SCHEMAS: Mapping[str, ConditionSchema] = {
     "event": event.EventSchema(),
     "row_count": row_count.RowCountSchema(),

@@ -1,4 +1,4 @@
-"""`row_count`: how many rows a table has."""
+"""The `row_count` condition, which counts the rows of a table."""
 
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -48,9 +48,9 @@ class RowCount(SourceCondition):
         for column, value in values.items():
             if isinstance(value, dict | list):
                 raise ExpressionError(f"filter.{column} must be one value, not a list or a mapping")
-        equal = tuple(sorted(values.items()))
+        equalities = tuple(sorted(values.items()))
         zone = context.timeline.zone
-        return CountRows(self.source, self.table, self.partition_column, equal, context.partition, zone)
+        return CountRows(self.source, self.table, self.partition_column, equalities, context.partition, zone)
 
     def observe(self, answer: int, context: ReadContext) -> Observation:
         return Observation(answer)
@@ -65,17 +65,17 @@ class RowCount(SourceCondition):
         return f"{self.table} has rows"
 
 
-def _table(name: str) -> str:
+def _parse_table(name: str) -> str:
     check_table(name)
     return name
 
 
-def _column(name: str) -> str:
+def _parse_column(name: str) -> str:
     check_column(name)
     return name
 
 
-def _filter(value: Any) -> Template:
+def _parse_filter(value: Any) -> Template:
     if not isinstance(value, dict) or len(value) > MAX_FILTERS:
         raise ValueError(f"Must map up to {MAX_FILTERS} columns to values, as in {{region: east}}.")
     for column, wanted in value.items():
@@ -95,13 +95,14 @@ class RowCountSchema(ConditionSchema):
 
     type = type_field("row_count", "the number of rows")
     source = source_field(RowCount)
-    table = fields.text("A table or view, with its schema if it needs one.", _table, required=True)
+    table = fields.text("A table or view, with its schema if it needs one.", _parse_table, required=True)
     partition_column = fields.text(
-        "Count only the rows of the partition. The column may be a date, a timestamp or ISO text.", _column
+        "Count only the rows of the partition. The column may be a date, a timestamp or ISO text.",
+        _parse_column,
     )
     filter = fields.Parsed(
         "Columns, and the value or template each must equal.",
-        _filter,
+        _parse_filter,
         {"type": "object"},
         form=FormHints(example="region: east"),
     )

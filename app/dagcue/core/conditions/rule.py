@@ -1,4 +1,4 @@
-"""`rule`: another rule's outcome, or a roll-up of many."""
+"""The `rule` condition, which waits for another rule to succeed for one partition or a roll-up of many."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -16,37 +16,39 @@ from dagcue.core.time.alignment import counterpart, span_in
 from dagcue.core.time.partition import Partition, PartitionError
 from dagcue.core.time.timeline import Timeline
 
-_LOOK_AGAIN = timedelta(minutes=1)
+_RECHECK_AFTER = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
 class ReadAttempts:
-    """Asks dagcue's own decisions; answered by a `UpstreamAttempts`."""
+    """Reads another rule's decisions from dagcue's own database. The answer is an `UpstreamAttempts`."""
 
     rule: str
     team: str
     timeline: Timeline
     partition: Partition
-    # Whether to look further up, for a correction that is yet to reach that rule.
+    # Whether to look further upstream for a correction that has not reached that rule yet.
     look_ahead: bool = False
 
     def keys(self, upstream: Timeline) -> tuple[tuple[str, ...], bool]:
-        """The upstream partitions that it is about, and whether they are a roll-up."""
-        if one := counterpart(upstream, self.timeline, self.partition):
-            return (one.key,), False
+        """Returns the keys of the upstream partitions to read, and whether they are a roll-up."""
+        if single := counterpart(upstream, self.timeline, self.partition):
+            return (single.key,), False
         if upstream.schedule is None:
             raise PartitionError(f"{self.rule} has finer partitions and no schedule to say which are due")
         start, end = span_in(upstream, self.timeline, self.partition)
-        return _scheduled(upstream, start, end), True
+        return _scheduled_keys(upstream, start, end), True
 
 
 @lru_cache(maxsize=64)
-def _scheduled(timeline: Timeline, start: datetime, end: datetime) -> tuple[str, ...]:
+def _scheduled_keys(timeline: Timeline, start: datetime, end: datetime) -> tuple[str, ...]:
     return tuple(each.key for each in timeline.scheduled_within(start, end))
 
 
 @dataclass(frozen=True)
 class Attempt:
+    """The state of one decision of the upstream rule."""
+
     id: int
     number: int
     state: State
@@ -61,12 +63,13 @@ class Attempt:
 
 @dataclass(frozen=True)
 class UpstreamAttempts:
-    # The latest attempt of each partition in question; None where there is none.
+    # The latest attempt of each partition, by key. It is None if the partition has no decision.
     attempts: Mapping[str, Attempt | None]
     roll_up: bool
 
 
 def success_id(decision_id: int, ended_at: datetime | None) -> str:
+    """Returns an id for one success of a decision. It changes if the decision ends again."""
     return digest(decision_id, ended_at and ended_at.timestamp())
 
 
@@ -80,22 +83,23 @@ class UpstreamRule(Condition):
         return ReadAttempts(self.rule, context.team, context.timeline, context.partition, context.rerun)
 
     def observe(self, answer: UpstreamAttempts, context: ReadContext) -> Observation:
-        done = [each for each in answer.attempts.values() if each and each.succeeded]
-        seen = tuple(success_id(each.id, each.ended_at) for each in done)
-        owed = [
-            f"{key} ({_standing(attempt)})"
+        successes = [each for each in answer.attempts.values() if each and each.succeeded]
+        seen = tuple(success_id(each.id, each.ended_at) for each in successes)
+        awaited = [
+            f"{key} ({_describe_state(attempt)})"
             for key, attempt in answer.attempts.items()
-            if not (attempt and (attempt.succeeded or (answer.roll_up and _passed_over(attempt))))
+            if _is_awaited(attempt, roll_up=answer.roll_up)
         ]
-        if owed:
-            # A correction that fails half-way down sends no word to the rules further below.
-            in_flux = any(each and each.rerun_pending for each in answer.attempts.values())
-            again = context.now + _LOOK_AGAIN if in_flux else None
-            note = f"{self.rule} has not succeeded for {join_names(owed)}"
-            return Observation(0, note, seen=seen, look_again_at=again)
-        if not done:
+        if awaited:
+            # If a correction fails part-way down a chain of rules, nothing notifies the rules below it, so
+            # they have to poll.
+            rerun_expected = any(each and each.rerun_pending for each in answer.attempts.values())
+            recheck_at = context.now + _RECHECK_AFTER if rerun_expected else None
+            note = f"{self.rule} has not succeeded for {join_names(awaited)}"
+            return Observation(0, note, seen=seen, look_again_at=recheck_at)
+        if not successes:
             return Observation(0, f"{self.rule} has no success within {context.partition.key}")
-        which = pluralise(len(done), "partition") if answer.roll_up else next(iter(answer.attempts))
+        which = pluralise(len(successes), "partition") if answer.roll_up else next(iter(answer.attempts))
         return Observation(1, f"{self.rule} succeeded for {which}", seen=seen)
 
     def subject(self) -> str:
@@ -108,12 +112,15 @@ class UpstreamRule(Condition):
         yield Use("rule", "rule", self.rule)
 
 
-def _passed_over(attempt: Attempt) -> bool:
-    skipped = (attempt.state, attempt.reason) == (State.SKIPPED, Reason.CONDITION_UNMET)
-    return skipped and not attempt.rerun_pending
+def _is_awaited(attempt: Attempt | None, *, roll_up: bool) -> bool:
+    """Returns whether to keep waiting for a partition. A roll-up ignores one that a guard skipped."""
+    if attempt is None or attempt.rerun_pending:
+        return True
+    skipped_by_guard = (attempt.state, attempt.reason) == (State.SKIPPED, Reason.CONDITION_UNMET)
+    return not (attempt.succeeded or (roll_up and skipped_by_guard))
 
 
-def _standing(attempt: Attempt | None) -> str:
+def _describe_state(attempt: Attempt | None) -> str:
     if attempt is None:
         return "no decision yet"
     return "about to run again" if attempt.rerun_pending else str(attempt.state)

@@ -1,4 +1,4 @@
-"""`sql`: the answer to one read-only query."""
+"""The `sql` condition, whose value is the result of one read-only query."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -61,7 +61,7 @@ class Sql(SourceCondition):
 
     def errors(self, timeline: Timeline) -> Iterator[tuple[str, str]]:
         yield from super().errors(timeline)
-        # Parsed here, at save time, because loading a stored rule must stay cheap.
+        # The query is parsed here, when the rule is saved, because loading a stored rule must stay cheap.
         try:
             binds = check_query(self.query)
         except ValueError as error:
@@ -71,7 +71,7 @@ class Sql(SourceCondition):
             yield "query", "A key has no :start or :end. Use :partition."
 
 
-def _scalar(value: object) -> object:
+def _parse_scalar(value: object) -> object:
     if isinstance(value, dict | list):
         raise ValueError("Must be one value, such as 0.")
     return value
@@ -91,7 +91,7 @@ class SqlSchema(ConditionSchema):
     )
     if_null = fields.Parsed(
         "The value where the query gives NULL or no row. Without it, that is `unknown`.",
-        _scalar,
+        _parse_scalar,
         {"type": ["number", "string", "boolean"]},
         form=FormHints(multiline=False),
     )

@@ -1,6 +1,7 @@
-"""The SQL guard's first layer: what can be told from the text of a query or a name.
+"""Checks the text of queries and of table and column names, to keep SQL conditions read-only.
 
-sqlglot is imported where it is used, because importing it would slow every command.
+This is the first of two defences. The second is the database's own read-only mode, which gateways/sources
+sets. sqlglot is imported where it is used, because importing it at the top would slow down every command.
 """
 
 import re
@@ -16,19 +17,20 @@ MAX_NESTING = 30
 MAX_NAME_LENGTH = 300
 BINDS = ("partition", "start", "end")
 
-# A rule is saved without knowing its source's dialect, so a query passes if it is sound in one of these.
+# A rule is saved without knowing its source's dialect, so a query passes if it is valid in any of these.
 _DIALECTS = (
     *("postgres", "sqlite", "mysql", "snowflake", "bigquery", "tsql"),
     *("oracle", "databricks", "trino", "clickhouse", "duckdb", "redshift"),
 )
-# sqlglot backtracks exponentially on nested DATE() calls and on joins without ON. Past this much work the
-# grammar is left to the database; the checks that keep a query read-only do not depend on it.
-_MAX_MOVES = 5000
-_OPENERS = frozenset({"SELECT", "WITH", "VALUES", "FROM"})
-_WRITES = frozenset(
+# sqlglot backtracks exponentially on nested DATE() calls and on joins without ON. After this many steps we
+# leave the grammar to the database. The checks that keep a query read-only do not depend on it.
+_MAX_PARSER_STEPS = 5000
+_FIRST_KEYWORDS = frozenset({"SELECT", "WITH", "VALUES", "FROM"})
+_WRITE_KEYWORDS = frozenset(
     {"INSERT", "UPDATE", "DELETE", "MERGE", "INTO", "CREATE", "ALTER", "DROP", "TRUNCATE", "GRANT", "REVOKE"}
     | {"EXEC", "EXECUTE"}
 )
+# These keywords are also the names of harmless functions.
 _ALSO_FUNCTIONS = frozenset({"INSERT", "TRUNCATE", "MERGE"})
 # PostgreSQL runs these in a read-only transaction, and a rollback does not undo all that they can do.
 _SIDE_EFFECTS = frozenset(
@@ -44,7 +46,7 @@ _USE_BINDS = "write :partition, :start or :end, without quotes"
 
 
 class QueryError(ValueError):
-    """A query, table or column that dagcue will not send."""
+    """Raised for a query, table or column that dagcue refuses to send."""
 
 
 class _TooCostlyError(Exception):
@@ -53,8 +55,11 @@ class _TooCostlyError(Exception):
 
 @dataclass(frozen=True)
 class Token:
+    """One lexical token of a query, with its position in the text."""
+
     kind: Literal["bind", "name", "string", "other"]
-    # A bind's name, what is between the quotes of a quoted name or a string, or else upper case.
+    # For a bind parameter, its name. For a quoted name or a string, the text between the quotes. For anything
+    # else, the text in upper case.
     text: str
     start: int
     end: int
@@ -70,7 +75,10 @@ class Name:
 
 @lru_cache(maxsize=1024)
 def check_query(text: str) -> frozenset[str]:
-    """The binds that the query uses. Raises unless it is one read-only statement in some dialect."""
+    """Returns the names of the bind parameters that the query uses.
+
+    Raises QueryError unless the query is a single read-only statement in at least one dialect.
+    """
     errors = []
     for dialect in _DIALECTS:
         try:
@@ -85,12 +93,13 @@ def check_query(text: str) -> frozenset[str]:
 
 @lru_cache(maxsize=1024)
 def scan_query(text: str, dialect: str) -> tuple[Token, ...]:
-    """The tokens of one read-only statement, without comments or a closing semicolon.
+    """Returns the query's tokens, without comments or a closing semicolon.
 
-    Dialects disagree on where a string or a comment ends, so a source scans again in its own.
+    Raises QueryError unless it is a single read-only statement. Dialects disagree on where a string or a
+    comment ends, so a source scans the query again in its own dialect.
     """
     _check_text(text)
-    tokens = list(_tokens(text, dialect))
+    tokens = list(_tokenize(text, dialect))
     while tokens and (tokens[-1].kind, tokens[-1].text) == ("other", ";"):
         tokens.pop()
     words = [token.text if token.kind == "other" else "" for token in tokens]
@@ -107,12 +116,13 @@ def scan_query(text: str, dialect: str) -> tuple[Token, ...]:
 
 
 def check_table(text: str) -> tuple[Name, ...]:
-    """The parts of `table`, `schema.table` or `catalog.schema.table`."""
-    return _name(text, "table", "orders or sales.orders", 3)
+    """Returns the parts of `table`, `schema.table` or `catalog.schema.table`, or raises QueryError."""
+    return _parse_name(text, "table", "orders or sales.orders", 3)
 
 
 def check_column(text: str) -> Name:
-    return _name(text, "column", "order_date", 1)[0]
+    """Returns the parsed name of a column, or raises QueryError."""
+    return _parse_name(text, "column", "order_date", 1)[0]
 
 
 def _check_text(text: str) -> None:
@@ -120,14 +130,14 @@ def _check_text(text: str) -> None:
         raise QueryError(f"a query may have {MAX_QUERY_LENGTH:,} characters at most; put the rest in a view")
     if UNSTORABLE.search(text):
         raise QueryError("the query holds a NUL or a broken character; type it again")
-    # `'{{1,2},{3,4}}'` is an array.
+    # Braces alone do not prove a template: `'{{1,2},{3,4}}'` is a PostgreSQL array.
     if re.search(r"\{\{-?\s*[^\W\d]|\{%-?\s", text):
         raise QueryError(f"a query is not a template, so it cannot hold {{{{ }}}}; {_USE_BINDS}")
     if re.search(r"/\*M?!", text):
         raise QueryError("MySQL runs what is inside a /*! comment; remove it")
 
 
-def _tokens(text: str, dialect: str) -> Iterator[Token]:
+def _tokenize(text: str, dialect: str) -> Iterator[Token]:
     from sqlglot import TokenType, tokenize
     from sqlglot.errors import SqlglotError
 
@@ -155,11 +165,11 @@ def _check_read_only(words: list[str]) -> None:
         raise QueryError("the query is empty; write one like SELECT count(*) FROM orders")
     if ";" in words:
         raise QueryError("the query must be one statement; remove what follows the semicolon")
-    if next((word for word in words if word != "("), "") not in _OPENERS:
+    if next((word for word in words if word != "("), "") not in _FIRST_KEYWORDS:
         raise QueryError("the query must be read-only, and start with SELECT or WITH")
     for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
         is_call = word in _ALSO_FUNCTIONS and after == "("
-        if word in _WRITES and before not in (".", ":") and not is_call:
+        if word in _WRITE_KEYWORDS and before not in (".", ":") and not is_call:
             raise QueryError(
                 f"the query must be read-only, but holds {word}; if that is a name, put it in double quotes"
             )
@@ -168,7 +178,10 @@ def _check_read_only(words: list[str]) -> None:
 def _check_brackets(words: list[str]) -> None:
     depth = 0
     for word in words:
-        depth += (word in ("(", "[")) - (word in (")", "]"))
+        if word in ("(", "["):
+            depth += 1
+        elif word in (")", "]"):
+            depth -= 1
         if depth > MAX_NESTING:
             raise QueryError(f"a query may nest brackets {MAX_NESTING} deep at most; put the rest in a view")
         if depth < 0:
@@ -178,29 +191,33 @@ def _check_brackets(words: list[str]) -> None:
 
 
 @cache
-def _metered(parser: Any) -> Any:
-    """A parser class that counts its moves. sqlglot's own `max_nodes` misses attempts that build nothing."""
+def _with_step_limit(parser: Any) -> Any:
+    """Returns a subclass of the parser that gives up after `_MAX_PARSER_STEPS`.
+
+    sqlglot's own `max_nodes` is not enough, because it does not count attempts that build no node.
+    """
 
     def advance(self: Any, times: int = 1) -> None:
-        self.moves += 1
-        if self.moves > _MAX_MOVES:
+        self.steps += 1
+        if self.steps > _MAX_PARSER_STEPS:
             raise _TooCostlyError
         parser._advance(self, times)
 
-    return type(parser.__name__, (parser,), {"moves": 0, "_advance": advance})
+    return type(parser.__name__, (parser,), {"steps": 0, "_advance": advance})
 
 
 def _check_grammar(text: str, tokens: tuple[Token, ...], dialect: str) -> None:
     from sqlglot import Dialect, exp
     from sqlglot.errors import ParseError
 
-    # sqlglot takes the END of `:end` for the keyword. A literal of the same length keeps the positions.
+    # sqlglot mistakes `:end` for the keyword END, so each bind is replaced by a string literal. The literal
+    # has the same length, which keeps the positions valid.
     plain = text[: tokens[-1].end].replace("\ufeff", " ")
     for token in tokens:
         if token.kind == "bind":
             plain = f"{plain[: token.start]}'{token.text[1:]}'{plain[token.end :]}"
     reader = Dialect.get_or_raise(dialect)
-    parser = _metered(reader.parser_class)(dialect=reader)
+    parser = _with_step_limit(reader.parser_class)(dialect=reader)
     try:
         tree = parser.parse(reader.tokenize(plain), plain)[0]
     except _TooCostlyError:
@@ -216,7 +233,8 @@ def _check_grammar(text: str, tokens: tuple[Token, ...], dialect: str) -> None:
         raise QueryError("the query selects nothing; write one like SELECT count(*) FROM orders")
 
 
-def _name(text: str, what: str, example: str, most: int) -> tuple[Name, ...]:
+def _parse_name(text: str, what: str, example: str, most: int) -> tuple[Name, ...]:
+    """Splits a dotted name into at most `most` parts, each of which may be quoted."""
     if "{{" in text:
         raise QueryError(f"a {what} name is not a template; write the name itself, like {example}")
     parts: list[Name] = []
@@ -224,7 +242,8 @@ def _name(text: str, what: str, example: str, most: int) -> tuple[Name, ...]:
     usable = len(text) <= MAX_NAME_LENGTH and not re.search("[\x00-\x1f\ud800-\udfff]", text.strip())
     while usable and len(parts) < most and (part := _NAME_PART.match(text, position)):
         double, back, square, bare = part.groups("")
-        parts.append(Name(double.replace('""', '"') or back.replace("``", "`") or square or bare, not bare))
+        unquoted = double.replace('""', '"') or back.replace("``", "`") or square or bare
+        parts.append(Name(unquoted, quoted=not bare))
         if part.end() == len(text):
             return tuple(parts)
         if text[part.end()] != ".":
@@ -232,5 +251,5 @@ def _name(text: str, what: str, example: str, most: int) -> tuple[Name, ...]:
         position = part.end() + 1
     raise QueryError(
         f"{text[:60]!r} is not a {what} name; write one like {example}, "
-        'with double quotes around a name that has spaces or signs: "Order Lines"'
+        'with double quotes around a name that has spaces or symbols: "Order Lines"'
     )

@@ -1,4 +1,4 @@
-"""The tests that a value is put to."""
+"""Applies a condition's tests (`min`, `max`, `expect` and `usual`) to its value, and explains the result."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from dagcue.core.fields import parse_number
 from dagcue.core.text import join_names, pluralise
 from dagcue.core.time.partition import Grain
 
-# With fewer earlier values than this, a median says nothing.
-USUAL_NEEDS = 3
+# A median of fewer earlier values than this is meaningless.
+_MIN_EARLIER_VALUES = 3
 
 
 @dataclass(frozen=True)
@@ -28,23 +28,33 @@ class Thresholds:
 
     @classmethod
     def of(cls, condition: Condition, scope: Mapping[str, Any]) -> "Thresholds":
-        return cls(condition, scope, _bound("min", condition.min, scope), _bound("max", condition.max, scope))
+        """Renders the condition's bounds. Raises ExpressionError if one is not a number."""
+        return cls(
+            condition,
+            scope,
+            _render_bound("min", condition.min, scope),
+            _render_bound("max", condition.max, scope),
+        )
 
     def of_one(self, seen: Observation) -> tuple[Observation, bool, str]:
-        """What was seen, whether it passes, and the words for it."""
+        """Tests one observation. Returns it, whether it passes, and the explanation."""
         shortfall = self.shortfall(seen.value)
-        words = seen.note or format_value(seen.value)
+        detail = seen.note or format_value(seen.value)
         if shortfall is None:
-            return seen, True, f"{words} ({self._bounds()})" if self._bounds() else words
-        shortfall = shortfall or ("" if seen.note else "needs to be true or above zero")
-        return seen, False, f"{words}, {shortfall}" if shortfall else words
+            return seen, True, f"{detail} ({self._bounds_text()})" if self._bounds_text() else detail
+        if not shortfall and not seen.note:
+            shortfall = "needs to be true or above zero"
+        return seen, False, f"{detail}, {shortfall}" if shortfall else detail
 
     def of_parts(self, parts: Mapping[str, Observation]) -> tuple[Observation, bool, str]:
-        """The same for `each`. The whole's value is the parts' sum or, for other values, how many pass."""
+        """Tests every part of a condition with `each`, and returns the same triple as `of_one`.
+
+        The combined value is the sum of the parts or, if they are not numbers, the number of parts that pass.
+        """
         failing = [key for key, seen in parts.items() if self.shortfall(seen.value) is not None]
         values = [seen.value for seen in parts.values() if seen.value is not None]
         total = sum(values) if all(map(is_number, values)) else len(parts) - len(failing)
-        whole = _joined(round_noise(total), list(parts.values()))
+        whole = _merge_parts(round_noise(total), list(parts.values()))
         every = pluralise(len(parts), str(self.condition.each))
         if not failing:
             return whole, True, f"met for all {every}"
@@ -52,7 +62,11 @@ class Thresholds:
         return whole, False, f"not met for {len(failing)} of {every}: {join_names(failing)} ({first})"
 
     def shortfall(self, value: Any) -> str | None:
-        """What the value lacks, or None if it passes. Raises ExpressionError if it cannot be judged."""
+        """Returns None if the value passes, or else what it needs, as in "needs at least 5".
+
+        The text is empty if the value is None, or if the condition has no test to quote. Raises
+        ExpressionError if the value cannot be tested.
+        """
         if value is None:
             return ""
         if not self.condition.has_test:
@@ -63,11 +77,11 @@ class Thresholds:
             return f"needs at most {format_value(self.max)}"
         expect = self.condition.expect
         if expect and not expect.evaluate({**self.scope, "value": value}):
-            return f"needs {expect.text}{self._others()}"
+            return f"needs {expect.text}{self._operands_text()}"
         return None
 
-    def _others(self) -> str:
-        """The other side of a comparison, so that the message shows both."""
+    def _operands_text(self) -> str:
+        """Lists the params and other conditions' values that `expect` reads, to show both sides of it."""
         paths = self.condition.expect.paths if self.condition.expect else ()
         shown = [
             f"{path[0]}.{path[1]} is {format_value(self.scope[path[0]][path[1]])}"
@@ -76,48 +90,58 @@ class Thresholds:
         ]
         return f" ({', '.join(shown)})" if shown else ""
 
-    def _bounds(self) -> str:
+    def _bounds_text(self) -> str:
         bounds = [(self.min, "at least"), (self.max, "at most")]
-        return " and ".join(f"{words} {format_value(bound)}" for bound, words in bounds if bound is not None)
+        return " and ".join(
+            f"{detail} {format_value(bound)}" for bound, detail in bounds if bound is not None
+        )
 
 
-def _joined(value: float, parts: Sequence[Observation]) -> Observation:
+def _merge_parts(value: float, parts: Sequence[Observation]) -> Observation:
+    """Combines the parts' observations. Lists of extras are joined, and the last `data` wins."""
     extras: dict[str, Any] = {}
     for part in parts:
         for name, extra in part.extras.items():
-            extras[name] = (extra or extras.get(name)) if name == "data" else [*extras.get(name, ()), *extra]
+            if name == "data":
+                extras[name] = extra or extras.get(name)
+            else:
+                extras[name] = [*extras.get(name, ()), *extra]
     changed_at = max((part.changed_at for part in parts if part.changed_at), default=None)
-    again = min((part.look_again_at for part in parts if part.look_again_at), default=None)
-    seen = tuple(token for part in parts for token in part.seen)
-    return Observation(value, "", extras, seen, changed_at, again)
+    recheck_at = min((part.look_again_at for part in parts if part.look_again_at), default=None)
+    seen = tuple(success for part in parts for success in part.seen)
+    return Observation(value, "", extras, seen, changed_at, recheck_at)
 
 
 def as_number(what: str, value: Any, advice: str = "") -> float:
+    """Converts a value to a number, or raises an ExpressionError that calls it `what`."""
     try:
         return int(value) if isinstance(value, bool) else parse_number(value)
     except ValueError:
         raise ExpressionError(f"{what} is {format_value(value)}, which is not a number.{advice}") from None
 
 
-def _bound(field: str, template: Template | None, scope: Mapping[str, Any]) -> float | None:
+def _render_bound(field: str, template: Template | None, scope: Mapping[str, Any]) -> float | None:
     return None if template is None else as_number(field, template.render(scope))
 
 
 def usual_reach(usual: Usual, grain: Grain) -> int:
-    """How many earlier decisions are searched for values: twice the need, as some will have none."""
-    stride = 1 if not usual.same_weekday else 7
-    return 2 * usual.last * stride + (7 * 24 if usual.same_weekday and grain is Grain.HOUR else 0)
+    """Returns how many earlier decisions to search for the values that `usual` compares with.
+
+    It allows for twice as many values as are needed, because some decisions will have none.
+    """
+    if not usual.same_weekday:
+        return 2 * usual.last
+    extra_week = 7 * 24 if grain is Grain.HOUR else 0
+    return 2 * usual.last * 7 + extra_week
 
 
 def compare_with_usual(usual: Usual, value: Any, earlier: Sequence[Any]) -> tuple[bool, str]:
-    """Whether the value is near enough to the earlier ones, and the words for it."""
+    """Returns whether the value is near enough to the median of the earlier ones, and the explanation."""
     numbers = [each for each in earlier if is_number(each)]
-    if len(numbers) < USUAL_NEEDS:
-        return True, f"too few earlier values to know what is usual ({len(numbers)} of {USUAL_NEEDS})"
+    if len(numbers) < _MIN_EARLIER_VALUES:
+        return True, f"too few earlier values to know what is usual ({len(numbers)} of {_MIN_EARLIER_VALUES})"
     middle = median(numbers)
-    # The margin keeps a value at the very edge inside, whatever binary fractions make of 30%.
+    # The tiny margin keeps a value that is exactly on the edge inside, despite floating-point error.
     near = abs(as_number("the value", value) - middle) <= abs(middle) * usual.within * (1 + 1e-12)
-    return (
-        near,
-        f"{'' if near else 'needs to be '}within {usual.within * 100:g}% of the usual {format_value(middle)}",
-    )
+    detail = f"within {usual.within * 100:g}% of the usual {format_value(middle)}"
+    return near, detail if near else f"needs to be {detail}"

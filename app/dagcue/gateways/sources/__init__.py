@@ -1,1 +1,1 @@
-"""What conditions read: databases, file stores and HTTP services."""
+"""The types of source that conditions read, such as databases, file stores and HTTP services."""

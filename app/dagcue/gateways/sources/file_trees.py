@@ -1,4 +1,4 @@
-"""One folder's entries, on this machine or through fsspec. Paths are relative to the base."""
+"""Lists the entries of one folder, locally or through fsspec. All paths are relative to the source's base."""
 
 import errno
 import os
@@ -14,7 +14,7 @@ from dagcue.gateways.sources.source import UnreadableError
 
 # What S3, Azure, GCS, SFTP and WebHDFS call the time of the last change.
 _TIME_KEYS = ("LastModified", "last_modified", "updated", "mtime", "modificationTime", "created")
-_ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
+_ABSENT_ERRNOS = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
 
 
 @dataclass(frozen=True)
@@ -27,17 +27,21 @@ class Entry:
 
 
 class Tree(Protocol):
-    """What is absent yields nothing. What cannot be read raises."""
+    """The files under a source's base. A missing path yields nothing, and an unreadable one raises."""
 
-    def has_base(self) -> bool: ...
+    def has_base(self) -> bool:
+        """Returns whether the base folder or bucket exists."""
 
-    def named(self, path: str) -> Iterator[Entry]: ...
+    def named(self, path: str) -> Iterator[Entry]:
+        """Yields the entry at exactly that path, if there is one."""
 
     def children(self, folder: str, prefix: str, wanted: Callable[[str], bool]) -> Iterator[Entry]:
-        """The entries whose names are `wanted`, all of which start with `prefix`."""
+        """Yields the folder's entries whose names are `wanted`. All such names start with `prefix`."""
 
 
 class LocalTree:
+    """A folder on this machine. Symbolic links are followed only if they stay inside the base."""
+
     def __init__(self, base: str) -> None:
         self._base = Path(os.path.realpath(base))
 
@@ -45,22 +49,24 @@ class LocalTree:
         return self._base.is_dir()
 
     def named(self, path: str) -> Iterator[Entry]:
-        return self._entry(path, self._inside(path))
+        return self._entry(path, self._resolve_inside_base(path))
 
     def children(self, folder: str, prefix: str, wanted: Callable[[str], bool]) -> Iterator[Entry]:
         try:
-            listing = os.scandir(self._inside(folder))
+            listing = os.scandir(self._resolve_inside_base(folder))
         except OSError as error:
-            if error.errno in _ABSENT:
+            if error.errno in _ABSENT_ERRNOS:
                 return
             raise
         with listing:
             for child in listing:
                 if wanted(child.name):
                     path, is_link = folder + child.name, child.is_symlink()
-                    yield from self._entry(path, self._inside(path) if is_link else child.path, is_link)
+                    yield from self._entry(
+                        path, self._resolve_inside_base(path) if is_link else child.path, is_link
+                    )
 
-    def _inside(self, path: str) -> str:
+    def _resolve_inside_base(self, path: str) -> str:
         real = os.path.realpath(self._base / path)
         if not Path(real).is_relative_to(self._base):
             raise UnreadableError(f"has a link at {path} that leads outside its base")
@@ -71,7 +77,7 @@ class LocalTree:
         try:
             status = os.stat(real)
         except OSError as error:
-            if error.errno in _ABSENT:
+            if error.errno in _ABSENT_ERRNOS:
                 return
             raise
         is_folder = stat.S_ISDIR(status.st_mode)
@@ -82,13 +88,15 @@ class LocalTree:
 
 
 class RemoteTree:
+    """A folder reached through fsspec. Links are refused, because their targets cannot be checked."""
+
     def __init__(self, filesystem: Any, base: str, *, by_prefix: bool) -> None:
         self._filesystem = filesystem
         self._base = base.rstrip("/")
         self._by_prefix = by_prefix
 
     def has_base(self) -> bool:
-        # Some drivers keep listings whatever their options say.
+        # Some drivers cache listings whatever their options say.
         self._filesystem.invalidate_cache()
         try:
             return bool(self._filesystem.info(self._base or "/")["type"] != "file")
@@ -102,7 +110,7 @@ class RemoteTree:
     def children(self, folder: str, prefix: str, wanted: Callable[[str], bool]) -> Iterator[Entry]:
         parent = f"{self._base}/{folder}".rstrip("/")
         for info in self._list(parent or "/", prefix):
-            # The listing of a file, and of an object store's folder marker, holds the thing itself.
+            # Listing a file, or an object store's folder marker, returns that object itself. Skip it.
             above, _, name = info["name"].rstrip("/").rpartition("/")
             if above.strip("/") == parent.strip("/") and wanted(name):
                 yield _remote_entry(folder + name, info)
@@ -110,7 +118,7 @@ class RemoteTree:
     def _list(self, parent: str, prefix: str) -> list[Mapping[str, Any]]:
         with suppress(FileNotFoundError, NotADirectoryError):
             if prefix and self._by_prefix:
-                # One day's files, out of a folder that holds years of them.
+                # Filtering on the server matters when a folder holds years of files and we want one day's.
                 found = self._filesystem.find(parent, maxdepth=1, withdirs=True, detail=True, prefix=prefix)
                 return list(found.values())
             return list(self._filesystem.ls(parent, detail=True))
@@ -121,13 +129,13 @@ def _remote_entry(path: str, info: Mapping[str, Any]) -> Entry:
     if info["type"] == "link" or info.get("islink"):
         raise UnreadableError(f"has a link at {path} that may lead outside its base")
     changed = next((info[key] for key in _TIME_KEYS if info.get(key)), None)
-    return Entry(path, info["type"] != "file", int(info.get("size") or 0), _moment(changed))
+    return Entry(path, info["type"] != "file", int(info.get("size") or 0), _parse_time(changed))
 
 
-def _moment(value: Any) -> datetime | None:
+def _parse_time(value: Any) -> datetime | None:
     with suppress(ValueError, OverflowError):
         if isinstance(value, int | float):
-            # As seconds, anything larger is past the year 5000: it is WebHDFS's milliseconds.
+            # As seconds, a larger value would be after the year 5000, so it is WebHDFS's milliseconds.
             return datetime.fromtimestamp(value / 1000 if value > 1e11 else value, UTC)
         moment = datetime.fromisoformat(str(value))
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,7 +1,7 @@
-"""Lists the files that match a pattern beneath a base.
+"""The `files` source, which lists the files that match a glob under a base folder or bucket.
 
-The walk is our own because fsspec's `glob` reads a folder that it cannot list as empty, follows links
-wherever they lead, and cannot be stopped part-way.
+We walk the folders ourselves, because fsspec's `glob` treats a folder that it cannot list as empty, follows
+links wherever they lead, and cannot be stopped part-way.
 """
 
 import re
@@ -21,8 +21,9 @@ MAX_PATTERN = 1000
 MAX_SEGMENTS = 40
 
 _S3 = ("s3", "s3a")
+# The extra of dagcue that installs the driver for each protocol.
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "az": "azure", "abfs": "azure"}
-_WILD = re.compile(r"[*?[]")
+_WILDCARD = re.compile(r"[*?[]")
 
 
 def _parse_options(value: Any) -> dict[str, Any]:
@@ -39,11 +40,11 @@ class FilesSource(BaseSource[ListFiles]):
     reads = (ListFiles,)
     schema = FilesSourceSchema
 
-    _shared: Tree | None = None
+    _shared_tree: Tree | None = None
 
     @staticmethod
     def check(settings: SourceSettings) -> str | None:
-        # Importing fsspec is left to those who have such a source.
+        # fsspec is imported here, so that only deployments with a files source pay for the import.
         import fsspec
 
         if not settings.url.strip() or "\x00" in settings.url:
@@ -56,13 +57,13 @@ class FilesSource(BaseSource[ListFiles]):
         return None
 
     def close(self) -> None:
-        self._shared = None
+        self._shared_tree = None
 
     def _read(self, read: ListFiles, call: Call) -> tuple[File, ...]:
-        segments = _segments(read.pattern)
+        segments = _split_pattern(read.pattern)
         found: dict[str, File] = {}
-        for entry in _Walk(self._reach(call), segments, call).matches("", 0):
-            # A local name need not be UTF-8.
+        for entry in _Walk(self._connect(call), segments, call).matches("", 0):
+            # A local file's name may not be valid UTF-8.
             path = entry.path.encode(errors="replace").decode()
             found[entry.path] = File(path, entry.size, entry.modified_at)
             if len(found) > MAX_FILES:
@@ -70,10 +71,11 @@ class FilesSource(BaseSource[ListFiles]):
         return tuple(found[path] for path in sorted(found))
 
     def _probe(self, call: Call) -> None:
-        self._reach(call)
+        self._connect(call)
 
-    def _reach(self, call: Call) -> Tree:
-        tree = self._shared or self._open()
+    def _connect(self, call: Call) -> Tree:
+        """Returns the source's tree, after checking that its base exists."""
+        tree = self._shared_tree or self._open()
         if not tree.has_base():
             raise UnreadableError("cannot find its base folder or bucket", outage=True)
         call.reached = True
@@ -92,8 +94,9 @@ class FilesSource(BaseSource[ListFiles]):
         if "local" in filesystem.protocol:
             return LocalTree(base)
         tree = RemoteTree(filesystem, base, by_prefix=protocol in _S3)
-        # Object stores are safe to share and reconnect by themselves; FTP and its like are not.
-        self._shared = tree if filesystem.async_impl else None
+        # Clients of object stores are thread-safe and reconnect by themselves. Those of FTP and the like are
+        # not, so they are opened for each read.
+        self._shared_tree = tree if filesystem.async_impl else None
         return tree
 
     def _options(self, protocol: str) -> dict[str, Any]:
@@ -104,28 +107,32 @@ class FilesSource(BaseSource[ListFiles]):
             options["config_kwargs"] = limits | self.settings.options.get("config_kwargs", {})
         return options
 
-    def _explain(self, error: Exception, call: Call) -> str:
+    def _describe_error(self, error: Exception, call: Call) -> str:
         if isinstance(error, PermissionError):
             return "denied access; check its credentials, and that they may list the folder"
-        return super()._explain(error, call)
+        return super()._describe_error(error, call)
 
 
-def _segments(pattern: str) -> list[str]:
+def _split_pattern(pattern: str) -> list[str]:
+    """Splits a glob at its slashes. Rejects one that leaves the base, is too long or names a folder."""
     segments = [segment for segment in pattern.split("/") if segment not in ("", ".")]
     if pattern.startswith("/") or "://" in pattern or ".." in re.split(r"[/\\]", pattern):
-        raise UnreadableError(
-            f"was not asked for {pattern}, which is outside its base; write a relative path"
-        )
+        raise UnreadableError(f"was not read, because {pattern} is outside its base; write a relative path")
     if len(pattern) > MAX_PATTERN or len(segments) > MAX_SEGMENTS or "\x00" in pattern:
         raise UnreadableError(
-            f"was not asked: a path has up to {MAX_PATTERN:,} characters and {MAX_SEGMENTS} parts, and no NUL"
+            f"was not read: a path may have up to {MAX_PATTERN:,} characters and {MAX_SEGMENTS} parts, "
+            "and no NUL"
         )
     if not segments or pattern.endswith("/"):
-        raise UnreadableError(f"was asked for a folder; write {pattern}* for the files in it")
+        raise UnreadableError(
+            f"was not read, because the path names a folder; write {pattern}* for the files in it"
+        )
     return [*segments, "*"] if segments[-1] == "**" else segments
 
 
 class _Walk:
+    """Matches one glob against a tree, listing only the folders that could hold a match."""
+
     def __init__(self, tree: Tree, segments: list[str], call: Call) -> None:
         self._tree = tree
         self._segments = segments
@@ -133,22 +140,23 @@ class _Walk:
         self._seen: set[tuple[str, int]] = set()
 
     def matches(self, folder: str, position: int) -> Iterator[Entry]:
-        """The files in `folder` ("" or "a/b/") that match the segments from `position` on."""
-        # Several `**` reach one folder in many ways.
+        """Yields the files under `folder` ("" or "a/b/") that match the segments from `position` on."""
+        # A pattern with several `**` can reach the same folder in many ways.
         if (folder, position) in self._seen:
             return
         self._seen.add((folder, position))
+        # This raises TimeoutError once the read is overdue.
         self._call.remaining()
         segment = self._segments[position]
         if segment == "**":
             yield from self.matches(folder, position + 1)
-            # A link may lead back up, so `**` follows none.
+            # `**` does not follow links, because a link may point back up and form a loop.
             for entry in self._entries(folder, "*"):
                 if entry.is_folder and not entry.is_link:
                     yield from self.matches(f"{entry.path}/", position)
         elif position == len(self._segments) - 1:
             yield from (entry for entry in self._entries(folder, segment) if not entry.is_folder)
-        elif not _WILD.search(segment):
+        elif not _WILDCARD.search(segment):
             yield from self.matches(f"{folder}{segment}/", position + 1)
         else:
             for entry in self._entries(folder, segment):
@@ -156,11 +164,12 @@ class _Walk:
                     yield from self.matches(f"{entry.path}/", position + 1)
 
     def _entries(self, folder: str, segment: str) -> Iterator[Entry]:
-        if not _WILD.search(segment):
+        if not _WILDCARD.search(segment):
             return self._tree.named(folder + segment)
 
         def wanted(name: str) -> bool:
-            # As in a shell, for a name that starts with a dot is often a file still being written.
+            # As in a shell, a wildcard does not match a leading dot. Such a file is often still being
+            # written.
             return fnmatchcase(name, segment) and (segment[0] == "." or not name.startswith("."))
 
-        return self._tree.children(folder, _WILD.split(segment)[0], wanted)
+        return self._tree.children(folder, _WILDCARD.split(segment)[0], wanted)

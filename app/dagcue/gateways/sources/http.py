@@ -1,4 +1,4 @@
-"""Fetches a document from beneath a base URL."""
+"""The `http` source, which fetches documents from under a base URL."""
 
 import json
 import math
@@ -29,8 +29,8 @@ MAX_BODY = 1024 * 1024
 MAX_REDIRECTS = 5
 MAX_PATH = 4000
 
-_PORTS = {"http": 80, "https": 443}
-_URL_SIGNS = "%/?:@!$&'()*+,;=[]"
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_URL_SAFE_CHARACTERS = "%/?:@!$&'()*+,;=[]"
 
 
 class HttpSourceSchema(SourceSchema):
@@ -39,7 +39,7 @@ class HttpSourceSchema(SourceSchema):
 
 
 class HttpSource(BaseSource[Fetch]):
-    """Each request has its own connection, so that a read that is given up can be cut off."""
+    """Opens a new connection for each request, so that an overdue read can be aborted on its own."""
 
     reads = (Fetch,)
     schema = HttpSourceSchema
@@ -50,7 +50,7 @@ class HttpSource(BaseSource[Fetch]):
             scheme, host, _ = _origin(urlsplit(settings.url))
         except ValueError:
             scheme = host = ""
-        if scheme not in _PORTS or not host:
+        if scheme not in _DEFAULT_PORTS or not host:
             return "url must look like https://host/path"
         for name, value in settings.headers.items():
             if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
@@ -60,37 +60,39 @@ class HttpSource(BaseSource[Fetch]):
         return None
 
     def _read(self, read: Fetch, call: Call) -> Body:
-        url = self._beneath(read.path)
+        url = self._resolve(read.path)
         for _ in range(MAX_REDIRECTS + 1):
             with self._get(url, call) as response:
                 location = response.get_redirect_location()
                 if not location:
-                    return Body(_value(response, read.path))
+                    return Body(_read_body(response, read.path))
             url = urlsplit(urljoin(url.geturl(), location))
-            if not self._holds(url):
+            if not self._is_under_base(url):
                 raise UnreadableError(f"redirected {read.path} to an address outside its base")
         raise UnreadableError(f"redirected {read.path} more than {MAX_REDIRECTS} times")
 
     def _probe(self, call: Call) -> None:
-        # Only the connection: many a healthy API answers 404 at its base.
+        # Only connect, without a request, because many healthy APIs answer 404 at their base URL.
         self._connect(call).close()
 
     @cached_property
     def _base(self) -> SplitResult:
         return urlsplit(self.settings.url)
 
-    def _beneath(self, path: str) -> SplitResult:
+    def _resolve(self, path: str) -> SplitResult:
+        """Returns the URL for a rule's path, or raises if that is not under the base URL."""
         if len(path) > MAX_PATH:
-            raise UnreadableError(f"was not asked: the path is longer than {MAX_PATH:,} characters")
+            raise UnreadableError(f"was not read: the path is longer than {MAX_PATH:,} characters")
         route, _, query = path.partition("?")
         full = f"{self._base.path.rstrip('/')}/{route.removeprefix('/')}" if route else self._base.path
         url = self._base._replace(path=_encode(full), query=_encode(query), fragment="")
-        if re.match(r"(\w+:)?//", route) or not self._holds(url):
-            raise UnreadableError(f"was not asked for {path}, which is outside its base")
+        if re.match(r"(\w+:)?//", route) or not self._is_under_base(url):
+            raise UnreadableError(f"was not read, because {path} is outside its base")
         return url
 
-    def _holds(self, url: SplitResult) -> bool:
-        # Servers differ in how often they decode a path, and in what else they take for a separator.
+    def _is_under_base(self, url: SplitResult) -> bool:
+        # Servers differ in how many times they decode a path and in what they treat as a separator, so look
+        # for `..` under the most lenient reading.
         segments = re.split(r"[/\\;\x00]", unquote(unquote(url.path)))
         return (
             _origin(url) == _origin(self._base)
@@ -98,8 +100,8 @@ class HttpSource(BaseSource[Fetch]):
             and f"{_encode(url.path)}/".startswith(f"{_encode(self._base.path).rstrip('/')}/")
         )
 
-    def _target(self, url: SplitResult) -> str:
-        """The path and query to send. The base's own parameters are always sent, and cannot be replaced."""
+    def _request_target(self, url: SplitResult) -> str:
+        """Returns the path and query to send. The base URL's parameters always win over the rule's."""
         fixed = self._base.query.split("&")
         taken = {unquote(pair.partition("=")[0]) for pair in fixed}
         free = [pair for pair in url.query.split("&") if unquote(pair.partition("=")[0]) not in taken]
@@ -135,33 +137,35 @@ class HttpSource(BaseSource[Fetch]):
             connection = HTTPConnection(host, port, timeout=call.remaining())
         connection.connect()
         call.reached = True
-        # A socket's time-out starts again at each byte, so it never ends a reply that drips.
+        # A socket's timeout restarts at each byte, so it never ends a reply that trickles in. Shutting the
+        # socket down does.
         call.abort = partial(connection.sock.shutdown, socket.SHUT_RDWR)
         return connection
 
     @contextmanager
     def _get(self, url: SplitResult, call: Call) -> Iterator[BaseHTTPResponse]:
         with closing(self._connect(call)) as connection:
-            connection.request("GET", self._target(url), headers=self._headers, preload_content=False)
+            connection.request("GET", self._request_target(url), headers=self._headers, preload_content=False)
             with closing(connection.getresponse()) as response:
                 yield response
 
 
 def _origin(url: SplitResult) -> tuple[str, str, int | None]:
-    return url.scheme, url.hostname or "", url.port or _PORTS.get(url.scheme)
+    return url.scheme, url.hostname or "", url.port or _DEFAULT_PORTS.get(url.scheme)
 
 
 def _encode(text: str) -> str:
-    return quote(text, _URL_SIGNS, errors="replace")
+    return quote(text, _URL_SAFE_CHARACTERS, errors="replace")
 
 
-def _value(response: BaseHTTPResponse, path: str) -> Any:
+def _read_body(response: BaseHTTPResponse, path: str) -> Any:
+    """Returns a 2xx reply's body as parsed JSON, or else as text, or None if it is empty."""
     if not 200 <= response.status < 300:
-        # The standard's phrase, because the server's own may echo a secret.
+        # Use the standard reason phrase, because the server's own may echo a secret.
         status = f"{response.status} {responses.get(response.status, '')}"
         raise UnreadableError(f"answered {status} for {path or '/'}")
     content = b""
-    # Only the read that meets the end notices a body that was cut short.
+    # Read until nothing is left, because only the read that reaches the end detects a truncated body.
     while chunk := response.read(MAX_BODY + 1 - len(content), decode_content=True):
         content += chunk
         if len(content) > MAX_BODY:
@@ -170,13 +174,14 @@ def _value(response: BaseHTTPResponse, path: str) -> Any:
     header["content-type"] = response.headers.get("content-type", "")
     text = content.decode(header.get_content_charset("utf-8"), "replace").removeprefix("\ufeff").strip()
     try:
-        return json.loads(text, parse_float=_finite, parse_constant=_finite) if text else None
+        return json.loads(text, parse_float=_parse_float, parse_constant=_parse_float) if text else None
     except (ValueError, RecursionError):
         if header.get_content_type().endswith(("/json", "+json")):
             raise UnreadableError(f"answered {path or '/'} with broken or too deeply nested JSON") from None
         return text
 
 
-def _finite(numeral: str) -> float | None:
+def _parse_float(numeral: str) -> float | None:
+    """Parses a JSON number. NaN and infinity become None, because JSON cannot store them."""
     number = float(numeral)
     return number if math.isfinite(number) else None

@@ -1,4 +1,4 @@
-"""What every source does alike: answer in time, never raise, and keep secrets out of causes."""
+"""The base class of sources, which makes each one answer in time, never raise, and never leak a secret."""
 
 import time
 from abc import ABC, abstractmethod
@@ -11,34 +11,39 @@ from dagcue.config.settings import SourceSettings
 from dagcue.config.sources import SourceSchema
 from dagcue.core.conditions.reads import SourceRead, Unreadable
 from dagcue.core.time.duration import format_duration
-from dagcue.gateways.sources.error_text import Redactor, fit, network_fault
+from dagcue.gateways.sources.error_text import Redactor, describe_network_error, one_line
 from dagcue.gateways.threads import Overdue, TimeLimiter, TooManyOverdue
 
 R = TypeVar("R", bound=SourceRead)
 T = TypeVar("T")
 
-# Lets a driver's own time-out fire first, which also stops the work at the other end.
+# Waiting this much longer lets a driver's own timeout fire first, which also stops the work on the server.
 _GRACE_SECONDS = 0.5
-# A thread in a driver that ignores time-outs cannot be ended, only counted.
+# A thread that is stuck in a driver cannot be killed. Once this many are stuck, new reads are refused.
 MAX_ABANDONED = 32
 
 
 class UnreadableError(Exception):
-    """Ends a read. `problem` follows the source's name, and is our own words, so it holds no secret."""
+    """Raised inside a source to fail a read with a message for users.
 
-    def __init__(self, problem: str, *, outage: bool = False) -> None:
-        super().__init__(problem)
+    The message is shown after the source's name, as in "warehouse has no table orders". It is not redacted,
+    so it must hold no secret.
+    """
+
+    def __init__(self, message: str, *, outage: bool = False) -> None:
+        super().__init__(message)
         self.outage = outage
 
 
 class Call:
-    """One read in progress."""
+    """The deadline and the progress of one read or probe."""
 
     def __init__(self, seconds: float) -> None:
         self._deadline = time.monotonic() + seconds
-        # The source has shown that it is there, so a failure from here on is this read's alone.
+        # Set once the source has responded. A failure before that is an outage of the whole source, and a
+        # failure after it affects only this read.
         self.reached = False
-        # Called from another thread to unblock the read once it is given up.
+        # If set, it is called from another thread to unblock the read once it is overdue.
         self.abort: Callable[[], object] | None = None
 
     @property
@@ -46,7 +51,7 @@ class Call:
         return time.monotonic() >= self._deadline
 
     def remaining(self) -> float:
-        """Seconds left, which is never zero: drivers take that for no limit."""
+        """Returns the seconds left, or raises TimeoutError. It is never 0, which drivers take as no limit."""
         if self.overdue:
             raise TimeoutError
         return max(0.001, self._deadline - time.monotonic())
@@ -74,22 +79,22 @@ class BaseSource(ABC, Generic[R]):
         """Returns the answer to the read, or `Unreadable`, within the source's timeout."""
         if not isinstance(read, self.reads):
             return self._unreadable(f"is of type {self.settings.type}, which this condition cannot read")
-        return self._in_time(partial(self._read, read))
+        return self._run_with_timeout(partial(self._read, read))
 
     def probe(self) -> Unreadable | None:
-        """Try the connection."""
-        return self._in_time(self._probe)
+        """Tries to connect. Returns why that failed, or None."""
+        return self._run_with_timeout(self._probe)
 
     def settings_error(self) -> str | None:
         return self.check(self.settings)
 
     def close(self) -> None:
-        """Release idle connections. A later read opens new ones."""
+        """Releases idle connections. A later read opens new ones."""
 
     @staticmethod
     @abstractmethod
     def check(settings: SourceSettings) -> str | None:
-        """What is wrong with the settings, without quoting them."""
+        """Returns what is malformed in the settings, or None. It must not quote them or do any IO."""
 
     @abstractmethod
     def _read(self, read: R, call: Call) -> object:
@@ -99,40 +104,46 @@ class BaseSource(ABC, Generic[R]):
     def _probe(self, call: Call) -> None:
         """Connects to the source, and raises if it cannot."""
 
-    def _in_time(self, work: Callable[[Call], T]) -> T | Unreadable:
-        """Work in a thread of its own: a name look-up, a frozen server or a dead mount heeds no time-out."""
+    def _run_with_timeout(self, work: Callable[[Call], T]) -> T | Unreadable:
+        """Runs the work in its own thread, and gives up on it after the source's timeout.
+
+        A thread is needed because a DNS look-up, a frozen server or a dead mount ignores a driver's timeout.
+        """
         seconds = self.settings.timeout.total_seconds()
         call = Call(seconds)
         try:
-            return self.limiter.call(partial(self._attempt, work, call), seconds + _GRACE_SECONDS)
+            return self.limiter.call(partial(self._run_catching_errors, work, call), seconds + _GRACE_SECONDS)
         except TooManyOverdue:
-            return self._unreadable(f"has left {MAX_ABANDONED} earlier reads unanswered", outage=True)
+            return self._unreadable(
+                f"was not read, because it has left {MAX_ABANDONED} earlier reads unanswered", outage=True
+            )
         except RuntimeError:
             return self._unreadable("was not read, because dagcue could not start a thread")
         except Overdue:
             if call.abort:
                 with suppress(Exception):
                     call.abort()
-            return self._late(call)
+            return self._timed_out(call)
 
-    def _attempt(self, work: Callable[[Call], T], call: Call) -> T | Unreadable:
+    def _run_catching_errors(self, work: Callable[[Call], T], call: Call) -> T | Unreadable:
         try:
-            if problem := self.check(self.settings):
-                raise UnreadableError(f"is set up wrongly: {problem}", outage=True)
+            if message := self.check(self.settings):
+                raise UnreadableError(f"is set up wrongly: {message}", outage=True)
             return work(call)
         except UnreadableError as error:
             return self._unreadable(str(error), outage=error.outage)
         except Exception as error:
             if call.overdue or isinstance(error, TimeoutError):
-                return self._late(call)
-            return self._unreadable(self._explain(error, call), outage=not call.reached)
+                return self._timed_out(call)
+            return self._unreadable(self._describe_error(error, call), outage=not call.reached)
 
-    def _explain(self, error: Exception, call: Call) -> str:
-        return network_fault(error) or f"could not be read: {self._redact(error)}"
+    def _describe_error(self, error: Exception, call: Call) -> str:
+        """Describes an unexpected error without secrets. Override it to explain a driver's own errors."""
+        return describe_network_error(error) or f"could not be read: {self._redact(error)}"
 
-    def _late(self, call: Call) -> Unreadable:
+    def _timed_out(self, call: Call) -> Unreadable:
         limit = format_duration(self.settings.timeout)
         return self._unreadable(f"did not answer within {limit}", outage=not call.reached)
 
-    def _unreadable(self, problem: str, *, outage: bool = False) -> Unreadable:
-        return Unreadable(fit(f"{self.settings.name} {problem}"), outage)
+    def _unreadable(self, message: str, *, outage: bool = False) -> Unreadable:
+        return Unreadable(one_line(f"{self.settings.name} {message}"), outage)

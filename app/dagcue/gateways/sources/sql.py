@@ -1,4 +1,4 @@
-"""Counts rows and runs queries on any SQLAlchemy URL."""
+"""The `sql` source, which counts rows and runs queries on any database that SQLAlchemy can reach."""
 
 import math
 import re
@@ -19,7 +19,7 @@ from dagcue.core.conditions.row_count import CountRows
 from dagcue.core.conditions.sql import Cell, RunQuery
 from dagcue.core.conditions.sql_guard import QueryError
 from dagcue.core.expressions.values import MAX_DIGITS, UNSTORABLE
-from dagcue.gateways.sources.error_text import network_fault
+from dagcue.gateways.sources.error_text import describe_network_error
 from dagcue.gateways.sources.source import BaseSource, Call, UnreadableError
 from dagcue.gateways.sources.sql_count import RowCounter
 from dagcue.gateways.sources.sql_database import MAX_TEXT, Database, Session, too_long
@@ -28,18 +28,19 @@ from dagcue.gateways.sources.sql_sqlite import Sqlite
 
 _DATABASES: dict[str, type[Database]] = {"sqlite": Sqlite, "postgresql": Postgres}
 
-# Drivers report these only in words, which also hold the address and the user.
-_CONNECTION_FAULTS = (
+# Drivers report these errors only as text, which also holds the address and the user name. So each pattern is
+# replaced by a message of our own.
+_CONNECTION_ERRORS = (
     ("refused", "refused the connection"),
     ("authentication failed|access denied|login failed|no password", "refused the user name or password"),
     ("resolve host|translate host|name or service not known", "has a host name that could not be resolved"),
     ('database ".*" does not exist|unknown database', "has no database of the name in its url"),
     ("starting up|shutting down|in recovery|not yet accepting", "is starting up or shutting down"),
-    ("too many (clients|connections)|connection slots", "has no connection to spare"),
+    ("too many (clients|connections)|connection slots", "has reached its limit of connections"),
     ("database is locked", "is locked by a writer"),
     ("timeout expired|timed out", "did not accept the connection in time"),
 )
-_QUERY_FAULTS = (
+_QUERY_ERRORS = (
     (r'no such table: (.+)|relation "(.+)" does not exist|Table \'(.+)\' doesn\'t exist', "has no table {}"),
     (r'no such column: (.+)|column "?(.+?)"? does not exist|Unknown column \'(.+?)\'', "has no column {}"),
     (
@@ -62,7 +63,7 @@ class SqlSource(BaseSource[CountRows | RunQuery]):
     @staticmethod
     def check(settings: SourceSettings) -> str | None:
         try:
-            url = _url(settings)
+            url = _parse_url(settings)
         except (ArgumentError, ValueError):
             return "url must look like postgresql://user:password@host:5432/database or sqlite:///file.db"
         if "@" in (url.host or ""):
@@ -84,9 +85,9 @@ class SqlSource(BaseSource[CountRows | RunQuery]):
                 with database.reading(session):
                     if isinstance(read, CountRows):
                         return self._counter.count(database, session, read)
-                    return Cell(_scalar(database.first_cell(session, read.query), read.zone))
+                    return Cell(_to_scalar(database.first_cell(session, read.query), read.zone))
         except QueryError as error:
-            raise UnreadableError(f"was not asked: {error}") from None
+            raise UnreadableError(f"was not read: {error}") from None
 
     def _probe(self, call: Call) -> None:
         with self._connect(call):
@@ -94,45 +95,49 @@ class SqlSource(BaseSource[CountRows | RunQuery]):
 
     @contextmanager
     def _connect(self, call: Call) -> Iterator[tuple[Database, Connection]]:
-        """A connection whose work is always rolled back."""
+        """Yields a connection whose transaction is always rolled back."""
         database, engine = self._open()
         with engine.connect() as connection:
             call.reached = True
             yield database, connection
 
     def _open(self) -> tuple[Database, Engine]:
+        """Returns the dialect's helper and the engine, which are created on first use."""
         with self._lock:
             if self._opened is None:
-                url = _url(self.settings)
+                url = _parse_url(self.settings)
                 database = _DATABASES.get(url.get_backend_name(), Database)(url, self.settings)
                 try:
                     self._opened = database, database.engine()
                 except (ImportError, NoSuchModuleError) as error:
-                    advice = f"needs a driver that is not installed: install {_package(url, error)}"
+                    advice = f"needs a driver that is not installed: install {_missing_package(url, error)}"
                     raise UnreadableError(advice, outage=True) from None
             return self._opened
 
-    def _explain(self, error: Exception, call: Call) -> str:
-        # SQLAlchemy's own message adds the statement and its values.
+    def _describe_error(self, error: Exception, call: Call) -> str:
+        # Use the driver's error, because SQLAlchemy's adds the statement and its values.
         original = getattr(error, "orig", None) or error
-        said = self._redact(original)
+        redacted = self._redact(original)
         if not call.reached:
-            known = (words for signs, words in _CONNECTION_FAULTS if re.search(signs, str(original), re.I))
-            return next(known, None) or network_fault(error) or f"could not be opened: {said}"
+            known = (
+                message for pattern, message in _CONNECTION_ERRORS if re.search(pattern, str(original), re.I)
+            )
+            return next(known, None) or describe_network_error(error) or f"could not be opened: {redacted}"
         if isinstance(error, DBAPIError) and error.connection_invalidated:
             return "dropped the connection"
-        for signs, words in _QUERY_FAULTS:
-            if found := re.search(signs, str(original).partition("\n")[0], re.I):
-                return words.format(self._redact(found[found.lastindex or 0]))
-        return f"could not run the query: {said}"
+        for pattern, message in _QUERY_ERRORS:
+            if found := re.search(pattern, str(original).partition("\n")[0], re.I):
+                return message.format(self._redact(found[found.lastindex or 0]))
+        return f"could not run the query: {redacted}"
 
 
-def _url(settings: SourceSettings) -> URL:
+def _parse_url(settings: SourceSettings) -> URL:
     url = make_url(settings.url.strip())
     return url.set(drivername="postgresql+psycopg") if url.drivername in ("postgres", "postgresql") else url
 
 
-def _package(url: URL, error: Exception) -> str:
+def _missing_package(url: URL, error: Exception) -> str:
+    """Names what to install to get the URL's driver."""
     if url.drivername == "postgresql+psycopg":
         return "dagcue's postgres extra"
     if isinstance(error, ImportError) and error.name:
@@ -140,21 +145,22 @@ def _package(url: URL, error: Exception) -> str:
     return f"the SQLAlchemy dialect for {url.drivername}"
 
 
-def _scalar(value: Any, zone: tzinfo) -> Scalar:
+def _to_scalar(value: Any, zone: tzinfo) -> Scalar:
+    """Converts a driver's value to a JSON value, with times in the rule's zone."""
     match value:
         case None | bool():
             return value
         case int() | float() | Decimal():
-            return _number(value)
+            return _to_number(value)
         case timedelta():
-            return _number(Decimal(str(value.total_seconds())))
+            return _to_number(Decimal(str(value.total_seconds())))
         case datetime():
             local = value.astimezone(zone) if value.tzinfo else value.replace(tzinfo=zone)
             return local.isoformat() if local.utcoffset() else f"{local.astimezone(UTC).isoformat()[:-6]}Z"
         case date() | time() | UUID():
             return str(value)
         case bytes() | bytearray() | memoryview():
-            return _scalar(value.hex(), zone)
+            return _to_scalar(value.hex(), zone)
         case str() if len(value) > MAX_TEXT:
             raise too_long()
         case str() if UNSTORABLE.search(value):
@@ -164,7 +170,7 @@ def _scalar(value: Any, zone: tzinfo) -> Scalar:
     raise UnreadableError(f"answered with a {type(value).__name__}; select one number, text or date")
 
 
-def _number(value: int | float | Decimal) -> int | float:
+def _to_number(value: int | float | Decimal) -> int | float:
     if not math.isfinite(value):
         raise UnreadableError("answered with NaN or infinity, which is not a number to test")
     is_whole = not isinstance(value, float) and abs(value) < 10**MAX_DIGITS and value == int(value)

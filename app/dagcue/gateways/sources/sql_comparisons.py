@@ -1,7 +1,7 @@
-"""Finds where a query compares a plain column with `:start` or `:end`.
+"""Finds the places where a query compares a plain column with `:start` or `:end`.
 
-If the column holds text, the database would compare spellings and not times: a `T` sorts after a space,
-and an offset counts for nothing. Each database has its own way to put that right.
+If the column holds text, the database would compare strings instead of times: a `T` sorts after a space, and
+a UTC offset is ignored. The SQLite and PostgreSQL modules each rewrite these comparisons in their own way.
 """
 
 import re
@@ -10,23 +10,25 @@ from dataclasses import dataclass
 
 from dagcue.core.conditions.sql_guard import Token
 
+# Each operator, and its equivalent when the two sides are swapped.
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "="}
-# Nothing on either side may bind tighter than the comparison.
+# The tokens that may stand next to a comparison. Any other might bind tighter than the comparison does.
 _EDGES = {
     *("(", ")", ",", "SELECT", "FROM", "WHERE", "HAVING", "ON", "AND", "OR", "NOT", "WHEN", "THEN", "AS"),
     *("GROUP BY", "ORDER BY", "LIMIT", "UNION", "EXCEPT", "INTERSECT", "JOIN", "LEFT", "INNER", "CROSS"),
 }
-# Over one letter per token: (c)olumn part, (b)ound, (o)perator, (w) for BETWEEN, (a)nd, other (e)dge.
+# This matches a string with one letter for each token: c is a part of a column's name, b is :start or :end, o
+# is an operator, w is BETWEEN, a is AND, e is any other of `_EDGES`, and ? is anything else.
 _SHAPE = re.compile(r"(?<=[ea])(?:(?P<left>c(?:\.c)*)(?:ob|wbab)|bo(?P<right>c(?:\.c)*))(?=[ea]|$)")
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Positions are those of tokens."""
+    """One comparison of a column with the partition's bounds. The ranges are indexes of tokens."""
 
     span: range
     column: range
-    # Each is the operator, with the column on its left, and the bound's name.
+    # Each test is an operator, written with the column on its left, and "start" or "end". BETWEEN gives two.
     tests: tuple[tuple[str, str], ...]
 
 
@@ -44,9 +46,17 @@ def comparisons(tokens: Sequence[Token]) -> Iterator[Comparison]:
 
 
 def _letter(token: Token) -> str:
+    """Returns the letter that stands for the token in `_SHAPE`."""
+    if token.kind == "name":
+        return "c"
+    if token.kind == "bind" and token.text != "partition":
+        return "b"
     if token.kind != "other":
-        return {"name": "c", "bind": "?" if token.text == "partition" else "b"}.get(token.kind, "?")
+        return "?"
     if token.text in _MIRRORED:
         return "o"
-    special = {"AND": "a", "BETWEEN": "w", ".": "."}.get(token.text)
-    return special or ("e" if token.text in _EDGES else "c" if token.text.isidentifier() else "?")
+    if special := {"AND": "a", "BETWEEN": "w", ".": "."}.get(token.text):
+        return special
+    if token.text in _EDGES:
+        return "e"
+    return "c" if token.text.isidentifier() else "?"

@@ -1,4 +1,4 @@
-"""How to read a database safely. This is the way for any dialect; SQLite and PostgreSQL refine it."""
+"""Reads safely from a database of any dialect. The SQLite and PostgreSQL modules refine this."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -26,7 +26,8 @@ _LEXERS = {"postgresql": "postgres", "cockroachdb": "postgres", "mariadb": "mysq
         *("trino", "presto", "clickhouse", "duckdb", "redshift", "hive"),
     )
 }
-# Run before each read. Where a dialect has none, the guard is the text check, the rollback and the role.
+# The statements to run before each read. A dialect that has none is protected only by the check of the
+# query's text, the rollback and the privileges of dagcue's role.
 _GUARDS = {
     "mysql": ("SET SESSION max_execution_time = {ms}, time_zone = '{offset}'", "START TRANSACTION READ ONLY"),
     "mariadb": (
@@ -42,23 +43,26 @@ _GUARDS = {
 
 @dataclass(frozen=True)
 class Session:
-    """A connection, and the partition that it is reading."""
+    """The state of one read: its connection, its deadline and its partition."""
 
     connection: Connection
     call: Call
     partition: Partition
-    # Its `str` is its IANA name.
+    # The rule's time zone. Its `str` is its IANA name.
     zone: tzinfo
 
     def bound(self, name: str) -> datetime:
-        """The partition's `start` or `end`, in the rule's zone."""
+        """Returns the partition's `start` or `end`, in the rule's zone."""
         instant = self.partition.start if name == "start" else self.partition.end
         if instant is None:
-            raise UnreadableError(f"was not asked: a partition of grain key has no :{name}; use :partition")
+            raise UnreadableError(f"was not read: a partition of grain key has no :{name}; use :partition")
         return instant.astimezone(self.zone)
 
     def wall(self, name: str) -> datetime:
-        """A bound as a column without a zone would hold it. A day starts at 00:00 even if DST skips that."""
+        """Returns the partition's `start` or `end` as a local time without a zone.
+
+        A day always starts at 00:00 here, even if daylight saving time skips that hour.
+        """
         instant = self.bound(name)
         day = local_date(instant, self.zone)
         if instant.timestamp() == day_start(day, self.zone).timestamp():
@@ -67,6 +71,8 @@ class Session:
 
 
 class Database:
+    """The parts of a read that depend on the dialect, with defaults that suit any database."""
+
     def __init__(self, url: URL, settings: SourceSettings) -> None:
         self._url = url
         self._settings = settings
@@ -85,11 +91,12 @@ class Database:
 
     @contextmanager
     def reading(self, session: Session) -> Iterator[None]:
+        """Guards the session for the duration of one read."""
         self.guard(session)
         yield
 
     def guard(self, session: Session) -> None:
-        """Make the transaction read-only, limit its time, and put it in the rule's zone."""
+        """Makes the transaction read-only, limits its time and sets its zone, as far as the dialect can."""
         dialect = session.connection.dialect
         seconds = session.call.remaining()
         offset = f"{(session.partition.start or datetime.now(session.zone)).astimezone(session.zone):%z}"
@@ -98,11 +105,12 @@ class Database:
             session.connection.exec_driver_sql(guard.format(offset=f"{offset[:3]}:{offset[3:5]}", **values))
 
     def restart(self, session: Session) -> None:
-        """Begin again after an error, which may have ended the transaction and its guard."""
+        """Rolls back and guards the session again, because an error may have ended the transaction."""
         session.connection.rollback()
         self.guard(session)
 
     def first_cell(self, session: Session, query: str) -> Any:
+        """Runs a rule's query, and returns the first column of its first row."""
         tokens = self._scan(query)
         values = bind_values(session, tokens, session.wall)
         options = {"stream_results": True}
@@ -114,11 +122,11 @@ class Database:
         return column == value
 
     def instant(self, session: Session, name: str, *, aware: bool) -> datetime:
-        """A bound to compare with a timestamp column."""
+        """Returns `start` or `end` in the form to compare with a timestamp column."""
         return session.bound(name) if aware else session.wall(name)
 
     def text_within(self, session: Session, column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
-        """Whether a timestamp held as text, with or without an offset, is in the partition."""
+        """Returns a test of whether a text timestamp, with or without an offset, is in the partition."""
         raise UnreadableError(
             f"holds timestamps as text in {name}, which dagcue places only on SQLite and PostgreSQL; "
             "use a sql condition that casts it"
@@ -141,7 +149,10 @@ def too_long() -> UnreadableError:
 
 
 def bind_values(session: Session, tokens: Sequence[Token], bound: Callable[[str], Any]) -> dict[str, Any]:
-    """A parameter for each use of a bind, so that each may take the type of what it is compared with."""
+    """Returns the values of the parameters that `rewrite` leaves in the query.
+
+    Each use of a bind gets its own parameter, so that each can take the type of what it is compared with.
+    """
     return {
         f"p{index}": session.partition.key if token.text == "partition" else bound(token.text)
         for index, token in enumerate(tokens)
@@ -150,7 +161,10 @@ def bind_values(session: Session, tokens: Sequence[Token], bound: Callable[[str]
 
 
 def rewrite(query: str, tokens: Sequence[Token], changes: Mapping[int, str] | None = None) -> str:
-    """The query for SQLAlchemy's `text`, with some tokens changed and only the true binds left as binds."""
+    """Returns the query in the form that SQLAlchemy's `text` needs.
+
+    `changes` replaces tokens by index. Every colon that is not a real bind parameter is escaped.
+    """
     pieces = []
     position = tokens[0].start
     for index, token in enumerate(tokens):

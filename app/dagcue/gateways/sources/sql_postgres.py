@@ -1,4 +1,4 @@
-"""PostgreSQL: a read-only transaction in the rule's zone, with a statement time-out."""
+"""Reads from PostgreSQL in a read-only transaction, in the rule's zone and with a statement timeout."""
 
 import math
 from collections.abc import Mapping
@@ -14,13 +14,13 @@ from dagcue.core.expressions.values import as_text
 from dagcue.gateways.sources.sql_comparisons import comparisons
 from dagcue.gateways.sources.sql_database import MAX_TEXT, Database, Session, bind_values, rewrite, too_long
 
-# Each setting ends with the transaction, so a pooler in between may hand the connection on.
+# Each setting ends with the transaction, so a pooler can safely give the connection to another client.
 _GUARD = text(
     "SELECT set_config('transaction_read_only', 'on', true), set_config('statement_timeout', :ms, true),"
     " set_config('TimeZone', :zone, true), set_config('standard_conforming_strings', 'on', true)"
 )
-# Only a query can stand in these brackets, and only one row of bounded size leaves the server. The parameter
-# makes psycopg use the extended protocol, which takes a single statement.
+# Only a query is valid inside these brackets, and only one row of bounded size leaves the server. The
+# parameter makes psycopg use the extended protocol, which accepts only a single statement.
 _FIRST_CELL = (
     "SELECT CASE WHEN length(CAST(cell AS text)) <= :most THEN cell END, length(CAST(cell AS text)) > :most"
     " FROM (SELECT cell FROM (\n{}\n) AS answer (cell) LIMIT 1) AS first"
@@ -40,12 +40,13 @@ class Postgres(Database):
             casts = self._casts(query)
             if not casts or getattr(error.orig, "sqlstate", None) != _NO_SUCH_OPERATOR:
                 raise
-        # A bound met a text column. Casting from the first would cost a timestamp column its index.
+        # A bound was compared with a text column, so retry with casts. Casting on the first try would stop a
+        # timestamp column from using its index.
         self.restart(session)
         return self._first_cell(session, query, casts)
 
     def equals(self, column: ColumnElement[Any], value: Scalar) -> ColumnElement[bool]:
-        # The server reads text of no stated type as whatever the column holds.
+        # The server converts an untyped parameter to the column's type.
         return column == bindparam(None, as_text(value), NullType())
 
     def instant(self, session: Session, name: str, *, aware: bool) -> datetime:
@@ -66,12 +67,14 @@ class Postgres(Database):
         return cell
 
     def _casts(self, query: str) -> dict[int, str]:
+        """Returns the changes to tokens that cast each column compared with a bound to `timestamptz`."""
         tokens = self._scan(query)
         changes: dict[int, str] = {}
         for comparison in comparisons(tokens):
             first, last = comparison.column[0], comparison.column[-1]
             column = f"NULLIF(CAST({query[tokens[first].start : tokens[last].end]} AS text), '')"
-            # The server would guess at 03/01/2027; with a prefix it refuses the value, and names it.
+            # The server would guess what 03/01/2027 means. The prefix makes it reject the value and quote it
+            # in the error.
             checked = (
                 rf"CASE WHEN {column} ~ '^\d{{4}}' THEN {column} ELSE 'year not first: ' || {column} END"
             )
@@ -84,10 +87,10 @@ class Postgres(Database):
             return {}
         return {
             "connect_timeout": seconds,
-            # Frees a thread whose server has vanished without closing the connection.
+            # These two free a thread whose server has vanished without closing the connection.
             "tcp_user_timeout": seconds * 1000,
             "keepalives_idle": seconds,
             "fallback_application_name": "dagcue",
-            # A prepared statement outlives neither a pooler nor a change of a column's type.
+            # A prepared statement survives neither a pooler nor a change of a column's type.
             "prepare_threshold": None,
         }

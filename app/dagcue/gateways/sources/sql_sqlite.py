@@ -1,4 +1,7 @@
-"""SQLite: opened read-only for each read, so that a file that is moved or replaced is noticed at once."""
+"""Reads from SQLite.
+
+The file is opened read-only for each read, so a moved or replaced one is noticed at once.
+"""
 
 import sqlite3
 from collections.abc import Iterator
@@ -29,10 +32,16 @@ from dagcue.gateways.sources.sql_database import Database, Session, bind_values,
 
 # The longest text or blob that a query may read or make.
 _MAX_VALUE_BYTES = 16 * 1024 * 1024
-# About a millisecond of work. Each check takes Python's lock, so it must not be much more often.
+# How often SQLite checks the deadline: after about a millisecond of work. Each check takes the GIL, so it
+# must not be much more often.
 _STEPS_PER_CHECK = 100_000
-_READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
-_PRAGMAS = {"database_list", "table_info", "table_xinfo", "data_version"}
+_READ_ACTIONS = {
+    sqlite3.SQLITE_SELECT,
+    sqlite3.SQLITE_READ,
+    sqlite3.SQLITE_FUNCTION,
+    sqlite3.SQLITE_RECURSIVE,
+}
+_READ_PRAGMAS = {"database_list", "table_info", "table_xinfo", "data_version"}
 
 
 class Sqlite(Database):
@@ -40,7 +49,7 @@ class Sqlite(Database):
         return create_engine("sqlite://", creator=self._connect, poolclass=NullPool)
 
     def guard(self, session: Session) -> None:
-        connection = _driver(session)
+        connection = _raw_connection(session)
         connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
         connection.set_authorizer(_authorize)
         connection.set_progress_handler(lambda: session.call.overdue, _STEPS_PER_CHECK)
@@ -48,23 +57,23 @@ class Sqlite(Database):
 
     @contextmanager
     def reading(self, session: Session) -> Iterator[None]:
-        refusals: list[UnreadableError] = []
+        errors: list[UnreadableError] = []
 
-        def refuse(name: str, value: Any) -> None:
-            refusals.append(unplaceable(name, value))
-            raise refusals[-1]
+        def reject_value(name: str, value: Any) -> None:
+            errors.append(unplaceable(name, value))
+            raise errors[-1]
 
-        _driver(session).create_function("dagcue_unplaceable", 2, refuse)
+        _raw_connection(session).create_function("dagcue_unplaceable", 2, reject_value)
         self.guard(session)
         try:
             yield
         except OperationalError as error:
-            # SQLite reports only that a function failed.
-            raise (refusals[-1] if refusals else error) from None
+            # SQLite reports only that a function failed, so raise the error that the function saved.
+            raise (errors[-1] if errors else error) from None
 
     def first_cell(self, session: Session, query: str) -> Any:
         tokens = self._scan(query)
-        # SQLite reads a misspelt "name" as a string, but never a misspelt `name`.
+        # SQLite treats an unknown "name" as a string, but reports an unknown `name` as an error.
         changes = {index: _quote(token.text) for index, token in enumerate(tokens) if token.kind == "name"}
         for comparison in comparisons(tokens):
             column = "".join(
@@ -72,12 +81,16 @@ class Sqlite(Database):
             )
             tests = " AND ".join(_compare(session, column, *test) for test in comparison.tests)
             changes |= dict.fromkeys(comparison.span, "") | {comparison.span[0]: f"({tests})"}
-        # A bare date at midnight sorts before every spelling of a time on that day.
+        # Midnight is written as a bare date, which sorts before any way of writing a time on that day.
         values = bind_values(session, tokens, lambda name: str(session.wall(name)).removesuffix(" 00:00:00"))
         return session.connection.execute(text(rewrite(query, tokens, changes)), values).scalar()
 
     def equals(self, column: ColumnElement[Any], value: Scalar) -> ColumnElement[bool]:
-        """A column of a view, or with no declared type, converts nothing: 5 there is not '5'."""
+        """Matches the value as text and as a number.
+
+        SQLite converts nothing for a column of a view, or one with no declared type, so there 5 does not
+        equal '5'.
+        """
         spellings: list[Any] = [str(value)]
         if isinstance(value, bool):
             spellings += [int(value), str(value).lower(), str(value).upper()]
@@ -96,11 +109,11 @@ class Sqlite(Database):
         path = Path(unquote(urlsplit(name).path) if name.startswith("file:") else name).absolute()
         if not path.is_file():
             raise UnreadableError("cannot find its database file", outage=True)
-        # Short of the time-out, so that the cause is the lock and not the clock.
-        patience = self._settings.timeout.total_seconds() * 0.8
-        connection = sqlite3.connect(f"{path.as_uri()}?mode=ro", patience, uri=True, isolation_level=None)
+        # Wait for a lock for less than the whole timeout, so that the error names the lock as the cause.
+        busy_timeout = self._settings.timeout.total_seconds() * 0.8
+        connection = sqlite3.connect(f"{path.as_uri()}?mode=ro", busy_timeout, uri=True, isolation_level=None)
         try:
-            # Opening reads nothing, so it would pass a file that is no database.
+            # Opening a file reads nothing, so this is what detects a file that is not a database.
             connection.execute("PRAGMA schema_version")
         except sqlite3.Error:
             connection.close()
@@ -108,15 +121,16 @@ class Sqlite(Database):
         return connection
 
 
-def _driver(session: Session) -> sqlite3.Connection:
+def _raw_connection(session: Session) -> sqlite3.Connection:
     return cast(sqlite3.Connection, session.connection.connection.driver_connection)
 
 
 def _authorize(action: int, subject: str | None, *_: str | None) -> int:
+    """Tells SQLite to allow only the actions that reading needs."""
     allowed = (
-        action in _READING
-        or (action == sqlite3.SQLITE_PRAGMA and subject in _PRAGMAS)
-        # How SQLite asks to set up json_each and its like; the file cannot be written.
+        action in _READ_ACTIONS
+        or (action == sqlite3.SQLITE_PRAGMA and subject in _READ_PRAGMAS)
+        # SQLite asks for this to set up json_each and the like. The file is opened read-only anyway.
         or (action == sqlite3.SQLITE_UPDATE and subject == "sqlite_master")
     )
     return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
@@ -131,15 +145,16 @@ def _is_integer(numeral: str) -> bool:
 
 
 def _compare(session: Session, column: str, operator: str, bound: str) -> str:
-    """SQL that compares a column with a bound as times, however each row spells its own.
+    """Returns SQL that compares a column with `start` or `end` as times, whatever format each row uses.
 
-    It is SQL and not a Python function, which would wait for Python's lock at every row.
+    This is done in SQL because a Python function would have to wait for the GIL at every row.
     """
     wall = session.wall(bound).replace(microsecond=0)
     utc = session.bound(bound).astimezone(UTC).replace(tzinfo=None, microsecond=0)
     label = column.replace("`", "").replace("'", "''")
     date = "[0-9][0-9][0-9][0-9]{0}[01][0-9]{0}[0-3][0-9]".format
-    # SQLite reads +08:00 but neither +08 nor +0800, and rounds a fraction up into the next day.
+    # Normalise the offset and split off the fraction. SQLite parses +08:00 but not +08 or +0800, and it can
+    # round a fraction of a second up into the next day.
     zone = f"upper(ltrim(substr({column}, 17), ':.0123456789 '))"
     offset = f"substr({zone}, 1, 3) || ':' || substr(replace({zone}, ':', '') || '00', 4, 2)"
     clock = f"upper(replace(substr({column}, 1, 16 + 3 * (substr({column}, 17, 1) = ':')), '/', '-'))"
@@ -155,14 +170,20 @@ def _compare(session: Session, column: str, operator: str, bound: str) -> str:
 
 
 def _shortcuts(column: str, operator: str, wall: datetime, utc: datetime) -> Iterator[str]:
-    """Cases that need no date arithmetic, which costs SQLite microseconds a row."""
+    """Yields WHEN clauses for the common cases that need no date arithmetic, which is slow in SQLite.
+
+    Date arithmetic costs some microseconds for each row.
+    """
     date = "????-??-??"
     before, after = ((utc + timedelta(days=days)).date() for days in (-1, 2))
     yield f"WHEN {column} < '{before}' AND {column} GLOB '{date}*' THEN 0 {operator} 1"
     yield f"WHEN {column} >= '{after}' AND {column} GLOB '{date}*' THEN 1 {operator} 0"
     yield f"WHEN {column} GLOB '{date}' THEN {column} || ' 00:00:00' {operator} '{wall}'"
-    # For these two operators, what follows the seconds cannot change the order.
-    for ending, bound in (("", wall), ("*Z", utc), ("*+00:00", utc)) if operator in (">=", "<") else ():
-        for gap in " T":
-            spelt = bound.isoformat(gap)
-            yield f"WHEN {column} GLOB '{date}{gap}??:??:??{ending}' THEN {column} {operator} '{spelt}'"
+    # Only for >= and < is the result the same whatever follows the seconds.
+    if operator not in (">=", "<"):
+        return
+    for ending, bound in (("", wall), ("*Z", utc), ("*+00:00", utc)):
+        for separator in " T":
+            formatted = bound.isoformat(separator)
+            glob = f"{date}{separator}??:??:??{ending}"
+            yield f"WHEN {column} GLOB '{glob}' THEN {column} {operator} '{formatted}'"

@@ -1,4 +1,4 @@
-"""What a team may choose from when it builds a rule."""
+"""Supplies the choices that the rule form offers to a team."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -16,18 +16,22 @@ from dagcue.store import calendars
 
 @dataclass(frozen=True)
 class FormOptions:
+    """The actor's teams, and the Airflows, sources and channels that the chosen team is granted."""
+
     teams: list[str]
     airflows: list[str]
-    # By type.
+    # The names of sources, by their type.
     sources: dict[str, list[str]]
     channels: list[str]
 
 
 def teams_of(rt: Runtime, actor: Actor) -> list[str]:
+    """Returns the names of the teams that the actor may see."""
     return sorted(filter(actor.sees, rt.catalog.teams))
 
 
 def options_for(rt: Runtime, actor: Actor, team_name: str) -> FormOptions:
+    """Returns the choices for a rule of that team. A team that the actor cannot see gets no grants."""
     catalog, teams = rt.catalog, teams_of(rt, actor)
     team = catalog.team(team_name if team_name in teams else "")
     sources: dict[str, list[str]] = {}
@@ -44,7 +48,7 @@ def options_for(rt: Runtime, actor: Actor, team_name: str) -> FormOptions:
 
 
 def timeline_of(rt: Runtime, document: dict[str, Any]) -> Timeline | None:
-    """Of an unfinished rule, as soon as its schedule and partition will do."""
+    """Returns the timeline of an unfinished rule, or None if its schedule or partition is not valid yet."""
     timing: dict[str, Any] = {
         key: document[key] for key in ("timezone", "schedule", "partition") if key in document
     }
@@ -60,7 +64,10 @@ def timeline_of(rt: Runtime, document: dict[str, Any]) -> Timeline | None:
 
 
 def dags_for(rt: Runtime, actor: Actor, team: str, airflow: str, *, upstream: bool) -> list[str]:
-    """Those that it may launch or, with `upstream`, wait on. Empty while Airflow is away."""
+    """Returns the DAGs that the team may launch or, with `upstream`, wait on.
+
+    The list is empty while Airflow is unavailable.
+    """
     if airflow not in options_for(rt, actor, team).airflows:
         return []
     found = rt.airflows[airflow].client.dags()
