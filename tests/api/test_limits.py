@@ -6,7 +6,7 @@ from datetime import date, timedelta
 
 import urllib3
 
-from dagcue.core.documents.read import compact
+from dagcue.core.documents.read import compact_json
 from dagcue.services.actions import dry_run
 from sandbox.replica import Replica
 from tests.api.company import APPROVAL, DAY, ORDERS, ROWS, channels_at, rule
@@ -58,7 +58,7 @@ def padded_event(size):
 
 def rule_of(size):
     bare = {"name": "new", "launch": {"dag": "etl", "branches": [{"when": "true", "conf": {"a": ""}}] * 3}}
-    spare = size - len(compact(bare))
+    spare = size - len(compact_json(bare))
     pads = (spare // 3, spare // 3, spare - spare // 3 * 2)
     bare["launch"]["branches"] = [{"when": "true", "conf": {"a": "x" * each}} for each in pads]
     return post("rules", bare)

@@ -85,7 +85,7 @@ def test_each_fault_is_named_beside_what_works(check, airflow, warehouse):
     found = check(
         1, rest="".join(f'[sources.{n}]\ntype = "{t}"\nurl = "{u}"\n' for n, (t, u) in sources.items())
     )
-    assert found["default"] == (False, "Airflow 3.3.2; signed in, but it calls its scheduler unhealthy")
+    assert found["default"] == (False, "Airflow 3.3.2; signed in, but it reports its scheduler as unhealthy")
     assert (found["good"], found["gone"][0], found["odd"][0]) == ((True, "sql; connected"), False, False)
 
 
@@ -110,7 +110,7 @@ def test_a_team_sees_only_what_it_may_use_and_a_hold(start, tmp_path):
 
 def test_a_hung_airflow_holds_up_neither_the_answer_nor_the_rest(dagcue, airflow):
     airflow.inject("hang", None, "/version")
-    found = {each.kind: each for each in check_connections(dagcue.rt, ADMIN, patience=2)}
+    found = {each.kind: each for each in check_connections(dagcue.rt, ADMIN, timeout=2)}
     assert (found["airflow"].ok, found["airflow"].detail) == (False, "No answer within 2s")
     assert found["source"].ok
 

@@ -97,5 +97,5 @@ def take_hint(call: Call, name: str) -> Reply:
 
     Call this from Airflow's HttpNotifier. The token's `events` must cover `airflow.{name}.hint`.
     """
-    hints.hint(call.rt, call.actor, name, call.body["dag_id"], call.body["run_id"])
+    hints.apply_hint(call.rt, call.actor, name, call.body["dag_id"], call.body["run_id"])
     return Reply(None, 204)

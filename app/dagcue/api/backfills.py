@@ -54,7 +54,7 @@ class BackfillPlanSchema(_BackfillFields):
             }
             for partition, latest, opens in plan.partitions
         ]
-        return vars(plan.order) | {"items": items, "total": sum(opens for _, _, opens in plan.partitions)}
+        return vars(plan.request) | {"items": items, "total": sum(opens for _, _, opens in plan.partitions)}
 
 
 class BackfillSchema(_BackfillFields):

@@ -9,7 +9,7 @@ from flask import Response, request
 from marshmallow import Schema
 
 from dagcue.core import fields
-from dagcue.core.documents.read import compact, read_json, read_yaml, storable
+from dagcue.core.documents.read import check_storable, compact_json, read_json, read_yaml
 from dagcue.core.documents.write import write_yaml
 from dagcue.core.errors import Malformed, TooLarge, Unsupported, quoted
 
@@ -70,7 +70,7 @@ def read_body(*, yaml: bool) -> Any:
 def read_query(schema: Schema) -> dict[str, Any]:
     """Validates the query. An empty parameter is ignored, and a repeated one is joined with commas."""
     given = {name: ",".join(values) for name, values in request.args.lists() if any(values)}
-    query: dict[str, Any] = fields.load(schema, storable(given))
+    query: dict[str, Any] = fields.load(schema, check_storable(given))
     return query
 
 
@@ -78,4 +78,4 @@ def write_body(value: Any, status: int, *, yaml: bool = False) -> Response:
     """Returns a JSON response, or a YAML one if `yaml` allows it and the client prefers it."""
     if yaml and request.accept_mimetypes.best_match(("application/json", *_YAML_TYPES)) in _YAML_TYPES:
         return Response(write_yaml(value), status, mimetype="application/yaml")
-    return Response(compact(value) + "\n", status, mimetype="application/json")
+    return Response(compact_json(value) + "\n", status, mimetype="application/json")

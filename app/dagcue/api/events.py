@@ -13,12 +13,12 @@ from dagcue.api.bodies import decoded_body, read_body
 from dagcue.api.routes import Call, Routes, ref
 from dagcue.core import fields
 from dagcue.core.access import Role
-from dagcue.core.documents.read import storable
+from dagcue.core.documents.read import check_storable
 from dagcue.core.errors import TooLarge
 from dagcue.core.event import Incoming
 from dagcue.core.hooks import cloudevents
 from dagcue.core.hooks.base import Delivery
-from dagcue.core.hooks.sanitize import MAX_EVENTS, limit_events, shortened
+from dagcue.core.hooks.sanitize import MAX_EVENTS, limit_events, shorten_with_hash
 from dagcue.core.states import State
 from dagcue.services.events import ingest
 from dagcue.services.events.ingest import TracedEvent
@@ -144,11 +144,13 @@ def _read_events() -> list[Incoming]:
     # Read the WSGI environment directly. Flask's header parsing would slow down every plain event.
     environ = request.environ
     if "HTTP_CE_SPECVERSION" in environ or cloudevents.MEDIA_TYPE in environ.get("CONTENT_TYPE", "").lower():
-        return _validate_cloud_events(cloudevents.events_of(Delivery(lower_case_headers(), decoded_body())))
+        return _validate_cloud_events(
+            cloudevents.parse_events(Delivery(lower_case_headers(), decoded_body()))
+        )
     body = read_body(yaml=False)
     first = body[0] if isinstance(body, list) and body else body
     if isinstance(first, dict) and "specversion" in first:
-        return _validate_cloud_events(cloudevents.structured(body))
+        return _validate_cloud_events(cloudevents.parse_structured(body))
     if not isinstance(body, list):
         return [fields.load(_EVENT, body)]
     if len(body) > MAX_EVENTS:
@@ -164,13 +166,18 @@ def _validate_cloud_events(sent: Iterable[Incoming]) -> list[Incoming]:
     """
     events = limit_events(sent)
     documents = [
-        {"type": each.type, "id": shortened(each.id or ""), "partition": each.partition, "data": each.data}
+        {
+            "type": each.type,
+            "id": shorten_with_hash(each.id or ""),
+            "partition": each.partition,
+            "data": each.data,
+        }
         for each in events
     ]
     if len(documents) == 1:
-        loaded = [fields.load(_EVENT, storable(documents[0]))]
+        loaded = [fields.load(_EVENT, check_storable(documents[0]))]
     else:
-        loaded = fields.load(_EVENT_LIST, storable(documents))
+        loaded = fields.load(_EVENT_LIST, check_storable(documents))
     return [replace(each, time=original.time) for each, original in zip(loaded, events, strict=True)]
 
 

@@ -126,7 +126,7 @@ def _authenticate_request(rt: Runtime) -> Actor:
     try:
         actor = authenticate(rt, secret.strip())
     except Unauthenticated:
-        rt.rate_limiter.failed_sign_in(request.remote_addr or "")
+        rt.rate_limiter.count_failed_sign_in(request.remote_addr or "")
         raise
-    rt.rate_limiter.request("token", actor.name)
+    rt.rate_limiter.count_request("token", actor.name)
     return actor

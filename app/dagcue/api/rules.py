@@ -99,7 +99,7 @@ def _rule_reply(view: RuleView, status: int = 200) -> Reply:
 
 
 def _saved_reply(call: Call, saved: Saved) -> Reply:
-    return _rule_reply(queries.view(call.rt, saved.stored), 201 if saved.action == "created" else 200)
+    return _rule_reply(queries.rule_view(call.rt, saved.stored), 201 if saved.action == "created" else 200)
 
 
 @routes.add(
@@ -171,7 +171,7 @@ def pause_rule(call: Call, name: str) -> Reply:
 
     Nothing launches or expires, and no event is lost.
     """
-    return _rule_reply(queries.view(call.rt, edit.set_paused(call.rt, call.actor, name, True)))
+    return _rule_reply(queries.rule_view(call.rt, edit.set_paused(call.rt, call.actor, name, True)))
 
 
 @routes.add("POST /v1/rules/<name>/resume", Role.EDITOR, {200: _RULE})
@@ -180,7 +180,7 @@ def resume_rule(call: Call, name: str) -> Reply:
 
     `catch_up` applies to the ticks that passed meanwhile.
     """
-    return _rule_reply(queries.view(call.rt, edit.set_paused(call.rt, call.actor, name, False)))
+    return _rule_reply(queries.rule_view(call.rt, edit.set_paused(call.rt, call.actor, name, False)))
 
 
 @routes.add(
@@ -209,7 +209,7 @@ def apply_rules(call: Call) -> Any:
     documents = call.body.pop("rules")
     results = apply.apply_rules(call.rt, call.actor, documents, **call.body)
     remaining = [saved.stored.rule for saved in results if saved.action != "deleted"]
-    warnings_by_rule = queries.warnings_of_all(call.rt, remaining)
+    warnings_by_rule = queries.warnings_for_all(call.rt, remaining)
     return {
         "items": [_applied_fields(saved, warnings_by_rule.get(saved.stored.name, [])) for saved in results]
     }

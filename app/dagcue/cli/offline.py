@@ -75,7 +75,7 @@ def _check_upstreams(
     """Yields the findings about the rules that this one waits on."""
     absent = {
         f"{path}.rule": condition.rule
-        for path, condition in rule.placed.items()
+        for path, condition in rule.conditions_by_path.items()
         if isinstance(condition, UpstreamRule) and condition.rule not in rules
     }
     for path, name in absent.items():

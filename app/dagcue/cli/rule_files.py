@@ -11,7 +11,7 @@ from typing import Any
 
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from dagcue.core.documents.read import decode, read_json, read_yaml_documents, storable
+from dagcue.core.documents.read import check_storable, decode, read_json, read_yaml_documents
 from dagcue.core.errors import Invalid, Malformed, RequestError, TooLarge, quoted
 
 SUFFIXES = (".yaml", ".yml", ".json")
@@ -165,7 +165,7 @@ def _parse_yaml(raw: bytes) -> list[tuple[Any, Lines]]:
     for value, node in read_yaml_documents(raw):
         lines = dict(_yaml_lines(node, "", node.start_mark.line + 1))
         try:
-            documents.append((storable(value), lines))
+            documents.append((check_storable(value), lines))
         except Invalid as error:
             raise _error_at_line(error, lines) from None
     return documents

@@ -19,7 +19,7 @@ from dagcue.console.rule_form import apply_inputs, form_of, rearrange
 from dagcue.console.rules import redirect_after_save
 from dagcue.console.yaml_text import as_yaml, differences
 from dagcue.core.access import DEFAULT, Role
-from dagcue.core.documents.read import compact, read_json, read_yaml
+from dagcue.core.documents.read import compact_json, read_json, read_yaml
 from dagcue.core.errors import (
     Conflict,
     Forbidden,
@@ -110,7 +110,7 @@ def edit_rule(visit: Visit, name: str) -> Response:
 def dag_choices(visit: Visit) -> Response:
     airflow, upstream = input_text("airflow") or DEFAULT, bool(input_text("upstream"))
     names = form_options.dags_for(visit.rt, visit.actor, input_text("team"), airflow, upstream=upstream)
-    return Response(compact(names), mimetype="application/json")
+    return Response(compact_json(names), mimetype="application/json")
 
 
 def _read_draft(name: str | None, version: int | None) -> Draft:
@@ -225,7 +225,7 @@ def _editor_page(visit: Visit, draft: Draft, status: int = 200, **context: Any) 
     return render(
         "editor",
         status,
-        document=compact(draft.document),
+        document=compact_json(draft.document),
         form=form,
         layout=Layout(form_options.options_for(rt, visit.actor, draft.team), field_errors, draft.typed),
         submit_errors=submit_errors,

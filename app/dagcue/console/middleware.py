@@ -12,7 +12,7 @@ from werkzeug.exceptions import HTTPException
 
 from dagcue.console.routes import NOTICE, Route, Visit, link, redirect, render, set_cookie
 from dagcue.core import errors
-from dagcue.core.documents.read import storable
+from dagcue.core.documents.read import check_storable
 from dagcue.services.auth import sessions
 from dagcue.services.runtime.runtime import Runtime
 
@@ -76,10 +76,10 @@ def _dispatch(rt: Runtime, route: Route, path_values: dict[str, Any]) -> Respons
         _check_csrf()
     if "\0" in request.path:
         raise errors.NotFound("The path contains a NUL character, which no name can have.")
-    storable(request.args.to_dict(flat=False) | {"form": request.form.to_dict(flat=False)})
+    check_storable(request.args.to_dict(flat=False) | {"form": request.form.to_dict(flat=False)})
     if route.role is None:
         return route.handler(rt, **path_values)
-    rt.rate_limiter.request("token", g.person.actor.name)
+    rt.rate_limiter.count_request("token", g.person.actor.name)
     g.person.actor.require(route.role)
     return route.handler(Visit(rt, g.person.actor), **path_values)
 

@@ -70,7 +70,7 @@ def sign_in(rt: Runtime) -> Response:
     try:
         return _finish_sign_in(rt, sessions.sign_in_with_token(rt, input_text("token")), input_text("next"))
     except Unauthenticated as error:
-        rt.rate_limiter.failed_sign_in(request.remote_addr or "")
+        rt.rate_limiter.count_failed_sign_in(request.remote_addr or "")
         return _sign_in_form(rt, error)
     except Forbidden as error:
         return _sign_in_form(rt, error)
@@ -132,7 +132,7 @@ def finish_oidc(rt: Runtime) -> Response:
         )
     except (Unauthenticated, Forbidden, ServiceUnavailable) as error:
         if isinstance(error, Unauthenticated):
-            rt.rate_limiter.failed_sign_in(request.remote_addr or "")
+            rt.rate_limiter.count_failed_sign_in(request.remote_addr or "")
         response = _sign_in_form(rt, error)
     set_cookie(response, FLOW, "", 0)
     return response

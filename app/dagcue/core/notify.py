@@ -32,7 +32,7 @@ TASK_KINDS = frozenset(kind for kind in AlertKind if kind.startswith("task_"))
 
 # The kinds that someone should act on. They are the default for `notify`, and are stored even if no entry
 # asks for them.
-NEED_A_PERSON = (
+ACTIONABLE_KINDS = (
     frozenset(AlertKind) - TASK_KINDS - {AlertKind.LAUNCHED, AlertKind.SUCCEEDED, AlertKind.SKIPPED}
 )
 
@@ -42,7 +42,7 @@ class Notify:
     """One `notify` entry: which alerts go to which channels. `tasks` holds globs of task ids."""
 
     channels: tuple[str, ...]
-    kinds: frozenset[AlertKind] = NEED_A_PERSON
+    kinds: frozenset[AlertKind] = ACTIONABLE_KINDS
     tasks: tuple[str, ...] = ("*",)
     message: Template | None = None
 

@@ -13,7 +13,7 @@ from typing import Any
 from dagcue import __version__
 from dagcue.config.channels import ChannelSettings
 from dagcue.core.alerts.messages import AlertText
-from dagcue.core.documents.read import compact
+from dagcue.core.documents.read import compact_json
 from dagcue.core.text import truncate
 from dagcue.core.time.duration import format_duration
 from dagcue.gateways.protocols import DeliveryFailure
@@ -42,7 +42,7 @@ class NetworkChannel:
             self._new_service()
 
     def send_json(self, alert: Mapping[str, Any], message_id: str) -> DeliveryFailure | None:
-        body = compact(alert)
+        body = compact_json(alert)
         return self._send_with_timeout(lambda: self._post(message_id, body))
 
     def send_text(self, text: AlertText) -> DeliveryFailure | None:

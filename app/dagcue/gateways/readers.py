@@ -17,7 +17,7 @@ from dagcue.gateways.protocols import NewExecutor, Source, Timing
 from dagcue.gateways.read_queue import Reader, ReadQueue
 
 # The reads that `Readers` answers. All others are answered from dagcue's own database.
-REMOTE = (SourceRead, UpstreamRuns)
+REMOTE_READS = (SourceRead, UpstreamRuns)
 
 
 class Readers:

@@ -100,7 +100,7 @@ def update(tx: Transaction, name: str, **values: Any) -> None:
     tx.execute(_UPDATE, {"key": name, **values})
 
 
-def follow_by(tx: Transaction, name: str, at: datetime) -> None:
+def poll_by(tx: Transaction, name: str, at: datetime) -> None:
     """Brings the next poll of an Airflow forward to `at`, unless it is already due by then."""
     tx.execute(_POLL_SOONER, {"key": name, "at": at})
 

@@ -47,7 +47,7 @@ class Block:
     due_at: datetime | None
 
 
-def begin(tx: Transaction, held: Collection[Decision], due_at: datetime) -> None:
+def start_timers(tx: Transaction, held: Collection[Decision], due_at: datetime) -> None:
     """Starts a timer for each decision. A decision that already has one keeps it."""
     rows = [vars(Block(each.id, each.rule, tx.now, due_at)) for each in held]
     tx.execute(tx.insert(blocks).on_conflict_do_nothing(), rows)
@@ -68,7 +68,7 @@ def rearm(tx: Transaction, rules: Collection[str]) -> None:
     tx.execute(blocks.update().where(c.decision.in_(fired)).values(due_at=tx.now))
 
 
-def end(tx: Transaction, ids: Collection[int]) -> None:
+def remove_timers(tx: Transaction, ids: Collection[int]) -> None:
     """Removes the timers of the decisions with those ids."""
     if ids:
         tx.execute(blocks.delete().where(c.decision.in_(ids)))

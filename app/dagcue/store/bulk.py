@@ -16,7 +16,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from dagcue.core.documents.read import compact
+from dagcue.core.documents.read import compact_json
 from dagcue.store.columns import Json
 from dagcue.store.database import Transaction
 
@@ -30,7 +30,7 @@ class _List(sa.TypeDecorator[Any]):
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: sa.Dialect) -> Any:
-        return compact(list(value)) if dialect.name == "sqlite" else list(value)
+        return compact_json(list(value)) if dialect.name == "sqlite" else list(value)
 
 
 class _Among(FunctionElement[bool]):
@@ -87,7 +87,7 @@ def _as_records(table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> dict[str,
     json_columns = _json_columns(table)
     records = [
         {
-            name: compact(value) if name in json_columns else value
+            name: compact_json(value) if name in json_columns else value
             for name, value in row.items()
             if value is not None
         }

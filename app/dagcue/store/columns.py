@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dagcue.core.documents.read import compact
+from dagcue.core.documents.read import compact_json
 
 metadata = sa.MetaData(
     naming_convention={
@@ -28,7 +28,7 @@ class Json(sa.TypeDecorator[Any]):
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
-        return None if value is None else compact(value)
+        return None if value is None else compact_json(value)
 
     def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
         return None if value is None else json.loads(value)

@@ -101,7 +101,7 @@ def claim_due(tx: Transaction, limit: int) -> list[Decision]:
     return fetch(tx, _DUE, now=tx.now, limit=limit)
 
 
-def keep_only(tx: Transaction, rule: str, names: Collection[str]) -> None:
+def remove_timers_except(tx: Transaction, rule: str, names: Collection[str]) -> None:
     """Removes a rule's timers, except those of the deadlines with these names."""
     tx.execute(deadlines.delete().where(c.rule == rule, c.name.not_in(names)))
 
@@ -115,7 +115,7 @@ def remove(tx: Transaction, removed: Iterable[Timer]) -> None:
         )
 
 
-def affected(tx: Transaction, rule: str, ended_since: datetime) -> list[int]:
+def affected_decisions(tx: Transaction, rule: str, ended_since: datetime) -> list[int]:
     """Returns the ids of the latest attempts that a change to the rule's deadlines can affect.
 
     Those are the ones with a timer running, and the unsettled ones that did not end before `ended_since`.
@@ -153,7 +153,7 @@ def put_watches(tx: Transaction, changed: Iterable[Watch]) -> None:
     _upsert(tx, watches, list(map(vars, changed)))
 
 
-def keep_watches(tx: Transaction, rule: str, names: Collection[str]) -> None:
+def remove_watches_except(tx: Transaction, rule: str, names: Collection[str]) -> None:
     """Removes a rule's watches, except those of the deadlines with these names."""
     tx.execute(watches.delete().where(w.rule == rule, w.name.not_in(names)))
 

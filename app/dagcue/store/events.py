@@ -67,7 +67,7 @@ _SET_MISSES = events.update().where(c.serial == sa.bindparam("key"))
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedEvent:
     """An event as `listing` returns it, with what routing and retention have done to it."""
 
     event: Event
@@ -136,7 +136,7 @@ def of_types(
     return [Event(*row) for row in tx.execute(query.order_by(c.serial).limit(limit))]
 
 
-def listing(tx: Transaction, glob: str | None, granted: Iterable[str], paging: Paging) -> Page[Listed]:
+def listing(tx: Transaction, glob: str | None, granted: Iterable[str], paging: Paging) -> Page[ListedEvent]:
     """Returns a page of the events whose type matches one of the `granted` globs, and `glob` if given."""
     query = sa.select(*EVENT_COLUMNS, c.routed_at, c.misses, c.pruned_at)
     query = query.where(like_any(c.type, granted, tx.dialect))
@@ -145,6 +145,6 @@ def listing(tx: Transaction, glob: str | None, granted: Iterable[str], paging: P
     return page(tx, query, c.serial, paging, _to_listed)
 
 
-def _to_listed(row: Any) -> Listed:
+def _to_listed(row: Any) -> ListedEvent:
     *event, routed_at, misses, pruned_at = row
-    return Listed(Event(*event), routed_at is not None, misses or [], pruned_at is not None)
+    return ListedEvent(Event(*event), routed_at is not None, misses or [], pruned_at is not None)

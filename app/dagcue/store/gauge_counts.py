@@ -52,7 +52,7 @@ def open_by_reason(tx: Transaction) -> dict[tuple[str, str], int]:
 
 
 def recount(tx: Transaction) -> tuple[Counter[str], int] | None:
-    """Counts the old ended decisions, and returns the `counts` and `through` to pass to `keep`.
+    """Counts the old ended decisions, and returns the `counts` and `through` to pass to `save_counts`.
 
     Returns None if the cached count is still fresh, or if there are too few decisions to need one.
     """
@@ -63,7 +63,7 @@ def recount(tx: Transaction) -> tuple[Counter[str], int] | None:
     return _count_ended(tx, d.id <= through), through
 
 
-def keep(tx: Transaction, counts: Counter[str], through: int) -> None:
+def save_counts(tx: Transaction, counts: Counter[str], through: int) -> None:
     """Replaces the cached count."""
     values = {"counts": dict(counts), "through": through, "counted_at": tx.now}
     insert = tx.insert(census).values(name="decisions", **values)

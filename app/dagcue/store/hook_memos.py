@@ -35,7 +35,7 @@ def put(tx: Transaction, hook: str, memo: Memo) -> None:
     if memo.value is None:
         tx.execute(hook_memos.delete().where(c.hook == hook, c.kind == memo.kind, c.key == memo.key))
         return
-    values = {"value": memo.value, "kept_at": tx.now, "expires_at": tx.now + memo.lasts}
+    values = {"value": memo.value, "kept_at": tx.now, "expires_at": tx.now + memo.ttl}
     insert = tx.insert(hook_memos).values(hook=hook, kind=memo.kind, key=memo.key, **values)
     tx.execute(insert.on_conflict_do_update(index_elements=[c.hook, c.kind, c.key], set_=values))
 

@@ -48,7 +48,7 @@ _OFFSETS = sa.select(c.dag, c.logical_date, c.logical_offset).where(
 class Capacity:
     """What admission must know about an Airflow and the slots in use."""
 
-    shared: AirflowState
+    state: AirflowState
     # The number of slots in use at each gate that counts them.
     usage: Counter[str]
 
@@ -58,14 +58,14 @@ def claim_ready(tx: Transaction, airflow: str, limit: int) -> list[Decision]:
     return fetch(tx, _DUE, now=tx.now, airflow=airflow, limit=limit)
 
 
-def claim_held(tx: Transaction, airflow: str, rules: Collection[str]) -> list[Decision]:
+def claim_unsent(tx: Transaction, airflow: str, rules: Collection[str]) -> list[Decision]:
     """Locks those rules' ready, unsent decisions that belong to no backfill, for `when_busy: latest`."""
     query = sa.select(decisions).where(c.rule.in_(rules), c.state == State.READY, c.airflow == airflow)
     query = query.where(c.sent_at.is_(None), c.backfill_id.is_(None))
     return fetch(tx, query.with_for_update(skip_locked=True)) if rules else []
 
 
-def claim_strays(tx: Transaction, configured: Collection[str]) -> list[Decision]:
+def claim_unconfigured(tx: Transaction, configured: Collection[str]) -> list[Decision]:
     """Locks and returns ready, unsent decisions whose Airflow is not among the `configured` ones."""
     query = sa.select(decisions).where(
         c.state == State.READY, c.airflow.not_in(configured), c.sent_at.is_(None)

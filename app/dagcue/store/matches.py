@@ -102,7 +102,7 @@ def tallies(tx: Transaction, reads: Collection[Matches]) -> dict[Matches, Tally]
     return merge_pruned(found, {row.match_key: row for row in rows if row.time})
 
 
-def fed(tx: Transaction, serials: Collection[int]) -> dict[int, list[tuple[str, str, str]]]:
+def conditions_by_event(tx: Transaction, serials: Collection[int]) -> dict[int, list[tuple[str, str, str]]]:
     """Returns, by event serial, each (rule, condition, partition key) that the event counts for."""
     query = sa.select(c.event, c.rule, c.condition, c.feeds).where(c.event.in_(serials)).distinct()
     found = defaultdict(list)
@@ -111,7 +111,7 @@ def fed(tx: Transaction, serials: Collection[int]) -> dict[int, list[tuple[str, 
     return found
 
 
-def feeding(tx: Transaction, rule: str, key: str, limit: int) -> list[Event]:
+def events_for_partition(tx: Transaction, rule: str, key: str, limit: int) -> list[Event]:
     """Returns the newest events that count for a rule's partition."""
     serials = sa.select(c.event).where(c.rule == rule, c.feeds == key)
     query = sa.select(*EVENT_COLUMNS).where(events.c.serial.in_(serials)).order_by(events.c.serial.desc())

@@ -173,7 +173,7 @@ def update(tx: Transaction, changed: Sequence[Delivery]) -> None:
         tx.execute(_UPDATE_PENDING, rows)
 
 
-def abandon_strays(tx: Transaction, names: Collection[str], before: datetime, why: str) -> None:
+def abandon_unconfigured(tx: Transaction, names: Collection[str], before: datetime, why: str) -> None:
     """Abandons the deliveries that were due before `before` to any channel that is not among `names`."""
     statement = deliveries.update().where(d.channel.not_in(names), d.due_at < before)
     tx.execute(statement.values(state=DeliveryState.ABANDONED, due_at=None, last_error=why))

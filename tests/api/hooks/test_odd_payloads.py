@@ -6,9 +6,9 @@ import re
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dagcue.core.documents.read import storable
+from dagcue.core.documents.read import check_storable
 from dagcue.core.event import Incoming
-from dagcue.core.hooks.sanitize import fit_to_limits, join_id, shortened
+from dagcue.core.hooks.sanitize import fit_to_limits, join_id, shorten_with_hash
 from tests.api.hooks import senders
 from tests.api.hooks.senders import SAMPLES, Sent
 from tests.support.service import on_sqlite
@@ -77,7 +77,7 @@ def test_no_payload_gives_a_500_and_all_that_is_stored_is_well_formed(hooked):
 
     deliver()
     assert {200, 400, 422} <= statuses <= {200, 400, 401, 413, 415, 422}
-    for event in map(storable, hooked.events()):
+    for event in map(check_storable, hooked.events()):
         assert re.fullmatch(r"[^\s*?]{1,200}", event["type"])
         assert 0 < len(event["id"]) <= 200
     hooked.api.get("/v1/hooks")
@@ -124,7 +124,7 @@ def test_a_rule_can_name_a_type_that_was_made_to_fit(hooked):
 )
 def test_names_that_differ_still_differ_once_they_fit(stem, endings):
     names = {stem + each for each in endings}
-    names |= {shortened(each) for each in names}
+    names |= {shorten_with_hash(each) for each in names}
     events = [fit_to_limits(Incoming(each, each), "hook", ()) for each in names]
     assert len({each.type for each in events}) == len({each.id for each in events}) == len(names)
     assert max(len(text) for each in events for text in (each.type, each.id)) <= 200

@@ -102,7 +102,7 @@ def test_an_expression_can_read_the_last_success(last_success, verdict):
 def test_each_tests_every_day_of_a_week_and_sums_them(sunday, verdict, value):
     rule = a_rule(count(each="day"), partition={"grain": "week"})
     world = World({"orders": {f"2027-03-0{day}": 10 for day in range(1, 7)} | {"2027-03-07": sunday}})
-    evidence = evaluate(rule, world, waiting(rule, rule.timeline.holding(NOW).key))
+    evidence = evaluate(rule, world, waiting(rule, rule.timeline.containing(NOW).key))
     assert (evidence.verdict, evidence.value) == (verdict, value)
     assert world.asked == [["orders"] * 7]
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dagcue.core.time.duration import LONGEST, format_duration, parse_duration
+from dagcue.core.time.duration import MAX_DURATION, format_duration, parse_duration
 
 
 @pytest.mark.parametrize(
@@ -49,6 +49,6 @@ def test_durations_are_written_in_their_largest_units(text):
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.timedeltas(-LONGEST, LONGEST))
+@given(st.timedeltas(-MAX_DURATION, MAX_DURATION))
 def test_a_written_duration_reads_back(duration):
     assert parse_duration(format_duration(duration), signed=True) == duration

@@ -116,8 +116,8 @@ def test_a_tick_partition_spans_from_the_tick_before():
     line = timeline("*/15 * * * *", "tick")
     partition = line.parse("2027-03-01T05:15:00Z")
     assert (short(partition.start), short(partition.end)) == ("2027-03-01T05:00", "2027-03-01T05:15")
-    assert line.parse("2027-03-01 05:07") == line.holding(partition.start) == partition
-    assert line.holding(partition.end) == line.shift(partition, 1)
+    assert line.parse("2027-03-01 05:07") == line.containing(partition.start) == partition
+    assert line.containing(partition.end) == line.shift(partition, 1)
 
 
 def test_an_undated_event_is_moved_by_the_offset_in_the_rules_zone():
@@ -155,7 +155,7 @@ def test_absurd_years_are_refused_and_never_overflow(grain):
     line = timeline("0 0 * * *", grain, "Pacific/Kiritimati")
     for instant in (datetime.min, datetime.max, datetime(1900, 1, 1), datetime(2201, 6, 1)):  # noqa: DTZ001, DTZ901
         with pytest.raises(PartitionError):
-            line.holding(instant.replace(tzinfo=UTC))
+            line.containing(instant.replace(tzinfo=UTC))
     for text, n in (("2200-12-01 00:00", 9999), ("1970-06-01 00:00", -9999), ("2027-03-01 00:00", 10**30)):
         with pytest.raises(PartitionError):
             line.shift(line.parse(text), n)

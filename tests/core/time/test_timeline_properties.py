@@ -8,7 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from dagcue.core.time.catch_up import catch_up
-from dagcue.core.time.instant import MOMENT, parse_instant
+from dagcue.core.time.instant import MICROSECOND, parse_instant
 from dagcue.core.time.partition import PartitionError
 from dagcue.core.time.schedule import ScheduleError
 from dagcue.core.time.summary import summarise
@@ -59,13 +59,13 @@ def scenes(draw):
 @given(scenes())
 def test_partitions_tile_time_and_their_keys_read_back(scene):
     line, instant = scene
-    first = line.holding(instant)
+    first = line.containing(instant)
     assert first.start <= instant < first.end
     run = list(line.between(first, line.shift(first, 6)))
     assert (run[0], run[-1]) == (first, line.shift(first, 6))
     assert all(one.end == other.start for one, other in pairwise(run))
     for partition in run:
-        assert line.holding(partition.start) == line.holding(partition.end - MOMENT) == partition
+        assert line.containing(partition.start) == line.containing(partition.end - MICROSECOND) == partition
         assert line.parse(partition.key) == partition
 
 
@@ -76,7 +76,7 @@ def test_ticks_are_ordered_and_resume_from_any_instant_in_either_direction(scene
     ticks = list(islice(line.ticks(instant), 12))
     assert instant < ticks[0].at
     assert all(one.at <= other.at for one, other in pairwise(ticks))
-    for point in (edge for tick in ticks[:6] for edge in (tick.at - MOMENT, tick.at)):
+    for point in (edge for tick in ticks[:6] for edge in (tick.at - MICROSECOND, tick.at)):
         later, earlier = [t for t in ticks if t.at > point], [t for t in ticks if t.at < point]
         assert list(islice(line.ticks(point), len(later))) == later
         assert list(islice(line.ticks_before(point), len(earlier))) == earlier[::-1]
@@ -92,7 +92,7 @@ def test_each_partition_has_one_tick_and_tick_of_finds_it(scene):
     assert [line.tick_of(tick.partition) for tick in ticks] == [tick.at for tick in ticks]
     for partition in islice(line.between(ticks[0].partition, ticks[-1].partition), 30):
         if at := line.tick_of(partition):
-            then = takewhile(lambda tick, at=at: tick.at == at, line.ticks(at - MOMENT))
+            then = takewhile(lambda tick, at=at: tick.at == at, line.ticks(at - MICROSECOND))
             assert partition in [tick.partition for tick in then]
 
 
@@ -103,7 +103,7 @@ def test_catching_up_accounts_for_every_tick_once(scene, policy, minutes, window
     schedule = replace(line.schedule, catch_up=policy, catch_up_window=timedelta(hours=window))
     line, now = replace(line, schedule=schedule), due_at + timedelta(minutes=minutes)
     result = catch_up(line, due_at, now)
-    due = list(takewhile(lambda tick: tick.at < result.next_at, line.ticks(due_at - MOMENT)))
+    due = list(takewhile(lambda tick: tick.at < result.next_at, line.ticks(due_at - MICROSECOND)))
     older = result.older.count if result.older else 0
     assert due[older:] == result.missed + result.open
     assert not older or (result.older.first, result.older.last) == (due[0], due[older - 1])

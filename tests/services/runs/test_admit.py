@@ -214,7 +214,7 @@ def test_an_unhealthy_scheduler_slows_launches_until_it_is_well(dagcue, airflow)
     airflow.set_health("scheduler", "unhealthy")
     keyed(dagcue)
     send(dagcue, "first")
-    eventually(lambda: dagcue.rt.airflows["default"].last_known(HEALTH))
+    eventually(lambda: dagcue.rt.airflows["default"].cached(HEALTH))
     send(dagcue, *(f"k{n:02}" for n in range(60))).wait("5s")
     assert len(airflow.runs()) <= 8
     assert "its scheduler is unhealthy" in dagcue.message("k59")

@@ -10,7 +10,7 @@ from typing import Any
 
 from dagcue.advisor.doctor.probe import Probe, Unread
 from dagcue.advisor.doctor.records import Run, run_path
-from dagcue.core.documents.read import compact
+from dagcue.core.documents.read import compact_json
 from dagcue.gateways.airflow.links import segment
 from dagcue.gateways.airflow.records import Row
 
@@ -91,7 +91,7 @@ class XComSampler:
 
         def parse(reply: Any) -> XComValue:
             seconds = time.monotonic() - began
-            return XComValue(task, key, len(compact(reply["value"]).encode(errors="replace")), seconds)
+            return XComValue(task, key, len(compact_json(reply["value"]).encode(errors="replace")), seconds)
 
         query: dict[str, str | int] = {"stringify": "false"}
         if index >= 0:

@@ -15,7 +15,7 @@ from dagcue.advisor.importer.translation import DagContext, Difference, Source, 
 from dagcue.advisor.importer.values import INCOMPLETE, Dag, Task, Untranslatable
 from dagcue.advisor.lint.module import location
 from dagcue.core.conditions.base import SCOPE
-from dagcue.core.documents.read import storable
+from dagcue.core.documents.read import check_storable
 from dagcue.core.errors import Invalid
 from dagcue.core.expressions.evaluate import RESERVED
 from dagcue.core.rules.schema import parse_rule, writable
@@ -275,7 +275,7 @@ class Draft:
     def _validate(self, document: dict[str, Any]) -> None:
         """Raises `Untranslatable` with the first error if the document is not a valid rule."""
         try:
-            raise_if_any(rule_errors(parse_rule(writable(storable(document))), self.now))
+            raise_if_any(rule_errors(parse_rule(writable(check_storable(document))), self.now))
         except Invalid as error:
             field, [message, *_] = next(iter(error.errors.items()))
             raise Untranslatable(

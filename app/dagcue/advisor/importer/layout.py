@@ -14,7 +14,7 @@ from typing import Any
 from dagcue.advisor.importer.timing import Timing
 from dagcue.advisor.importer.values import Untranslatable
 from dagcue.core.rules.schema import parse_rule
-from dagcue.core.time.alignment import DATED, bounds
+from dagcue.core.time.alignment import DATE_GRAINS, bounds
 from dagcue.core.time.cron_ticks import Firings
 from dagcue.core.time.instant import local_date
 from dagcue.core.time.partition import Grain, Partition
@@ -47,7 +47,7 @@ class Layout:
 
     @property
     def is_dated(self) -> bool:
-        return self.timeline.grain in DATED
+        return self.timeline.grain in DATE_GRAINS
 
     @property
     def keeps_interval(self) -> bool:
@@ -59,7 +59,7 @@ class Layout:
 
         Returns None if that number is not the same for every run.
         """
-        wanted = [self.holding(target) for target in targets]
+        wanted = [self.containing(target) for target in targets]
         own = [partition for _, partition in self.runs]
         step = 1 if bounds(wanted[0]) > bounds(own[0]) else -1
         reached, shift = own[0], 0
@@ -72,14 +72,14 @@ class Layout:
         fits = all(self.timeline.shift(one, shift) == other for one, other in zip(own, wanted, strict=True))
         return shift if fits else None
 
-    def holding(self, logical: datetime) -> Partition:
+    def containing(self, logical: datetime) -> Partition:
         """Returns the partition in which a `dag` condition places a run with this logical date.
 
         Where partitions are dates, that is the one for the run's `{{ ds }}`.
         """
         if self.is_dated:
             return self.timeline.of_date(logical.astimezone(UTC).date())
-        return self.timeline.holding(logical)
+        return self.timeline.containing(logical)
 
 
 def find_layouts(timing: Timing, now: datetime) -> tuple[Layout, ...]:
@@ -157,6 +157,6 @@ def _matches_run(timeline: Timeline, partition: Partition, run: Run) -> bool:
     """Returns whether the timeline gives the run its logical date, and a partition that starts on it."""
     if run.logical != run.tick and timeline.previous_tick(run.tick) != run.logical:
         return False
-    if timeline.grain in DATED:
+    if timeline.grain in DATE_GRAINS:
         return timeline.first_date(partition) == run.logical.date()
     return timeline.grain is Grain.TICK or partition.start == run.logical

@@ -7,7 +7,7 @@ from typing import Any
 
 from dagcue.advisor.importer.values import INCOMPLETE, Dag, Imported, Task, Untranslatable
 from dagcue.core.text import join_names
-from dagcue.core.time.duration import LONGEST
+from dagcue.core.time.duration import MAX_DURATION
 
 # Airflow's own defaults for a sensor.
 DEFAULT_EVERY, DEFAULT_TIMEOUT = timedelta(minutes=1), timedelta(days=7)
@@ -139,7 +139,7 @@ def wait_settings(moved: list[Task]) -> WaitSettings:
         value = sensor.get(name, default)
         if isinstance(value, int | float | timedelta):
             seconds = value.total_seconds() if isinstance(value, timedelta) else value
-            return timedelta(seconds=round(max(1, min(LONGEST / _SECOND, seconds))))
+            return timedelta(seconds=round(max(1, min(MAX_DURATION / _SECOND, seconds))))
         assumed.append(f"{name} of {sensor.id}")
         return default
 
@@ -149,7 +149,7 @@ def wait_settings(moved: list[Task]) -> WaitSettings:
         # wait.
         if sensor.get("mode") == "reschedule":
             return timeout
-        one_try, retries = duration(sensor, "execution_timeout", LONGEST), sensor.get("retries", 0)
+        one_try, retries = duration(sensor, "execution_timeout", MAX_DURATION), sensor.get("retries", 0)
         if one_try >= timeout or not isinstance(retries, int):
             return timeout
         return one_try + max(0, min(retries, 1000)) * (
@@ -162,7 +162,7 @@ def wait_settings(moved: list[Task]) -> WaitSettings:
             (ends.get(each, timedelta()) for each in sensor.reachable(lambda each: each.upstream)),
             default=timedelta(),
         )
-        ends[sensor] = min(begins + longest_wait(sensor), LONGEST)
+        ends[sensor] = min(begins + longest_wait(sensor), MAX_DURATION)
     every = min(
         duration(each, "poll_interval" if "poll_interval" in each.args else "poke_interval", DEFAULT_EVERY)
         for each in moved

@@ -16,7 +16,7 @@ class AlertDraft:
 
     kind: AlertKind
     # The de-duplication key. Only one alert is stored for each rule, kind and cause.
-    cause: str
+    dedup_key: str
     rule: str
     partition: Partition
     # This is None for a deadline that passed before any decision opened.
@@ -38,7 +38,7 @@ class IncidentEnd:
     # A name also ends those beneath it, so `blocked` ends `blocked/etl`.
     incident: str
     # Whether things came right, so that a `recovered` alert follows. It is False for a cancel, for example.
-    well: bool
+    recovered: bool
 
     def ends(self, incident: str) -> bool:
         return self.incident in (incident, incident.partition("/")[0])

@@ -37,15 +37,15 @@ def describe_decision(decision: Decision) -> str:
 
 
 def draft_alert(
-    kind: AlertKind, decision: Decision, text: str, cause: object = "", **more: Any
+    kind: AlertKind, decision: Decision, text: str, dedup_key: object = "", **more: Any
 ) -> AlertDraft:
     """Builds an alert whose message is the decision's name followed by `text`.
 
-    `cause` tells apart several alerts of one kind for one decision.
+    `dedup_key` tells apart several alerts of one kind for one decision.
     """
     return AlertDraft(
         kind=kind,
-        cause=f"{decision.id}/{cause}",
+        dedup_key=f"{decision.id}/{dedup_key}",
         rule=decision.rule,
         partition=decision.partition,
         decision=decision,
@@ -82,7 +82,7 @@ def kinds_for_change(before: Decision | None, after: Decision, approvals: Collec
 
 def approval_names(rule: Rule) -> frozenset[str]:
     """Returns the top-level conditions that can wait for a person: approvals, and groups that hold one."""
-    indexes = {path.split(".")[1] for path, each in rule.placed.items() if each in rule.approvals}
+    indexes = {path.split(".")[1] for path, each in rule.conditions_by_path.items() if each in rule.approvals}
     chosen = (rule.conditions[int(index)] for index in indexes)
     return frozenset(each.name for each in chosen if not each.optional)
 
@@ -158,9 +158,9 @@ def block_incident_end(decision: Decision) -> IncidentEnd:
 
 
 def recovered_alert(
-    decision: Decision, kinds: Sequence[AlertKind], cause: int, channels: Collection[str]
+    decision: Decision, kinds: Sequence[AlertKind], dedup_key: int, channels: Collection[str]
 ) -> AlertDraft:
     """Builds the `recovered` alert that follows alerts of those kinds, for the channels that got them."""
     earlier = ", ".join(dict.fromkeys(kind.replace("_", " ") for kind in kinds))
     text = f"has recovered (earlier alerts: {earlier}). {decision.message}"
-    return draft_alert(AlertKind.RECOVERED, decision, text, cause, channels=tuple(channels))
+    return draft_alert(AlertKind.RECOVERED, decision, text, dedup_key, channels=tuple(channels))

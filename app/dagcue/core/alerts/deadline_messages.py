@@ -73,12 +73,12 @@ def _miss_alert(miss: Miss, earlier: int) -> AlertDraft:
     sentences.append(_explain(miss))
     if miss.caused_by_pause:
         # Alert once for each pause. A forgotten one must be noticed, but no pause may page at every tick.
-        cause = f"paused {miss.paused_at}"
+        dedup_key = f"paused {miss.paused_at}"
     else:
-        cause = f"{partition.key}/{format_instant(miss.at)}"
+        dedup_key = f"{partition.key}/{format_instant(miss.at)}"
     return AlertDraft(
         kind=AlertKind.DEADLINE_MISSED,
-        cause=f"{name}/{cause}",
+        dedup_key=f"{name}/{dedup_key}",
         rule=rule.name,
         partition=partition,
         decision=miss.subject.decision,

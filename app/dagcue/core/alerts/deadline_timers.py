@@ -10,7 +10,7 @@ from dagcue.core.rules.matching import can_open
 from dagcue.core.rules.rule import Rule
 from dagcue.core.states import OpenedBy, Reason, State
 from dagcue.core.time.duration import format_duration
-from dagcue.core.time.instant import MOMENT, TimeError, next_local_time
+from dagcue.core.time.instant import MICROSECOND, TimeError, next_local_time
 from dagcue.core.time.partition import Partition
 from dagcue.core.time.timeline import Tick
 
@@ -58,7 +58,7 @@ def expected_deadlines(deadline: Deadline, rule: Rule, since: datetime) -> Itera
     If the rule has no schedule, each partition's start is used as its tick.
     """
     timeline = rule.timeline
-    ticks = timeline.ticks(since - MOMENT) if timeline.schedule else _partitions_as_ticks(rule, since)
+    ticks = timeline.ticks(since - MICROSECOND) if timeline.schedule else _partitions_as_ticks(rule, since)
     for tick in ticks:
         if origin := fixed_origin(deadline, rule, tick.partition, tick.at):
             yield tick, origin + deadline.after
@@ -69,12 +69,14 @@ def cursor_after(tick: Tick, rule: Rule) -> datetime:
 
     It is not the time of the next tick, because an edit may bring that forward.
     """
-    return tick.at + MOMENT if rule.timeline.schedule or tick.partition.end is None else tick.partition.end
+    return (
+        tick.at + MICROSECOND if rule.timeline.schedule or tick.partition.end is None else tick.partition.end
+    )
 
 
 def _partitions_as_ticks(rule: Rule, since: datetime | None) -> Iterator[Tick]:
     while since:
-        partition = rule.timeline.holding(since)
+        partition = rule.timeline.containing(since)
         yield Tick(partition.start or since, partition)
         since = partition.end
 

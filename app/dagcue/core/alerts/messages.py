@@ -12,7 +12,7 @@ from dagcue.core.conditions.evidence import Evidence, Verdict, flatten
 from dagcue.core.expressions.evaluate import ExpressionError
 from dagcue.core.expressions.template import Template
 from dagcue.core.expressions.values import as_text
-from dagcue.core.notify import NEED_A_PERSON, AlertKind
+from dagcue.core.notify import ACTIONABLE_KINDS, AlertKind
 from dagcue.core.rules.message_scope import MESSAGE_SCOPE
 from dagcue.core.rules.rule import Rule
 from dagcue.core.text import pluralise, truncate
@@ -106,7 +106,9 @@ def _kind_label(kind: AlertKind) -> str:
 def _tone(kinds: set[AlertKind]) -> str:
     if kinds <= {AlertKind.RECOVERED, AlertKind.SUCCEEDED, AlertKind.TASK_SUCCEEDED}:
         return "success"
-    return "failure" if kinds & (NEED_A_PERSON - {AlertKind.RECOVERED} | {AlertKind.TASK_FAILED}) else "info"
+    return (
+        "failure" if kinds & (ACTIONABLE_KINDS - {AlertKind.RECOVERED} | {AlertKind.TASK_FAILED}) else "info"
+    )
 
 
 def alert_json(alert: OutgoingAlert) -> dict[str, Any]:

@@ -11,9 +11,9 @@ MAX_SINGLE_ALERTS = 3
 DIGEST_WEIGHT = 3
 
 # The longest back-off of a whole channel that is failing.
-LONGEST_REST = timedelta(minutes=1)
+LONGEST_CHANNEL_BACKOFF = timedelta(minutes=1)
 # The longest back-off of one delivery.
-LONGEST_RETRY = timedelta(minutes=10)
+LONGEST_DELIVERY_BACKOFF = timedelta(minutes=10)
 GIVE_UP_AFTER = timedelta(days=7)
 
 

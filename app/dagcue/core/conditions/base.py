@@ -47,8 +47,8 @@ class ReadContext:
     rule: str
     team: str
     # The rule's own timeline.
-    whole: Timeline
-    # The timeline of the parts if the condition has `each`, and otherwise the same as `whole`.
+    rule_timeline: Timeline
+    # The timeline of the parts if the condition has `each`, and otherwise the same as `rule_timeline`.
     timeline: Timeline
     partition: Partition
     # The names that the condition's expressions and templates can use.

@@ -14,7 +14,7 @@ from dagcue.core.conditions.evidence import Observation
 from dagcue.core.documents.read import digest
 from dagcue.core.fields import FormHints
 from dagcue.core.text import join_names
-from dagcue.core.time.alignment import DATED, bounds, relabelled
+from dagcue.core.time.alignment import DATE_GRAINS, bounds, same_date_in_zone
 from dagcue.core.time.partition import Grain, Partition
 from dagcue.core.time.timeline import Timeline
 
@@ -66,7 +66,10 @@ class Dag(Condition):
         start, end = bounds(context.partition)
         if self._matches_by_ds(context.timeline):
             zone = context.timeline.zone
-            start, end = min(start, relabelled(start, zone, UTC)), max(end, relabelled(end, zone, UTC))
+            start, end = (
+                min(start, same_date_in_zone(start, zone, UTC)),
+                max(end, same_date_in_zone(end, zone, UTC)),
+            )
         return UpstreamRuns(self.airflow, self.dag, self.task, start, end)
 
     def observe(self, answer: tuple[UpstreamRun, ...], context: ReadContext) -> Observation:
@@ -84,7 +87,7 @@ class Dag(Condition):
 
     def partition_of(self, run: UpstreamRun, timeline: Timeline) -> Partition:
         """Returns the partition of the rule that the run belongs to."""
-        return timeline.holding(self._business_time(run, self.timeline_of_parts(timeline)))
+        return timeline.containing(self._business_time(run, self.timeline_of_parts(timeline)))
 
     def _business_time(self, run: UpstreamRun, timeline: Timeline) -> datetime:
         """Returns the instant that places the run in a partition.
@@ -95,13 +98,13 @@ class Dag(Condition):
         if run.logical_date is None:
             return run.ran_at
         return (
-            relabelled(run.logical_date, UTC, timeline.zone)
+            same_date_in_zone(run.logical_date, UTC, timeline.zone)
             if self._matches_by_ds(timeline)
             else run.logical_date
         )
 
     def _matches_by_ds(self, timeline: Timeline) -> bool:
-        return self.match == "ds" and timeline.grain in DATED
+        return self.match == "ds" and timeline.grain in DATE_GRAINS
 
     def _target_text(self) -> str:
         return f"task {self.task} of {self.dag}" if self.task else self.dag

@@ -85,7 +85,7 @@ class Events(Condition):
 
     def ask(self, context: ReadContext) -> Matches:
         return Matches(
-            match_key(self.matcher(context.rule, context.whole), context.partition.key),
+            match_key(self.matcher(context.rule, context.rule_timeline), context.partition.key),
             self._events_needed(context),
         )
 

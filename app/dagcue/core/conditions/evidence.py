@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from dagcue.core.documents.read import compact
+from dagcue.core.documents.read import compact_json
 from dagcue.core.text import truncate
 
 
@@ -82,4 +82,4 @@ def format_value(value: Any) -> str:
     """Formats a value for a message: a number with thousands separators, or else truncated JSON."""
     if is_number(value):
         return f"{value if isinstance(value, int) else round_noise(value):,}"
-    return truncate(compact(value), 80)
+    return truncate(compact_json(value), 80)

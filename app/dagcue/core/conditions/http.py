@@ -14,7 +14,7 @@ from dagcue.core.conditions.base import (
 )
 from dagcue.core.conditions.evidence import Observation
 from dagcue.core.conditions.reads import SourceRead, Unreadable
-from dagcue.core.documents.read import compact
+from dagcue.core.documents.read import compact_json
 from dagcue.core.expressions.evaluate import Expression
 from dagcue.core.expressions.template import Template, escape_url
 
@@ -52,7 +52,7 @@ class Http(SourceCondition):
         value = self.value.evaluate({**context.scope, "body": answer.value})
         if value is None:
             return Unreadable(f"{self.source} gave null for {self.value.text}")
-        if len(compact(value)) > MAX_VALUE_CHARACTERS:
+        if len(compact_json(value)) > MAX_VALUE_CHARACTERS:
             return Unreadable(f"{self.value.text} is over 16 KiB. Pick the part of the reply that matters")
         return Observation(value)
 

@@ -27,7 +27,7 @@ class Thresholds:
     max: float | None
 
     @classmethod
-    def of(cls, condition: Condition, scope: Mapping[str, Any]) -> "Thresholds":
+    def render(cls, condition: Condition, scope: Mapping[str, Any]) -> "Thresholds":
         """Renders the condition's bounds. Raises ExpressionError if one is not a number."""
         return cls(
             condition,
@@ -36,7 +36,7 @@ class Thresholds:
             _render_bound("max", condition.max, scope),
         )
 
-    def of_one(self, seen: Observation) -> tuple[Observation, bool, str]:
+    def test_one(self, seen: Observation) -> tuple[Observation, bool, str]:
         """Tests one observation. Returns it, whether it passes, and the explanation."""
         shortfall = self.shortfall(seen.value)
         detail = seen.note or format_value(seen.value)
@@ -46,8 +46,8 @@ class Thresholds:
             shortfall = "needs to be true or above zero"
         return seen, False, f"{detail}, {shortfall}" if shortfall else detail
 
-    def of_parts(self, parts: Mapping[str, Observation]) -> tuple[Observation, bool, str]:
-        """Tests every part of a condition with `each`, and returns the same triple as `of_one`.
+    def test_parts(self, parts: Mapping[str, Observation]) -> tuple[Observation, bool, str]:
+        """Tests every part of a condition with `each`, and returns the same triple as `test_one`.
 
         The combined value is the sum of the parts or, if they are not numbers, the number of parts that pass.
         """
@@ -58,7 +58,7 @@ class Thresholds:
         every = pluralise(len(parts), str(self.condition.each))
         if not failing:
             return whole, True, f"met for all {every}"
-        first = self.of_one(parts[failing[0]])[2]
+        first = self.test_one(parts[failing[0]])[2]
         return whole, False, f"not met for {len(failing)} of {every}: {join_names(failing)} ({first})"
 
     def shortfall(self, value: Any) -> str | None:

@@ -59,7 +59,7 @@ class AirflowStatus:
     active_dags: frozenset[str] | Unavailable = frozenset()
     pools: Mapping[str, int] | Unavailable = field(default_factory=dict)
     # Why `max_per_second` is lower than the operator's setting, if it is.
-    slowed: str | None = None
+    rate_lowered_because: str | None = None
 
 
 @dataclass(frozen=True)
@@ -255,7 +255,7 @@ class Admission:
         status = self._status
         if self.paced_until <= self._now + BURST:
             return None
-        why = status.slowed or "max_per_second"
+        why = status.rate_lowered_because or "max_per_second"
         message = f"Airflow '{status.name}' gets {status.max_per_second:g} launches a second ({why})."
         # Come back half a burst early. That is late enough to send a batch, and early enough to lose none of
         # the rate.

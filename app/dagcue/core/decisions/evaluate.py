@@ -11,7 +11,7 @@ from dagcue.core.conditions.group import Group
 from dagcue.core.conditions.reads import Unreadable
 from dagcue.core.conditions.thresholds import Thresholds, compare_with_usual, usual_reach
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.documents.read import compact, digest
+from dagcue.core.documents.read import compact_json, digest
 from dagcue.core.expressions.evaluate import ExpressionError
 from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.run_settings import MAX_CONF_BYTES
@@ -148,7 +148,7 @@ class Evaluator:
             if each.verdict is Verdict.UNKNOWN:
                 return self._unknown(condition, f"depends on {each.name}, which is unknown", members)
         try:
-            thresholds = Thresholds.of(condition, self.scope())
+            thresholds = Thresholds.render(condition, self.scope())
             if isinstance(condition, Group):
                 return self._evaluate_group(condition, members, thresholds)
             return self._evaluate_single(condition, thresholds)
@@ -198,7 +198,7 @@ class Evaluator:
                 return self._unknown(condition, f"{key}: {each.cause}" if condition.each else each.cause)
         parts = {key: each for key, each in observed.items() if isinstance(each, Observation)}
         whole, passed, detail = (
-            thresholds.of_parts(parts) if condition.each else thresholds.of_one(*parts.values())
+            thresholds.test_parts(parts) if condition.each else thresholds.test_one(*parts.values())
         )
         if whole.changed_at:
             self.arrivals[condition.name] = whole.changed_at
@@ -306,7 +306,7 @@ class Evaluator:
 
     def _trim_for_storage(self, evidence: Evidence) -> Evidence:
         """Drops the extras that can be read again from dagcue's database, or that no conf could hold."""
-        keep = self._rule.named[evidence.name].polled and len(compact(evidence.extras)) <= MAX_CONF_BYTES
+        keep = self._rule.named[evidence.name].polled and len(compact_json(evidence.extras)) <= MAX_CONF_BYTES
         if (keep or not evidence.extras) and not evidence.members:
             return evidence
         members = tuple(map(self._trim_for_storage, evidence.members))

@@ -25,7 +25,7 @@ class Opening:
 
     @classmethod
     def of(cls, stored: StoredRule, now: datetime) -> Self:
-        return cls(stored.rule, stored.version, stored.team, stored.paused_by(now), now)
+        return cls(stored.rule, stored.version, stored.team, stored.total_paused_seconds(now), now)
 
     def first(
         self, partition: Partition, by: OpenedBy, why: str, tick_at: datetime | None = None

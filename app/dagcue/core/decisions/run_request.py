@@ -7,7 +7,7 @@ from typing import Any
 
 from dagcue.core.airflow import RunRequest
 from dagcue.core.decisions.decision import Decision, DecisionRun
-from dagcue.core.documents.read import compact, digest, storable
+from dagcue.core.documents.read import check_storable, compact_json, digest
 from dagcue.core.errors import Invalid
 from dagcue.core.expressions.evaluate import ExpressionError
 from dagcue.core.rules.rule import Launch, Rule
@@ -60,7 +60,7 @@ def _dag_and_conf(launch: Launch, scope: Mapping[str, Any]) -> tuple[str, dict[s
     conf: dict[str, Any] = {}
     for template in filter(None, (launch.conf, branch.conf if branch else None)):
         conf |= template.render(scope)
-    if len(compact(storable(conf)).encode()) > MAX_CONF_BYTES:
+    if len(compact_json(check_storable(conf)).encode()) > MAX_CONF_BYTES:
         raise ExpressionError(CONF_TOO_LARGE)
     dag = branch.dag if branch and branch.dag else launch.dag
     return dag, conf

@@ -30,7 +30,7 @@ _TEXT_TAG = "tag:yaml.org,2002:str"
 
 
 # Serialises a value as JSON with no spaces and no escaping of non-ASCII text.
-compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+compact_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 
 
 def digest(*parts: object) -> str:
@@ -62,7 +62,7 @@ def read_json(raw: bytes, *, unique_keys: bool = False) -> Any:
         raise Malformed(_TOO_DEEP) from None
     except ValueError:
         raise Malformed(f"a number has more than {MAX_DIGITS} digits") from None
-    return storable(value)
+    return check_storable(value)
 
 
 def _reject_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -100,7 +100,7 @@ def read_yaml(raw: bytes) -> Any:
     documents = read_yaml_documents(raw)
     if len(documents) != 1:
         raise Malformed(f"expected one YAML document, found {len(documents)}")
-    return storable(documents[0][0])
+    return check_storable(documents[0][0])
 
 
 def read_yaml_documents(raw: bytes) -> list[tuple[Any, Node]]:
@@ -181,7 +181,7 @@ def _tag_key_as_text(key: Node, value: Node) -> None:
         key.tag = _TEXT_TAG
 
 
-def storable(value: Any) -> Any:
+def check_storable(value: Any) -> Any:
     """Returns `value`, or raises `Invalid` with the path of the first part that cannot be stored."""
     if found := _find_unstorable(value, 0):
         *path, message = found

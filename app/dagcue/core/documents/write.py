@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.representer import SafeRepresenter
 
-from dagcue.core.documents.read import compact
+from dagcue.core.documents.read import compact_json
 
 # Text that is safe without quotes. Some readers take 17:00 for a number, 2027-03-01 for a date and NO for
 # false, so it must start with a letter and must not be such a word.
@@ -43,7 +43,7 @@ def write_yaml(value: Any) -> str:
     yaml.default_flow_style, yaml.width = False, sys.maxsize
     yaml.representer.sort_base_mapping_type_on_output = False
     # A round trip through JSON leaves only plain types, and no shared object that would become an alias.
-    yaml.dump(json.loads(compact(value)), text)
+    yaml.dump(json.loads(compact_json(value)), text)
     return text.getvalue()
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from dagcue.core.conditions.evidence import format_value
-from dagcue.core.documents.read import storable
+from dagcue.core.documents.read import check_storable
 from dagcue.core.errors import Invalid
 from dagcue.core.event import Incoming
 from dagcue.core.expressions.evaluate import Expression, ExpressionError
@@ -23,7 +23,7 @@ _OUTCOMES = {True: SUCCESS, False: FAILURE}
 def _parse_delivery(delivery: Delivery) -> ParsedDelivery:
     expressions = delivery.expressions
     # The wrapper makes an error's field path start with "body".
-    body = storable({"body": _decode_body(delivery)})["body"]
+    body = check_storable({"body": _decode_body(delivery)})["body"]
     headers = {name: value for name, value in delivery.headers.items() if name not in _PRIVATE_HEADERS}
     scope = {"body": body, "data": body, "headers": headers}
     items = body if isinstance(body, list) else [body]

@@ -28,13 +28,13 @@ class Request:
 class Memo:
     """A value that a delivery stores for a later delivery or for the operator.
 
-    It expires after `lasts`. A `value` of None deletes the memo with that kind and key.
+    It expires after `ttl`. A `value` of None deletes the memo with that kind and key.
     """
 
     kind: str
     key: str
     value: Any = field(default=None, repr=False)
-    lasts: timedelta = timedelta(0)
+    ttl: timedelta = timedelta(0)
 
 
 @dataclass(frozen=True, repr=False)

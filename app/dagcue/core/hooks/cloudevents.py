@@ -24,7 +24,7 @@ MEDIA_TYPE = "application/cloudevents"
 _VERSIONS = ("1.0", "0.3")
 
 
-def events_of(delivery: Delivery) -> Iterator[Incoming]:
+def parse_events(delivery: Delivery) -> Iterator[Incoming]:
     """Returns a delivery's events. Its media type and headers say which mode it is in."""
     media_type = delivery.media_type
     if media_type.startswith(MEDIA_TYPE):
@@ -32,10 +32,10 @@ def events_of(delivery: Delivery) -> Iterator[Incoming]:
             raise Unsupported(f"{quoted(media_type)} is not supported. Send {MEDIA_TYPE}+json.")
     elif any(name.startswith("ce-") for name in delivery.headers):
         return iter([_parse_binary(delivery)])
-    return structured(parse_json(delivery.body))
+    return parse_structured(parse_json(delivery.body))
 
 
-def structured(document: Any) -> Iterator[Incoming]:
+def parse_structured(document: Any) -> Iterator[Incoming]:
     """Yields the events of a JSON document in structured mode, which is one event or a batch."""
     if not isinstance(document, list):
         yield _to_event(document)
@@ -93,4 +93,4 @@ def answer_handshake(request: Request, _: str) -> dict[str, str] | None:
     return {"WebHook-Allowed-Origin": allowed, "WebHook-Allowed-Rate": "*"}
 
 
-FORMAT = Format(TOKEN_AUTH, lambda delivery: ParsedDelivery(events_of(delivery)), answer_handshake)
+FORMAT = Format(TOKEN_AUTH, lambda delivery: ParsedDelivery(parse_events(delivery)), answer_handshake)

@@ -17,7 +17,7 @@ def _parse_delivery(delivery: Delivery) -> ParsedDelivery:
     items = document if isinstance(document, list) else [document]
     first = items[0] if items else None
     if value_at(first, "specversion"):
-        return ParsedDelivery(cloudevents.structured(document))
+        return ParsedDelivery(cloudevents.parse_structured(document))
     has_validation_header = delivery.headers.get("aeg-event-type") == "SubscriptionValidation"
     if has_validation_header or value_at(first, "eventType") == _VALIDATION:
         return ParsedDelivery(reply={"validationResponse": required_text(first, "data", "validationCode")})

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from datetime import time, timedelta
 from typing import Any
 
-from dagcue.core.documents.read import storable
+from dagcue.core.documents.read import check_storable
 from dagcue.core.errors import Invalid, TooLarge
 from dagcue.core.event import Incoming
 from dagcue.core.hooks.base import CANCELLED, FAILURE, SUCCESS, Delivery, Format, Memo, ParsedDelivery
 from dagcue.core.hooks.payloads import count_at, parse_object, required_text, text_at, time_at, value_at
-from dagcue.core.hooks.sanitize import MAX_EVENTS, join_id, shortened
+from dagcue.core.hooks.sanitize import MAX_EVENTS, join_id, shorten_with_hash
 from dagcue.core.hooks.signatures import TOKEN_AUTH
 from dagcue.core.time.date_parsing import TimeError, parse_date_text
 from dagcue.core.time.instant import format_instant
@@ -29,8 +29,8 @@ def _parse_delivery(delivery: Delivery) -> ParsedDelivery:
     if "run" not in body and ("job" in body or "dataset" in body):
         # This is static metadata about a job or a dataset. Nothing has happened.
         return ParsedDelivery()
-    run_id = shortened(storable(required_text(body, "run", "runId")))
-    kind = shortened(text_at(body, "eventType") or "OTHER")
+    run_id = shorten_with_hash(check_storable(required_text(body, "run", "runId")))
+    kind = shorten_with_hash(text_at(body, "eventType") or "OTHER")
     earlier = delivery.get_memo(_RUN_MEMO, run_id) or {"nominal": {}, "outputs": {}}
     # A producer need not repeat what it has sent. The nominal time is often only on START.
     facts = {
@@ -57,7 +57,7 @@ def _merge_outputs(body: dict[str, Any], earlier: dict[str, Any]) -> dict[str, A
         return outputs
     for each in given:
         namespace = _name_at(each, "namespace")
-        name = shortened(required_text(each, "name"), _MAX_NAME_LENGTH)
+        name = shorten_with_hash(required_text(each, "name"), _MAX_NAME_LENGTH)
         key, statistics = join_id(namespace, name), value_at(each, "outputFacets", "outputStatistics")
         counts = {"row_count": count_at(statistics, "rowCount"), "size": count_at(statistics, "size")}
         known = outputs.get(key, _NO_DATASET | {"namespace": namespace, "name": name})
@@ -69,7 +69,7 @@ def _merge_outputs(body: dict[str, Any], earlier: dict[str, Any]) -> dict[str, A
 
 def _name_at(value: Any, *keys: str) -> str | None:
     name = text_at(value, *keys)
-    return shortened(name, _MAX_NAME_LENGTH) if name else None
+    return shorten_with_hash(name, _MAX_NAME_LENGTH) if name else None
 
 
 def _to_events(body: dict[str, Any], kind: str, run_id: str, facts: dict[str, Any]) -> Iterator[Incoming]:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
-from dagcue.core.documents.read import digest, storable
+from dagcue.core.documents.read import check_storable, digest
 from dagcue.core.errors import Invalid, TooLarge
 from dagcue.core.event import Incoming
 
@@ -25,7 +25,7 @@ def join_id(*parts: str | None) -> str:
     return "|".join((part or "").replace("%", "%25").replace("|", "%7C") for part in parts)
 
 
-def shortened(text: str, longest: int = MAX_NAME) -> str:
+def shorten_with_hash(text: str, longest: int = MAX_NAME) -> str:
     """Cuts a text that is over `longest` characters, and ends it with a hash of the whole.
 
     A text that already ends like that gets a hash too, so that it cannot collide with a shortened one.
@@ -50,13 +50,13 @@ def fit_to_limits(event: Incoming, hook: str, secrets: Sequence[str]) -> Incomin
     shortened.
     """
     given = {"type": event.type, "id": event.id, "partition": event.partition, "data": event.data}
-    kind, event_id, partition, data = hide_secrets(list(storable(given).values()), secrets)
+    kind, event_id, partition, data = hide_secrets(list(check_storable(given).values()), secrets)
     if partition and len(partition) > MAX_NAME:
         raise Invalid({"partition": f"Must have {MAX_NAME} characters at most."})
     kind = _ESCAPED_IN_TYPE.sub(lambda match: quote(match[0], safe=""), kind)
     if event_id:
-        event_id = shortened(event_id)
-    return Incoming(shortened(f"{hook}.{kind}"), event_id, partition, event.time, data)
+        event_id = shorten_with_hash(event_id)
+    return Incoming(shorten_with_hash(f"{hook}.{kind}"), event_id, partition, event.time, data)
 
 
 def hide_secrets(value: Any, secrets: Sequence[str]) -> Any:

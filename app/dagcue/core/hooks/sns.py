@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
-from dagcue.core.documents.read import storable
+from dagcue.core.documents.read import check_storable
 from dagcue.core.event import Incoming
 from dagcue.core.hooks import s3
 from dagcue.core.hooks.base import Delivery, Format, Memo, ParsedDelivery
@@ -22,7 +22,7 @@ from dagcue.core.hooks.payloads import (
     time_at,
     with_envelope,
 )
-from dagcue.core.hooks.sanitize import shortened
+from dagcue.core.hooks.sanitize import shorten_with_hash
 from dagcue.core.hooks.signatures import TOKEN_AUTH
 
 # The kind of memo that holds a subscription's confirmation link. Its key is the SNS topic.
@@ -49,7 +49,9 @@ def _parse_delivery(delivery: Delivery) -> ParsedDelivery:
     match required_text(envelope, "Type"):
         case "Notification":
             message = required_text(envelope, "Message")
-            return _parse_notification(delivery, envelope, storable({"Message": message})["Message"].encode())
+            return _parse_notification(
+                delivery, envelope, check_storable({"Message": message})["Message"].encode()
+            )
         case "SubscriptionConfirmation":
             link = text_at(envelope, "SubscribeURL") or ""
             value = {"url": link if _LINK.fullmatch(link) else None}
@@ -58,7 +60,7 @@ def _parse_delivery(delivery: Delivery) -> ParsedDelivery:
 
 
 def _topic(envelope: dict[str, Any]) -> str:
-    return shortened(storable(text_at(envelope, "TopicArn") or ""), 400)
+    return shorten_with_hash(check_storable(text_at(envelope, "TopicArn") or ""), 400)
 
 
 def _parse_notification(delivery: Delivery, envelope: dict[str, Any], raw: bytes) -> ParsedDelivery:

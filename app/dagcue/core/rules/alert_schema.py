@@ -9,7 +9,7 @@ from marshmallow import ValidationError, post_load
 
 from dagcue.core import fields
 from dagcue.core.errors import quoted
-from dagcue.core.notify import NEED_A_PERSON, TASK_KINDS, AlertKind, Notify
+from dagcue.core.notify import ACTIONABLE_KINDS, TASK_KINDS, AlertKind, Notify
 from dagcue.core.rules.deadline import Deadline, Origin
 
 _YEAR = timedelta(days=366)
@@ -49,7 +49,7 @@ class NotifySchema(fields.Strict):
             raise ValidationError(
                 "tasks applies only to task alerts. Add one to kinds, such as task_failed.", "tasks"
             )
-        return Notify(kinds=frozenset(data.pop("kinds", NEED_A_PERSON)), **data)
+        return Notify(kinds=frozenset(data.pop("kinds", ACTIONABLE_KINDS)), **data)
 
 
 def _parse_globs(value: Any) -> tuple[str, ...]:

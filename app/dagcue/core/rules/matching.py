@@ -11,12 +11,12 @@ from dagcue.core.conditions.event import Events, Matches, Tally, match_key
 from dagcue.core.conditions.evidence import format_value
 from dagcue.core.conditions.rule import UpstreamRule
 from dagcue.core.conditions.thresholds import as_number
-from dagcue.core.documents.read import compact
+from dagcue.core.documents.read import compact_json
 from dagcue.core.event import Event
 from dagcue.core.expressions.evaluate import ExpressionError
 from dagcue.core.rules.rule import Rule
 from dagcue.core.time.alignment import bounds, counterpart, span_in
-from dagcue.core.time.instant import MOMENT
+from dagcue.core.time.instant import MICROSECOND
 from dagcue.core.time.partition import Grain, Partition, PartitionError
 from dagcue.core.time.timeline import Timeline
 
@@ -151,13 +151,13 @@ def _event_partitions(
         return key, key
     if named is not None:
         part = parts.parse(str(named))
-        return part if parts is timeline else timeline.holding(bounds(part)[0]), part
+        return part if parts is timeline else timeline.containing(bounds(part)[0]), part
     whole = timeline.for_event(event.time)
     if parts is timeline:
         return whole, whole
     start, end = bounds(whole)
-    elapsed = event.time - bounds(timeline.holding(event.time))[0]
-    return whole, parts.holding(min(start + elapsed, end - MOMENT))
+    elapsed = event.time - bounds(timeline.containing(event.time))[0]
+    return whole, parts.containing(min(start + elapsed, end - MICROSECOND))
 
 
 def _event_value(
@@ -173,7 +173,7 @@ def _event_value(
             if abs(number := as_number(condition.value.text, value)) > MAX_SUMMAND:
                 raise ExpressionError(f"{condition.value.text} is too large to add up")
             return None, float(number), None
-        if value is None or len(compact(value)) > MAX_VALUE_CHARACTERS:
+        if value is None or len(compact_json(value)) > MAX_VALUE_CHARACTERS:
             raise ExpressionError(f"{condition.value.text} is {'null' if value is None else 'over 4 KiB'}")
     except ExpressionError as error:
         return None, None, f"event {event.id}: {error}"
@@ -203,10 +203,12 @@ def partitions_fed_by_rule(
     if timeline.grain is Grain.KEY or upstream.grain is Grain.KEY:
         return [timeline.parse(partition.key)], True
     start, end = span_in(timeline, upstream, partition)
-    first = timeline.holding(start)
+    first = timeline.containing(start)
     # A week that straddles two months counts for the month that it begins in, and the other way round.
     if counterpart(timeline, upstream, partition) is not None:
         return [timeline.shift(first, -condition.shift)], True
-    finer = zip(timeline.between(first, timeline.holding(end - MOMENT)), range(MAX_FAN_OUT), strict=False)
+    finer = zip(
+        timeline.between(first, timeline.containing(end - MICROSECOND)), range(MAX_FAN_OUT), strict=False
+    )
     within = (each for each, _ in finer if bounds(each)[0] >= start)
     return [timeline.shift(each, -condition.shift) for each in within], False

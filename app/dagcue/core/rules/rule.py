@@ -80,14 +80,14 @@ class Rule:
     deadlines: tuple[Deadline, ...] = ()
 
     @cached_property
-    def placed(self) -> Mapping[str, Condition]:
+    def conditions_by_path(self) -> Mapping[str, Condition]:
         """Every condition by its field path. A group comes after its members."""
         return dict(_walk(self.conditions, "conditions"))
 
     @cached_property
     def named(self) -> Mapping[str, Condition]:
         """Every condition by its name, including the members of groups."""
-        return {condition.name: condition for condition in self.placed.values()}
+        return {condition.name: condition for condition in self.conditions_by_path.values()}
 
     @cached_property
     def approvals(self) -> tuple[Approval, ...]:
@@ -161,7 +161,7 @@ class Rule:
         own = [Use(path, "dag", dag) for path, dag in self.dags.items()]
         own.append(Use("launch.airflow", "airflow", self.launch.airflow))
         own += [Use(f"launch.not_while.{n}", "upstream", dag) for n, dag in enumerate(self.launch.not_while)]
-        for path, condition in self.placed.items():
+        for path, condition in self.conditions_by_path.items():
             own += [replace(use, field=f"{path}.{use.field}") for use in condition.uses()]
         return tuple(own)
 

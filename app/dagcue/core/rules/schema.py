@@ -13,7 +13,7 @@ from dagcue.core.access import DEFAULT
 from dagcue.core.conditions.base import identifier
 from dagcue.core.conditions.evidence import format_value
 from dagcue.core.conditions.registry import MAX_CONDITIONS, ConditionField
-from dagcue.core.documents.read import compact
+from dagcue.core.documents.read import compact_json
 from dagcue.core.errors import Invalid, quoted
 from dagcue.core.rules.alert_schema import DeadlineSchema, notify_field
 from dagcue.core.rules.calendar_schema import stored_calendar
@@ -172,7 +172,7 @@ def writable(document: Any) -> dict[str, Any]:
     kept = {key: value for key, value in document.items() if key not in READ_ONLY}
     if kept.get("description") == "":
         del kept["description"]
-    if len(compact(kept).encode()) > MAX_RULE_BYTES:
+    if len(compact_json(kept).encode()) > MAX_RULE_BYTES:
         raise Invalid({"_schema": f"A rule may be {MAX_RULE_BYTES // 1024} KiB at most."})
     return kept
 

@@ -39,6 +39,6 @@ class StoredRule:
         document: dict[str, Any] = json.loads(self.document)
         return document
 
-    def paused_by(self, now: datetime) -> float:
+    def total_paused_seconds(self, now: datetime) -> float:
         """Returns the total seconds that the rule has spent paused up to `now`."""
         return self.paused_seconds + ((now - self.paused_at).total_seconds() if self.paused_at else 0)

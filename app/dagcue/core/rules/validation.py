@@ -9,7 +9,7 @@ from dagcue.core.access import Catalog
 from dagcue.core.conditions.base import SCOPE, Condition, Formula
 from dagcue.core.conditions.registry import MAX_CONDITIONS
 from dagcue.core.conditions.rule import UpstreamRule
-from dagcue.core.documents.read import compact
+from dagcue.core.documents.read import compact_json
 from dagcue.core.errors import Invalid, suggest
 from dagcue.core.rules.alert_validation import alert_errors, channel_errors
 from dagcue.core.rules.rule import Rule
@@ -45,7 +45,7 @@ def raise_if_any(errors: Iterable[tuple[str, str]]) -> None:
 
 def rule_errors(rule: Rule, now: datetime) -> FieldErrors:
     """Yields the errors that depend only on the rule, and not on any settings or other rules."""
-    if len(rule.placed) > MAX_CONDITIONS:
+    if len(rule.conditions_by_path) > MAX_CONDITIONS:
         yield "conditions", f"A rule may have {MAX_CONDITIONS} conditions at most, members included."
         return
     errors_in_timeline = timeline_errors(rule.timeline, now)
@@ -74,7 +74,7 @@ def min_every(rule: Rule, catalog: Catalog) -> timedelta:
 
 def upstream_errors(rule: Rule, find: Callable[[str], Rule | None], catalog: Catalog) -> FieldErrors:
     """Yields the errors in the rule's `rule` conditions. `find` looks a rule up by name."""
-    for path, condition in rule.placed.items():
+    for path, condition in rule.conditions_by_path.items():
         if isinstance(condition, UpstreamRule) and (error := _upstream_error(rule, condition, find, catalog)):
             yield f"{path}.rule", error
 
@@ -122,7 +122,7 @@ def _path_to(goal: str, start: Rule, find: Callable[[str], Rule | None]) -> list
 def _condition_errors(rule: Rule) -> FieldErrors:
     """Yields the errors of each condition. Its expressions may read only the conditions above it."""
     scope = dict(_base_scope(rule))
-    for path, condition in rule.placed.items():
+    for path, condition in rule.conditions_by_path.items():
         for field, message in condition.errors(rule.timeline):
             yield f"{path}.{field}", message
         for field, formula in condition.formulas().items():
@@ -139,7 +139,7 @@ def _launch_errors(rule: Rule) -> FieldErrors:
     for path, formula in rule.launch_formulas().items():
         for message in _name_errors(formula, scope, rule):
             yield path, message
-    if rule.launch.conf and len(compact(rule.launch.conf.source).encode()) > MAX_CONF_BYTES:
+    if rule.launch.conf and len(compact_json(rule.launch.conf.source).encode()) > MAX_CONF_BYTES:
         yield "launch.conf", CONF_TOO_LARGE
     if rule.timeline.grain is Grain.KEY and rule.logical_date != "none":
         yield "launch.logical_date", "A key has no date. Use none, and pass what the DAG needs in conf."

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, tzinfo
 from dagcue.core.time.partition import Grain, Partition
 from dagcue.core.time.timeline import Timeline
 
-DATED = (Grain.DAY, Grain.WEEK, Grain.MONTH, Grain.QUARTER, Grain.YEAR)
+DATE_GRAINS = (Grain.DAY, Grain.WEEK, Grain.MONTH, Grain.QUARTER, Grain.YEAR)
 
 
 def bounds(partition: Partition) -> tuple[datetime, datetime]:
@@ -19,7 +19,7 @@ def bounds(partition: Partition) -> tuple[datetime, datetime]:
     return partition.start, partition.end
 
 
-def relabelled(instant: datetime, zone: tzinfo, into: tzinfo) -> datetime:
+def same_date_in_zone(instant: datetime, zone: tzinfo, into: tzinfo) -> datetime:
     """Returns the start, in the zone `into`, of the date that `instant` has in `zone`."""
     day = instant.astimezone(zone)
     return datetime(day.year, day.month, day.day, tzinfo=into).astimezone(UTC)
@@ -28,16 +28,18 @@ def relabelled(instant: datetime, zone: tzinfo, into: tzinfo) -> datetime:
 def span_in(other: Timeline, own: Timeline, partition: Partition) -> tuple[datetime, datetime]:
     """Returns the span that a partition of the timeline `own` stands for in the timeline `other`."""
     start, end = bounds(partition)
-    if own.grain in DATED and other.grain in DATED:
-        return relabelled(start, own.zone, other.zone), relabelled(end, own.zone, other.zone)
+    if own.grain in DATE_GRAINS and other.grain in DATE_GRAINS:
+        return same_date_in_zone(start, own.zone, other.zone), same_date_in_zone(end, own.zone, other.zone)
     return start, end
 
 
 def is_finer(grain: Grain, than: Grain) -> bool:
     """Returns whether `than` is a day or longer and `grain` is shorter. Hours and ticks have no order."""
-    if than not in DATED:
+    if than not in DATE_GRAINS:
         return False
-    return grain in (Grain.HOUR, Grain.TICK) or (grain in DATED and DATED.index(grain) < DATED.index(than))
+    return grain in (Grain.HOUR, Grain.TICK) or (
+        grain in DATE_GRAINS and DATE_GRAINS.index(grain) < DATE_GRAINS.index(than)
+    )
 
 
 def counterpart(other: Timeline, own: Timeline, partition: Partition) -> Partition | None:
@@ -47,5 +49,5 @@ def counterpart(other: Timeline, own: Timeline, partition: Partition) -> Partiti
     if is_finer(other.grain, own.grain):
         return None
     start, end = span_in(other, own, partition)
-    holding = other.holding(start)
-    return holding if other.grain in DATED or bounds(holding)[1] >= end else None
+    holding = other.containing(start)
+    return holding if other.grain in DATE_GRAINS or bounds(holding)[1] >= end else None

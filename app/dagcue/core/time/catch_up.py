@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import chain, islice, takewhile
 
-from dagcue.core.time.instant import MOMENT
+from dagcue.core.time.instant import MICROSECOND
 from dagcue.core.time.schedule import Schedule
 from dagcue.core.time.timeline import Tick, Timeline
 
@@ -49,12 +49,12 @@ def catch_up(timeline: Timeline, due_at: datetime, now: datetime) -> CatchUp:
     if (schedule := timeline.schedule) is None:
         return CatchUp([], [], None, None)
     cutoff = _cutoff(schedule, now)
-    after_cutoff = timeline.ticks(max(cutoff, due_at - MOMENT))
+    after_cutoff = timeline.ticks(max(cutoff, due_at - MICROSECOND))
     if due_at > cutoff:
         opened, next_at = _take_due_page(after_cutoff, now)
         return CatchUp(opened, [], None, next_at)
 
-    before_cutoff = takewhile(lambda tick: tick.at >= due_at, timeline.ticks_before(cutoff + MOMENT))
+    before_cutoff = takewhile(lambda tick: tick.at >= due_at, timeline.ticks_before(cutoff + MICROSECOND))
     newest_missed = (
         list(islice(before_cutoff, 1)) if _must_open_newest(timeline, schedule, cutoff, now) else []
     )
@@ -69,7 +69,7 @@ def catch_up(timeline: Timeline, due_at: datetime, now: datetime) -> CatchUp:
 def _cutoff(schedule: Schedule, now: datetime) -> datetime:
     """Returns the instant after which every tick is opened."""
     if schedule.catch_up == "all":
-        return now - max(GRACE, schedule.catch_up_window + MOMENT)
+        return now - max(GRACE, schedule.catch_up_window + MICROSECOND)
     return now - GRACE
 
 
@@ -87,8 +87,8 @@ def _must_open_newest(timeline: Timeline, schedule: Schedule, cutoff: datetime, 
 
 def _summarise_older(timeline: Timeline, due_at: datetime, last: Tick, newer: list[Tick]) -> OlderTicks:
     """Summarises the ticks from `due_at` to `last`, except those in `newer` that share its instant."""
-    first = next(timeline.ticks(due_at - MOMENT))
-    count, exact = timeline.firings.count(first.at - MOMENT, last.at)
+    first = next(timeline.ticks(due_at - MICROSECOND))
+    count, exact = timeline.firings.count(first.at - MICROSECOND, last.at)
     if exact:
         count -= sum(tick.at == last.at for tick in newer)
     return OlderTicks(count, first, last, exact)

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from dagcue.core.time.calendar import Calendar
 from dagcue.core.time.date_parsing import FIRST_YEAR, LAST_YEAR
-from dagcue.core.time.instant import DAY, MOMENT, day_start, local_date, local_instant
+from dagcue.core.time.instant import DAY, MICROSECOND, day_start, local_date, local_instant
 from dagcue.core.time.periods import hour_bounds
 from dagcue.core.time.schedule import to_cronsim
 
@@ -27,7 +27,7 @@ from dagcue.core.time.schedule import to_cronsim
 _MAX_EMPTY_MONTHS = 41 * 12
 _MAX_DAYS_COUNTED = 1000
 _MINUTE = timedelta(minutes=1)
-_EARLIEST = datetime(FIRST_YEAR, 1, 1, tzinfo=UTC) - MOMENT
+_EARLIEST = datetime(FIRST_YEAR, 1, 1, tzinfo=UTC) - MICROSECOND
 _LATEST = datetime(LAST_YEAR + 1, 1, 1, tzinfo=UTC)
 
 

@@ -5,7 +5,7 @@ import unicodedata
 from datetime import timedelta
 from decimal import Decimal
 
-LONGEST = timedelta(days=3653)
+MAX_DURATION = timedelta(days=3653)
 
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 _NAMES = {
@@ -34,8 +34,8 @@ def parse_duration(text: str, *, signed: bool = False) -> timedelta:
     if negative and not signed:
         raise DurationError(f"{text!r} is negative; write a duration of zero or more, {_EXAMPLES}.")
     seconds = _parse_seconds(clean[1:].lstrip() if clean.startswith(("-", "+")) else clean, text)
-    if seconds > LONGEST.total_seconds():
-        raise DurationError(f"{text!r} is too long; a duration is at most 10 years ({LONGEST.days}d).")
+    if seconds > MAX_DURATION.total_seconds():
+        raise DurationError(f"{text!r} is too long; a duration is at most 10 years ({MAX_DURATION.days}d).")
     return timedelta(seconds=float(-seconds if negative else seconds))
 
 

@@ -12,7 +12,7 @@ from dagcue.core.time.date_parsing import ParsedDate, TimeError, check_year, par
 
 __all__ = [
     "DAY",
-    "MOMENT",
+    "MICROSECOND",
     "TimeError",
     "day_start",
     "format_instant",
@@ -25,7 +25,7 @@ __all__ = [
 ]
 
 DAY = timedelta(days=1)
-MOMENT = timedelta.resolution
+MICROSECOND = timedelta.resolution
 
 # Places that people often type, but that the zone database lists under another city.
 _ZONE_HINTS = {
@@ -47,7 +47,7 @@ def parse_instant(text: str, zone: tzinfo = UTC, *, end_of_day: bool = False) ->
     if parsed.first != parsed.last:
         raise TimeError(f"{text!r} covers several days; write a date such as {parsed.first}.")
     if parsed.clock is None and end_of_day:
-        instant = day_start(parsed.first + DAY, zone) - MOMENT
+        instant = day_start(parsed.first + DAY, zone) - MICROSECOND
     else:
         instant = instant_of(parsed, zone)
     check_year(instant.year)

@@ -3,7 +3,7 @@
 from datetime import datetime, time, tzinfo
 
 from dagcue.core.time.date_parsing import MONTHS, WEEKDAYS
-from dagcue.core.time.instant import MOMENT
+from dagcue.core.time.instant import MICROSECOND
 from dagcue.core.time.partition import Grain
 from dagcue.core.time.schedule import Schedule, to_cronsim
 from dagcue.core.time.timeline import Timeline
@@ -61,7 +61,7 @@ def _describe_days_off(schedule: Schedule) -> str:
 
 def _describe_bounds(schedule: Schedule, zone: tzinfo) -> str:
     start = f"from {_format_bound(schedule.start, schedule.start, zone)}" if schedule.start else ""
-    end = f"until {_format_bound(schedule.end, schedule.end + MOMENT, zone)}" if schedule.end else ""
+    end = f"until {_format_bound(schedule.end, schedule.end + MICROSECOND, zone)}" if schedule.end else ""
     return f"{start} {end}".strip()
 
 

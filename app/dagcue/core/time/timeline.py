@@ -9,7 +9,7 @@ from itertools import islice, takewhile
 from dagcue.core.time.calendar import Calendar
 from dagcue.core.time.cron_ticks import Firing, Firings
 from dagcue.core.time.date_parsing import FIRST_YEAR, LAST_YEAR, ParsedDate, TimeError, parse_date_text
-from dagcue.core.time.instant import DAY, MOMENT, format_instant, instant_of, local_date
+from dagcue.core.time.instant import DAY, MICROSECOND, format_instant, instant_of, local_date
 from dagcue.core.time.partition import Grain, Partition, PartitionError
 from dagcue.core.time.periods import (
     add_periods,
@@ -84,9 +84,9 @@ class Timeline:
             return self._partition_covering(parsed, text)
         instant = instant_of(parsed, self.zone)
         # A tick partition's key is the end of its span, and a span excludes its end.
-        return self.holding(instant - MOMENT if self.grain is Grain.TICK else instant)
+        return self.containing(instant - MICROSECOND if self.grain is Grain.TICK else instant)
 
-    def holding(self, instant: datetime) -> Partition:
+    def containing(self, instant: datetime) -> Partition:
         """Returns the partition with start <= instant < end."""
         if self.grain is Grain.KEY:
             raise PartitionError(_NO_TIME)
@@ -104,7 +104,7 @@ class Timeline:
 
     def for_event(self, instant: datetime) -> Partition:
         """Returns the partition for an event that names none, from its time and the rule's offset."""
-        return self.shift(self.holding(instant), self.offset)
+        return self.shift(self.containing(instant), self.offset)
 
     def shift(self, partition: Partition, n: int) -> Partition:
         """Returns the partition `n` later, or earlier if negative. With a calendar, days are working days."""
@@ -127,7 +127,7 @@ class Timeline:
         """Returns every local hour or day that the partition overlaps, days off included."""
         start, end = _span(partition)
         finer = Timeline(self.zone, Grain(grain))
-        return _collect_limited(finer.between(finer.holding(start), finer.holding(end - MOMENT)))
+        return _collect_limited(finer.between(finer.containing(start), finer.containing(end - MICROSECOND)))
 
     def between(self, first: Partition, last: Partition) -> Iterator[Partition]:
         """Yields every partition from `first` to `last`, inclusive, whether or not it is scheduled."""
@@ -145,7 +145,7 @@ class Timeline:
         if (schedule := self.schedule) is None:
             return iter(())
         if schedule.start is not None:
-            after = max(after, schedule.start - MOMENT)
+            after = max(after, schedule.start - MICROSECOND)
         return self._to_ticks(schedule, self.firings.after(after))
 
     def ticks_before(self, before: datetime) -> Iterator[Tick]:
@@ -153,7 +153,7 @@ class Timeline:
         if (schedule := self.schedule) is None:
             return iter(())
         if schedule.end is not None:
-            before = min(before, schedule.end + MOMENT)
+            before = min(before, schedule.end + MICROSECOND)
         return self._to_ticks(schedule, self.firings.before(before))
 
     def previous_tick(self, at: datetime) -> datetime | None:
@@ -175,7 +175,9 @@ class Timeline:
         """Returns the partitions that begin in [start, end) and that the schedule opens."""
         if (schedule := self.schedule) is None or start >= end:
             return []
-        overlapping = _collect_limited(self.between(self.holding(start), self.holding(end - MOMENT)))
+        overlapping = _collect_limited(
+            self.between(self.containing(start), self.containing(end - MICROSECOND))
+        )
         return [
             partition
             for partition in overlapping
@@ -216,7 +218,7 @@ class Timeline:
             if self.grain is Grain.TICK:
                 partition = _tick_partition(end, next(f.due for f in later if f.due > end))
             else:
-                partition = self.holding(end)
+                partition = self.containing(end)
 
     def _to_ticks(self, schedule: Schedule, firings: Iterator[Firing]) -> Iterator[Tick]:
         """Pairs each firing with its partition, and stops at the first one outside the schedule's bounds."""

@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 
 from dagcue.core.time.cron_ticks import Firings, times_of_day
 from dagcue.core.time.date_parsing import FIRST_YEAR, LAST_YEAR
-from dagcue.core.time.instant import DAY, MOMENT, format_instant, local_date
+from dagcue.core.time.instant import DAY, MICROSECOND, format_instant, local_date
 from dagcue.core.time.partition import Grain, PartitionError
 from dagcue.core.time.periods import period_start
 from dagcue.core.time.schedule import Schedule, to_cronsim
@@ -89,7 +89,7 @@ def _never_fires_errors(timeline: Timeline, schedule: Schedule, now: datetime) -
 
     A schedule whose `end` has passed is not an error, because its rule must stay editable.
     """
-    since = schedule.start - MOMENT if schedule.start else now
+    since = schedule.start - MICROSECOND if schedule.start else now
     firing = next(timeline.firings.after(since), None)
     if firing is None and schedule.calendar and schedule.working_day:
         message = (

@@ -57,22 +57,22 @@ class AirflowConnection:
         self.breaker.report(subject, outcome, began, self._clock())
         return outcome
 
-    def known(self, fact: Fact, now: datetime) -> Any:
+    def fresh(self, fact: Fact, now: datetime) -> Any:
         """Returns a fact from the cache, or None if it is missing or has expired."""
         at, value = self._cached(fact) or (now, None)
         runnable = isinstance(value, Dag) and not value.paused and not value.error
         return value if now - at < (TRUSTED_FOR if runnable else FRESH_FOR) else None
 
-    def last_known(self, fact: Fact) -> Any:
+    def cached(self, fact: Fact) -> Any:
         """Returns a fact from the cache however old it is, or None if it is missing."""
         cached = self._cached(fact)
         return cached[1] if cached else None
 
-    def learn(self, facts: Iterable[Fact], timeout: float | None = None) -> None:
+    def fetch(self, facts: Iterable[Fact], timeout: float | None = None) -> None:
         """Fetches the facts into the cache, and waits for them for up to `timeout` seconds."""
         wait([self._start_fetch(fact) for fact in facts], timeout)
 
-    def renew(self, facts: Iterable[Fact], now: datetime, age: timedelta = FRESH_FOR) -> None:
+    def refresh(self, facts: Iterable[Fact], now: datetime, age: timedelta = FRESH_FOR) -> None:
         """Starts a background fetch of each fact that is missing or at least `age` old."""
         for fact in facts:
             cached = self._cached(fact)
@@ -90,10 +90,10 @@ class AirflowConnection:
         stale.
         """
         now = self._clock()
-        self.learn([("shown", dag) for dag in dags if self.known(("shown", dag), now) is None], timeout)
-        return {dag: self.known(("shown", dag), now) for dag in dags}
+        self.fetch([("shown", dag) for dag in dags if self.fresh(("shown", dag), now) is None], timeout)
+        return {dag: self.fresh(("shown", dag), now) for dag in dags}
 
-    def described(self, dags: Collection[str]) -> dict[str, Dag | Absent]:
+    def recently_described(self, dags: Collection[str]) -> dict[str, Dag | Absent]:
         """Returns what `describe` found for those DAGs in the last few minutes, without calling Airflow."""
         since = self._clock() - _SHOWN_FOR
         found = {dag: self._cached(("shown", dag)) or (since, None) for dag in dags}

@@ -42,7 +42,7 @@ class BackfillRequest:
 
 @dataclass(frozen=True)
 class BackfillPlan:
-    order: BackfillRequest
+    request: BackfillRequest
     # Each partition of the range with its latest decision, and whether the backfill would open it.
     partitions: list[tuple[Partition, Decision | None, bool]]
 
@@ -101,8 +101,8 @@ def start_backfill(rt: Runtime, actor: Actor, request: BackfillRequest) -> Backf
         plan = _plan(tx, stored, request)
         keys = [partition.key for partition, _, opens in plan.partitions if opens]
         initial = {"state": "running", "created_by": actor.name, "created_at": tx.now, "due_at": tx.now}
-        backfill = backfills.add(tx, **vars(plan.order), partitions=keys, position=0, **initial)
-        after = {"id": backfill.id, **vars(plan.order), "partitions": len(keys)}
+        backfill = backfills.add(tx, **vars(plan.request), partitions=keys, position=0, **initial)
+        after = {"id": backfill.id, **vars(plan.request), "partitions": len(keys)}
         audit.record(tx, actor, "backfill.started", stored.name, team=stored.team, after=after)
         tx.wake(Work.OPEN)
         return BackfillProgress(backfill, Counter())

@@ -27,13 +27,13 @@ from dagcue.core.rules.summary import summary
 from dagcue.core.states import OpenedBy, Reason, State
 from dagcue.core.time.partition import Partition
 from dagcue.core.time.timeline import Tick
-from dagcue.gateways.readers import REMOTE
+from dagcue.gateways.readers import REMOTE_READS
 from dagcue.services.actions.decisions import parse_partition
 from dagcue.services.actions.partition_range import scheduled_between
 from dagcue.services.decisions.check import Check, run_checks
 from dagcue.services.decisions.local_reads import answer_locally
 from dagcue.services.events.route import LOOK_BACK
-from dagcue.services.rules.queries import warnings
+from dagcue.services.rules.queries import warnings_for
 from dagcue.services.rules.validate import Draft, validate_rule
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import decisions, events
@@ -91,7 +91,7 @@ def preview(rt: Runtime, actor: Actor, document: Any, after: datetime | None, co
     with rt.db.read() as tx, _errors_under_rule():
         rule = validate_rule(rt, tx, actor, document).rule
     return Preview(
-        summary(rule), list(islice(rule.timeline.ticks(after or tx.now), count)), warnings(rt, rule)
+        summary(rule), list(islice(rule.timeline.ticks(after or tx.now), count)), warnings_for(rt, rule)
     )
 
 
@@ -278,7 +278,9 @@ def _decide_all(rt: Runtime, rule: Rule, index: MatchIndex, trials: Sequence[_Tr
         """Answers every read at once: from the sources, from the database, or from `index`."""
         wanted = {read for reads in needs.values() for read in reads if not isinstance(read, Matches)}
         wanted -= shared.keys()
-        shared.update(rt.readers.read_now((read for read in wanted if isinstance(read, REMOTE)), rule.name))
+        shared.update(
+            rt.readers.read_now((read for read in wanted if isinstance(read, REMOTE_READS)), rule.name)
+        )
         answers: dict[Check, dict[Hashable, Any]] = {}
         with rt.db.read() as tx:
             shared.update(answer_locally(tx, rt.catalog, wanted))

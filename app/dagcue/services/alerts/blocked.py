@@ -48,9 +48,9 @@ def track_blocks(tx: Transaction, changes: Sequence[Change]) -> list[IncidentEnd
             else:
                 freed.append(after)
     if held:
-        blocked_timers.begin(tx, held, tx.now + BLOCKED_AFTER)
+        blocked_timers.start_timers(tx, held, tx.now + BLOCKED_AFTER)
     blocked_timers.reschedule(tx, {each.id: tx.now + _PROBATION for each in on_probation})
-    blocked_timers.end(tx, [each.id for each in freed])
+    blocked_timers.remove_timers(tx, [each.id for each in freed])
     return list(map(block_incident_end, freed))
 
 
@@ -62,7 +62,7 @@ def alert_blocked(rt: Runtime) -> bool:
     with rt.db.write() as tx:
         due = blocked_timers.claim_due(tx, BATCH)
         over = [each for each, _ in due if not is_faulted(each) and not _is_on_probation(each, tx.now)]
-        blocked_timers.end(tx, [each.id for each in over])
+        blocked_timers.remove_timers(tx, [each.id for each in over])
         end_incidents(rt, tx, list(map(block_incident_end, over)))
         ended = {each.id for each in over}
         next_due = {each.id: _next_due_at(each, block, tx.now) for each, block in due if each.id not in ended}

@@ -8,7 +8,7 @@ from dagcue.core.alerts.alert import AlertDraft, IncidentEnd, channels_for
 from dagcue.core.alerts.causes import recovered_alert
 from dagcue.core.alerts.messages import clean_message, render_custom_message
 from dagcue.core.expressions.template import Template
-from dagcue.core.notify import NEED_A_PERSON
+from dagcue.core.notify import ACTIONABLE_KINDS
 from dagcue.core.rules.stored import StoredRule
 from dagcue.services.alerts.queries import alert_url
 from dagcue.services.runtime.runtime import Runtime
@@ -30,8 +30,8 @@ def raise_alerts(rt: Runtime, tx: Transaction, drafts: Sequence[AlertDraft], sto
     for draft in drafts:
         rule = stored[draft.rule]
         channels = channels_for(draft, (*rt.catalog.team(rule.team).notify, *rule.rule.notify))
-        if channels or draft.kind in NEED_A_PERSON:
-            wanted[draft.rule, draft.kind, draft.cause] = draft, channels
+        if channels or draft.kind in ACTIONABLE_KINDS:
+            wanted[draft.rule, draft.kind, draft.dedup_key] = draft, channels
     if not wanted:
         return
     ids = alerts.add(tx, [_alert_row(draft, stored[draft.rule].team, tx) for draft, _ in wanted.values()])
@@ -55,7 +55,7 @@ def _alert_row(draft: AlertDraft, team: str, tx: Transaction) -> dict[str, Any]:
         "decision": draft.decision and draft.decision.id,
         "message": clean_message(draft.message),
         "at": tx.now,
-        "cause": draft.cause,
+        "cause": draft.dedup_key,
         "incident": draft.incident,
     }
 
@@ -91,12 +91,12 @@ def end_incidents(rt: Runtime, tx: Transaction, endings: Sequence[IncidentEnd]) 
     still_blocked = {
         alert.rule
         for alert, ending in ended
-        if not ending.well and (alert.incident or "").startswith("blocked/")
+        if not ending.recovered and (alert.incident or "").startswith("blocked/")
     }
     if still_blocked:
         blocked_timers.rearm(tx, still_blocked)
         tx.wake(Work.ALERT)
-    _raise_recovered(rt, tx, [(alert, ending) for alert, ending in ended if ending.well])
+    _raise_recovered(rt, tx, [(alert, ending) for alert, ending in ended if ending.recovered])
 
 
 def _raise_recovered(rt: Runtime, tx: Transaction, ended: Sequence[tuple[Alert, IncidentEnd]]) -> None:

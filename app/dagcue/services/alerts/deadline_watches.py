@@ -40,7 +40,7 @@ def set_watches(tx: Transaction, old: StoredRule | None, stored: StoredRule) -> 
     # A watch's cursor counts ticks with a schedule and partitions without one, so it is discarded when the
     # rule gains or loses its schedule.
     same_kind = old is not None and bool(old.rule.timeline.schedule) == bool(stored.rule.timeline.schedule)
-    deadlines.keep_watches(tx, stored.name, [each.name for each in fixed] if same_kind else [])
+    deadlines.remove_watches_except(tx, stored.name, [each.name for each in fixed] if same_kind else [])
     watched = {each.name for each in deadlines.watches_of(tx, [stored.name])}
     deadlines.put_watches(
         tx, [_new_watch(stored, each, tx.now) for each in fixed if each.name not in watched]

@@ -131,7 +131,7 @@ def retime_after_edit(rt: Runtime, tx: Transaction, old: StoredRule, stored: Sto
     if previous == current and not timeline_matters:
         return
     # Decisions are locked before their timers, as they are everywhere else.
-    ids = deadlines.affected(tx, stored.name, tx.now - FOLLOW_FOR)
+    ids = deadlines.affected_decisions(tx, stored.name, tx.now - FOLLOW_FOR)
     for batch in chunked(ids, BATCH):
         affected = decisions.by_id(tx, batch, lock=True).values()
         if current:
@@ -139,5 +139,5 @@ def retime_after_edit(rt: Runtime, tx: Transaction, old: StoredRule, stored: Sto
                 rt, tx, [timed_partition(stored, each) for each in affected], {stored.name: stored}
             )
     if removed := _deadline_names(old) - _deadline_names(stored):
-        deadlines.keep_only(tx, stored.name, _deadline_names(stored))
+        deadlines.remove_timers_except(tx, stored.name, _deadline_names(stored))
         alerts.forget_incidents(tx, stored.name, list(map(deadline_incident, removed)))

@@ -186,7 +186,7 @@ def _lease_after(batch: _Batch, now: datetime) -> ChannelLease:
             )
             lease = replace(lease, paced_until=paced_until, free_at=free_at)
     if outage := next((each for each in batch.outcomes.values() if each and each.outage), None):
-        free_at = max(lease.free_at, now + backoff(lease.failures + 1, rate_limit.LONGEST_REST))
+        free_at = max(lease.free_at, now + backoff(lease.failures + 1, rate_limit.LONGEST_CHANNEL_BACKOFF))
         return replace(lease, failures=lease.failures + 1, last_error=outage.cause, free_at=free_at)
     return replace(lease, last_error=None) if batch.outcomes else lease
 
@@ -205,7 +205,7 @@ def _delivery_after(
     # alone, so that it does not hold up the rest.
     if failure.outage:
         return delivery
-    return replace(delivery, due_at=now + backoff(delivery.attempts, rate_limit.LONGEST_RETRY))
+    return replace(delivery, due_at=now + backoff(delivery.attempts, rate_limit.LONGEST_DELIVERY_BACKOFF))
 
 
 def abandon_unconfigured_channels(rt: Runtime) -> None:
@@ -215,6 +215,6 @@ def abandon_unconfigured_channels(rt: Runtime) -> None:
     channel.
     """
     with rt.db.write() as tx:
-        outbox.abandon_strays(
+        outbox.abandon_unconfigured(
             tx, list(rt.channels), tx.now - rate_limit.GIVE_UP_AFTER, "The channel is not configured."
         )

@@ -14,7 +14,7 @@ from dagcue.core.alerts import causes
 from dagcue.core.alerts.alert import AlertDraft
 from dagcue.core.alerts.causes import Change
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.notify import NEED_A_PERSON, AlertKind, requested_kinds
+from dagcue.core.notify import ACTIONABLE_KINDS, AlertKind, requested_kinds
 from dagcue.core.rules.rule import Rule
 from dagcue.core.states import State
 from dagcue.services.alerts.blocked import track_blocks
@@ -102,7 +102,7 @@ def _wanted_kinds(rt: Runtime, before: Decision | None, after: Decision, rule: R
     return [
         kind
         for kind in causes.kinds_for_change(before, after, causes.approval_names(rule))
-        if kind in NEED_A_PERSON
+        if kind in ACTIONABLE_KINDS
         or kind in requested_kinds((*rule.notify, *rt.catalog.team(after.team).notify))
     ]
 

@@ -125,6 +125,6 @@ class TaskWatcher:
         if (tasks := _read_tasks(self._airflow, running)) is not None:
             drafts = _draft_alerts(self._rt, self._airflow, running, tasks, stored)
             _store_alerts(
-                self._rt, [each for each in drafts if (each.kind, each.cause) not in self._raised], stored
+                self._rt, [each for each in drafts if (each.kind, each.dedup_key) not in self._raised], stored
             )
-            self._raised = {(each.kind, each.cause) for each in drafts}
+            self._raised = {(each.kind, each.dedup_key) for each in drafts}

@@ -4,7 +4,6 @@ A session stores no rights. They are worked out on every request from its token,
 operator's file, so revoking them takes effect at once and on every replica.
 """
 
-import hashlib
 import hmac
 import secrets
 from collections.abc import Iterable
@@ -13,7 +12,7 @@ from dataclasses import dataclass
 from dagcue.config.console import PEOPLE
 from dagcue.core.access import Actor, Role
 from dagcue.core.errors import Forbidden, quoted
-from dagcue.services.auth.tokens import ADMIN, authenticate
+from dagcue.services.auth.tokens import ADMIN, authenticate, hash_secret
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import sessions, tokens
 from dagcue.store.database import Transaction
@@ -27,10 +26,6 @@ class Person:
     actor: Actor
     # The other roles that their groups let them switch to. A lower role covers more teams.
     others: tuple[Actor, ...] = ()
-
-
-def _hash(secret: str) -> str:
-    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def keyed_hash(secret: str, text: str) -> str:
@@ -48,7 +43,7 @@ def sign_in_with_token(rt: Runtime, token: str) -> str:
         raise Forbidden("This token can only send events. Ask an admin for one with the viewer role or more.")
     if actor is ADMIN:
         return _start_session(rt, secret, actor.name, "admin", keyed_hash(secret, token))
-    return _start_session(rt, secret, actor.name, "token", _hash(token))
+    return _start_session(rt, secret, actor.name, "token", hash_secret(token))
 
 
 def sign_in_with_groups(rt: Runtime, issuer: str, name: str, groups: Iterable[str]) -> str:
@@ -74,14 +69,14 @@ def _start_session(
     with rt.db.write() as tx:
         sessions.remove_expired(tx)
         expires_at = tx.now + rt.settings.console.session
-        sessions.add(tx, Session(_hash(secret), name, kind, proof, list(groups), None, expires_at))
+        sessions.add(tx, Session(hash_secret(secret), name, kind, proof, list(groups), None, expires_at))
     return secret
 
 
 def recognise(rt: Runtime, secret: str) -> Person | None:
     """Returns who holds the session, or None if it has ended or its rights have been revoked."""
     with rt.db.read() as tx:
-        session = sessions.current(tx, _hash(secret))
+        session = sessions.current(tx, hash_secret(secret))
         if session is None:
             return None
         if session.kind == "token":
@@ -143,9 +138,9 @@ def act_as(rt: Runtime, secret: str, role: str) -> None:
     if person is None or role not in [each.role for each in (person.actor, *person.others)]:
         raise Forbidden(f"Your groups do not give you the role {quoted(role)}.")
     with rt.db.write() as tx:
-        sessions.set_role(tx, _hash(secret), role)
+        sessions.set_role(tx, hash_secret(secret), role)
 
 
 def sign_out(rt: Runtime, secret: str) -> None:
     with rt.db.write() as tx:
-        sessions.remove(tx, _hash(secret))
+        sessions.remove(tx, hash_secret(secret))

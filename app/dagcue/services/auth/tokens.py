@@ -22,15 +22,15 @@ ADMIN = Actor("admin", Role.ADMIN)
 _SYSTEM = Actor("dagcue", Role.ADMIN)
 
 
-def _hash(secret: str) -> str:
+def hash_secret(secret: str) -> str:
     # A token is 256 random bits, so a slow hash would add nothing.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def authenticate(rt: Runtime, secret: str) -> Actor:
     """Returns the actor that a token stands for. Raises `Unauthenticated` if it is unknown or expired."""
-    hashed, admin_token = _hash(secret), rt.settings.admin_token
-    if admin_token and hmac.compare_digest(hashed, _hash(admin_token)):
+    hashed, admin_token = hash_secret(secret), rt.settings.admin_token
+    if admin_token and hmac.compare_digest(hashed, hash_secret(admin_token)):
         return ADMIN
     with rt.db.read() as tx:
         token = tokens.by_hash(tx, hashed)
@@ -87,7 +87,7 @@ def _resolve_teams(rt: Runtime, role: Role, teams: tuple[str, ...]) -> tuple[str
 def _issue(tx: Transaction, actor: Actor, token: Token) -> str | None:
     """Stores and audits the token, and returns its new secret. Returns None if the name is taken."""
     secret = f"dagcue_{secrets.token_urlsafe(32)}"
-    if not tokens.add(tx, token, _hash(secret)):
+    if not tokens.add(tx, token, hash_secret(secret)):
         return None
     audit.record(tx, actor, "token.created", token.name, after=_audit_fields(token))
     return secret

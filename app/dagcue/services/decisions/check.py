@@ -26,7 +26,7 @@ from dagcue.core.decisions.evaluate import CheckInput
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.rules.validation import min_every
 from dagcue.core.states import Reason, State
-from dagcue.gateways.readers import REMOTE
+from dagcue.gateways.readers import REMOTE_READS
 from dagcue.services.alerts.on_change import Preloaded
 from dagcue.services.decisions.local_reads import answer_locally
 from dagcue.services.decisions.transitions import save
@@ -61,7 +61,7 @@ Answerer = Callable[[Mapping[Check, Sequence[Hashable]]], Mapping[Check, Mapping
 def check_input(rt: Runtime, decision: Decision, stored: StoredRule, now: datetime) -> CheckInput:
     """Gathers what `decide` needs besides reads. Time that the rule spent paused extends the time-out."""
     rule = stored.rule
-    paused = timedelta(seconds=stored.paused_by(now) - decision.paused_before)
+    paused = timedelta(seconds=stored.total_paused_seconds(now) - decision.paused_before)
     expires_at = decision.opened_at + rule.timeout + paused
     grant_error = next((message for _, message in rule.grant_errors(rt.catalog, stored.team)), None)
     return CheckInput(
@@ -211,7 +211,9 @@ class Checker:
             return True
         if not original.timed_out or current.state is not State.WAITING:
             return False
-        check.answers = {read: answer for read, answer in check.answers.items() if isinstance(read, REMOTE)}
+        check.answers = {
+            read: answer for read, answer in check.answers.items() if isinstance(read, REMOTE_READS)
+        }
         stored = rules.named(tx, [current.rule])[current.rule]
         fresh = check_input(self._rt, current, stored, tx.now)
         return fresh.version == original.version and fresh.timed_out and not fresh.paused

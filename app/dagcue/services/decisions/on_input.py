@@ -16,7 +16,7 @@ from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.opening import Opening, apply_late_input
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import OpenedBy, State
-from dagcue.core.time.instant import MOMENT
+from dagcue.core.time.instant import MICROSECOND
 from dagcue.core.time.partition import Partition
 from dagcue.services.alerts.on_change import Preloaded
 from dagcue.services.decisions.transitions import check_now, open_all, save
@@ -96,7 +96,7 @@ def _open_first(rule: StoredRule, items: Sequence[Input], now: datetime, positio
             if item.partition.start:
                 return [decision]
             # A key has no start to sort by. Keys that open together keep the order in which they came.
-            return [replace(decision, sequence_at=now + position * MOMENT)]
+            return [replace(decision, sequence_at=now + position * MICROSECOND)]
     return []
 
 

@@ -10,7 +10,7 @@ import structlog
 
 from dagcue.config.hooks import HookSettings
 from dagcue.core.access import Actor, Role
-from dagcue.core.documents.read import storable
+from dagcue.core.documents.read import check_storable
 from dagcue.core.errors import Conflict, NotFound, Unauthenticated, quoted
 from dagcue.core.event import Event, Receipt
 from dagcue.core.hooks.base import Delivery, Memo, Request
@@ -86,11 +86,11 @@ def authenticate_sender(
     auth = FORMATS[candidates[0].format].auth
     matching = [hook for hook in candidates if any(auth.verify(request, each) for each in hook.secrets)]
     if not matching:
-        rt.rate_limiter.failed_sign_in(address)
+        rt.rate_limiter.count_failed_sign_in(address)
         raise Unauthenticated(auth.error_message)
     if len(matching) > 1:
         raise Conflict("Several hooks have this secret. End the URL with the hook's name and a slash.")
-    rt.rate_limiter.request("hook", matching[0].name)
+    rt.rate_limiter.count_request("hook", matching[0].name)
     return matching[0]
 
 
@@ -100,7 +100,7 @@ def receive(rt: Runtime, hook: HookSettings, headers: Mapping[str, str], body: b
         Delivery(headers, body, hook.expressions, partial(_get_memo, rt, hook))
     )
     incoming = [fit_to_limits(each, hook.name, hook.secrets) for each in limit_events(parsed.events)]
-    reply = storable(parsed.reply)
+    reply = check_storable(parsed.reply)
     if parsed.memo:
         _store_memo(rt, hook, replace(parsed.memo, value=hide_secrets(parsed.memo.value, hook.secrets)))
     return Received(store_events(rt, incoming), reply)

@@ -22,10 +22,10 @@ from dagcue.core.decisions.decision import Decision
 from dagcue.core.errors import Forbidden, quoted
 from dagcue.core.event import Event, Incoming, Receipt
 from dagcue.core.listing import Page, Paging
-from dagcue.core.time.instant import MOMENT
+from dagcue.core.time.instant import MICROSECOND
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import decisions, events, matches, rules
-from dagcue.store.events import Listed
+from dagcue.store.events import ListedEvent
 from dagcue.store.wakeups import Work
 
 
@@ -81,7 +81,7 @@ def _store_together(rt: Runtime, requests: Sequence[Sequence[Incoming]]) -> list
     """Stores the events of several requests in one statement, and returns each request's receipts."""
     with rt.db.write_one() as tx:
         # The events are stamped a microsecond apart, so that sorting by time keeps the batch's order.
-        received = [_build_event(each, tx.now + n * MOMENT) for n, each in enumerate(chain(*requests))]
+        received = [_build_event(each, tx.now + n * MICROSECOND) for n, each in enumerate(chain(*requests))]
         first_copies = {(event.type, event.id): event for event in reversed(received)}
         inserted = events.add(tx, list(first_copies.values()))
         if inserted:
@@ -118,7 +118,7 @@ def list_events(rt: Runtime, actor: Actor, glob: str | None, paging: Paging) -> 
     granted = rt.catalog.granted(actor, "events")
     with rt.db.read() as tx:
         page = events.listing(tx, glob, granted, paging)
-        fed = matches.fed(tx, [each.event.serial for each in page.items])
+        fed = matches.conditions_by_event(tx, [each.event.serial for each in page.items])
         stored = rules.named(tx, (rule for rows in fed.values() for rule, _, _ in rows))
         visible = {
             serial: [(rule, condition, key) for rule, condition, key in rows if actor.sees(stored[rule].team)]
@@ -135,7 +135,7 @@ def list_events(rt: Runtime, actor: Actor, glob: str | None, paging: Paging) -> 
     return Page(traced, page.next)
 
 
-def _trace(actor: Actor, listed: Listed, fed: list[FedCondition]) -> TracedEvent:
+def _trace(actor: Actor, listed: ListedEvent, fed: list[FedCondition]) -> TracedEvent:
     ignored = [(rule, why) for rule, team, why in listed.misses if actor.sees(team)]
     return TracedEvent(
         listed.event, listed.routed, listed.pruned, fed, ignored, _explain_no_decision(listed, fed, ignored)
@@ -143,7 +143,7 @@ def _trace(actor: Actor, listed: Listed, fed: list[FedCondition]) -> TracedEvent
 
 
 def _explain_no_decision(
-    listed: Listed, fed: list[FedCondition], ignored: list[tuple[str, str]]
+    listed: ListedEvent, fed: list[FedCondition], ignored: list[tuple[str, str]]
 ) -> str | None:
     """Explains why an event has fed no decision, or returns None if it has fed one."""
     if any(each.decision for each in fed):

@@ -48,7 +48,7 @@ class Connection:
     detail: str
 
 
-def check_connections(rt: Runtime, actor: Actor, patience: float = TIMEOUT_SECONDS) -> list[Connection]:
+def check_connections(rt: Runtime, actor: Actor, timeout: float = TIMEOUT_SECONDS) -> list[Connection]:
     """Tries the database and every connection that the actor's teams may use.
 
     All are tried in parallel, and one that has not answered in time is reported as broken.
@@ -56,7 +56,7 @@ def check_connections(rt: Runtime, actor: Actor, patience: float = TIMEOUT_SECON
     clients = {name: airflow.client for name, airflow in rt.airflows.items()}
     gateway_probes = _gateway_probes(rt.gateways, rt.settings, actor, rt.db, clients, rt.readers.sources)
     database_probe = partial(_probe_database, rt.db, actor)
-    return _run_probes(rt.gateways, {("database", "dagcue"): database_probe, **gateway_probes}, patience)
+    return _run_probes(rt.gateways, {("database", "dagcue"): database_probe, **gateway_probes}, timeout)
 
 
 def check_configured(settings: Settings, timeout: float = TIMEOUT_SECONDS) -> list[Connection]:
@@ -163,12 +163,15 @@ def _probe_airflow(name: str, client: AirflowClient, db: Database | None) -> _Re
     if isinstance(health, Unavailable):
         return False, health.cause
     if unhealthy := [part for part in _REQUIRED_COMPONENTS if health.get(part) != "healthy"]:
-        return False, f"Airflow {version}; signed in, but it calls its {' and '.join(unhealthy)} unhealthy"
+        return (
+            False,
+            f"Airflow {version}; signed in, but it reports its {' and '.join(unhealthy)} as unhealthy",
+        )
     hold = _describe_hold(db, name) if db else None
     if hold:
         return None, f"Airflow {version}; launches are waiting, because {hold}"
     others = [part for part, status in health.items() if status == "unhealthy"]
-    state = f"it calls its {' and '.join(others)} unhealthy" if others else "healthy"
+    state = f"it reports its {' and '.join(others)} as unhealthy" if others else "healthy"
     return True, f"Airflow {version}; signed in; {state}"
 
 

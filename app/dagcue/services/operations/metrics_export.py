@@ -15,7 +15,7 @@ from dagcue.core.states import State
 from dagcue.services.operations.retention import KINDS
 from dagcue.services.runtime import meter
 from dagcue.services.runtime.meter import SUM, Metric
-from dagcue.services.runtime.metrics import BEAT_EVERY
+from dagcue.services.runtime.metrics import HEARTBEAT_INTERVAL
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, alerts, gauge_counts, metrics, next_due
 from dagcue.store.database import Transaction
@@ -132,7 +132,7 @@ def _worker_gauges(tx: Transaction) -> Iterator[Family]:
         "The time since the last heartbeat of any worker; +Inf if there has been none.",
         min(ages, default=inf),
     )
-    alive = sum(age <= 3 * BEAT_EVERY.total_seconds() for age in ages)
+    alive = sum(age <= 3 * HEARTBEAT_INTERVAL.total_seconds() for age in ages)
     yield GaugeMetricFamily("dagcue_workers", "Workers with a heartbeat in the last 30 seconds.", alive)
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from dagcue.core.access import Actor
-from dagcue.core.documents.read import compact
+from dagcue.core.documents.read import compact_json
 from dagcue.core.errors import Conflict, Invalid, NotFound, quoted
 from dagcue.core.listing import Page, Paging
 from dagcue.core.rules.calendar_schema import calendar_document, parse_calendar, stored_calendar
@@ -44,7 +44,7 @@ def put_calendar(rt: Runtime, actor: Actor, name: str, document: Any) -> tuple[C
         document["name"] = name.lower()
     calendar = parse_calendar(document)
     with edit_transaction(rt) as tx:
-        old, text = calendars.get(tx, calendar.name), compact(calendar_document(calendar))
+        old, text = calendars.get(tx, calendar.name), compact_json(calendar_document(calendar))
         if text != old:
             calendars.put(tx, calendar.name, text)
             _reschedule(tx, calendar.name, text)

@@ -13,7 +13,7 @@ from typing import Any
 
 from dagcue.core.access import Actor
 from dagcue.core.decisions.opening import withdraw
-from dagcue.core.documents.read import compact, merge_patch
+from dagcue.core.documents.read import compact_json, merge_patch
 from dagcue.core.errors import (
     Conflict,
     Forbidden,
@@ -30,7 +30,7 @@ from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.schema import calendar_name
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import Reason
-from dagcue.core.time.instant import MOMENT
+from dagcue.core.time.instant import MICROSECOND
 from dagcue.core.time.timeline import Timeline
 from dagcue.services.alerts.deadline_watches import set_watches, wake_watches
 from dagcue.services.alerts.deadlines import retime_after_edit
@@ -204,7 +204,7 @@ def store_draft(rt: Runtime, tx: Transaction, actor: Actor, new: Draft, note: st
     values = {
         "team": rule.team,
         "version": old.version + 1 if old else 1,
-        "document": compact(new.document),
+        "document": compact_json(new.document),
         "calendar_name": calendar_name(new.document),
         "calendar": new.calendar,
         "next_tick_at": next_tick(rule.timeline, live, tx.now),
@@ -257,7 +257,7 @@ def next_tick(timeline: Timeline, live: StoredRule | None, now: datetime) -> dat
 
     Ticks that were already overdue, as after a pause, stay due. No other tick in the past opens.
     """
-    after = min(now, live.next_tick_at - MOMENT) if live and live.next_tick_at else now
+    after = min(now, live.next_tick_at - MICROSECOND) if live and live.next_tick_at else now
     return next((tick.at for tick in timeline.ticks(after)), None)
 
 
@@ -287,7 +287,7 @@ def _follow_soon(rt: Runtime, airflow: str) -> None:
     It has its own transaction, so that an edit never holds a follower's row while it waits for decisions.
     """
     with suppress(ServiceUnavailable), rt.db.write() as tx:
-        airflows.follow_by(tx, airflow, tx.now + rt.settings.airflow[airflow].poll)
+        airflows.poll_by(tx, airflow, tx.now + rt.settings.airflow[airflow].poll)
 
 
 def wake_decisions(tx: Transaction, stored: StoredRule) -> None:
@@ -305,7 +305,7 @@ def set_paused(rt: Runtime, actor: Actor, name: str, paused: bool) -> StoredRule
         if paused == bool(stored.paused_at):
             return stored
         stored = rules.update(
-            tx, name, paused_at=tx.now if paused else None, paused_seconds=stored.paused_by(tx.now)
+            tx, name, paused_at=tx.now if paused else None, paused_seconds=stored.total_paused_seconds(tx.now)
         )
         wake_decisions(tx, stored)
         action = "rule.paused" if paused else "rule.resumed"

@@ -35,7 +35,7 @@ class RuleView:
     warnings: list[str]
 
 
-def warnings(rt: Runtime, rule: Rule, *, ask_airflow: bool = True) -> list[str]:
+def warnings_for(rt: Runtime, rule: Rule, *, ask_airflow: bool = True) -> list[str]:
     """Returns the warnings for a rule, including any grants that it lacks and the state of its DAGs.
 
     Without `ask_airflow`, it makes no call and uses only what is cached about those DAGs.
@@ -47,11 +47,11 @@ def warnings(rt: Runtime, rule: Rule, *, ask_airflow: bool = True) -> list[str]:
         if ask_airflow:
             found += dag_warnings(rule, airflow.describe(names, _AIRFLOW_TIMEOUT_SECONDS))
         else:
-            found += dag_warnings(rule, airflow.described(names))
+            found += dag_warnings(rule, airflow.recently_described(names))
     return found
 
 
-def warnings_of_all(rt: Runtime, many: Sequence[Rule]) -> dict[str, list[str]]:
+def warnings_for_all(rt: Runtime, many: Sequence[Rule]) -> dict[str, list[str]]:
     """Returns the warnings of validated rules by name. It waits for each Airflow only once."""
     dags: dict[str, set[str]] = defaultdict(set)
     for rule in many:
@@ -69,24 +69,24 @@ def warnings_of_all(rt: Runtime, many: Sequence[Rule]) -> dict[str, list[str]]:
     }
 
 
-def view(rt: Runtime, stored: StoredRule, *, ask_airflow: bool = True) -> RuleView:
+def rule_view(rt: Runtime, stored: StoredRule, *, ask_airflow: bool = True) -> RuleView:
     rule, paused = stored.rule, stored.paused_at is not None
     next_tick_at = None if paused else stored.next_tick_at
-    found = warnings(rt, rule, ask_airflow=ask_airflow)
+    found = warnings_for(rt, rule, ask_airflow=ask_airflow)
     return RuleView(stored.fields, stored.version, paused, summary(rule), next_tick_at, found)
 
 
 def get_rule(rt: Runtime, actor: Actor, name: str) -> RuleView:
     with rt.db.read() as tx:
         stored = visible_rule(tx, actor, name)
-    return view(rt, stored)
+    return rule_view(rt, stored)
 
 
 def list_rules(rt: Runtime, actor: Actor, team: str | None, paging: Paging) -> Page[RuleView]:
     teams = actor.scope if team is None else tuple(filter(actor.sees, [team]))
     with rt.db.read() as tx:
         page = rules.listing(tx, teams, paging)
-    return Page([view(rt, stored, ask_airflow=False) for stored in page.items], page.next)
+    return Page([rule_view(rt, stored, ask_airflow=False) for stored in page.items], page.next)
 
 
 def list_versions(rt: Runtime, actor: Actor, name: str, paging: Paging) -> Page[Version]:

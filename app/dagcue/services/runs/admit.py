@@ -59,15 +59,15 @@ class Admitter:
         """
         capacity = launches.capacity(tx, self._name, self._rt.airflows)
         candidates = self._build_candidates(tx, due, stored)
-        status, unknown = self._cached_status(capacity.shared, candidates, tx.now)
+        status, unknown = self._cached_status(capacity.state, candidates, tx.now)
         answerable = [each for each in candidates if each.paused or unknown.isdisjoint(_needed_facts(each))]
-        admission = Admission(status, capacity.usage, capacity.shared.paced_until, tx.now)
-        sends = self._reserve(tx, round_robin(answerable, capacity.shared.served), status, admission)
+        admission = Admission(status, capacity.usage, capacity.state.paced_until, tx.now)
+        sends = self._reserve(tx, round_robin(answerable, capacity.state.served), status, admission)
         changes = [(before, send.decision) for before, send in sends]
         saved = zip(sends, save(self._rt, tx, changes, Preloaded(stored)), strict=True)
         admitted = [replace(send, decision=after) for (_, send), after in saved if after.sending]
         if admitted:
-            turns = [*capacity.shared.served, *(send.decision.team for send in admitted)]
+            turns = [*capacity.state.served, *(send.decision.team for send in admitted)]
             # Each team keeps only its latest turn, so the team that was served longest ago comes first.
             served = list(dict.fromkeys(reversed(turns)))[::-1]
             airflows.update(tx, self._name, paced_until=admission.paced_until, served=served)
@@ -84,7 +84,7 @@ class Admitter:
         """
         decided = rules_as_decided(tx, due, stored)
         latest_only = {each.rule for each in due if decided[each.id].launch.when_busy == "latest"}
-        held = [each for each in launches.claim_held(tx, self._name, latest_only) if each.id not in decided]
+        held = [each for each in launches.claim_unsent(tx, self._name, latest_only) if each.id not in decided]
         decided |= rules_as_decided(tx, held, stored)
         due = due + held
         sequential = {each.rule for each in due if decided[each.id].launch.order == "sequential"}
@@ -139,7 +139,7 @@ class Admitter:
         if shared.held_by or outage:
             return status, set()
         facts = {
-            fact: self._airflow.known(fact, now)
+            fact: self._airflow.fresh(fact, now)
             for each in candidates
             if not each.paused
             for fact in _needed_facts(each)
@@ -151,12 +151,12 @@ class Admitter:
             active_dags=active if isinstance(active, Unavailable) else frozenset(run.dag for run in active),
             pools=facts.get(POOLS) or {},
         )
-        health = self._airflow.last_known(HEALTH)
+        health = self._airflow.cached(HEALTH)
         if isinstance(health, Mapping) and settings.max_per_second > _UNHEALTHY_RATE:
             for part in ("metadatabase", "scheduler"):
                 if health.get(part) == "unhealthy":
                     why = f"its {part} is unhealthy"
-                    status = replace(status, max_per_second=_UNHEALTHY_RATE, slowed=why)
+                    status = replace(status, max_per_second=_UNHEALTHY_RATE, rate_lowered_because=why)
         return status, {fact for fact, value in facts.items() if value is None}
 
     def _reserve(

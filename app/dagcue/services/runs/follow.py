@@ -143,10 +143,8 @@ class Follower:
     def _note_paused_dags(self, queued: Sequence[Decision], now: datetime) -> None:
         """Notes on decisions whose runs have stayed queued that their DAG is paused, or no longer is."""
         stuck = [each for each in queued if now - (each.planned_run.sent_at or now) >= AUDIT_EVERY / 2]
-        self._airflow.learn({("dag", each.planned_run.dag) for each in stuck})
-        dags = {
-            each.planned_run.dag: self._airflow.last_known(("dag", each.planned_run.dag)) for each in stuck
-        }
+        self._airflow.fetch({("dag", each.planned_run.dag) for each in stuck})
+        dags = {each.planned_run.dag: self._airflow.cached(("dag", each.planned_run.dag)) for each in stuck}
         paused = {name: dag.paused for name, dag in dags.items() if isinstance(dag, Dag)}
         ids = [
             each.id

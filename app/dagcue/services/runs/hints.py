@@ -9,7 +9,7 @@ from dagcue.store import airflows, launches
 from dagcue.store.wakeups import Work
 
 
-def hint(rt: Runtime, actor: Actor, name: str, dag: str, run_id: str) -> None:
+def apply_hint(rt: Runtime, actor: Actor, name: str, dag: str, run_id: str) -> None:
     """Reads the run now if dagcue launched it and still follows it. Any other DAG's run prompts a poll."""
     event_type = f"airflow.{name}.hint"
     if not actor.may_send(event_type):
@@ -23,5 +23,5 @@ def hint(rt: Runtime, actor: Actor, name: str, dag: str, run_id: str) -> None:
     elif not ours:
         # It may be an upstream run that a rule waits on. Many such hints share one poll.
         with rt.db.write() as tx:
-            airflows.follow_by(tx, name, tx.now)
+            airflows.poll_by(tx, name, tx.now)
             tx.wake(Work.FOLLOW)

@@ -89,10 +89,12 @@ class Launcher:
                 if before.revision == send.decision.revision or found_run:
                     changes.append((before, apply_send_result(before, send, result, tx.now)))
             save(self._rt, tx, changes)
-            airflows.follow_by(tx, self._name, tx.now + self._airflow.settings.poll)
+            airflows.poll_by(tx, self._name, tx.now + self._airflow.settings.poll)
         # The cache is refreshed after the sends, because these calls would slow the POSTs beside them.
-        self._airflow.renew({("dag", send.decision.planned_run.dag) for send, _ in results.values()}, tx.now)
-        self._airflow.renew([HEALTH], tx.now, _HEALTH_EVERY)
+        self._airflow.refresh(
+            {("dag", send.decision.planned_run.dag) for send, _ in results.values()}, tx.now
+        )
+        self._airflow.refresh([HEALTH], tx.now, _HEALTH_EVERY)
 
     def _admit_due(self, limit: int) -> bool:
         """Admits up to `limit` due decisions, then fetches any facts about Airflow that admission lacked.
@@ -105,7 +107,7 @@ class Launcher:
                 return False
             stored = rules.named(tx, (decision.rule for decision in due))
             unknown = self._admitter.admit(tx, due, stored)
-        self._airflow.learn(unknown)
+        self._airflow.fetch(unknown)
         return bool(unknown) or len(due) == limit
 
     def _start_sends(self, sends: Sequence[Send], leased_until: datetime) -> None:
@@ -134,7 +136,7 @@ def fail_unconfigured(rt: Runtime) -> None:
     """Fails the unsent ready decisions whose Airflow is no longer configured, as no launcher takes them."""
     with rt.db.write() as tx:
         changes = []
-        for stray in launches.claim_strays(tx, list(rt.airflows)):
+        for stray in launches.claim_unconfigured(tx, list(rt.airflows)):
             message = f"Airflow '{stray.planned_run.airflow}' is no longer configured."
             changes.append((stray, stray.move_to(State.FAILED, Reason.NOT_ALLOWED, message, tx.now)))
         save(rt, tx, changes)

@@ -17,7 +17,7 @@ from dagcue.services.runtime.meter import (
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import gauge_counts, metrics
 
-BEAT_EVERY = timedelta(seconds=10)
+HEARTBEAT_INTERVAL = timedelta(seconds=10)
 
 
 def observe_changes(rt: Runtime, changes: Sequence[tuple[Decision | None, Decision]]) -> None:
@@ -68,4 +68,4 @@ def refresh_gauge_counts(rt: Runtime) -> None:
         counts = gauge_counts.recount(tx)
     if counts:
         with rt.db.write() as tx:
-            gauge_counts.keep(tx, *counts)
+            gauge_counts.save_counts(tx, *counts)

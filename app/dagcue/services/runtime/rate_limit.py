@@ -24,12 +24,12 @@ class RateLimiter:
         # The time at which each bucket will be empty again.
         self._empty_at: LRUCache[tuple[str, str], float] = LRUCache(_MAX_BUCKETS)
 
-    def request(self, kind: str, name: str) -> None:
+    def count_request(self, kind: str, name: str) -> None:
         """Counts an authenticated request, or raises RateLimited. `kind` is `token` or `hook`."""
         limit = self._limits.requests_per_second
         self._count((kind, name), limit, 1, f"More than {limit:,} requests a second for this {kind}.")
 
-    def failed_sign_in(self, address: str) -> None:
+    def count_failed_sign_in(self, address: str) -> None:
         """Counts a failed sign-in from an address, or raises RateLimited.
 
         Call it only after a wrong secret, so that other people's mistakes never lock out a right one.

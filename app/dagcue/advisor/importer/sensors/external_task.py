@@ -10,7 +10,7 @@ from dagcue.advisor.importer.layout import Layout
 from dagcue.advisor.importer.translation import DagContext, Difference, Translation
 from dagcue.advisor.importer.values import Function, Task, Untranslatable, require_known
 from dagcue.advisor.importer.waits import enum_text
-from dagcue.core.time.alignment import bounds, relabelled
+from dagcue.core.time.alignment import bounds, same_date_in_zone
 from dagcue.core.time.cron_ticks import Firings
 
 
@@ -76,9 +76,9 @@ def _is_date(value: Any) -> bool:
 def _differences(sensor: Task, context: DagContext, dag: str, target: datetime) -> Iterator[Difference]:
     """Yields the ways in which the conditions behave differently from the sensor."""
     layout = context.layout
-    start, end = bounds(layout.holding(target))
+    start, end = bounds(layout.containing(target))
     if layout.is_dated:
-        start, end = (relabelled(edge, layout.timeline.zone, UTC) for edge in (start, end))
+        start, end = (same_date_in_zone(edge, layout.timeline.zone, UTC) for edge in (start, end))
     # The difference is a warning if the partition seems to hold more than one upstream run.
     if upstream := context.timings.get(dag):
         ticks = Firings(upstream.cron, upstream.zone).after(start - timedelta(seconds=1))
