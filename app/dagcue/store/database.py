@@ -24,9 +24,12 @@ Query = sa.Select[*tuple[Any, ...]]
 _BUSY_SECONDS = 30
 # A replica that freezes inside a transaction must not hold its locks for ever.
 _IDLE_LIMIT = "idle_in_transaction_session_timeout = '20s'"
-# A prepared statement keeps its plan. One that was planned while a queue was short would go on scanning the
-# whole table after a burst has filled it, until PostgreSQL next analyses that table.
+# A prepared statement keeps its plan. One that was planned while a table was small would go on scanning all
+# of it after a burst has filled it, until PostgreSQL next analyses that table. So the hot paths, which need
+# prepared statements, forbid such scans. Every other query is planned afresh each time, with no restriction.
 _USE_INDEXES = "SET LOCAL enable_seqscan = off"
+# How often a statement runs on a connection before it is prepared.
+_PREPARE_AFTER = 2
 _CLOCK_CHECK_SECONDS = 60
 # A smaller difference between the clocks is noise in the measurement, and is ignored.
 _MIN_SKEW = timedelta(milliseconds=20)
@@ -97,6 +100,7 @@ class Database:
         # Behind a pooler, each transaction may get a different session, so the limit is set every time.
         pooled = f"BEGIN; SET LOCAL {_IDLE_LIMIT}" if settings.pgbouncer else "BEGIN"
         self._begin = "BEGIN IMMEDIATE" if self.is_sqlite else pooled
+        self._can_prepare = not self.is_sqlite and not settings.pgbouncer
         self._clock = clock
         self._skew = timedelta(0)
         self._next_clock_check = float("inf") if clock or self.is_sqlite else 0.0
@@ -119,15 +123,15 @@ class Database:
     ) -> Iterator[Transaction]:
         """Opens a transaction that commits if the block ends without an exception.
 
-        `lock` is taken first. A worker that drains a work queue passes `queue`, which keeps its queries on
-        their indexes however fast the queue grows. Both are sent in the same round trip as the BEGIN.
+        `lock` is taken first. A worker that drains a work queue passes `queue`, which prepares its statements
+        and keeps them on their indexes. Both are sent in the same round trip as the BEGIN.
         """
         begin = [self._begin]
         if queue and not self.is_sqlite:
             begin.append(_USE_INDEXES)
         if lock and not self.is_sqlite:
             begin.append(_lock_statement(lock, shared))
-        with self._writer, self._connection() as connection:
+        with self._writer, self._connection(prepare=queue) as connection:
             connection.exec_driver_sql("; ".join(begin))
             tx = Transaction(connection, self.now())
             yield tx
@@ -136,8 +140,8 @@ class Database:
 
     @contextmanager
     def write_one(self) -> Iterator[Transaction]:
-        """Lends a connection for one writing statement, which commits itself and saves two round trips."""
-        with self._writer, self._connection() as connection:
+        """Lends a connection for one INSERT, which is prepared, commits itself and saves two round trips."""
+        with self._writer, self._connection(prepare=True) as connection:
             tx = Transaction(connection, self.now())
             yield tx
         self._after_commit(tx)
@@ -150,10 +154,13 @@ class Database:
             action()
 
     @contextmanager
-    def _connection(self) -> Iterator[sa.Connection]:
+    def _connection(self, *, prepare: bool = False) -> Iterator[sa.Connection]:
         """Takes a connection from the pool, and turns the errors of an outage into ServiceUnavailable."""
         try:
             with self.engine.connect() as connection:
+                if self._can_prepare:
+                    driver: Any = connection.connection.driver_connection
+                    driver.prepare_threshold = _PREPARE_AFTER if prepare else None
                 if time.monotonic() > self._next_clock_check:
                     self._measure_skew(connection)
                 yield connection
@@ -219,7 +226,7 @@ def _postgresql_engine(url: sa.URL, pgbouncer: bool) -> sa.Engine:
         "tcp_user_timeout": 30_000,
     }
     options: dict[str, Any] = {key: value for key, value in network.items() if key not in url.query}
-    options |= {"autocommit": True, "prepare_threshold": None if pgbouncer else 2}
+    options |= {"autocommit": True, "prepare_threshold": None}
     engine = sa.create_engine(url, connect_args=options, **_ENGINE_OPTIONS)
 
     @sa.event.listens_for(engine, "connect")
