@@ -128,11 +128,12 @@ def test_each_field_of_a_rule_is_named_where_its_part_of_the_rule_is_described(n
 
 @pytest.mark.parametrize("kind", CONDITION_SCHEMAS)
 def test_each_type_of_condition_has_a_row_that_names_its_own_fields(kind):
-    [row] = re.findall(
+    rows = re.findall(
         rf"^\| `{kind}` \|(.*?)\|", TEXT[DOCS / "rules.md"].partition("### Tests")[0], re.MULTILINE
     )
+    assert len(rows) == 1, f"The table of conditions in docs/rules.md needs one row for `{kind}`."
     names = {field.data_key or name for name, field in CONDITION_SCHEMAS[kind].fields.items()}
-    assert unnamed(names - CONDITION_FIELDS - {"type"}, code_in(row)) == []
+    assert unnamed(names - CONDITION_FIELDS - {"type"}, code_in(rows[0])) == []
 
 
 def test_the_fields_that_all_conditions_share_are_named_together():

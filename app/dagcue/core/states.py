@@ -65,15 +65,16 @@ FAULTS = (Reason.CONDITION_UNKNOWN, Reason.DAG_PAUSED, Reason.DAG_UNAVAILABLE, R
 
 
 class OpenedBy(StrEnum):
-    """What opened a decision. `retry` is a person's request, and `retries` is the rule's own setting."""
+    """What opened a decision."""
 
     SCHEDULE = "schedule"
     EVENT = "event"
     UPSTREAM = "upstream"
     MANUAL = "manual"
     BACKFILL = "backfill"
-    RETRY = "retry"
-    RETRIES = "retries"
+    MANUAL_RETRY = "retry"
+    # By the rule's `launch.retries`.
+    AUTO_RETRY = "retries"
     CORRECTION = "correction"
 
 

@@ -1,4 +1,4 @@
-"""Deadline timers, and the watches that start a timer for a partition that has no decision yet."""
+"""Deadline timers, and the watches that find missed deadlines of partitions that have no decision."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields

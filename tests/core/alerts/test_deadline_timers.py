@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from dagcue.core.alerts.deadline_messages import Miss, miss_alerts
+from dagcue.core.alerts.deadline_messages import MissedDeadline, miss_alerts
 from dagcue.core.alerts.deadline_timers import TimedPartition, update_timer
 from dagcue.core.decisions.opening import withdraw
 from dagcue.core.states import OpenedBy, Reason, State
@@ -35,7 +35,7 @@ RULE = rule_with(AT)
 WAITING = waiting(RULE, by=OpenedBy.SCHEDULE)
 RUNNING = after_run(RULE, "running")
 MISSED_TICK = opening(RULE).missed(WAITING.partition, "Missed.", NOW)
-SECOND_ATTEMPT = WAITING.but(attempt=2, opened_by=OpenedBy.RETRY, opened_at=EARLY)
+SECOND_ATTEMPT = WAITING.but(attempt=2, opened_by=OpenedBy.MANUAL_RETRY, opened_at=EARLY)
 
 
 def ended(state, at):
@@ -182,7 +182,7 @@ def test_the_alert_for_a_deadline_that_was_reached_late_says_when():
     decision = ended("success", LATE)
     timer = timer_after(AT, (RUNNING, NOW), (decision, LATE))
     subject = TimedPartition(RULE, NOW, decision.partition, decision)
-    [alert] = miss_alerts([Miss(RULE.deadlines[0], timer, subject, paused_at=None)])
+    [alert] = miss_alerts([MissedDeadline(RULE.deadlines[0], timer, subject, paused_at=None)])
     assert alert.message == (
         f"r for {DAY} missed the deadline d: it had not succeeded by {DAY} 14:00 UTC. "
         f"It succeeded later, at {DAY} 15:00 UTC."

@@ -23,7 +23,7 @@ START, END = datetime(2027, 2, 28, 16, tzinfo=UTC), datetime(2027, 3, 1, 16, tzi
 DAY = Partition("2027-03-01", START, END)
 ZONE = ZoneInfo("Asia/Shanghai")
 
-# Each row has a read, what its condition's `measure` returns, and the digest of the two.
+# Each row has a read, what its condition's `value_settings` returns, and `digest(read, settings)`.
 PINNED = [
     (CountRows("warehouse", "orders", "day", (("region", "east"),), DAY, ZONE), None, "a07657e06197090d4598"),
     (RunQuery("warehouse", "SELECT 1", DAY, ZONE), 0, "a64aa00a7156af38b57a"),
@@ -33,9 +33,9 @@ PINNED = [
 ]
 
 
-@pytest.mark.parametrize(("read", "measure", "stored"), PINNED)
-def test_a_read_keeps_its_released_digest(read, measure, stored):
-    assert digest(read, measure) == stored
+@pytest.mark.parametrize(("read", "settings", "stored"), PINNED)
+def test_a_read_keeps_its_released_digest(read, settings, stored):
+    assert digest(read, settings) == stored
 
 
 def test_the_read_of_every_polled_condition_is_pinned():

@@ -86,8 +86,8 @@ def test_the_window_is_three_days_from_the_first_attempts_decision(now, owed):
 @pytest.mark.parametrize(
     ("by", "kept"),
     [
-        pytest.param(OpenedBy.RETRIES, (("ann",), True, 1), id="an automatic retry keeps them"),
-        pytest.param(OpenedBy.RETRY, ((), False, 0), id="a person's retry does not"),
+        pytest.param(OpenedBy.AUTO_RETRY, (("ann",), True, 1), id="an automatic retry keeps them"),
+        pytest.param(OpenedBy.MANUAL_RETRY, ((), False, 0), id="a person's retry does not"),
         pytest.param(OpenedBy.CORRECTION, ((), False, 0), id="a correction does not"),
     ],
 )

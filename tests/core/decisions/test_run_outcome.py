@@ -101,7 +101,7 @@ def test_a_retry_is_dropped_if_the_run_is_no_longer_failed(state):
 
 @pytest.mark.parametrize("state", ["success", "failed"])
 def test_a_corrections_rerun_is_due_as_soon_as_the_run_ends(state):
-    running = after_run(RETRYING, "running").owing_attempt(OpenedBy.CORRECTION, NOW)
+    running = after_run(RETRYING, "running").schedule_next_attempt(OpenedBy.CORRECTION, NOW)
     ended = follow(running, RETRYING, state, now=later(hours=1))
     assert (ended.next_attempt_by, ended.due_at) == ("correction", later(hours=1))
 
@@ -159,7 +159,7 @@ def possible_changes(decision, now):
         yield apply_dag_pause(decision, True, now)
         yield apply_dag_pause(decision, False, now)
         yield decision.with_run(cancelled_by="ann")
-    yield decision.owing_attempt(OpenedBy.CORRECTION, now)
+    yield decision.schedule_next_attempt(OpenedBy.CORRECTION, now)
 
 
 def test_no_sequence_of_events_in_airflow_leads_to_an_illegal_transition():

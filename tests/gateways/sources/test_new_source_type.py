@@ -60,7 +60,7 @@ class Stock(SourceCondition):
     def observe(self, answer, context):
         return Observation(answer)
 
-    def measure(self):
+    def value_settings(self):
         return None
 
     def subject(self):
@@ -89,7 +89,7 @@ class ShelfSource(BaseSource[CountStock]):
     schema = ShelfSourceSchema
 
     @staticmethod
-    def check(settings):
+    def validate(settings):
         return None if settings.url.endswith(".json") else "url must name a JSON file"
 
     def _read(self, read, call):

@@ -16,7 +16,7 @@ def source_that(work, url="x", **more):
     """Returns a source whose reads and probes call `work`."""
 
     class Driven(base.BaseSource):
-        check = staticmethod(lambda settings: None)
+        validate = staticmethod(lambda settings: None)
         _read = _probe = lambda *_: work()
 
     return Driven(SourceSettings("warehouse", "http", url, **more))

@@ -199,6 +199,17 @@ def test_a_fault_in_one_check_delays_no_other(dagcue, monkeypatch, logged_errors
     assert logged_errors.pop()["event"] == "check_failed"
 
 
+@on_sqlite
+def test_a_fault_in_a_dry_run_is_an_error_and_no_verdict(dagcue, monkeypatch, logged_errors):
+    monkeypatch.setattr(check, "decide", lambda *_: 1 / 0)
+    reply = dagcue.app.test_client().post(
+        "/v1/dry-run",
+        json={"rule": {"name": "r", "launch": {"dag": "etl"}}, "partition": DAY},
+        headers={"Authorization": f"Bearer {dagcue.token}"},
+    )
+    assert (reply.status_code, logged_errors.pop()["event"]) == (500, "request_failed")
+
+
 def test_a_source_that_is_down_is_retried_with_back_off(clock):
     asked = []
 

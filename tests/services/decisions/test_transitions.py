@@ -1,9 +1,16 @@
 """`transitions.save` is the last guard on a decision's state, whichever way a change was made."""
 
+import re
+import traceback
+from collections import Counter
+from pathlib import Path
+
 import pytest
+import sqlalchemy as sa
 
 from dagcue.core.states import IllegalTransition, Reason, State
 from dagcue.services.decisions import transitions
+from dagcue.services.operations.retention import prune
 from dagcue.store import decisions
 
 
@@ -37,3 +44,24 @@ def test_an_illegal_change_is_refused_and_none_of_its_batch_is_stored(dagcue, id
     with dagcue.rt.db.read() as tx:
         assert decisions.by_id(tx, ids) == before
     assert dagcue.get("/v1/alerts")["items"] == []
+
+
+def test_every_write_of_a_decision_is_made_from_transitions(dagcue, airflow):
+    writers = Counter()
+
+    @sa.event.listens_for(dagcue.rt.db.engine, "before_cursor_execute")
+    def note_writer(connection, cursor, statement, *_):
+        if re.match(r"(UPDATE|INSERT INTO|DELETE FROM) decisions\b", statement):
+            callers = [frame for frame in traceback.extract_stack() if "/dagcue/services/" in frame.filename]
+            writers[Path(callers[-1].filename).name, callers[-1].name] += 1
+
+    dagcue.save(conditions=[{"name": "a", "type": "event", "event": "a"}], launch={"max_running": 1})
+    dagcue.open("2027-02-01")
+    for day in ("2027-02-01", "2027-02-02", "2027-02-03"):
+        dagcue.emit("a", day)
+    dagcue.settle().patch(description="edited")
+    airflow.auto_finish = True
+    dagcue.wait("1m").jump("100d")
+    prune(dagcue.rt)
+    functions = ("open_all", "save", "check_now", "reconsider_rule", "open_gates", "_advance_queues", "prune")
+    assert writers.keys() == {("transitions.py", name) for name in functions}

@@ -16,7 +16,7 @@ from dagcue.core.time.instant import format_instant
 
 
 @dataclass(frozen=True)
-class Miss:
+class MissedDeadline:
     """A deadline that one partition has missed."""
 
     deadline: Deadline
@@ -46,9 +46,9 @@ def deadline_incident(deadline: str) -> str:
     return f"deadline/{deadline}"
 
 
-def miss_alerts(misses: Iterable[Miss]) -> Iterator[AlertDraft]:
+def miss_alerts(misses: Iterable[MissedDeadline]) -> Iterator[AlertDraft]:
     """Yields an alert for each miss. Those that an outage or a pause caused share one for each deadline."""
-    groups: dict[tuple[str, str], list[Miss]] = defaultdict(list)
+    groups: dict[tuple[str, str], list[MissedDeadline]] = defaultdict(list)
     for miss in misses:
         if miss.had_no_decision or miss.caused_by_pause:
             groups[miss.timer.rule, miss.timer.name].append(miss)
@@ -59,7 +59,7 @@ def miss_alerts(misses: Iterable[Miss]) -> Iterator[AlertDraft]:
         yield _miss_alert(newest, len(group) - 1)
 
 
-def _miss_alert(miss: Miss, earlier: int) -> AlertDraft:
+def _miss_alert(miss: MissedDeadline, earlier: int) -> AlertDraft:
     """Builds the alert for a miss. `earlier` is the number of other partitions that it also stands for."""
     rule, partition, name = miss.subject.rule, miss.subject.partition, miss.deadline.name
     sentences = [
@@ -94,7 +94,7 @@ def _local_time(at: datetime, zone: tzinfo) -> str:
     return f"{clock} {zone}"
 
 
-def _explain(miss: Miss) -> str:
+def _explain(miss: MissedDeadline) -> str:
     """Returns the sentences that say where the partition stands, and what it is waiting for."""
     rule, decision = miss.subject.rule, miss.subject.decision
     if miss.caused_by_pause:

@@ -29,7 +29,7 @@ class TimedPartition:
     created_at: datetime
     partition: Partition
     decision: Decision | None
-    # Whether a deadline watch expected the partition. If so, it can be late whenever and however it opened.
+    # Whether a deadline watch expected the partition. If so, a deadline already past counts as missed.
     expected: bool = False
 
 

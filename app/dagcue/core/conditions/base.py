@@ -125,7 +125,7 @@ class Condition(ABC):
     def observe(self, answer: Any, context: ReadContext) -> Observation | Unreadable:
         """Turns the answer to the read from `ask` into the value that the condition tests."""
 
-    def measure(self) -> object:
+    def value_settings(self) -> object:
         """Returns whatever determines the value apart from the read itself.
 
         Its `repr` is hashed with the read's into stored evidence, so that a backtest replays a recorded value
@@ -180,7 +180,7 @@ class SourceCondition(Condition):
         """Returns the read to send to the source. Annotate it with the read's own class."""
 
     @abstractmethod
-    def measure(self) -> object:
+    def value_settings(self) -> object:
         """Returns the fields that `observe` uses and the read does not hold, or None if there are none."""
 
     def uses(self) -> Iterator[Use]:

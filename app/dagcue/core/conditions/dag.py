@@ -109,7 +109,7 @@ class Dag(Condition):
     def _target_text(self) -> str:
         return f"task {self.task} of {self.dag}" if self.task else self.dag
 
-    def measure(self) -> object:
+    def value_settings(self) -> object:
         return self.states, self.match
 
     def subject(self) -> str:

@@ -40,8 +40,7 @@ class Files(SourceCondition):
     extras = ("files",)
 
     path: Template
-    # A rule spells this `measure`, which is taken here by a method.
-    by: str = "count"
+    measure: str = "count"
 
     def ask(self, context: ReadContext) -> ListFiles:
         return ListFiles(self.source, self.path.render(context.scope, escape_glob))
@@ -51,30 +50,30 @@ class Files(SourceCondition):
         if not answer:
             # With no file there is no age. None passes neither a min nor a max, whereas 0 would pass a max.
             note = f"no file matches {self.ask(context).pattern}"
-            return Observation(None if self.by == "age" else 0, note, extras)
-        if self.by == "count":
+            return Observation(None if self.measure == "age" else 0, note, extras)
+        if self.measure == "count":
             return Observation(len(answer), extras=extras)
-        if self.by == "bytes":
+        if self.measure == "bytes":
             return Observation(sum(file.size for file in answer), extras=extras)
         newest = max((file.modified_at for file in answer if file.modified_at), default=None)
         if newest is None:
             return Unreadable(f"{self.source} does not say when its files changed")
         return Observation(max(1, round((context.now - newest).total_seconds())), extras=extras)
 
-    def measure(self) -> object:
-        return self.by
+    def value_settings(self) -> object:
+        return self.measure
 
     def subject(self) -> str:
-        what = {"count": "number of files", "bytes": "size in bytes of", "age": "age in seconds of"}[self.by]
-        return f"the {what} {self.path.source} in {self.source}"
+        nouns = {"count": "number of files", "bytes": "size in bytes of", "age": "age in seconds of"}
+        return f"the {nouns[self.measure]} {self.path.source} in {self.source}"
 
     def holds(self) -> str:
         text = f"{self.source} has a file {self.path.source}"
-        return f"{text} with content" if self.by == "bytes" else text
+        return f"{text} with content" if self.measure == "bytes" else text
 
     def errors(self, timeline: Timeline) -> Iterator[tuple[str, str]]:
         yield from super().errors(timeline)
-        if self.by == "age" and self.stable_for:
+        if self.measure == "age" and self.stable_for:
             yield (
                 "stable_for",
                 "An age never stops changing. Use min to wait until the newest file is that old.",
@@ -88,8 +87,7 @@ class FileSchema(ConditionSchema):
     type = type_field("file", "the count, size or age of the matching files")
     source = source_field(Files)
     path = fields.template_text("A glob under the source's base; a template.", required=True)
-    by = fields.choice(
+    measure = fields.choice(
         "What to measure. Default `count`; `age` is the newest file's, in seconds.",
         ("count", "bytes", "age"),
-        data_key="measure",
     )

@@ -56,7 +56,7 @@ class Http(SourceCondition):
             return Unreadable(f"{self.value.text} is over 16 KiB. Pick the part of the reply that matters")
         return Observation(value)
 
-    def measure(self) -> object:
+    def value_settings(self) -> object:
         return self.value and self.value.text
 
     def subject(self) -> str:

@@ -55,7 +55,7 @@ class RowCount(SourceCondition):
     def observe(self, answer: int, context: ReadContext) -> Observation:
         return Observation(answer)
 
-    def measure(self) -> None:
+    def value_settings(self) -> None:
         return None
 
     def subject(self) -> str:

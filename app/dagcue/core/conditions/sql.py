@@ -53,7 +53,7 @@ class Sql(SourceCondition):
             return Unreadable(f"{self.source} gave NULL or no row. Set if_null to say what that means")
         return Observation(value)
 
-    def measure(self) -> object:
+    def value_settings(self) -> object:
         return self.if_null
 
     def subject(self) -> str:

@@ -112,9 +112,10 @@ class Decision(_Copyable):
 
     # The earliest time at which a worker may take the decision. One column and one index serve four kinds
     # of work, so set it through the method that names the kind: `check_at`, `admit_at`, `leased_until` or
-    # `owing_attempt`.
+    # `schedule_next_attempt`.
     due_at: datetime | None = None
-    # Every change raises this. Work that is done outside a transaction commits only if it has not changed.
+    # Work that is done outside a transaction is stored only if this has not changed meanwhile. Every write
+    # raises it, except those that cannot affect such work: queue wake-ups, lease renewals and team moves.
     revision: int = 0
     # The number of failed reads or sends in a row, which sets the back-off.
     failures: int = 0
@@ -193,8 +194,8 @@ class Decision(_Copyable):
     def move_to(self, state: State, reason: Reason, message: str, now: datetime) -> Self:
         """Puts the decision in that state for that reason, or raises IllegalTransition.
 
-        It leaves its gate, and nothing is due but a next attempt that an ended decision owes. The history
-        grows only if the state or the reason changes, so that a poll which finds nothing new adds no line.
+        This clears `gate`. It clears `due_at` too, unless the decision ends with another attempt pending. The
+        history grows only if the state or the reason changes, so a poll that finds nothing adds no line.
         """
         check_transition(self.state, state, reason)
         ended = state not in OPEN
@@ -226,11 +227,11 @@ class Decision(_Copyable):
         assert self.state in (State.WAITING, State.READY)
         return self.but(due_at=until)
 
-    def owing_attempt(self, by: OpenedBy, at: datetime) -> Self:
+    def schedule_next_attempt(self, by: OpenedBy, at: datetime) -> Self:
         """Has the next attempt open at that time or, if this one is still open, as soon as it ends."""
         return self.but(next_attempt_by=by, due_at=at if self.ended else self.due_at)
 
-    def owing_no_attempt(self) -> Self:
+    def cancel_next_attempt(self) -> Self:
         """Calls off the next attempt, if one was owed."""
         return self.but(next_attempt_by=None, due_at=None if self.ended else self.due_at)
 

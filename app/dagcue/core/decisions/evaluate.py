@@ -240,7 +240,7 @@ class Evaluator:
                 raise Unanswered
         observed, readings = {}, {}
         for context, read in zip(contexts, reads, strict=True):
-            name = digest(read, condition.measure()) if condition.polled else ""
+            name = digest(read, condition.value_settings()) if condition.polled else ""
             if recorded is not None:
                 seen = recorded.get(name) or Unreadable("no value was recorded")
             else:

@@ -53,9 +53,9 @@ class Opening:
 
     def owed_attempt(self, ended: Decision) -> tuple[Decision, Decision]:
         """Calls `next_attempt` for the automatic retry or the correction that an ended decision owes."""
-        if ended.next_attempt_by is OpenedBy.RETRIES:
+        if ended.next_attempt_by is OpenedBy.AUTO_RETRY:
             return self.next_attempt(
-                ended, OpenedBy.RETRIES, f"Opened because attempt {ended.attempt} failed."
+                ended, OpenedBy.AUTO_RETRY, f"Opened because attempt {ended.attempt} failed."
             )
         return self.next_attempt(
             ended, OpenedBy.CORRECTION, f"Opened for a correction to attempt {ended.attempt}."
@@ -69,7 +69,7 @@ class Opening:
             sequence_at=ended.sequence_at,
             first_decided_at=ended.first_decided_at,
         )
-        if by is OpenedBy.RETRIES:
+        if by is OpenedBy.AUTO_RETRY:
             # An automatic retry repeats the same work, so approvals and a force still apply to it.
             following = replace(
                 following,
@@ -79,7 +79,7 @@ class Opening:
                 forced=ended.forced,
                 evidence=ended.evidence if ended.forced else following.evidence,
             )
-        return ended.owing_no_attempt().but(latest=False), following
+        return ended.cancel_next_attempt().but(latest=False), following
 
 
 def withdraw(decision: Decision, reason: Reason, message: str, now: datetime) -> Decision:
@@ -87,7 +87,7 @@ def withdraw(decision: Decision, reason: Reason, message: str, now: datetime) ->
 
     A run that Airflow has, or may have, is left alone.
     """
-    withdrawn = decision.owing_no_attempt()
+    withdrawn = decision.cancel_next_attempt()
     if decision.state is State.WAITING or (decision.state is State.READY and not decision.sending):
         return withdrawn.move_to(State.CANCELLED, reason, message, now)
     if decision.next_attempt_by:
@@ -117,4 +117,4 @@ def apply_late_input(decision: Decision, rule: Rule, late_input: str, now: datet
     if decision.next_attempt_by is OpenedBy.CORRECTION:
         return decision
     note = f"Correction: {late_input} came after the decision. Another attempt will follow."
-    return decision.owing_attempt(OpenedBy.CORRECTION, now).with_note(note, now)
+    return decision.schedule_next_attempt(OpenedBy.CORRECTION, now).with_note(note, now)

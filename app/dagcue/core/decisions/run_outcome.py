@@ -45,8 +45,8 @@ def apply_run(decision: Decision, run: Run, launch: Launch, read_at: datetime, n
         cancelled_by=None if run.state == "success" else known.cancelled_by,
     )
     # A retry is only for a run that is still failed. A correction's rerun stays owed whatever the run does.
-    if updated.next_attempt_by is OpenedBy.RETRIES:
-        updated = updated.owing_no_attempt()
+    if updated.next_attempt_by is OpenedBy.AUTO_RETRY:
+        updated = updated.cancel_next_attempt()
     # The run was already past its queue when it was first seen. The history must still show the launch.
     if decision.state is State.READY and run.state != "queued":
         updated = updated.move_to(State.LAUNCHED, Reason.RUN_QUEUED, f"Launched {run.dag}.", now)
@@ -73,13 +73,13 @@ def _apply_failure(updated: Decision, launch: Launch, now: datetime) -> Decision
     run = updated.planned_run
     if run.cancelled_by:
         message = f"Cancelled by {run.cancelled_by}; the run was stopped."
-        return updated.owing_no_attempt().move_to(State.CANCELLED, Reason.CANCELLED, message, now)
+        return updated.cancel_next_attempt().move_to(State.CANCELLED, Reason.CANCELLED, message, now)
     if updated.next_attempt_by or not updated.latest or updated.retries_used >= launch.retries:
         return _end(updated, State.FAILED, Reason.RUN_FAILED, f"{run.dag} failed.", now)
     which = f"Retry {updated.retries_used + 1} of {launch.retries}"
     message = f"{run.dag} failed. {which} follows in {format_duration(launch.retry_delay)}."
     failed = _end(updated, State.FAILED, Reason.RUN_FAILED, message, now)
-    return failed.owing_attempt(OpenedBy.RETRIES, now + launch.retry_delay)
+    return failed.schedule_next_attempt(OpenedBy.AUTO_RETRY, now + launch.retry_delay)
 
 
 def fail_as_deleted(decision: Decision, now: datetime) -> Decision:

@@ -54,7 +54,7 @@ class Match:
 
 
 @dataclass(frozen=True)
-class Miss:
+class NonMatch:
     """Why an event of the right type does not count for a condition."""
 
     why: str
@@ -114,23 +114,25 @@ def _listens(rule: Rule, condition: Condition) -> bool:
     return isinstance(condition, Events | Dag)
 
 
-def match_event(rule: Rule, event: Event) -> Iterator[Match | Miss]:
+def match_event(rule: Rule, event: Event) -> Iterator[Match | NonMatch]:
     """Yields a match or a miss for each condition of the rule whose `event` fits the event's type."""
     for condition in rule.named.values():
         if isinstance(condition, Events) and fnmatchcase(event.type, condition.event):
             try:
                 yield _match(rule, condition, event)
             except (ExpressionError, PartitionError) as error:
-                yield Miss(f"{condition.name}: {error}")
+                yield NonMatch(f"{condition.name}: {error}")
 
 
-def _match(rule: Rule, condition: Events, event: Event) -> Match | Miss:
+def _match(rule: Rule, condition: Events, event: Event) -> Match | NonMatch:
     scope, timeline = event.scope(), rule.timeline
     if condition.where and not condition.where.evaluate(scope):
-        return Miss(f"{condition.name}: it does not satisfy {condition.where.text}")
+        return NonMatch(f"{condition.name}: it does not satisfy {condition.where.text}")
     named = condition.partition.evaluate(scope) if condition.partition else event.partition
     if condition.partition and type(named) not in (str, int):
-        return Miss(f"{condition.name}: {condition.partition.text} is {format_value(named)}, not a partition")
+        return NonMatch(
+            f"{condition.name}: {condition.partition.text} is {format_value(named)}, not a partition"
+        )
     whole, part = _event_partitions(timeline, condition.timeline_of_parts(timeline), named, event)
     key = match_key(condition.matcher(rule.name, timeline), part.key)
     feeds = timeline.shift(whole, -condition.shift)

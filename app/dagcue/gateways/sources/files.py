@@ -43,7 +43,7 @@ class FilesSource(BaseSource[ListFiles]):
     _shared_tree: Tree | None = None
 
     @staticmethod
-    def check(settings: SourceSettings) -> str | None:
+    def validate(settings: SourceSettings) -> str | None:
         # fsspec is imported here, so that only deployments with a files source pay for the import.
         import fsspec
 

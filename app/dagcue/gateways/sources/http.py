@@ -45,7 +45,7 @@ class HttpSource(BaseSource[Fetch]):
     schema = HttpSourceSchema
 
     @staticmethod
-    def check(settings: SourceSettings) -> str | None:
+    def validate(settings: SourceSettings) -> str | None:
         try:
             scheme, host, _ = _origin(urlsplit(settings.url))
         except ValueError:

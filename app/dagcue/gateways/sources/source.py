@@ -60,9 +60,9 @@ class Call:
 class BaseSource(ABC, Generic[R]):
     """The base class of source types. `R` is the read, or the union of reads, that the source answers.
 
-    A subclass sets `reads` and implements `check`, `_read` and `_probe`. The last two may block and may raise
-    anything: this class enforces the timeout, turns errors into `Unreadable` and redacts secrets. They are
-    called from several threads at once. The constructor must do no IO.
+    A subclass sets `reads` and implements `validate`, `_read` and `_probe`. The last two may block and
+    raise anything: this class enforces the timeout, turns errors into `Unreadable` and redacts secrets. They
+    are called from several threads at once. The constructor must do no IO.
     """
 
     # The classes that make up `R`.
@@ -86,14 +86,14 @@ class BaseSource(ABC, Generic[R]):
         return self._run_with_timeout(self._probe)
 
     def settings_error(self) -> str | None:
-        return self.check(self.settings)
+        return self.validate(self.settings)
 
     def close(self) -> None:
         """Releases idle connections. A later read opens new ones."""
 
     @staticmethod
     @abstractmethod
-    def check(settings: SourceSettings) -> str | None:
+    def validate(settings: SourceSettings) -> str | None:
         """Returns what is malformed in the settings, or None. It must not quote them or do any IO."""
 
     @abstractmethod
@@ -127,7 +127,7 @@ class BaseSource(ABC, Generic[R]):
 
     def _run_catching_errors(self, work: Callable[[Call], T], call: Call) -> T | Unreadable:
         try:
-            if message := self.check(self.settings):
+            if message := self.validate(self.settings):
                 raise UnreadableError(f"is set up wrongly: {message}", outage=True)
             return work(call)
         except UnreadableError as error:

@@ -61,7 +61,7 @@ class SqlSource(BaseSource[CountRows | RunQuery]):
         self._counter = RowCounter()
 
     @staticmethod
-    def check(settings: SourceSettings) -> str | None:
+    def validate(settings: SourceSettings) -> str | None:
         try:
             url = _parse_url(settings)
         except (ArgumentError, ValueError):

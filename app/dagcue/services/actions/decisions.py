@@ -161,7 +161,7 @@ def _apply_cancel(decision: Decision, actor: Actor, tx: Transaction, configured:
     if decision.slot and not configured:
         name = decision.planned_run.airflow
         message += f" Airflow '{name}' is no longer configured, so its run was left as it is."
-        return decision.owing_no_attempt().move_to(State.CANCELLED, Reason.CANCELLED, message, tx.now)
+        return decision.cancel_next_attempt().move_to(State.CANCELLED, Reason.CANCELLED, message, tx.now)
     if decision.state is State.LAUNCHED:
         return decision.with_run(cancelled_by=actor.name).with_note(
             f"{actor.name} asked to stop the run.", tx.now
@@ -197,7 +197,7 @@ def _next_attempt(tx: Transaction, decision: Decision) -> Decision:
 
 def _reopen(rt: Runtime, tx: Transaction, stored: StoredRule, ended: Decision, why: str) -> Decision:
     """Opens and returns the attempt that follows an ended decision."""
-    after, following = Opening.of(stored, tx.now).next_attempt(ended, OpenedBy.RETRY, why)
+    after, following = Opening.of(stored, tx.now).next_attempt(ended, OpenedBy.MANUAL_RETRY, why)
     save_one(rt, tx, ended, after)
     return open_all(rt, tx, [following])[0]
 

@@ -293,7 +293,7 @@ def _decide_all(rt: Runtime, rule: Rule, index: MatchIndex, trials: Sequence[_Tr
                 answers[check].update(add_pruned(tx, tallies).items())
         return answers
 
-    run_checks(cut_offs.keys(), answer, rt.db.now())
+    run_checks(cut_offs.keys(), answer, rt.db.now(), postpone_on_error=False)
     return [check.result for check in cut_offs if isinstance(check.result, Decision)]
 
 

@@ -8,7 +8,7 @@ from functools import cache, partial
 from more_itertools import chunked
 
 from dagcue.core.alerts.alert import AlertDraft, IncidentEnd
-from dagcue.core.alerts.deadline_messages import Miss, deadline_incident, miss_alerts
+from dagcue.core.alerts.deadline_messages import MissedDeadline, deadline_incident, miss_alerts
 from dagcue.core.alerts.deadline_timers import AVERAGE_OF, TimedPartition, update_timer
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.run_outcome import FOLLOW_FOR
@@ -59,7 +59,7 @@ def update_timers(
             timers[key] = changed[key] = new
             old_state = old.state if old else None
             if new.state in (TimerState.MISSED, TimerState.LATE) and old_state is not TimerState.MISSED:
-                misses.append(Miss(deadline, new, subject, stored[name].paused_at))
+                misses.append(MissedDeadline(deadline, new, subject, stored[name].paused_at))
             if new.state in _SETTLED and old and decision:
                 recovered = new.state is not TimerState.EXCUSED
                 endings.append(IncidentEnd(decision, deadline_incident(deadline.name), recovered))

@@ -69,14 +69,22 @@ def check_input(rt: Runtime, decision: Decision, stored: StoredRule, now: dateti
     )
 
 
-def run_checks(checks: Collection[Check], answer: Answerer, now: datetime) -> None:
+def run_checks(
+    checks: Collection[Check], answer: Answerer, now: datetime, *, postpone_on_error: bool
+) -> None:
     """Calls `decide` for each check, and again for as long as `answer` can supply reads that it needs.
 
-    The worker, a dry run and a backtest all use this loop. They differ only in `answer`.
+    The worker, a dry run and a backtest all use this loop. They differ in `answer`, and in that the worker
+    postpones a decision whose check raises, where a caller who is waiting must get the error.
     """
     while checks:
         for check in checks:
-            check.result = _decide(check, now)
+            try:
+                check.result = decide(check.input, check.answers, now)
+            except Exception:
+                if not postpone_on_error:
+                    raise
+                check.result = _postpone(check.input.decision, now)
         needs = {check: check.result.reads for check in checks if isinstance(check.result, Needs)}
         answers = answer(needs) if needs else {}
         checks = [check for check in needs if answers[check]]
@@ -93,14 +101,7 @@ def check_locally(rt: Runtime, tx: Transaction, checks: Sequence[Check]) -> None
             check: {read: found[read] for read in reads if read in found} for check, reads in needs.items()
         }
 
-    run_checks(checks, answer, tx.now)
-
-
-def _decide(check: Check, now: datetime) -> Decision | Needs:
-    try:
-        return decide(check.input, check.answers, now)
-    except Exception:
-        return _postpone(check.input.decision, now)
+    run_checks(checks, answer, tx.now, postpone_on_error=True)
 
 
 def _postpone(decision: Decision, now: datetime) -> Decision:

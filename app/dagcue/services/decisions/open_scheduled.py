@@ -94,7 +94,7 @@ def open_next_attempts(rt: Runtime) -> bool:
             ):
                 continue
             if stored[decision.rule].deleted_at or not decision.latest:
-                changes.append((decision, decision.owing_no_attempt()))
+                changes.append((decision, decision.cancel_next_attempt()))
                 continue
             after, following = Opening.of(stored[decision.rule], tx.now).owed_attempt(decision)
             changes.append((decision, after))

@@ -3,7 +3,7 @@
 `open_all` and `save` are the only ones that can change a state. They check it against `core.states`, and
 carry out what follows from it in the same transaction, so that a crash cannot separate the two: they wake
 the decisions queued behind it, signal the rules that wait on it, and store its alerts. The other functions
-change only when a decision is next due, or who may see it.
+change due times, revisions or the team, or remove details for retention.
 """
 
 from collections import Counter

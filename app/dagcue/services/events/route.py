@@ -15,7 +15,7 @@ import structlog
 
 from dagcue.core.access import matches_any
 from dagcue.core.event import Event
-from dagcue.core.rules.matching import Match, Miss, event_globs, event_topics, match_event
+from dagcue.core.rules.matching import Match, NonMatch, event_globs, event_topics, match_event
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import OpenedBy
 from dagcue.services.decisions.on_input import Input, apply_inputs
@@ -79,7 +79,7 @@ def _match_all(
     return found, list(remaining)
 
 
-def match_if_granted(rt: Runtime, stored: StoredRule, event: Event) -> Iterator[Match | Miss]:
+def match_if_granted(rt: Runtime, stored: StoredRule, event: Event) -> Iterator[Match | NonMatch]:
     """Matches an event to a rule, unless the rule's team is not granted the event's type.
 
     A bug in matching is logged and counts as a miss, so that it cannot block the events behind this one.
@@ -90,7 +90,7 @@ def match_if_granted(rt: Runtime, stored: StoredRule, event: Event) -> Iterator[
         yield from match_event(stored.rule, event)
     except Exception:
         log.exception("match_failed", rule=stored.name, serial=event.serial)
-        yield Miss("dagcue could not match it; its log says why")
+        yield NonMatch("dagcue could not match it; its log says why")
 
 
 def _to_input(rule: str, event: Event, match: Match) -> Input:

@@ -164,9 +164,9 @@ class Admitter:
     ) -> list[tuple[Decision, Send]]:
         """Runs admission, and pairs each decision with a `Send` that holds its new version.
 
-        Only those that are `sending` afterwards are leased and sent. One that was `sending` already has its
-        slot, so it skips admission and is repeated. Once this is committed, the run id, logical date and conf
-        of a send never change.
+        The admitted ones are leased. A decision that has been sent before keeps its slot, so it skips
+        admission, and its run is looked up before it is sent again. Once this is committed, the run id,
+        logical date and conf of a send never change.
         """
         unsent = [each for each in candidates if not each.decision.sending]
         admitted = self._assign_offsets(tx, admission.admit(unsent))
