@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 from dagcue.core.airflow import Run
 from dagcue.core.conditions.event import Matches, Tally
-from dagcue.core.conditions.reads import CountRows, Unreadable
+from dagcue.core.conditions.reads import Unreadable
+from dagcue.core.conditions.row_count import CountRows
 from dagcue.core.decisions.decide import Needs, decide
 from dagcue.core.decisions.evaluate import CheckInput, EarlierValues, LastSuccess
 from dagcue.core.decisions.opening import Opening
