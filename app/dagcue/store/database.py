@@ -79,6 +79,17 @@ class Transaction:
         if self.dialect == "postgresql":
             self.connection.exec_driver_sql(_lock_statement(lock, shared))
 
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """Undoes what the block did, and the callbacks that it added, if it raises. The rest stays."""
+        callbacks = len(self.after_commit)
+        try:
+            with self.connection.begin_nested():
+                yield
+        except Exception:
+            del self.after_commit[callbacks:]
+            raise
+
     def wake(self, work: Work, at: datetime | None = None) -> None:
         """Asks for the workers of that kind to be woken at `at`, or at once, if this transaction commits."""
         at = at or self.now
@@ -167,8 +178,7 @@ class Database:
         except sa.exc.TimeoutError:
             raise ServiceUnavailable("dagcue's database has no free connection.") from None
         except sa.exc.DBAPIError as error:
-            is_down = isinstance(error, sa.exc.OperationalError) or error.connection_invalidated
-            if not is_down and not _is_read_only(error):
+            if not is_outage(error):
                 raise
             cause = " ".join(str(error.orig).split())[:300]
             raise ServiceUnavailable("dagcue's database cannot be used just now.", cause) from error
@@ -186,6 +196,13 @@ class Database:
     def close(self) -> None:
         self.wakeups.close()
         self.engine.dispose()
+
+
+def is_outage(error: Exception) -> bool:
+    """Tells whether an error means that the database cannot be used, whatever the statement was."""
+    if not isinstance(error, sa.exc.DBAPIError):
+        return isinstance(error, ServiceUnavailable)
+    return isinstance(error, sa.exc.OperationalError) or error.connection_invalidated or _is_read_only(error)
 
 
 def _is_read_only(error: sa.exc.DBAPIError) -> bool:

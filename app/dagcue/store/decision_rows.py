@@ -17,6 +17,7 @@ from dagcue.store.columns import Instant, Json, Serial, metadata, partial_index,
 # The states of a decision that later partitions must wait for under `order: sequential`. It is SQL text
 # because a query must repeat the condition of a partial index in order to use it.
 UNSETTLED = "state IN ('waiting', 'ready', 'launched', 'failed', 'expired')"
+CHECK_SCHEDULED = "state = 'waiting' AND due_at IS NOT NULL"
 
 # A row is one attempt of one rule for one partition. `Decision` and `DecisionRun` say what each column means.
 decisions = sa.Table(
@@ -77,6 +78,7 @@ decisions = sa.Table(
     sa.Column("corrected_at", Instant),
     sa.Column("checked_at", Instant),
     sa.Column("late_input_at", Instant),
+    sa.Column("due_since", Instant),
     # No attempt is opened twice, and so no run id is made twice. The partition comes first so that this index
     # also serves the listing by partition.
     sa.UniqueConstraint("partition", "rule", "attempt"),
@@ -87,6 +89,7 @@ decisions = sa.Table(
     ),
     # These serve the work queues, the queue at each gate, and the count of slots in use.
     partial_index("decisions_due", "state", "due_at", where="due_at IS NOT NULL"),
+    partial_index("decisions_checks", "team", "due_at", where=CHECK_SCHEDULED),
     partial_index("decisions_sequels", "due_at", where="sequel IS NOT NULL"),
     partial_index("decisions_gates", "gate", "team", "due_at", where="gate IS NOT NULL"),
     partial_index("decisions_slots", "airflow", where="slot IS NOT NULL"),

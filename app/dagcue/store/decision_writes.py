@@ -22,11 +22,13 @@ c = decisions.c
 LEASES = LeasedRows(c.id, c.due_at, c.revision)
 
 _NOW = sa.bindparam("now", type_=c.due_at.type)
-# An earlier due time is kept. Otherwise a steady stream of events would put the check off for ever.
+# An earlier due time is kept. Otherwise a steady stream of events would put the check off for ever. So is
+# that of a check which waits for the router, since each event of a backlog would wake it in vain.
+_KEEPS_DUE_TIME = (c.due_at < _NOW) | c.due_since.is_not(None)
 _CHECK_NOW = (
     decisions.update()
     .where(among(c.id, "ids"))
-    .values(revision=c.revision + 1, due_at=sa.case((c.due_at < _NOW, c.due_at), else_=_NOW))
+    .values(revision=c.revision + 1, due_at=sa.case((_KEEPS_DUE_TIME, c.due_at), else_=_NOW))
 )
 _UNSENT = sa.select(c.id).where(
     c.rule == sa.bindparam("of"), sa.text("state IN ('waiting', 'ready')"), c.sent_at.is_(None)

@@ -114,6 +114,9 @@ class Decision(_Copyable):
     # of work, so set it through the method that names the kind: `check_at`, `admit_at`, `leased_until` or
     # `schedule_next_attempt`.
     due_at: datetime | None = None
+    # While its check is put off for events that are still to be routed, this is when the check first came
+    # due. Only events from before then hold it up.
+    due_since: datetime | None = None
     # Work that is done outside a transaction is stored only if this has not changed meanwhile. Every write
     # raises it, except those that cannot affect such work: queue wake-ups, lease renewals and team moves.
     revision: int = 0
@@ -199,7 +202,8 @@ class Decision(_Copyable):
         """
         check_transition(self.state, state, reason)
         ended = state not in OPEN
-        moved = self.but(message=message, gate=None, due_at=now if ended and self.next_attempt_by else None)
+        due_at = now if ended and self.next_attempt_by else None
+        moved = self.but(message=message, gate=None, due_at=due_at, due_since=None)
         if (state, reason) == (self.state, self.reason):
             return moved
         decided_at = self.decided_at or (None if state is State.WAITING else now)
@@ -215,7 +219,12 @@ class Decision(_Copyable):
     def check_at(self, at: datetime | None) -> Self:
         """Sets when a waiting decision's conditions are next checked. With None, only a change wakes it."""
         assert self.state is State.WAITING
-        return self.but(due_at=at)
+        return self.but(due_at=at, due_since=None)
+
+    def wait_for_router(self, until: datetime) -> Self:
+        """Puts off a check that is due, and remembers when it came due."""
+        assert self.state is State.WAITING
+        return self.but(due_at=until, due_since=self.due_since or self.due_at)
 
     def admit_at(self, at: datetime | None) -> Self:
         """Sets when the launcher next considers a ready decision. With None, it waits to be woken."""
@@ -225,7 +234,7 @@ class Decision(_Copyable):
     def leased_until(self, until: datetime) -> Self:
         """Keeps other workers away while this one reads a source or sends the run."""
         assert self.state in (State.WAITING, State.READY)
-        return self.but(due_at=until)
+        return self.but(due_at=until, due_since=None)
 
     def schedule_next_attempt(self, by: OpenedBy, at: datetime) -> Self:
         """Has the next attempt open at that time or, if this one is still open, as soon as it ends."""

@@ -28,6 +28,7 @@ from dagcue.core.rules.validation import min_every
 from dagcue.core.states import Reason, State
 from dagcue.gateways.readers import REMOTE_READS
 from dagcue.services.alerts.on_change import Preloaded
+from dagcue.services.decisions.claim import claim_checks
 from dagcue.services.decisions.local_reads import answer_locally
 from dagcue.services.decisions.transitions import save
 from dagcue.services.runtime.leases import Leases
@@ -135,7 +136,7 @@ class Checker:
         if answered:
             self._resume(answered)
         with self._rt.db.write(queue=True) as tx:
-            due = decisions.claim_waiting(tx, BATCH)
+            due = claim_checks(self._rt, tx, BATCH)
             stored = rules.named(tx, (decision.rule for decision in due))
             save(self._rt, tx, self._check_batch(tx, due, stored), Preloaded(stored))
         return len(due) == BATCH or not self._answered.empty()

@@ -19,6 +19,7 @@ from dagcue.core.decisions.admission import gates_occupied, order_gate
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.states import Reason, State, check_transition
 from dagcue.services.alerts.on_change import Preloaded, alert_on_changes
+from dagcue.services.runtime.batches import try_alone
 from dagcue.services.runtime.metrics import observe_changes
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import alerts, decision_writes, signals
@@ -64,6 +65,26 @@ def save(
 
 def save_one(rt: Runtime, tx: Transaction, before: Decision, after: Decision) -> Decision:
     return save(rt, tx, [(before, after)])[0]
+
+
+def set_aside(rt: Runtime, tx: Transaction, before: Decision, after: Decision) -> None:
+    """Stores a decision that is postponed, with the reason, because work on it raised an exception.
+
+    The exception may have come from what follows a change, such as an alert. If it does so again, the
+    decision is stored without that.
+    """
+    assert before.state is after.state
+    if not try_alone(tx, "set_aside", partial(save_one, rt, tx, before, after)):
+        decision_writes.update(tx, [(before, after.but(revision=before.revision + 1))])
+        _advance_queues(tx, [(before, after)])
+
+
+def wait_for_router(tx: Transaction, waits: Sequence[tuple[Decision, datetime]]) -> None:
+    """Puts off the checks of locked decisions until those times, because earlier events are unrouted."""
+    changes = [(each, each.wait_for_router(until)) for each, until in waits]
+    decision_writes.update(tx, changes)
+    for _, until in waits:
+        tx.wake(Work.CHECK, until)
 
 
 def check_now(tx: Transaction, ids: Collection[int]) -> None:

@@ -1,5 +1,7 @@
 """Start-up: builds the runtime from the settings, and prepares the database for it."""
 
+import time
+
 import structlog
 
 from dagcue.config.channels import ChannelSettings
@@ -13,6 +15,7 @@ from dagcue.gateways.real import REAL_GATEWAYS
 from dagcue.services.operations.database import open_database, translate_database_errors
 from dagcue.services.runs.follow import CLOCK_MARGIN
 from dagcue.services.runtime.meter import Meter
+from dagcue.services.runtime.pacing import Pacing
 from dagcue.services.runtime.rate_limit import RateLimiter
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, outbox, rules
@@ -49,6 +52,8 @@ def build_runtime(
         channels=channels,
         gateways=gateways,
         meter=meter,
+        # On a simulated clock work takes no time, so batches have the same sizes in every run.
+        pacing=Pacing((lambda: clock().timestamp()) if clock else time.monotonic),
         rate_limiter=RateLimiter(settings.limits, db.now),
     )
 

@@ -12,6 +12,7 @@ from dagcue.gateways.protocols import Channel, Gateways
 from dagcue.gateways.readers import Readers
 from dagcue.services.runtime.group_commit import GroupCommit
 from dagcue.services.runtime.meter import Meter
+from dagcue.services.runtime.pacing import Pacing
 from dagcue.services.runtime.rate_limit import RateLimiter
 from dagcue.store.database import Database
 
@@ -28,6 +29,7 @@ class Runtime:
     rate_limiter: RateLimiter
     channels: Mapping[str, Channel]
     gateways: Gateways
+    pacing: Pacing
     event_writes: GroupCommit[Sequence[Incoming], list[Receipt]] = field(default_factory=GroupCommit)
 
     @property

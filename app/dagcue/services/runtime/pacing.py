@@ -1,0 +1,47 @@
+"""Sizes batches by the time that they take, so that no transaction keeps other work waiting for long."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+# How long one batch should take. A launch passes through five transactions, and on SQLite each of them may
+# have to wait for a batch of every other loop.
+SLICE_SECONDS = 0.05
+# Below this size, a batch would spend most of its time on the fixed cost of a transaction.
+_SMALLEST = 10
+# The size of the first batch of each kind, whose cost is not known yet.
+_FIRST = 50
+
+
+@dataclass
+class Batch:
+    """The allowance of one batch. Whoever does the work sets `done` to the number of items that it took."""
+
+    limit: int
+    # Says whether the batch has used up its time. Work whose cost varies by item asks this between items.
+    is_late: Callable[[], bool]
+    done: int = 0
+
+
+class Pacing:
+    """Learns, for each kind of batch, how many items fit in `SLICE_SECONDS`."""
+
+    def __init__(self, timer: Callable[[], float]) -> None:
+        self._timer = timer
+        self._limits: dict[str, int] = {}
+
+    def countdown(self, seconds: float = SLICE_SECONDS) -> Callable[[], bool]:
+        """Returns a function that says whether that many seconds have passed since this call."""
+        ends_at = self._timer() + seconds
+        return lambda: self._timer() > ends_at
+
+    @contextmanager
+    def batch(self, kind: str, largest: int) -> Iterator[Batch]:
+        """Yields the allowance for a batch of at most `largest` items, and learns from the time it takes."""
+        began = self._timer()
+        batch = Batch(min(self._limits.get(kind, _FIRST), largest), self.countdown())
+        yield batch
+        elapsed = self._timer() - began
+        if batch.done >= batch.limit or (batch.done and elapsed > SLICE_SECONDS):
+            fitting = batch.done * SLICE_SECONDS / elapsed if elapsed > 0 else largest
+            self._limits[kind] = max(_SMALLEST, int(min(fitting, 2 * batch.limit)))
