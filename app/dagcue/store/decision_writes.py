@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from dagcue.core.decisions.decision import Decision
+from dagcue.core.states import State
 from dagcue.store.bulk import among, insert_all, update_all
 from dagcue.store.database import Query, Transaction
 from dagcue.store.decision_rows import changed_columns, decisions
@@ -36,6 +37,14 @@ _UNSENT = sa.select(c.id).where(
 _WAKE_UNSENT = (
     decisions.update()
     .where(c.id.in_(locking(_UNSENT)))
+    .values(due_at=_NOW, revision=c.revision + 1, failures=0)
+)
+_UNSENT_AMONG = sa.select(c.id).where(
+    among(c.id, "ids"), c.state.in_((State.WAITING, State.READY)), c.sent_at.is_(None)
+)
+_RECONSIDER = (
+    decisions.update()
+    .where(c.id.in_(locking(_UNSENT_AMONG)))
     .values(due_at=_NOW, revision=c.revision + 1, failures=0)
 )
 
@@ -80,6 +89,18 @@ def check_now(tx: Transaction, ids: Collection[int]) -> None:
 def wake_unsent(tx: Transaction, rule: str) -> None:
     """Makes a rule's waiting and unsent ready decisions due, raises their revisions and ends any back-off."""
     tx.execute(_WAKE_UNSENT, {"of": rule, "now": tx.now})
+
+
+def reconsider(tx: Transaction, ids: Collection[int]) -> None:
+    """Makes the unsent ones of those decisions due, raises their revisions and ends any back-off."""
+    tx.execute(_RECONSIDER, {"ids": ids, "now": tx.now})
+
+
+def give_to_team(tx: Transaction, ids: Collection[int], team: str) -> set[tuple[str | None, str]]:
+    """Gives those decisions to that team, and returns the pairs of gate and team that they had before."""
+    before = tx.execute(locking(sa.select(c.gate, c.team).where(among(c.id, "ids"))), {"ids": ids}).all()
+    tx.execute(decisions.update().where(among(c.id, "ids")).values(team=team), {"ids": ids})
+    return {(gate, old_team) for gate, old_team in before}
 
 
 def wake_first(tx: Transaction, gates: Iterable[str]) -> int:

@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
+from dagcue.core.access import Team
 from dagcue.core.states import IllegalTransition, Reason, State
 from dagcue.services.decisions import transitions
+from dagcue.services.decisions.transitions import give_to_team, reconsider
 from dagcue.services.operations.retention import prune
 from dagcue.store import decisions
 
@@ -65,3 +67,17 @@ def test_every_write_of_a_decision_is_made_from_transitions(dagcue, airflow):
     prune(dagcue.rt)
     functions = ("open_all", "save", "check_now", "reconsider_rule", "open_gates", "_advance_queues", "prune")
     assert writers.keys() == {("transitions.py", name) for name in functions}
+
+
+def test_giving_the_head_of_a_queue_to_another_team_strands_neither_queue(start, airflow):
+    dagcue = start(teams=[Team(name, dags=("*",), max_running=1) for name in ("sales", "ops")])
+    for rule, day in (("running", "2027-02-01"), ("head", "2027-02-02"), ("rest", "2027-02-03")):
+        dagcue.save(rule, team="sales")
+        dagcue.open(day, rule)
+    head = dagcue.settle().decision(rule="head")["id"]
+    with dagcue.rt.db.write() as tx:
+        give_to_team(tx, [head], "ops")
+        reconsider(tx, [head, dagcue.decision(rule="running")["id"]])
+    assert dagcue.settle().standing(rule="head") == "launched/run_queued"
+    airflow.auto_finish = True
+    assert dagcue.wait("10s").standing(rule="rest") == "succeeded/run_succeeded"

@@ -74,7 +74,7 @@ class Hold:
 
 def slot_gates(slot: str, rule: str, team: str, airflow: str, dag: str, backfill: int | None) -> list[str]:
     """Returns the gates whose limits a run in that kind of slot counts against."""
-    gates = [f"rule:{rule}", f"dag:{airflow}/{dag}", f"team:{team}"]
+    gates = [f"rule:{rule}", f"dag:{airflow}/{dag}", team_gate(team)]
     if backfill:
         gates.append(f"backfill:{backfill}")
     if slot == "queued":
@@ -99,6 +99,11 @@ def gates_occupied(decision: Decision) -> list[str]:
 def held_gate(airflow: str) -> str:
     """Returns the gate for an operator's hold on launches to that Airflow."""
     return f"held:{airflow}"
+
+
+def team_gate(team: str) -> str:
+    """Returns the gate for a team's `max_running`."""
+    return f"team:{team}"
 
 
 def order_gate(rule: str) -> str:
@@ -218,7 +223,7 @@ class Admission:
     def _capacity_hold(self, candidate: Candidate) -> Hold | None:
         """Returns a hold for the first shared limit that has been reached, if any has."""
         decision, status, full = candidate.decision, self._status, Reason.CAPACITY
-        backfill, team = f"backfill:{decision.backfill_id}", f"team:{decision.team}"
+        backfill, team = f"backfill:{decision.backfill_id}", team_gate(decision.team)
         airflow = f"Airflow '{status.name}'"
         return (
             self._limit_hold(backfill, candidate.backfill_limit, full, "The backfill", "its max_running")

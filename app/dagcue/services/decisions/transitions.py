@@ -15,7 +15,7 @@ import structlog
 
 from dagcue.core.alerts.causes import Change
 from dagcue.core.conditions.rule import success_id
-from dagcue.core.decisions.admission import gates_occupied, order_gate
+from dagcue.core.decisions.admission import gates_occupied, order_gate, team_gate
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.states import Reason, State, check_transition
 from dagcue.services.alerts.on_change import Preloaded, alert_on_changes
@@ -105,6 +105,33 @@ def reconsider_rule(tx: Transaction, rule: str) -> None:
     decision_writes.wake_unsent(tx, rule)
     tx.wake(Work.CHECK)
     tx.wake(Work.LAUNCH)
+
+
+def reconsider(tx: Transaction, ids: Collection[int]) -> None:
+    """Has those decisions checked or admitted again, because their rule has changed.
+
+    It locks them, and ignores any that has been sent or has ended. As with `check_now`, any check of them
+    that is under way is dropped.
+    """
+    if ids:
+        decision_writes.reconsider(tx, ids)
+        tx.wake(Work.CHECK)
+        tx.wake(Work.LAUNCH)
+
+
+def give_to_team(tx: Transaction, ids: Collection[int], team: str) -> None:
+    """Locks those decisions and gives them to their rule's new team. The caller moves the rule's alerts.
+
+    Each team has its own queue at a gate, so the queues that they leave and join each get a new head.
+    """
+    left = decision_writes.give_to_team(tx, ids, team) if ids else set()
+    for gate, old_team in left:
+        if gate:
+            decision_writes.wake_next(tx, gate, old_team, 1)
+            decision_writes.wake_next(tx, gate, team, 1)
+            tx.wake(Work.LAUNCH)
+    # Their unfinished runs no longer count against the old team's limit.
+    open_gates(tx, {team_gate(old_team) for _, old_team in left})
 
 
 def open_gates(tx: Transaction, gates: Collection[str]) -> None:
