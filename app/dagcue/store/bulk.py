@@ -66,8 +66,8 @@ def insert_all(
     """
     if not rows:
         return []
-    statement = _insert(tx.dialect, table, tuple(rows[0]), returning, skip_duplicates)
-    result = tx.execute(statement, rows if tx.dialect == "sqlite" else _as_records(table, rows))
+    statement = insert_statement(tx.dialect, table, tuple(rows[0]), returning, skip_duplicates)
+    result = tx.execute(statement, rows if tx.dialect == "sqlite" else as_records(table, rows))
     return result.all() if returning else []
 
 
@@ -78,11 +78,11 @@ def update_all(tx: Transaction, table: sa.Table, rows: Sequence[Mapping[str, Any
     else:
         tx.execute(
             _update_together(table, tuple(rows[0])),
-            _as_records(table, rows) | {"keys": [row["key"] for row in rows]},
+            as_records(table, rows) | {"keys": [row["key"] for row in rows]},
         )
 
 
-def _as_records(table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def as_records(table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """Encodes the rows as the JSON parameter that `_records` reads."""
     json_columns = _json_columns(table)
     records = [
@@ -108,9 +108,9 @@ def _json_columns(table: sa.Table) -> frozenset[str]:
 
 
 @lru_cache
-def _insert(
+def insert_statement(
     dialect: str, table: sa.Table, names: tuple[str, ...], returning: tuple[str, ...], skip_duplicates: bool
-) -> sa.Executable:
+) -> sa.Insert:
     """Builds the INSERT. PostgreSQL reads all rows from one parameter, and SQLite takes them row by row."""
     statement: sqlite.Insert | postgresql.Insert = sqlite.insert(table)
     if dialect == "postgresql":

@@ -1,7 +1,7 @@
 """The index that says which events count for each condition of a rule's partition."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -9,11 +9,12 @@ import sqlalchemy as sa
 from dagcue.core.conditions.event import Matches, Tally
 from dagcue.core.event import Event
 from dagcue.core.rules.matching import Match
-from dagcue.store.bulk import among, insert_all
+from dagcue.store import match_totals
+from dagcue.store.bulk import among, as_records, insert_all, insert_statement
 from dagcue.store.columns import Instant, Json, metadata, required
 from dagcue.store.database import Transaction
 from dagcue.store.events import EVENT_COLUMNS, events
-from dagcue.store.pruned_matches import merge_pruned, pruned_matches
+from dagcue.store.pruned_matches import merge_pruned, pruned_matches, record_pruned
 
 # A row says that one event counts under one match key, which stands for a condition and a partition.
 matches = sa.Table(
@@ -33,38 +34,53 @@ matches = sa.Table(
     # Why the event's value could not be read. The stored name is the released one.
     sa.Column("problem", sa.Text, key="error"),
     sa.Index("matches_by_event", "event"),
-    sa.Index("matches_by_decision", "rule", "feeds"),
+    # These give the newest events of a decision and of a match key, without reading the older ones.
+    sa.Index("matches_by_partition", "rule", "feeds", "event"),
+    sa.Index("matches_by_time", "match_key", "time", "received_at"),
 )
 c = matches.c
 
-_IN_KEYS = among(c.match_key, "match_keys")
-_UNPRUNED_TOTALS = (
-    c.match_key,
-    sa.func.count(),
-    sa.func.sum(c.number),
-    sa.null(),
-    sa.func.max(c.received_at),
-)
+_totals = match_totals.match_totals.c
+_TOTALS_IN_KEYS = among(_totals.match_key, "match_keys")
 # Pruned and unpruned totals are read in one statement, so that retention cannot move events from one table to
 # the other between two reads. Only the rows from `pruned_matches` have a time.
 _TOTALS: sa.Executable = sa.union_all(
     sa.select(pruned_matches, sa.null().label("error")).where(
         among(pruned_matches.c.match_key, "match_keys")
     ),
-    sa.select(*_UNPRUNED_TOTALS, sa.func.max(c.error)).where(_IN_KEYS).group_by(c.match_key),
+    sa.select(
+        _totals.match_key,
+        _totals.events,
+        _totals.total + _totals.remainder,
+        sa.null(),
+        _totals.received_at,
+        _totals.error,
+    ).where(_TOTALS_IN_KEYS),
 )
-_AGE = sa.func.row_number().over(partition_by=c.match_key, order_by=(c.time.desc(), c.received_at.desc()))
-_RANKED = sa.select(c.match_key, c.event, c.value, c.error, _AGE.label("age")).where(_IN_KEYS).subquery()
 _NEWEST = (
-    sa.select(_RANKED.c.match_key, _RANKED.c.value, _RANKED.c.error, *EVENT_COLUMNS)
-    .join(events, events.c.serial == _RANKED.c.event)
-    .where(_RANKED.c.age <= sa.bindparam("count"))
-    .order_by(_RANKED.c.age.desc())
+    sa.select(c.match_key, c.value, c.error, *EVENT_COLUMNS)
+    .join_from(matches, events, events.c.serial == c.event)
+    .order_by(c.time.desc(), c.received_at.desc())
+    .limit(sa.bindparam("count"))
+)
+_NEWEST_OF_ONE = _NEWEST.where(c.match_key == sa.bindparam("match_key"))
+_of_each = _NEWEST.where(c.match_key == _totals.match_key).lateral()
+_NEWEST_OF_EACH = (
+    sa.select(_of_each)
+    .join_from(match_totals.match_totals, _of_each, sa.true())
+    .where(_TOTALS_IN_KEYS)
+    .order_by(_of_each.c.time.desc(), _of_each.c.received_at.desc())
+)
+_ADD_WITH_TOTALS = match_totals.adding(
+    insert_statement("postgresql", matches, tuple(c.keys()), match_totals.TOTALLED, True).cte("inserted")
 )
 
 
 def add(tx: Transaction, found: Sequence[tuple[str, Event, Match]]) -> None:
-    """Stores the matches, each given with its rule's name and its event. Duplicates are skipped."""
+    """Stores the matches, each given with its rule's name and its event, and adds them to the totals.
+
+    Duplicates are skipped. The caller holds the locks of the rules.
+    """
     rows = [
         {
             "match_key": match.match_key,
@@ -80,7 +96,22 @@ def add(tx: Transaction, found: Sequence[tuple[str, Event, Match]]) -> None:
         }
         for rule, event, match in found
     ]
-    insert_all(tx, matches, rows, skip_duplicates=True)
+    if rows and tx.dialect == "postgresql":
+        # One statement writes both tables, which saves every event a round trip.
+        tx.execute(_ADD_WITH_TOTALS, as_records(matches, rows))
+    else:
+        match_totals.add(tx, insert_all(tx, matches, rows, *match_totals.TOTALLED, skip_duplicates=True))
+
+
+def remove(tx: Transaction, serials: Collection[int]) -> None:
+    """Removes the matches of those events, and moves their totals to `pruned_matches`.
+
+    The caller holds the locks of the rules that they matched.
+    """
+    removal = matches.delete().where(c.event.in_(serials))
+    removed = tx.execute(removal.returning(c.match_key, c.number, c.error, c.time, c.received_at)).all()
+    match_totals.subtract(tx, removed)
+    record_pruned(tx, removed)
 
 
 def tallies(tx: Transaction, reads: Collection[Matches]) -> dict[Matches, Tally]:
@@ -96,10 +127,20 @@ def tallies(tx: Transaction, reads: Collection[Matches]) -> dict[Matches, Tally]
     newest: dict[Matches, list[tuple[Event, Any, str | None]]] = defaultdict(list)
     for count in {read.events for read in reads if read.events and read.match_key in totals}:
         wanted = [read.match_key for read in reads if read.events == count and read.match_key in totals]
-        for match_key, value, error, *event in tx.execute(_NEWEST, {"match_keys": wanted, "count": count}):
+        for match_key, value, error, *event in _newest(tx, wanted, count):
             newest[Matches(match_key, count)].append((Event(*event), value, error))
-    found = {read: totals.get(read.match_key, Tally()).with_newest(newest[read]) for read in reads}
+    found = {read: totals.get(read.match_key, Tally()).with_newest(newest[read][::-1]) for read in reads}
     return merge_pruned(found, {row.match_key: row for row in rows if row.time})
+
+
+def _newest(tx: Transaction, match_keys: Collection[str], count: int) -> Iterator[Any]:
+    """Yields the `count` newest matches of each match key with their events, the newest first."""
+    if tx.dialect == "postgresql":
+        yield from tx.execute(_NEWEST_OF_EACH, {"match_keys": match_keys, "count": count})
+        return
+    # SQLite has no lateral join, but its statements cost no round trip either.
+    for match_key in match_keys:
+        yield from tx.execute(_NEWEST_OF_ONE, {"match_key": match_key, "count": count})
 
 
 def conditions_by_event(tx: Transaction, serials: Collection[int]) -> dict[int, list[tuple[str, str, str]]]:
@@ -114,5 +155,6 @@ def conditions_by_event(tx: Transaction, serials: Collection[int]) -> dict[int, 
 def events_for_partition(tx: Transaction, rule: str, key: str, limit: int) -> list[Event]:
     """Returns the newest events that count for a rule's partition."""
     serials = sa.select(c.event).where(c.rule == rule, c.feeds == key)
+    serials = serials.distinct().order_by(c.event.desc()).limit(limit)
     query = sa.select(*EVENT_COLUMNS).where(events.c.serial.in_(serials)).order_by(events.c.serial.desc())
-    return [Event(*row) for row in tx.execute(query.limit(limit))]
+    return [Event(*row) for row in tx.execute(query)]

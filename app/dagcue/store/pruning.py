@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from dagcue.core.decisions.decision import Decision
+from dagcue.store import matches
 from dagcue.store.alerts import alerts
 from dagcue.store.backfills import backfills
 from dagcue.store.columns import Instant, metadata, required
@@ -15,9 +16,7 @@ from dagcue.store.database import Query, Transaction
 from dagcue.store.decision_rows import decisions
 from dagcue.store.decisions import fetch
 from dagcue.store.events import events
-from dagcue.store.matches import matches
 from dagcue.store.outbox import deliveries
-from dagcue.store.pruned_matches import record_pruned
 from dagcue.store.signals import signals
 
 # A row is retention's cursor in one table, which it scans from the oldest row. The cursor saves reading the
@@ -90,7 +89,7 @@ def old_events(tx: Transaction, sweep: Sweep, before: datetime, limit: int) -> l
 
 def fed_by(tx: Transaction, serials: Collection[int], limit: int | None) -> list[tuple[int, str, str]]:
     """Returns the (event serial, rule, partition key) of each match of those events."""
-    c = matches.c
+    c = matches.matches.c
     query = sa.select(c.event, c.rule, c.feeds).where(c.event.in_(serials)).limit(limit)
     return [(serial, rule, key) for serial, rule, key in tx.execute(query)]
 
@@ -107,11 +106,7 @@ def empty_events(tx: Transaction, serials: Sequence[int]) -> None:
 
     The caller holds the locks of the rules that they matched.
     """
-    c = matches.c
-    removal = matches.delete().where(c.event.in_(serials))
-    record_pruned(
-        tx, tx.execute(removal.returning(c.match_key, c.number, c.error, c.time, c.received_at)).all()
-    )
+    matches.remove(tx, serials)
     emptied = {"data": None, "misses": None, "pruned_at": tx.now}
     tx.execute(events.update().where(events.c.serial.in_(serials)).values(emptied))
 
