@@ -58,4 +58,8 @@ def start_up(config: Path | None, *, serves_api: bool) -> Settings:
 
 def create_app() -> Flask:
     """Returns the application for any WSGI server. It has no worker: run `dagcue worker` beside it."""
-    return build_app(build_runtime(start_up(None, serves_api=True)))
+    rt = build_runtime(start_up(None, serves_api=True))
+    app = build_app(rt)
+    # The WSGI server may fork after this call, and a thread does not survive a fork.
+    app.before_request(rt.presence.keep_alive)
+    return app

@@ -43,11 +43,14 @@ class Company:
     def __init__(self, start, airflow, warehouse):
         self._start, self._airflow, self._warehouse = start, airflow, warehouse
         self._tokens = {}
+        self.admin = None
         for dag in ("ingest_orders", "hush_payroll"):
             airflow.add_dag(dag)
 
     def restart(self, *teams, **settings):
         """Starts dagcue again with these teams, as an operator does after changing its file."""
+        if self.admin:
+            self.admin.rt.presence.close()
         second = replace(self._airflow.settings(), name="hush_airflow")
         self.admin = self._start(
             teams=teams,

@@ -50,6 +50,7 @@ class Dagcue(Api):
         load_client()
         self.rt = build_runtime(settings, clock, gateways)
         prepare(self.rt)
+        self.rt.presence.beat()
         self.worker = Worker(self.rt)
         self.running = False
         # Each request moves the clock a little, so that what a test does first also happens first.
@@ -94,6 +95,7 @@ class Dagcue(Api):
         return seconds_until_due(self.rt).values()
 
     def run(self):
+        self.rt.presence.keep_alive()
         self.worker.start()
         self.running = True
         return self

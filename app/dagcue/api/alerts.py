@@ -42,7 +42,7 @@ class AlertSchema(Schema):
     kind = reply_fields.string("What happened.", of=AlertKind)
     rule = reply_fields.string("Its rule.")
     team = reply_fields.string("Its rule's team.")
-    partition = reply_fields.string("The key of the partition.")
+    partition = reply_fields.string("The key of the partition. It is empty for a fault of the rule itself.")
     decision = reply_fields.integer("Null for a deadline that passed before any decision opened.", null=True)
     message = reply_fields.string("The alert's text.")
     url = reply_fields.string("Its page in the console. Only a path, unless the operator has set `url`.")

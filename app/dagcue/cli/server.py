@@ -84,6 +84,7 @@ class Server(BaseApplication):  # type: ignore[misc]
         It runs in each forked process, because threads and connections do not survive a fork.
         """
         self._rt = build_runtime(self._settings)
+        self._rt.presence.keep_alive()
         if not self._with_worker:
             return build_app(self._rt)
         worker = self._worker = Worker(self._rt)

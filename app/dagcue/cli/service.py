@@ -50,6 +50,7 @@ def worker(config: Path | None) -> None:
         signal.signal(number, lambda *_: stop.set())
     log = structlog.get_logger()
     with closing(build_runtime(start_up(config, serves_api=False))) as rt:
+        rt.presence.keep_alive()
         running = Worker(rt)
         running.start()
         log.info("worker_started")

@@ -45,7 +45,7 @@ def rule_page(visit: Visit, name: str) -> Response:
         "rule",
         details=view,
         stored=stored,
-        warnings=queries.warnings_for(visit.rt, rule),
+        warnings=queries.rule_view(visit.rt, stored).warnings,
         ticks=list(islice(rule.timeline.ticks(visit.rt.db.now()), _NEXT_TICKS)),
         charts=charts_of(rule, view.recent),
         waits_on=_waits_on(rule),

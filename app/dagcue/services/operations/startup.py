@@ -16,6 +16,7 @@ from dagcue.services.operations.database import open_database, translate_databas
 from dagcue.services.runs.follow import CLOCK_MARGIN
 from dagcue.services.runtime.meter import Meter
 from dagcue.services.runtime.pacing import Pacing
+from dagcue.services.runtime.presence import Presence
 from dagcue.services.runtime.rate_limit import RateLimiter
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, outbox, rules
@@ -54,6 +55,7 @@ def build_runtime(
         meter=meter,
         # On a simulated clock work takes no time, so batches have the same sizes in every run.
         pacing=Pacing((lambda: clock().timestamp()) if clock else time.monotonic),
+        presence=Presence(db, settings.catalog),
         rate_limiter=RateLimiter(settings.limits, db.now),
     )
 

@@ -14,6 +14,7 @@ from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.rules.summary import summary
 from dagcue.core.rules.warnings import dag_warnings, rule_warnings
+from dagcue.services.alerts.rule_faults import fault_warnings
 from dagcue.services.rules.edit import visible_rule
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import rules
@@ -69,10 +70,14 @@ def warnings_for_all(rt: Runtime, many: Sequence[Rule]) -> dict[str, list[str]]:
     }
 
 
-def rule_view(rt: Runtime, stored: StoredRule, *, ask_airflow: bool = True) -> RuleView:
+def rule_view(rt: Runtime, stored: StoredRule) -> RuleView:
+    return _view(rt, stored, fault_warnings(rt, [stored])[stored.name], ask_airflow=True)
+
+
+def _view(rt: Runtime, stored: StoredRule, faults: list[str], *, ask_airflow: bool) -> RuleView:
     rule, paused = stored.rule, stored.paused_at is not None
     next_tick_at = None if paused else stored.next_tick_at
-    found = warnings_for(rt, rule, ask_airflow=ask_airflow)
+    found = faults + warnings_for(rt, rule, ask_airflow=ask_airflow)
     return RuleView(stored.fields, stored.version, paused, summary(rule), next_tick_at, found)
 
 
@@ -86,7 +91,8 @@ def list_rules(rt: Runtime, actor: Actor, team: str | None, paging: Paging) -> P
     teams = actor.scope if team is None else tuple(filter(actor.sees, [team]))
     with rt.db.read() as tx:
         page = rules.listing(tx, teams, paging)
-    return Page([rule_view(rt, stored, ask_airflow=False) for stored in page.items], page.next)
+    faults = fault_warnings(rt, page.items)
+    return Page([_view(rt, each, faults[each.name], ask_airflow=False) for each in page.items], page.next)
 
 
 def list_versions(rt: Runtime, actor: Actor, name: str, paging: Paging) -> Page[Version]:

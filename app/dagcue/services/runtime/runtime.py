@@ -13,6 +13,7 @@ from dagcue.gateways.readers import Readers
 from dagcue.services.runtime.group_commit import GroupCommit
 from dagcue.services.runtime.meter import Meter
 from dagcue.services.runtime.pacing import Pacing
+from dagcue.services.runtime.presence import Presence
 from dagcue.services.runtime.rate_limit import RateLimiter
 from dagcue.store.database import Database
 
@@ -30,6 +31,7 @@ class Runtime:
     channels: Mapping[str, Channel]
     gateways: Gateways
     pacing: Pacing
+    presence: Presence
     event_writes: GroupCommit[Sequence[Incoming], list[Receipt]] = field(default_factory=GroupCommit)
 
     @property
@@ -47,5 +49,6 @@ class Runtime:
         self.readers.close()
         for airflow in self.airflows.values():
             airflow.close()
+        self.presence.close()
         self.meter.close()
         self.db.close()
