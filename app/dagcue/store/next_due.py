@@ -31,11 +31,13 @@ def _any(column: sa.Column[Any], where: sa.ColumnElement[bool]) -> sa.ScalarSele
 
 
 _d = decisions.c
+_TICK_POSTPONED = rules.c.tick_retry_at.is_not(None) & (rules.c.tick_retry_at >= rules.c.next_tick_at)
 _QUEUES = (
     (Work.ROUTE, OLDEST_UNROUTED),
     (Work.OPEN, _any(signals.c.at, signals.c.routed_at.is_(None))),
     (Work.OPEN, _any(rules.c.created_at, rules.c.index_after.is_not(None))),
-    (Work.OPEN, _earliest(rules.c.next_tick_at, rules.c.paused_at.is_(None))),
+    (Work.OPEN, _earliest(rules.c.next_tick_at, rules.c.paused_at.is_(None), ~_TICK_POSTPONED)),
+    (Work.OPEN, _earliest(rules.c.tick_retry_at, rules.c.paused_at.is_(None), _TICK_POSTPONED)),
     (Work.OPEN, _earliest(_d.due_at, _d.next_attempt_by.is_not(None), _d.ended_at.is_not(None))),
     (Work.OPEN, _earliest(backfills.c.due_at)),
     (Work.CHECK, _earliest(_d.due_at, _d.state == State.WAITING)),

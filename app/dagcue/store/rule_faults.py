@@ -24,6 +24,8 @@ rule_faults = sa.Table(
     required("since", Instant),
     # How many times in a row the step has failed.
     required("failures", sa.Integer),
+    # If this is set, the fault is over at that time unless it has been reported again.
+    sa.Column("lapses_at", Instant),
 )
 c = rule_faults.c
 
@@ -41,18 +43,22 @@ class RuleFault:
     message: str
     since: datetime
     failures: int
+    lapses_at: datetime | None
 
 
-def record(tx: Transaction, stored: StoredRule, step: str, message: str) -> RuleFault:
+def record(
+    tx: Transaction, stored: StoredRule, step: str, message: str, lapses_at: datetime | None
+) -> RuleFault:
     """Starts a fault, or counts one more failure of it, and returns the fault."""
-    goes_on = c.version == stored.version
+    goes_on = (c.version == stored.version) & (c.lapses_at.is_(None) | (c.lapses_at > tx.now))
     changes = {
         "version": stored.version,
         "message": message,
+        "lapses_at": lapses_at,
         "since": sa.case((goes_on, c.since), else_=sa.literal(tx.now, Instant)),
         "failures": sa.case((goes_on, c.failures + 1), else_=1),
     }
-    first = RuleFault(stored.name, step, stored.version, message, tx.now, 1)
+    first = RuleFault(stored.name, step, stored.version, message, tx.now, 1, lapses_at)
     insert = tx.insert(rule_faults).values(vars(first))
     upsert = insert.on_conflict_do_update(index_elements=[c.rule, c.step], set_=changes)
     return RuleFault(*tx.execute(upsert.returning(rule_faults)).one())
@@ -63,10 +69,10 @@ def remove(tx: Transaction, rules: Collection[str], step: str) -> None:
 
 
 def of_rules(tx: Transaction, stored: Iterable[StoredRule]) -> dict[str, list[RuleFault]]:
-    """Returns the faults of those rules' current versions by rule, oldest first."""
+    """Returns the present faults of those rules by rule, oldest first."""
     versions = {each.name: each.version for each in stored}
     found: dict[str, list[RuleFault]] = defaultdict(list)
     for row in tx.execute(_OF_RULES, {"rules": list(versions)}):
-        if row.version == versions[row.rule]:
+        if row.version == versions[row.rule] and (row.lapses_at is None or row.lapses_at > tx.now):
             found[row.rule].append(RuleFault(*row))
     return found

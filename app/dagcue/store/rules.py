@@ -16,6 +16,9 @@ from dagcue.store.columns import Instant, Serial, metadata, partial_index, requi
 from dagcue.store.database import Transaction
 from dagcue.store.paging import page, within_teams
 
+# This is SQL text, because a query must repeat the condition of a partial index in order to use it.
+TICKING = "paused_at IS NULL AND next_tick_at IS NOT NULL"
+
 # A row is one rule in its current version. Deleting a rule only sets `deleted_at`, because its decisions must
 # stay to stop a re-created rule from launching a partition again. The row is locked while the rule's
 # decisions are opened or given input.
@@ -39,8 +42,12 @@ rules = sa.Table(
     sa.Column("next_tick_at", Instant),
     # While set, stored events after this serial are still to be matched to the rule's conditions.
     sa.Column("index_after", sa.BigInteger),
+    # After its ticks have failed to open, this is when they are tried again.
+    sa.Column("tick_retry_at", Instant),
     sa.UniqueConstraint("name"),
     partial_index("rules_due", "next_tick_at", where="paused_at IS NULL"),
+    partial_index("rules_ticks", "team", "next_tick_at", where=TICKING),
+    partial_index("rules_tick_retries", "tick_retry_at", where="tick_retry_at IS NOT NULL"),
     partial_index("rules_indexing", "index_after", where="index_after IS NOT NULL"),
 )
 
@@ -126,19 +133,6 @@ def add(tx: Transaction, **values: Any) -> StoredRule:
 
 def update(tx: Transaction, name: str, **values: Any) -> StoredRule:
     return StoredRule(*tx.execute(_UPDATE, {"key": name, **values}).one())
-
-
-def claim_due(tx: Transaction, limit: int) -> list[StoredRule]:
-    """Locks and returns up to `limit` unpaused rules whose next tick has come, the most overdue first."""
-    query = sa.select(rules).where(rules.c.next_tick_at <= tx.now, rules.c.paused_at.is_(None))
-    query = query.order_by(rules.c.next_tick_at).limit(limit)
-    return [StoredRule(*row) for row in tx.execute(query.with_for_update(key_share=True, skip_locked=True))]
-
-
-def set_next_ticks(tx: Transaction, ticks: dict[str, datetime | None]) -> None:
-    if ticks:
-        statement = rules.update().where(rules.c.name == sa.bindparam("rule"))
-        tx.execute(statement, [{"rule": name, "next_tick_at": at} for name, at in ticks.items()])
 
 
 def claim_indexing(tx: Transaction) -> StoredRule | None:

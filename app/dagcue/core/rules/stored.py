@@ -28,6 +28,8 @@ class StoredRule:
     next_tick_at: datetime | None
     # While stored events are being matched against a new or edited rule, this is how far that has got.
     index_after: int | None
+    # After its ticks have failed to open, this is when they are tried again.
+    tick_retry_at: datetime | None = None
 
     @property
     def rule(self) -> Rule:

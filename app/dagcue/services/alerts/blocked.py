@@ -5,6 +5,7 @@ A fault is a condition that cannot be read, a DAG that is paused or unavailable,
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
 from dagcue.core.alerts.alert import AlertDraft, IncidentEnd
 from dagcue.core.alerts.causes import (
@@ -20,6 +21,8 @@ from dagcue.core.notify import AlertKind
 from dagcue.core.states import Reason, State
 from dagcue.core.time.instant import format_instant
 from dagcue.services.alerts.create import end_incidents, raise_alerts
+from dagcue.services.alerts.rule_faults import WILL_RETRY, report_item_fault
+from dagcue.services.runtime.batches import run_batch
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import alerts, blocked_timers, rules
 from dagcue.store.blocked_timers import Block
@@ -59,18 +62,27 @@ def alert_blocked(rt: Runtime) -> bool:
 
     Returns whether more may be waiting.
     """
-    with rt.db.write() as tx:
-        due = blocked_timers.claim_due(tx, BATCH)
-        over = [each for each, _ in due if not is_faulted(each) and not _is_on_probation(each, tx.now)]
-        blocked_timers.remove_timers(tx, [each.id for each in over])
-        end_incidents(rt, tx, list(map(block_incident_end, over)))
-        ended = {each.id for each in over}
-        next_due = {each.id: _next_due_at(each, block, tx.now) for each, block in due if each.id not in ended}
-        blocked_timers.reschedule(tx, next_due)
-        overdue = [(each, block) for each, block in due if each.id in next_due and next_due[each.id] is None]
-        drafts = _draft_alerts(tx, overdue)
-        raise_alerts(rt, tx, drafts, rules.named(tx, (each.rule for each in drafts)))
-    return len(due) == BATCH
+    work, postpone = partial(_handle_timers, rt), partial(_postpone, rt)
+    return run_batch(rt, "blocked", BATCH, blocked_timers.claim_due, work, postpone)
+
+
+def _handle_timers(rt: Runtime, tx: Transaction, due: Sequence[tuple[Decision, Block]]) -> None:
+    over = [each for each, _ in due if not is_faulted(each) and not _is_on_probation(each, tx.now)]
+    blocked_timers.remove_timers(tx, [each.id for each in over])
+    end_incidents(rt, tx, list(map(block_incident_end, over)))
+    ended = {each.id for each in over}
+    next_due = {each.id: _next_due_at(each, block, tx.now) for each, block in due if each.id not in ended}
+    blocked_timers.reschedule(tx, next_due)
+    overdue = [(each, block) for each, block in due if each.id in next_due and next_due[each.id] is None]
+    drafts = _draft_alerts(tx, overdue)
+    raise_alerts(rt, tx, drafts, rules.named(tx, (each.rule for each in drafts)))
+
+
+def _postpone(rt: Runtime, tx: Transaction, due: tuple[Decision, Block]) -> None:
+    """Puts off a timer that raised an exception, and reports the fault."""
+    decision, _ = due
+    message = f"{decision.partition.key} was blocked, and its alert could not be worked out. {WILL_RETRY}"
+    blocked_timers.reschedule(tx, {decision.id: report_item_fault(rt, tx, decision.rule, "blocked", message)})
 
 
 def _is_on_probation(decision: Decision, now: datetime) -> bool:

@@ -4,29 +4,28 @@ Each such deadline has a watch, a cursor that steps from one expected partition 
 tick has been handled has a decision, and so has its own timers. The watch skips it.
 """
 
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import islice
-
-import structlog
 
 from dagcue.core.alerts.deadline_timers import TimedPartition, cursor_after, expected_deadlines, is_expected
 from dagcue.core.rules.deadline import Deadline
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.time.partition import Partition
 from dagcue.services.alerts.deadlines import settle_deadlines
+from dagcue.services.alerts.rule_faults import WILL_RETRY, report_item_fault
+from dagcue.services.runtime.batches import run_batch
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import deadlines, decisions
 from dagcue.store.database import Transaction
 from dagcue.store.deadlines import Watch
 from dagcue.store.wakeups import Work
 
-log = structlog.get_logger()
-
 BATCH = 50
 _MAX_PARTITIONS = 2000
 _SOON = timedelta(seconds=1)
-_RETRY_AFTER_ERROR = timedelta(minutes=1)
 # A new watch on a paused rule starts at the rule's overdue ticks, but no further back than this.
 _LOOK_BACK = timedelta(days=2)
 
@@ -70,38 +69,43 @@ def watch_deadlines(rt: Runtime) -> bool:
 
     Returns whether more may be waiting.
     """
-    with rt.db.write() as tx:
-        stored = {each.name: each for each in deadlines.claim_watched(tx, BATCH)}
-        if not stored:
-            return False
-        watches = []
-        late: dict[tuple[str, str], Partition] = {}
-        for watch in deadlines.watches_of(tx, stored):
-            if watch.due_at and watch.due_at <= tx.now and len(late) < _MAX_PARTITIONS:
-                moved, partitions = _advance_safely(watch, stored[watch.rule], tx.now)
-                watches.append(moved)
-                late |= {(watch.rule, each.key): each for each in partitions}
-        opened = decisions.latest(tx, late, lock=True)
-        subjects = [
-            TimedPartition(
-                stored[rule].rule, stored[rule].created_at, each, opened.get((rule, key)), expected=True
-            )
-            for (rule, key), each in late.items()
-        ]
-        settle_deadlines(rt, tx, subjects, stored)
-        deadlines.put_watches(tx, watches)
-        for due_at in filter(None, (each.due_at for each in watches)):
-            tx.wake(Work.ALERT, due_at)
-    return len(stored) == BATCH or len(late) >= _MAX_PARTITIONS
+    work, postpone = partial(_advance_watches, rt), partial(_postpone_watches, rt)
+    return run_batch(rt, "watch", BATCH, deadlines.claim_watched, work, postpone)
 
 
-def _advance_safely(watch: Watch, stored: StoredRule, now: datetime) -> tuple[Watch, list[Partition]]:
-    """Advances a watch, or postpones it on an exception, so that one rule cannot block the others."""
-    try:
-        return _advance(watch, stored, now)
-    except Exception:
-        log.exception("watch_failed", rule=stored.name, deadline=watch.name)
-        return replace(watch, due_at=now + _RETRY_AFTER_ERROR), []
+def _due_watches(tx: Transaction, names: Collection[str]) -> list[Watch]:
+    return [each for each in deadlines.watches_of(tx, names) if each.due_at and each.due_at <= tx.now]
+
+
+def _advance_watches(rt: Runtime, tx: Transaction, claimed: Sequence[StoredRule]) -> None:
+    stored, is_late = {each.name: each for each in claimed}, rt.pacing.countdown()
+    watches = []
+    late: dict[tuple[str, str], Partition] = {}
+    for watch in _due_watches(tx, stored):
+        moved, partitions = _advance(watch, stored[watch.rule], tx.now)
+        watches.append(moved)
+        late |= {(watch.rule, each.key): each for each in partitions}
+        if len(late) >= _MAX_PARTITIONS or is_late():
+            tx.wake(Work.ALERT)
+            break
+    opened = decisions.latest(tx, late, lock=True)
+    subjects = [
+        TimedPartition(
+            stored[rule].rule, stored[rule].created_at, each, opened.get((rule, key)), expected=True
+        )
+        for (rule, key), each in late.items()
+    ]
+    settle_deadlines(rt, tx, subjects, stored)
+    deadlines.put_watches(tx, watches)
+    for due_at in filter(None, (each.due_at for each in watches)):
+        tx.wake(Work.ALERT, due_at)
+
+
+def _postpone_watches(rt: Runtime, tx: Transaction, stored: StoredRule) -> None:
+    """Puts off the watches of a rule for which they raised an exception, and reports the fault."""
+    message = f"The deadlines of partitions that have not opened could not be checked. {WILL_RETRY}"
+    retry_at = report_item_fault(rt, tx, stored.name, "watch", message)
+    deadlines.put_watches(tx, [replace(each, due_at=retry_at) for each in _due_watches(tx, [stored.name])])
 
 
 def _advance(watch: Watch, stored: StoredRule, now: datetime) -> tuple[Watch, list[Partition]]:
@@ -110,7 +114,7 @@ def _advance(watch: Watch, stored: StoredRule, now: datetime) -> tuple[Watch, li
     if rule.timeline.schedule:
         if stored.next_tick_at is None:
             return replace(watch, due_at=None), []
-        if stored.next_tick_at <= now and not stored.paused_at:
+        if stored.next_tick_at <= now and not stored.paused_at and not stored.tick_retry_at:
             # The overdue ticks are about to open decisions, which will have their own timers.
             return replace(watch, due_at=now + _SOON), []
     [deadline] = (each for each in rule.deadlines if each.name == watch.name)

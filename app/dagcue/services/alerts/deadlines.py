@@ -1,6 +1,6 @@
 """Keeps deadline timers up to date when a decision changes, when a rule is edited, and when they come due."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache, partial
@@ -16,6 +16,8 @@ from dagcue.core.rules.deadline import Origin, Timer, TimerState
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import State
 from dagcue.services.alerts.create import Rules, end_incidents, raise_alerts
+from dagcue.services.alerts.rule_faults import WILL_RETRY, report_item_fault
+from dagcue.services.runtime.batches import run_batch
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import alerts, deadlines, decisions, rules
 from dagcue.store.database import Transaction
@@ -78,27 +80,39 @@ def settle_deadlines(rt: Runtime, tx: Transaction, subjects: Sequence[TimedParti
 
 def fire_deadlines(rt: Runtime) -> bool:
     """Handles a batch of the timers that are due. Returns whether more may be waiting."""
-    with rt.db.write() as tx:
-        claimed = deadlines.claim_due(tx, BATCH)
-        due = {(each.rule, each.partition.key): each for each in claimed}
-        if not due:
-            return False
-        stored, read_until = rules.named(tx, (rule for rule, _ in due)), deadlines.read_until(tx)
-        timers = [each for each in deadlines.timers(tx, due) if each.due_at and each.due_at <= tx.now]
-        # A timer is an orphan if its writer read the rule just before an edit removed the deadline.
-        orphans = [each for each in timers if each.name not in _deadline_names(stored[each.rule])]
-        deadlines.remove(tx, orphans)
-        timers = [each for each in timers if each not in orphans]
-        delayed = [
-            replace(timer, due_at=tx.now + delay)
-            for timer in timers
-            if (delay := _delay_if_stale(rt, timer, due[timer.rule, timer.partition], read_until))
-        ]
-        deadlines.put(tx, delayed)
-        for timer in delayed:
-            due.pop((timer.rule, timer.partition), None)
-        settle_deadlines(rt, tx, [timed_partition(stored[each.rule], each) for each in due.values()], stored)
-    return len(claimed) == BATCH
+    return run_batch(rt, "deadline", BATCH, deadlines.claim_due, partial(_fire, rt), partial(_postpone, rt))
+
+
+def _due_timers(tx: Transaction, partitions: Collection[tuple[str, str]]) -> list[Timer]:
+    return [each for each in deadlines.timers(tx, partitions) if each.due_at and each.due_at <= tx.now]
+
+
+def _fire(rt: Runtime, tx: Transaction, claimed: Sequence[Decision]) -> None:
+    due = {(each.rule, each.partition.key): each for each in claimed}
+    stored, read_until = rules.named(tx, (rule for rule, _ in due)), deadlines.read_until(tx)
+    timers = _due_timers(tx, due)
+    # A timer is an orphan if its writer read the rule just before an edit removed the deadline.
+    orphans = [each for each in timers if each.name not in _deadline_names(stored[each.rule])]
+    deadlines.remove(tx, orphans)
+    timers = [each for each in timers if each not in orphans]
+    delayed = [
+        replace(timer, due_at=tx.now + delay)
+        for timer in timers
+        if (delay := _delay_if_stale(rt, timer, due[timer.rule, timer.partition], read_until))
+    ]
+    deadlines.put(tx, delayed)
+    for timer in delayed:
+        due.pop((timer.rule, timer.partition), None)
+    settle_deadlines(rt, tx, [timed_partition(stored[each.rule], each) for each in due.values()], stored)
+
+
+def _postpone(rt: Runtime, tx: Transaction, decision: Decision) -> None:
+    """Puts off the timers of a decision for which they raised an exception, and reports the fault."""
+    key = decision.partition.key
+    message = f"A deadline of {key} could not be checked. {WILL_RETRY}"
+    retry_at = report_item_fault(rt, tx, decision.rule, "deadline", message)
+    due = _due_timers(tx, [(decision.rule, key)])
+    deadlines.put(tx, [replace(each, due_at=retry_at, detail=message) for each in due])
 
 
 def _deadline_names(stored: StoredRule) -> set[str]:
