@@ -10,10 +10,13 @@ from contextlib import closing, suppress
 from datetime import timedelta
 from pathlib import Path
 
+import psycopg
 import pytest
 import sqlalchemy as sa
 
 from dagcue.config.settings import Settings
+from dagcue.core.errors import ServiceUnavailable
+from dagcue.store import engines
 from dagcue.store.database import Database
 from dagcue.store.wakeups import Work
 from sandbox.tether import Tethered, free_port
@@ -110,3 +113,29 @@ def test_a_commit_through_the_pooler_wakes_a_worker_that_listens_directly(pooled
 def test_a_frozen_replica_loses_its_locks_on_whichever_session_it_gets(pooled):
     with closing(Database(Settings(pooled, pgbouncer=True))) as db, db.write() as tx:
         assert tx.execute(sa.text("SHOW idle_in_transaction_session_timeout")).scalar() == "20s"
+
+
+def test_the_pooler_is_made_to_drop_its_read_only_sessions(pooled, database_url):
+    def insert():
+        with suppress(ServiceUnavailable), db.write_one() as tx:
+            return tx.execute(sa.text("INSERT INTO t VALUES (1)")).rowcount
+
+    name = sa.make_url(database_url).database
+    with (
+        psycopg.connect(database_url, autocommit=True) as admin,
+        closing(Database(Settings(pooled, pgbouncer=True))) as db,
+    ):
+        admin.execute(f"CREATE TABLE t (n int); ALTER DATABASE {name} SET default_transaction_read_only = on")
+        with db.write(), db.write(), db.write():
+            pass
+        admin.execute(f"ALTER DATABASE {name} RESET default_transaction_read_only")
+        refusals = [insert() for _ in range(8)].count(None)
+    assert 1 <= refusals <= 3
+
+
+def test_a_single_insert_through_the_pooler_does_not_wait_for_ever(pooled, database_url, monkeypatch):
+    monkeypatch.setattr(engines, "WAIT_SECONDS", 0.1)
+    with psycopg.connect(database_url) as other, closing(Database(Settings(pooled, pgbouncer=True))) as db:
+        other.execute("CREATE TABLE t (n int); COMMIT; BEGIN; LOCK t")
+        with pytest.raises(ServiceUnavailable), db.write_one() as tx:
+            tx.execute(sa.text("INSERT INTO t VALUES (1)"))

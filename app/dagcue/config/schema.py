@@ -1,5 +1,6 @@
 """The schema of dagcue.toml. An error message must never repeat a value that could be a secret."""
 
+import re
 import shlex
 from datetime import timedelta
 from pathlib import Path
@@ -19,13 +20,27 @@ _SECOND = timedelta(seconds=1)
 _CREDENTIAL_SETTINGS = ("username", "token", "token_file", "token_command")
 
 
+# The user, the hosts with their ports, the database and the query.
+_SEVERAL_HOSTS = re.compile(r"([^@]*@)?((?:[\w.-]+(?::\d+)?,)+[\w.-]+(?::\d+)?)(/[^?@]*)?(?:\?([^@]*))?")
+
+
 def _parse_database_url(url: str) -> str:
     scheme, _, rest = url.partition("://")
     if scheme in ("postgres", "postgresql", "postgresql+psycopg") and rest:
-        return f"postgresql+psycopg://{rest}"
+        return f"postgresql+psycopg://{_move_hosts_to_query(rest)}"
     if scheme == "sqlite" and rest.startswith("/") and rest[1:] not in ("", ":memory:"):
         return url
     raise ValueError("Must be postgresql://user@host/name or sqlite:///path/to/file.db.")
+
+
+def _move_hosts_to_query(rest: str) -> str:
+    """Rewrites libpq's `user@a:5432,b:5432/name` in the only form in which SQLAlchemy reads several ports."""
+    found = _SEVERAL_HOSTS.fullmatch(rest)
+    if not found or ":" not in found[2]:
+        return rest
+    user, hosts, name, query = found.groups("")
+    parameters = [f"host={host}" for host in hosts.split(",")]
+    return f"{user}{name or '/'}?{'&'.join(filter(None, [*parameters, query]))}"
 
 
 def _parse_command(value: Any) -> tuple[str, ...]:

@@ -1,14 +1,10 @@
 """Database connections, transactions, advisory locks, and the clock that all replicas share."""
 
-import select
-import sqlite3
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from datetime import UTC, datetime, timedelta
+from contextlib import AbstractContextManager, contextmanager
+from datetime import UTC, datetime
 from enum import IntEnum
-from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -17,22 +13,21 @@ from sqlalchemy.dialects import postgresql, sqlite
 from dagcue.config.settings import Settings
 from dagcue.core.errors import ServiceUnavailable
 from dagcue.core.time.instant import Clock
+from dagcue.store import engines
+from dagcue.store.server_clock import ServerClock
+from dagcue.store.sqlite_writer import SqliteWriter
 from dagcue.store.wakeups import Wakeups, Work
 
 Query = sa.Select[*tuple[Any, ...]]
 
-_BUSY_SECONDS = 30
-# A replica that freezes inside a transaction must not hold its locks for ever.
-_IDLE_LIMIT = "idle_in_transaction_session_timeout = '20s'"
+# How long a process that is starting waits for another to migrate a SQLite file.
+_MIGRATION_WAIT_SECONDS = 600
 # A prepared statement keeps its plan. One that was planned while a table was small would go on scanning all
 # of it after a burst has filled it, until PostgreSQL next analyses that table. So the hot paths, which need
 # prepared statements, forbid such scans. Every other query is planned afresh each time, with no restriction.
 _USE_INDEXES = "SET LOCAL enable_seqscan = off"
 # How often a statement runs on a connection before it is prepared.
 _PREPARE_AFTER = 2
-_CLOCK_CHECK_SECONDS = 60
-# A smaller difference between the clocks is noise in the measurement, and is ignored.
-_MIN_SKEW = timedelta(milliseconds=20)
 
 
 class Lock(IntEnum):
@@ -51,7 +46,9 @@ class Lock(IntEnum):
 
 def _lock_statement(lock: Lock, shared: bool) -> str:
     function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
-    return f"SELECT {function}({lock.value})"
+    # A migration may take minutes, and the replicas that wait for it have nothing else to do.
+    patience = "SET LOCAL lock_timeout = 0; " if lock is Lock.MIGRATING else ""
+    return f"{patience}SELECT {function}({lock.value})"
 
 
 class Transaction:
@@ -99,28 +96,32 @@ class Transaction:
 class Database:
     """The connection pool, and the source of every transaction.
 
-    Any of its transactions raises ServiceUnavailable if the database is down, read-only or out of
-    connections.
+    Any of its transactions raises ServiceUnavailable if the database is down or read-only, or if it has
+    waited `engines.WAIT_SECONDS` for a lock or a connection.
     """
 
     def __init__(self, settings: Settings, clock: Clock | None = None) -> None:
         url = sa.make_url(settings.database)
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        self.engine = _sqlite_engine(url) if self.is_sqlite else _postgresql_engine(url, settings.pgbouncer)
+        self._wait_seconds = wait = engines.WAIT_SECONDS
+        if self.is_sqlite:
+            self.engine = engines.sqlite_engine(url, wait)
+        else:
+            self.engine = engines.postgresql_engine(url, wait, pgbouncer=settings.pgbouncer)
         self.wakeups = Wakeups(self.engine, settings)
-        # Behind a pooler, each transaction may get a different session, so the limit is set every time.
-        pooled = f"BEGIN; SET LOCAL {_IDLE_LIMIT}" if settings.pgbouncer else "BEGIN"
-        self._begin = "BEGIN IMMEDIATE" if self.is_sqlite else pooled
-        self._can_prepare = not self.is_sqlite and not settings.pgbouncer
-        self._clock = clock
-        self._skew = timedelta(0)
-        self._next_clock_check = float("inf") if clock or self.is_sqlite else 0.0
-        # SQLite would make a second writer poll for the file's lock. Waiting on a lock here is faster.
-        self._writer: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
+        self._sqlite_writer = SqliteWriter(url.database or "", wait) if self.is_sqlite else None
+        # Behind a pooler, each transaction may get a different session, so the limits are set every time.
+        limits = engines.session_limits(wait) if settings.pgbouncer else []
+        self._begin = ["BEGIN", *(f"SET LOCAL {each}" for each in limits)]
+        self._owns_sessions = not self.is_sqlite and not settings.pgbouncer
+        self._server_clock = None if clock or self.is_sqlite else ServerClock()
+        self._clock = self._server_clock.now if self._server_clock else clock
+        if not self.is_sqlite:
+            sa.event.listen(self.engine, "invalidate", self._on_connection_lost)
 
     def now(self) -> datetime:
         """Returns the time by the database's clock, which every replica shares."""
-        return self._clock() if self._clock else datetime.now(UTC) + self._skew
+        return self._clock() if self._clock else datetime.now(UTC)
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
@@ -137,25 +138,44 @@ class Database:
         `lock` is taken first. A worker that drains a work queue passes `queue`, which prepares its statements
         and keeps them on their indexes. Both are sent in the same round trip as the BEGIN.
         """
-        begin = [self._begin]
-        if queue and not self.is_sqlite:
-            begin.append(_USE_INDEXES)
-        if lock and not self.is_sqlite:
-            begin.append(_lock_statement(lock, shared))
-        with self._writer, self._connection(prepare=queue) as connection:
-            connection.exec_driver_sql("; ".join(begin))
+        with self._transaction(lock, shared, queue) as connection:
             tx = Transaction(connection, self.now())
             yield tx
             connection.commit()
         self._after_commit(tx)
 
+    def write_one(self) -> AbstractContextManager[Transaction]:
+        """Lends a connection for one INSERT, which saves two round trips where it can commit itself.
+
+        On SQLite and behind a pooler it cannot, because only a transaction bounds its wait for a lock.
+        """
+        return self._autocommit() if self._owns_sessions else self.write()
+
     @contextmanager
-    def write_one(self) -> Iterator[Transaction]:
-        """Lends a connection for one INSERT, which is prepared, commits itself and saves two round trips."""
-        with self._writer, self._connection(prepare=True) as connection:
+    def _autocommit(self) -> Iterator[Transaction]:
+        with self._connection(prepare=True) as connection:
             tx = Transaction(connection, self.now())
             yield tx
         self._after_commit(tx)
+
+    @contextmanager
+    def _transaction(self, lock: Lock | None, shared: bool, queue: bool) -> Iterator[sa.Connection]:
+        """Lends a connection on which a transaction has begun and holds the lock."""
+        if writer := self._sqlite_writer:
+            wait = _MIGRATION_WAIT_SECONDS if lock is Lock.MIGRATING else self._wait_seconds
+            deadline = time.monotonic() + wait
+            with writer.queue.held(wait), self._connection() as connection:
+                writer.begin(connection, deadline)
+                yield connection
+            return
+        begin = [*self._begin]
+        if queue:
+            begin.append(_USE_INDEXES)
+        if lock:
+            begin.append(_lock_statement(lock, shared))
+        with self._connection(prepare=queue) as connection:
+            connection.exec_driver_sql("; ".join(begin))
+            yield connection
 
     def _after_commit(self, tx: Transaction) -> None:
         """Sends the wake-ups and runs the callbacks that the transaction asked for."""
@@ -169,11 +189,11 @@ class Database:
         """Takes a connection from the pool, and turns the errors of an outage into ServiceUnavailable."""
         try:
             with self.engine.connect() as connection:
-                if self._can_prepare:
+                if self._owns_sessions:
                     driver: Any = connection.connection.driver_connection
                     driver.prepare_threshold = _PREPARE_AFTER if prepare else None
-                if time.monotonic() > self._next_clock_check:
-                    self._measure_skew(connection)
+                if self._server_clock:
+                    self._server_clock.refresh(connection)
                 yield connection
         except sa.exc.TimeoutError:
             raise ServiceUnavailable("dagcue's database has no free connection.") from None
@@ -183,15 +203,11 @@ class Database:
             cause = " ".join(str(error.orig).split())[:300]
             raise ServiceUnavailable("dagcue's database cannot be used just now.", cause) from error
 
-    def _measure_skew(self, connection: sa.Connection) -> None:
-        """Measures how far the database's clock is from this machine's."""
-        before = datetime.now(UTC)
-        server_time = connection.execute(sa.select(sa.func.clock_timestamp())).scalar_one()
-        after = datetime.now(UTC)
-        # The database read its clock between our two readings, so only a time outside them shows skew.
-        skew = max(server_time - after, timedelta(0)) + min(server_time - before, timedelta(0))
-        self._skew = skew if abs(skew) > _MIN_SKEW else timedelta(0)
-        self._next_clock_check = time.monotonic() + _CLOCK_CHECK_SECONDS
+    def _on_connection_lost(self, *_: object) -> None:
+        """Drops what belongs to the server that was in use, because the next may be another."""
+        if self._server_clock:
+            self._server_clock.expire()
+        self.wakeups.reconnect()
 
     def close(self) -> None:
         self.wakeups.close()
@@ -202,62 +218,4 @@ def is_outage(error: Exception) -> bool:
     """Tells whether an error means that the database cannot be used, whatever the statement was."""
     if not isinstance(error, sa.exc.DBAPIError):
         return isinstance(error, ServiceUnavailable)
-    return isinstance(error, sa.exc.OperationalError) or error.connection_invalidated or _is_read_only(error)
-
-
-def _is_read_only(error: sa.exc.DBAPIError) -> bool:
-    """Tells whether a write was refused by a standby, which is what a primary becomes in a failover."""
-    return getattr(error.orig, "sqlstate", None) == "25006"
-
-
-# The drivers run in autocommit, so that a read costs no BEGIN, and `write` sends BEGIN itself. The drivers'
-# commit and rollback still end that transaction, and the pool rolls back any that is left open.
-_ENGINE_OPTIONS: dict[str, Any] = {
-    "hide_parameters": True,
-    "pool_size": 10,
-    "max_overflow": 20,
-    "pool_timeout": 10,
-    "pool_use_lifo": True,
-}
-
-
-def _sqlite_engine(url: sa.URL) -> sa.Engine:
-    Path(url.database or "").parent.mkdir(parents=True, exist_ok=True)
-    engine = sa.create_engine(
-        url, connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None}, **_ENGINE_OPTIONS
-    )
-
-    @sa.event.listens_for(engine, "connect")
-    def prepare(connection: sqlite3.Connection, _: object) -> None:
-        connection.executescript("PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
-
-    return engine
-
-
-def _postgresql_engine(url: sa.URL, pgbouncer: bool) -> sa.Engine:
-    # With these, a server that has vanished is noticed in about 30 seconds. The kernel would take 15 minutes.
-    network = {
-        "connect_timeout": 5,
-        "keepalives_idle": 15,
-        "keepalives_interval": 5,
-        "tcp_user_timeout": 30_000,
-    }
-    options: dict[str, Any] = {key: value for key, value in network.items() if key not in url.query}
-    options |= {"autocommit": True, "prepare_threshold": None}
-    engine = sa.create_engine(url, connect_args=options, **_ENGINE_OPTIONS)
-
-    @sa.event.listens_for(engine, "connect")
-    def prepare(connection: Any, _: object) -> None:
-        if not pgbouncer:
-            # JIT compilation takes far longer than running any of dagcue's queries.
-            connection.execute(f"SET {_IDLE_LIMIT}; SET jit = off")
-
-    @sa.event.listens_for(engine, "checkout")
-    def discard_if_closed(connection: Any, *_: object) -> None:
-        # An idle connection is readable only if the server has closed it. This test costs no round trip.
-        poll = select.poll()
-        poll.register(connection, select.POLLIN)
-        if poll.poll(0):
-            raise sa.exc.InvalidatePoolError
-
-    return engine
+    return isinstance(error, sa.exc.OperationalError) or error.connection_invalidated

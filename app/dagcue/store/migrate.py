@@ -40,8 +40,7 @@ def migrate(database: Database) -> str | None:
     """
     if database.is_sqlite:
         _use_wal(database)
-    with database.write() as tx:
-        tx.lock(Lock.MIGRATING)
+    with database.write(Lock.MIGRATING) as tx:
         return upgrade(tx)
 
 

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 import structlog
 
 from dagcue.config.settings import Settings
+from dagcue.store.engines import listener_options
 
 log = structlog.get_logger()
 
@@ -46,6 +47,7 @@ class Wakeups:
         self._worker: Callable[[Work, float], None] | None = None
         self._pending = threading.Event()
         self._closed = threading.Event()
+        self._reconnect = threading.Event()
         self._start_once = threading.Lock()
 
     def send(self, work: Work, in_seconds: float = 0) -> None:
@@ -73,6 +75,10 @@ class Wakeups:
         elif self._listen_url:
             self._listen_postgresql(self._listen_url, on_wakeup, stop)
 
+    def reconnect(self) -> None:
+        """Makes the listener connect again. After a failover, the old server may stay up and say nothing."""
+        self._reconnect.set()
+
     def close(self) -> None:
         self._closed.set()
         self._pending.set()
@@ -98,17 +104,16 @@ class Wakeups:
                     last = touched
                     on_wakeup()
 
-    @staticmethod
-    def _listen_postgresql(url: str, on_wakeup: Callable[[], None], stop: threading.Event) -> None:
+    def _listen_postgresql(self, url: str, on_wakeup: Callable[[], None], stop: threading.Event) -> None:
         import psycopg
 
+        options = listener_options(sa.make_url(url))
         while not stop.is_set():
+            self._reconnect.clear()
             try:
-                with psycopg.connect(
-                    url.replace("+psycopg", "", 1), autocommit=True, connect_timeout=5
-                ) as db:
+                with psycopg.connect(**options) as db:
                     db.execute(f"LISTEN {_CHANNEL}")
-                    while not stop.is_set():
+                    while not stop.is_set() and not self._reconnect.is_set():
                         if list(db.notifies(timeout=0.5, stop_after=1)):
                             on_wakeup()
             except psycopg.Error as error:

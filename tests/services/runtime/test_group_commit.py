@@ -5,7 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from dagcue.core.errors import ServiceUnavailable
+from dagcue.services.runtime import group_commit
 from dagcue.services.runtime.group_commit import GroupCommit
+from dagcue.store import engines
 from tests.support.waiting import eventually
 
 
@@ -42,3 +45,32 @@ def test_of_many_senders_of_one_event_exactly_one_is_told_that_it_is_new(dagcue)
 
     with ThreadPoolExecutor(8) as threads:
         assert sorted(threads.map(send, range(40))) == [False] + [True] * 39
+
+
+def test_callers_give_up_on_a_write_that_hangs_and_later_ones_go_on(monkeypatch):
+    monkeypatch.setattr(engines, "WAIT_SECONDS", 0.05)
+    group, began, go_on = GroupCommit(), threading.Event(), threading.Event()
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(group.submit, 1, lambda items: [began.set(), go_on.wait(60)])
+        assert began.wait(60)
+        with pytest.raises(ServiceUnavailable):
+            group.submit(2, list)
+        go_on.set()
+    assert group.submit(3, list) == 3
+
+
+def test_a_batch_that_waited_behind_an_outage_does_not_wait_it_out_again(monkeypatch):
+    monkeypatch.setattr(group_commit, "_SHARE_OUTAGE_SECONDS", 0)
+    group, began = GroupCommit(), threading.Event()
+
+    def time_out(_):
+        began.set()
+        eventually(lambda: group.waiting)
+        raise ServiceUnavailable("locked")
+
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(group.submit, 1, time_out)
+        assert began.wait(60)
+        with pytest.raises(ServiceUnavailable, match="locked"):
+            group.submit(2, list)
+    assert group.submit(3, list) == 3

@@ -1,4 +1,4 @@
-"""Group commit: threads that write to the database at the same moment share one statement."""
+"""Group commit: threads that go to the database at the same moment share one statement."""
 
 import threading
 import time
@@ -6,10 +6,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+from dagcue.core.errors import ServiceUnavailable
+from dagcue.store import engines
+
 T = TypeVar("T")
 R = TypeVar("R")
 
 _LINGER_SECONDS = 0.003
+# A batch that has waited this long behind a write which found the database unavailable does not try as well.
+_SHARE_OUTAGE_SECONDS = 1
 
 
 @dataclass
@@ -32,6 +37,7 @@ class GroupCommit(Generic[T, R]):
         self._batch_lock = threading.Lock()
         self._write_lock = threading.Lock()
         self._last_was_shared = False
+        self._last_outage: ServiceUnavailable | None = None
 
     @property
     def waiting(self) -> int:
@@ -43,7 +49,8 @@ class GroupCommit(Generic[T, R]):
         """Adds an item to the next batch, waits for that batch to be written, and returns the item's result.
 
         `write` returns one result for each item, in order. Only the first caller's `write` is used. If it
-        raises, every caller in the batch gets the exception.
+        raises, every caller in the batch gets the exception. They get ServiceUnavailable if the previous
+        write does not end in time.
         """
         with self._batch_lock:
             if self._next_batch is None:
@@ -53,6 +60,7 @@ class GroupCommit(Generic[T, R]):
             batch.items.append(item)
         if position == 0:
             self._write_batch(batch, write)
+            batch.done.set()
         batch.done.wait()
         if batch.error:
             raise batch.error
@@ -60,14 +68,35 @@ class GroupCommit(Generic[T, R]):
 
     def _write_batch(self, batch: _Batch[T, R], write: Callable[[list[T]], Sequence[R]]) -> None:
         """Waits for the previous write to end, closes the batch to new items, and writes it."""
-        with self._write_lock:
+        try:
+            self._take_turn()
+        except ServiceUnavailable as error:
+            self._close_batch()
+            batch.error = error
+            return
+        try:
             if self._last_was_shared:
                 time.sleep(_LINGER_SECONDS)
-            with self._batch_lock:
-                self._next_batch = None
+            self._close_batch()
             self._last_was_shared = len(batch.items) > 1
-            try:
-                batch.results = write(batch.items)
-            except BaseException as error:
-                batch.error = error
-        batch.done.set()
+            batch.results = write(batch.items)
+        except BaseException as error:
+            batch.error = error
+        self._last_outage = batch.error if isinstance(batch.error, ServiceUnavailable) else None
+        self._write_lock.release()
+
+    def _take_turn(self) -> None:
+        """Takes the write lock, or raises ServiceUnavailable if the previous write was stuck."""
+        began = time.monotonic()
+        if not self._write_lock.acquire(timeout=engines.WAIT_SECONDS):
+            raise ServiceUnavailable(
+                "dagcue's database cannot be used just now.", "An earlier statement has not been answered"
+            )
+        outage, self._last_outage = self._last_outage, None
+        if outage and time.monotonic() - began > _SHARE_OUTAGE_SECONDS:
+            self._write_lock.release()
+            raise ServiceUnavailable(str(outage), outage.cause)
+
+    def _close_batch(self) -> None:
+        with self._batch_lock:
+            self._next_batch = None
