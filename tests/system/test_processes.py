@@ -6,6 +6,7 @@ import re
 import socket
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 import urllib3
@@ -152,3 +153,29 @@ def test_a_kill_in_the_middle_of_a_post_loses_nothing_and_repeats_nothing(folder
         eventually(lambda: state(replica) == "launched", timeout=60)
     hang.release()
     assert list(fake_airflow.created.values()) == [1]
+
+
+def test_serve_outlasts_half_sent_bodies_trusts_its_proxy_and_finishes_requests_on_sigterm(tmp_path):
+    (tmp_path / "dagcue.toml").write_text("[limits]\nproxies = 1\nfailed_sign_ins_per_minute = 1")
+    with Replica(tmp_path, ["serve", "--no-worker", "--processes", "2"]) as replica, ExitStack() as stack:
+
+        def call(path, headers, body=None):
+            method = "POST" if body else "GET"
+            return urllib3.request(method, replica.url + path, headers=headers, body=body, timeout=30)
+
+        signed = {"Authorization": f"Bearer {replica.token}"}
+        head = f"POST /v1/events HTTP/1.1\r\nAuthorization: Bearer {replica.token}\r\nContent-Length: 12\r\n"
+        slow = [stack.enter_context(socket.create_connection(("127.0.0.1", replica.port))) for _ in range(40)]
+        for client in slow:
+            client.sendall(f"{head}Expect: 100-continue\r\n\r\n".encode())
+            assert client.recv(100).startswith(b"HTTP/1.1 100")
+            client.sendall(b'{"type"')
+        assert call("/readyz", {}).status == 200
+        assert "1 MiB" in call("/v1/events", signed, iter([b" " * 2**20, b"{}"])).json()["detail"]
+        callers = [{"Authorization": "Bearer no", "X-Forwarded-For": f"192.0.2.{n}"} for n in range(3)]
+        assert [call("/v1/me", headers).status for headers in callers] == [401] * 3
+        replica.process.terminate()
+        for client in slow:
+            client.sendall(b':"a"}')
+        assert {client.recv(12) for client in slow} == {b"HTTP/1.1 200"}
+        assert replica.stop() == 0

@@ -1,4 +1,4 @@
-"""The server behind `dagcue serve`: gunicorn, with a dagcue worker in each of its processes."""
+"""The server behind `dagcue serve`: gunicorn keeps the processes, and each has a dagcue worker."""
 
 import errno
 import logging
@@ -14,6 +14,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 from dagcue.app import build_app
+from dagcue.cli.server_process import ServerProcess
 from dagcue.config.settings import Settings
 from dagcue.services.operations.startup import build_runtime
 from dagcue.services.runtime.runtime import Runtime
@@ -63,9 +64,8 @@ class Server(BaseApplication):  # type: ignore[misc]
         self._options = {
             "bind": f"fd://{listener.detach()}",
             "workers": processes,
-            "worker_class": "gthread",
+            "worker_class": ServerProcess,
             "threads": THREADS,
-            "keepalive": 5,
             "graceful_timeout": 2 * STOP_SECONDS,
             "logger_class": _GunicornLogger,
             "control_socket_disable": True,
