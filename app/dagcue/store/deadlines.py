@@ -53,10 +53,10 @@ watches = sa.Table(
 c, w, _d = deadlines.c, watches.c, decisions.c
 
 _COLUMNS = [c[field.name] for field in fields(Timer)]
-_LATEST_DECISION = (_d.rule == c.rule) & (_d.partition == c.partition) & _d.latest
+LATEST_DECISION = (_d.rule == c.rule) & (_d.partition == c.partition) & _d.latest
 _DUE = (
     sa.select(decisions)
-    .join(deadlines, _LATEST_DECISION)
+    .join(deadlines, LATEST_DECISION)
     .where(c.due_at <= sa.bindparam("now"))
     .order_by(c.due_at)
     .limit(sa.bindparam("limit"))
@@ -123,7 +123,7 @@ def affected_decisions(tx: Transaction, rule: str, ended_since: datetime) -> lis
     recent = _d.ended_at.is_(None) | (_d.ended_at >= ended_since)
     unsettled = sa.select(_d.id).where(_d.rule == rule, sa.text(UNSETTLED), _d.latest, recent)
     with_timer = (
-        sa.select(_d.id).join(deadlines, _LATEST_DECISION).where(c.rule == rule, c.due_at.is_not(None))
+        sa.select(_d.id).join(deadlines, LATEST_DECISION).where(c.rule == rule, c.due_at.is_not(None))
     )
     return sorted(tx.execute(sa.union(unsettled, with_timer)).scalars())
 

@@ -1,8 +1,8 @@
-"""The thread that runs one kind of work."""
+"""The thread that runs one step of the worker."""
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import structlog
 
@@ -32,17 +32,17 @@ def run_guarded(name: str, action: Callable[[], object]) -> object | None:
 
 
 class Loop(threading.Thread):
-    """Sleeps until it is woken, then runs its steps again and again until none has more to do.
+    """Sleeps until it is woken, then runs its step again and again until that has no more to do.
+
+    Each step has a loop to itself, so one that is slow or failing holds up no other.
 
     With `lingers`, it pauses briefly when work keeps trickling in, so that the work is done in batches, which
     cost far less.
     """
 
-    def __init__(
-        self, name: str, steps: Sequence[Step], stopping: threading.Event, lingers: bool = False
-    ) -> None:
+    def __init__(self, name: str, step: Step, stopping: threading.Event, lingers: bool = False) -> None:
         super().__init__(name=name, daemon=True)
-        self.steps, self._stopping = steps, stopping
+        self.step, self._stopping = step, stopping
         self._woken, self._lingers = threading.Event(), lingers
 
     def wake(self) -> None:
@@ -53,10 +53,10 @@ class Loop(threading.Thread):
         while self._woken.wait() and not self._stopping.is_set():
             self._woken.clear()
             began = time.monotonic()
-            results = [run_guarded(self.name, step) for step in self.steps]
-            if any(results):
+            result = run_guarded(self.name, self.step)
+            if result:
                 self.wake()
-            elif None in results:
+            elif result is None:
                 self._stopping.wait(_PAUSE_AFTER_ERROR_SECONDS)
             elif self._lingers and self._woken.is_set():
                 # More work arrived during this round, so let it build up. Isolated work never waits.

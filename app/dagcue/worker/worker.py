@@ -1,16 +1,11 @@
-"""The worker, which has a loop for each kind of work and uses APScheduler to wake them on time.
+"""The worker, which has a loop for each step of the work and uses APScheduler to wake them on time.
 
 All workers are equal, and any of them can be lost: what is due is kept in the database, not in memory.
 """
 
 import threading
 import time
-from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
 from functools import partial
-
-from apscheduler.executors.pool import ThreadPoolExecutor
-from apscheduler.schedulers.background import BackgroundScheduler
 
 from dagcue.services.actions.backfills import feed_backfills
 from dagcue.services.alerts.blocked import alert_blocked
@@ -22,6 +17,7 @@ from dagcue.services.decisions.open_scheduled import open_next_attempts, open_ti
 from dagcue.services.decisions.transitions import extend_leases
 from dagcue.services.events.route import index_stored_events, route_events
 from dagcue.services.events.route_upstreams import route_signals
+from dagcue.services.operations.clock import ClockWatcher
 from dagcue.services.runs.follow import Follower
 from dagcue.services.runs.launch import Launcher
 from dagcue.services.runtime.leases import Leases
@@ -32,6 +28,7 @@ from dagcue.store.wakeups import Work
 from dagcue.worker.loop import Loop, Step, run_guarded
 from dagcue.worker.next_due import seconds_until_due
 from dagcue.worker.periodic_jobs import periodic_jobs
+from dagcue.worker.scheduler import Scheduler
 
 # How often the database is polled for due work. This sweep finds work that other processes left, work whose
 # wake-up was lost, and work that was too far off for an alarm.
@@ -60,32 +57,28 @@ class Worker:
         self._followers = [Follower(rt, airflow, self._follower_leases) for airflow in rt.airflows.values()]
         self._alert_sender = AlertSender(rt, self._channel_leases)
         open_steps = (open_ticks, route_signals, open_next_attempts, feed_backfills, index_stored_events)
-        # Each inner list gets its own loop, so that a slow Airflow or a long tick delays nothing else.
-        steps: dict[Work, list[list[Step]]] = {
-            Work.ROUTE: [[partial(route_events, rt)]],
-            Work.OPEN: [[partial(step, rt) for step in open_steps]],
-            Work.CHECK: [[self._checker.step]],
-            Work.LAUNCH: [[launcher.step] for launcher in self._launchers.values()],
-            Work.FOLLOW: [[follower.step] for follower in self._followers],
-            Work.ALERT: [[partial(step, rt) for step in (fire_deadlines, watch_deadlines, alert_blocked)]],
-            Work.DELIVER: [[self._alert_sender.step]],
+        steps: dict[Work, list[Step]] = {
+            Work.ROUTE: [partial(route_events, rt)],
+            Work.OPEN: [partial(step, rt) for step in open_steps],
+            Work.CHECK: [self._checker.step],
+            Work.LAUNCH: [launcher.step for launcher in self._launchers.values()],
+            Work.FOLLOW: [follower.step for follower in self._followers],
+            Work.ALERT: [partial(step, rt) for step in (fire_deadlines, watch_deadlines, alert_blocked)],
+            Work.DELIVER: [self._alert_sender.step],
         }
         self._loops = {
-            work: [Loop(work, each, self._stopping, lingers=work is Work.ROUTE) for each in steps[work]]
+            work: [Loop(work, step, self._stopping, lingers=work is Work.ROUTE) for step in steps[work]]
             for work in steps
         }
+        self._clock_loop = Loop("clock", ClockWatcher(rt).step, self._stopping)
         # When the alarm last set for each kind of work goes off, by the monotonic clock.
         self._alarms: dict[Work, float] = {}
-        self._scheduler = BackgroundScheduler(
-            timezone=UTC,
-            executors={"default": ThreadPoolExecutor(4)},
-            job_defaults={"misfire_grace_time": None, "coalesce": True},
-        )
+        self._scheduler = Scheduler()
 
     @property
     def steps(self) -> list[Step]:
         """The steps of every loop, for a caller that runs them itself in place of calling `start`."""
-        return [step for loop in self._all_loops() for step in loop.steps]
+        return [loop.step for loop in self._all_loops()]
 
     @property
     def in_flight(self) -> int:
@@ -101,11 +94,11 @@ class Worker:
         """Starts the scheduler, the listener for other processes' wake-ups, and the loops."""
         rt = self._rt
         rt.db.wakeups.attach(self._wake)
-        self._schedule_every(SWEEP_SECONDS, self._sweep)
-        self._schedule_every(rt.settings.lease.total_seconds() / 6, self._renew)
-        self._schedule_every(3600, partial(abandon_unconfigured_channels, rt))
+        self._scheduler.every(SWEEP_SECONDS, self._sweep)
+        self._scheduler.every(rt.settings.lease.total_seconds() / 6, self._renew)
+        self._scheduler.every(3600, partial(abandon_unconfigured_channels, rt))
         for seconds, job in periodic_jobs(rt):
-            self._schedule_every(seconds, job)
+            self._scheduler.every(seconds, job)
         self._scheduler.start()
         on_wakeup = partial(run_guarded, "sweep", self._sweep)
         threading.Thread(
@@ -123,7 +116,7 @@ class Worker:
         self._rt.db.wakeups.attach(None)
         self._stopping.set()
         self._alert_sender.stop_sending()
-        self._scheduler.shutdown(wait=False)
+        self._scheduler.stop()
         for loop in self._all_loops():
             loop.wake()
         for loop in self._all_loops():
@@ -141,14 +134,7 @@ class Worker:
         )
 
     def _all_loops(self) -> list[Loop]:
-        return [loop for loops in self._loops.values() for loop in loops]
-
-    def _schedule_every(self, seconds: float, action: Callable[[], object]) -> None:
-        """Schedules an action to run now, and then at that interval."""
-        name = getattr(action, "func", action).__name__
-        self._scheduler.add_job(
-            run_guarded, "interval", (name, action), seconds=seconds, next_run_time=datetime.now(UTC)
-        )
+        return [self._clock_loop, *(loop for loops in self._loops.values() for loop in loops)]
 
     def _wake(self, work: Work, in_seconds: float = 0) -> None:
         """Wakes the loops for a kind of work, now or by an alarm. Far-off work is left to a later sweep."""
@@ -160,8 +146,7 @@ class Worker:
             has_earlier_alarm = now < self._alarms.get(work, 0) <= now + in_seconds + 0.001
             if not has_earlier_alarm:
                 self._alarms[work] = now + in_seconds
-                at = datetime.now(UTC) + timedelta(seconds=in_seconds)
-                self._scheduler.add_job(self._on_alarm, "date", (work,), run_date=at)
+                self._scheduler.after(in_seconds, partial(self._on_alarm, work))
 
     def _on_alarm(self, work: Work) -> None:
         self._wake(work)
@@ -170,6 +155,7 @@ class Worker:
 
     def _sweep(self) -> None:
         """Asks the database what is due, and wakes the loops for it."""
+        self._clock_loop.wake()
         for work, seconds in seconds_until_due(self._rt).items():
             self._wake(work, seconds)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from dagcue.core.access import EVERYTHING, Team
+from dagcue.services.alerts import deliver, outgoing
 from dagcue.services.alerts.deliver import abandon_unconfigured_channels
 from tests.services.alerts.receivers import DAY, LOADED, ROWS, SECRET, TOKEN, alerts
 from tests.support.service import on_postgresql, on_sqlite
@@ -178,7 +179,7 @@ def test_a_channels_address_reaches_no_log_reply_or_row(start, hook, kind, caplo
 
 @on_sqlite
 def test_a_channel_that_the_team_has_lost_is_refused_at_sending_and_stops_no_launch(dagcue, start, hook):
-    launching(dagcue, "hook", keys=())
+    launching(dagcue, "hook", keys=()).close()
     dagcue = start(channels=dagcue.settings.channels, teams=[replace(EVERYTHING, channels=())])
     dagcue.open("k")
     assert dagcue.settle().standing() == "launched/run_queued"
@@ -207,3 +208,19 @@ def test_a_trial_is_for_editors_of_a_team_that_has_the_channel(start, hook, mail
     assert dagcue.member("viewer", "sales").send("POST", "/v1/channels/hook/test").status == 403
     hook.down()
     assert editor.post("/v1/channels/hook/test")["error"] == "It could not be reached."
+
+
+@pytest.mark.parametrize(("module", "function"), [(deliver, "alert_json"), (outgoing, "alert_url")])
+def test_an_alert_that_raises_backs_off_alone(dagcue, hook, monkeypatch, logged_errors, module, function):
+    real = getattr(module, function)
+    is_first = (lambda alert: alert.decision == 1) if module is deliver else (lambda *args: args[-1] == 1)
+    monkeypatch.setattr(module, function, lambda *args: 1 / 0 if is_first(*args) else real(*args))
+    launching(dagcue, "hook", keys="abc").settle()
+    assert sorted(each["partition"] for each in hook.alerts) == ["b", "c"]
+    assert [each["deliveries"][0]["last_error"] for each in alerts(dagcue) if each["partition"] == "a"] == [
+        outgoing.CANNOT_WRITE
+    ]
+    monkeypatch.undo()
+    dagcue.jump("5s")
+    assert len(hook.alerts) == 3
+    logged_errors.clear()

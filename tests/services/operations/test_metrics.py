@@ -41,6 +41,7 @@ def test_it_takes_a_viewer_and_every_series_starts_at_zero(dagcue):
     found = scraped(viewer)
     assert found.pop("worker_heartbeat_age_seconds") == inf
     assert found.pop("overdue_seconds{follow}") < 1
+    assert found.pop("configurations") == 1
     assert set(found.values()) == {0}
     assert {"decisions{expired}", "decision_changes_total{failed}", "source_errors_total{warehouse}"} <= {
         *found

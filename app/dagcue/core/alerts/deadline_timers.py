@@ -204,3 +204,15 @@ def _fires_when_overdue(subject: TimedPartition, at: datetime) -> bool:
     if decision.ended and decision.reason is not Reason.MISSED:
         return False
     return at >= (subject.created_at if decision.opened_by is OpenedBy.SCHEDULE else decision.opened_at)
+
+
+def undo_jump_in_timer(timer: Timer, opened_at: datetime, now: datetime) -> Timer:
+    """Corrects a timer that started or fired while the clock was ahead. `opened_at` is already correct."""
+    if timer.state not in (TimerState.PENDING, TimerState.MISSED) or timer.at is None or timer.since is None:
+        return timer
+    if timer.at <= now:
+        return timer
+    # The other origins are not readings of dagcue's clock.
+    since = min(timer.since, opened_at) if timer.origin is Origin.OPENED else timer.since
+    at = timer.at - (timer.since - since)
+    return replace(timer, state=TimerState.PENDING, since=since, at=at, due_at=at)

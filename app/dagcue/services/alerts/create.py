@@ -11,7 +11,7 @@ from dagcue.core.expressions.template import Template
 from dagcue.core.notify import ACTIONABLE_KINDS
 from dagcue.core.rules.stored import StoredRule
 from dagcue.services.alerts.queries import alert_url
-from dagcue.services.runtime.configurations import team_notify
+from dagcue.services.runtime.configurations import learn_of_teams, team_notify
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import alerts, blocked_timers, outbox, rules
 from dagcue.store.alerts import Alert
@@ -28,10 +28,10 @@ def raise_alerts(rt: Runtime, tx: Transaction, drafts: Sequence[AlertDraft], sto
     `stored` holds each draft's rule as it is now. A draft whose cause already has an alert is dropped.
     """
     wanted: dict[tuple[str, str, str], tuple[AlertDraft, dict[str, Template | None]]] = {}
-    by_team = team_notify(rt, tx, {stored[draft.rule].team for draft in drafts})
+    learn_of_teams(rt, tx, {stored[draft.rule].team for draft in drafts})
     for draft in drafts:
         rule = stored[draft.rule]
-        channels = channels_for(draft, (*by_team[rule.team], *rule.rule.notify))
+        channels = channels_for(draft, (*team_notify(rt, rule.team), *rule.rule.notify))
         if channels or draft.kind in ACTIONABLE_KINDS:
             wanted[draft.rule, draft.kind, draft.dedup_key] = draft, channels
     if not wanted:
@@ -48,7 +48,8 @@ def raise_alerts(rt: Runtime, tx: Transaction, drafts: Sequence[AlertDraft], sto
 
 def alert_team(rt: Runtime, tx: Transaction, draft: AlertDraft, team: str) -> None:
     """Stores an alert for the team's own channels, with its default text. It does not need the rule."""
-    channels = channels_for(draft, team_notify(rt, tx, {team})[team])
+    learn_of_teams(rt, tx, {team})
+    channels = channels_for(draft, team_notify(rt, team))
     for alert_id in alerts.add(tx, [_alert_row(draft, team, tx)]).values():
         _queue(tx, [Delivery(alert_id, channel, due_at=tx.now) for channel in channels])
 

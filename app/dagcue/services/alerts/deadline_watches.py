@@ -49,12 +49,24 @@ def set_watches(tx: Transaction, old: StoredRule | None, stored: StoredRule) -> 
 
 def _new_watch(stored: StoredRule, deadline: Deadline, now: datetime) -> Watch:
     """Builds a watch that starts at the first partition whose deadline has not passed yet."""
-    since = max(min(stored.next_tick_at or now, now), now - _LOOK_BACK)
+    return _watch_from(max(min(stored.next_tick_at or now, now), now - _LOOK_BACK), stored, deadline, now)
+
+
+def _watch_from(since: datetime, stored: StoredRule, deadline: Deadline, now: datetime) -> Watch:
     for tick, at in islice(expected_deadlines(deadline, stored.rule, since), 2 * _MAX_PARTITIONS):
         if at > now:
             break
         since = cursor_after(tick, stored.rule)
     return Watch(stored.name, deadline.name, since, now)
+
+
+def rewind_watches(tx: Transaction, stored: StoredRule) -> None:
+    """Moves a rule's watches back to the first deadline that has not passed, after the clock was ahead."""
+    by_name = {each.name: each for each in stored.rule.deadlines}
+    since = min(max(stored.created_at, tx.now - _LOOK_BACK), tx.now)
+    for watch in deadlines.watches_of(tx, [stored.name]) if by_name else ():
+        rewound = _watch_from(since, stored, by_name[watch.name], tx.now)
+        deadlines.put_watches(tx, [replace(rewound, expects_at=min(rewound.expects_at, watch.expects_at))])
 
 
 def wake_watches(tx: Transaction, stored: StoredRule) -> None:

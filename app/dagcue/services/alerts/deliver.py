@@ -5,23 +5,24 @@ Delivery is at least once: a message is sent again if its outcome was never stor
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 
 import structlog
 
 from dagcue.config.channels import ChannelSettings
-from dagcue.core.access import Use
 from dagcue.core.alerts import rate_limit
 from dagcue.core.alerts.alert import DeliveryState
 from dagcue.core.alerts.messages import OutgoingAlert, alert_json, alert_text, digest_text
 from dagcue.core.backoff import backoff
 from dagcue.gateways.protocols import Channel, DeliveryFailure
-from dagcue.services.alerts.queries import alert_url
+from dagcue.services.alerts.outgoing import CANNOT_WRITE, load_outgoing
+from dagcue.services.runtime.configurations import may_refuse
 from dagcue.services.runtime.leases import Leases
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import alerts, outbox
+from dagcue.store import outbox
 from dagcue.store.database import Transaction
 from dagcue.store.outbox import ChannelLease, Delivery
 from dagcue.store.wakeups import Work
@@ -105,8 +106,10 @@ class AlertSender:
         with self._rt.db.write() as tx:
             if (lease := outbox.claim(tx, settings.name, tx.now + self._rt.settings.lease)) is None:
                 return
-            deliveries = self._filter_granted(
-                tx, outbox.due(tx, lease.name, _MAX_DIGEST_ALERTS if digests else _MAX_SINGLE_MESSAGES)
+            deliveries = load_outgoing(
+                self._rt,
+                tx,
+                outbox.due(tx, lease.name, _MAX_DIGEST_ALERTS if digests else _MAX_SINGLE_MESSAGES),
             )
         self._leases.hold(lease.claim, lease.free_at)
         digest = digests and rate_limit.wants_digest(len(deliveries), lease.paced_until, tx.now)
@@ -114,50 +117,42 @@ class AlertSender:
         self._batches[lease.name] = batch
         self._rt.gateways.executor(f"channel-{name}").submit(self._send, batch)
 
-    def _filter_granted(
-        self, tx: Transaction, due: Sequence[Delivery]
-    ) -> list[tuple[Delivery, OutgoingAlert]]:
-        """Returns the deliveries to send, and refuses those whose team has since lost the channel's grant."""
-        granted, refused = [], []
-        found = alerts.by_id(tx, [each.alert for each in due])
-        for each in due:
-            alert = found[each.alert]
-            if self._rt.catalog.grant_error(alert.team, Use("", "channel", each.channel)):
-                why = f"Team {alert.team} is not granted this channel."
-                refused.append(replace(each, state=DeliveryState.REFUSED, last_error=why, due_at=None))
-            else:
-                message, url = each.message or alert.message, alert_url(self._rt, alert.rule, alert.decision)
-                outgoing = OutgoingAlert(
-                    alert.id, alert.kind, alert.rule, alert.partition, alert.decision, message, url, alert.at
-                )
-                granted.append((each, outgoing))
-        outbox.update(tx, refused)
-        return granted
-
     def _send(self, batch: _Batch) -> None:
         """Sends a batch on the channel's thread, and notes each outcome in it. An outage ends it early."""
-        alerts_due, channel = [alert for _, alert in batch.deliveries], batch.channel
+        alerts_due = [alert for _, alert in batch.deliveries]
         try:
             if batch.digest:
-                failure = channel.send_text(digest_text(alerts_due, self._rt.settings.url))
+                failure = _attempt(batch, partial(_send_digest, batch, alerts_due, self._rt.settings.url))
                 batch.outcomes = dict.fromkeys((each.id for each in alerts_due), failure)
                 return
             for each in alerts_due:
-                failure = (
-                    channel.send_json(alert_json(each), f"alert_{each.id}")
-                    if batch.settings.webhook
-                    else channel.send_text(alert_text(each))
-                )
-                batch.outcomes[each.id] = failure
+                failure = batch.outcomes[each.id] = _attempt(batch, partial(_send_one, batch, each))
                 if self._stopping or (failure and failure.outage):
                     return
-        except Exception:
-            log.exception("delivery_crashed", channel=batch.lease.name)
-            crash = DeliveryFailure("dagcue could not write the message; its log says why.", outage=False)
-            batch.outcomes = {each.id: batch.outcomes.get(each.id, crash) for each in alerts_due}
         finally:
             batch.finished.set()
             self._rt.db.wakeups.send(Work.DELIVER)
+
+
+def _send_digest(
+    batch: _Batch, alerts_due: Sequence[OutgoingAlert], url: str | None
+) -> DeliveryFailure | None:
+    return batch.channel.send_text(digest_text(alerts_due, url))
+
+
+def _send_one(batch: _Batch, alert: OutgoingAlert) -> DeliveryFailure | None:
+    if batch.settings.webhook:
+        return batch.channel.send_json(alert_json(alert), f"alert_{alert.id}")
+    return batch.channel.send_text(alert_text(alert))
+
+
+def _attempt(batch: _Batch, send: Callable[[], DeliveryFailure | None]) -> DeliveryFailure | None:
+    """Sends one message. An exception counts as the failure of that message alone."""
+    try:
+        return send()
+    except Exception:
+        log.exception("delivery_crashed", channel=batch.lease.name)
+        return DeliveryFailure(CANNOT_WRITE, outage=False)
 
 
 def _store_outcomes(tx: Transaction, batch: _Batch) -> None:
@@ -211,10 +206,9 @@ def _delivery_after(
 def abandon_unconfigured_channels(rt: Runtime) -> None:
     """Abandons old deliveries to channels that are no longer configured.
 
-    Recent ones are kept, because during a rolling change of the settings another replica may have the
-    channel.
+    Recent ones are kept, in case the channel comes back.
     """
     with rt.db.write() as tx:
-        outbox.abandon_unconfigured(
-            tx, list(rt.channels), tx.now - rate_limit.GIVE_UP_AFTER, "The channel is not configured."
-        )
+        if may_refuse(rt, tx):
+            before = tx.now - rate_limit.GIVE_UP_AFTER
+            outbox.abandon_unconfigured(tx, list(rt.channels), before, "The channel is not configured.")

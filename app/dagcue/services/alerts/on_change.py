@@ -20,6 +20,7 @@ from dagcue.core.states import State
 from dagcue.services.alerts.blocked import track_blocks
 from dagcue.services.alerts.create import Rules, end_incidents, raise_alerts
 from dagcue.services.alerts.deadlines import timed_partition, update_timers
+from dagcue.services.runtime.configurations import learn_of_teams, team_notify
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import rules
 from dagcue.store.database import Transaction
@@ -51,6 +52,7 @@ def _alert_on_batch(rt: Runtime, tx: Transaction, changes: Sequence[Change], pre
     if relevant := [(before, after) for before, after in changes if _is_relevant(before, after)]:
         unread = (after.rule for _, after in relevant if after.rule not in preloaded.rules)
         stored = {**preloaded.rules, **rules.named(tx, unread)}
+        learn_of_teams(rt, tx, {after.team for _, after in relevant})
         wanted = [
             (kind, after)
             for before, after in relevant
@@ -102,8 +104,7 @@ def _wanted_kinds(rt: Runtime, before: Decision | None, after: Decision, rule: R
     return [
         kind
         for kind in causes.kinds_for_change(before, after, causes.approval_names(rule))
-        if kind in ACTIONABLE_KINDS
-        or kind in requested_kinds((*rule.notify, *rt.catalog.team(after.team).notify))
+        if kind in ACTIONABLE_KINDS or kind in requested_kinds((*rule.notify, *team_notify(rt, after.team)))
     ]
 
 

@@ -16,6 +16,7 @@ from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.stored import StoredRule
 from dagcue.gateways.airflow.connection import AirflowConnection
 from dagcue.services.alerts.create import raise_alerts
+from dagcue.services.runtime.configurations import learn_of_teams, team_notify
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import rules, task_watches
 
@@ -31,7 +32,7 @@ def task_subscriptions(rule: Rule) -> set[Subscription]:
 
 def _task_notify_entries(rt: Runtime, stored: StoredRule) -> list[Notify]:
     """Returns the `notify` entries of the rule and its team that ask for task alerts."""
-    every = (*rt.catalog.team(stored.team).notify, *stored.rule.notify)
+    every = (*team_notify(rt, stored.team), *stored.rule.notify)
     return [each for each in every if each.kinds & TASK_KINDS]
 
 
@@ -82,7 +83,8 @@ def _store_alerts(rt: Runtime, drafts: Sequence[AlertDraft], stored: Mapping[str
 
 
 def _teams_with_task_alerts(rt: Runtime) -> list[str]:
-    return [team.name for team in rt.catalog.teams.values() if TASK_KINDS & requested_kinds(team.notify)]
+    teams = {*rt.catalog.teams, *rt.presence.newer_notify}
+    return [team for team in sorted(teams) if TASK_KINDS & requested_kinds(team_notify(rt, team))]
 
 
 def read_ended_runs_tasks(
@@ -96,6 +98,7 @@ def read_ended_runs_tasks(
     ended = [each for each, run in changed if run.state in ("success", "failed")]
     with rt.db.read() as tx:
         stored = rules.named(tx, (each.rule for each in ended))
+        learn_of_teams(rt, tx, {each.team for each in stored.values()})
     with_task_alerts = [each for each in ended if _task_notify_entries(rt, stored[each.rule])]
     tasks = _read_tasks(airflow, [*failed, *with_task_alerts])
     _store_alerts(rt, _draft_alerts(rt, airflow, with_task_alerts, tasks or {}, stored), stored)
@@ -113,14 +116,13 @@ class TaskWatcher:
 
     def __init__(self, rt: Runtime, airflow: AirflowConnection) -> None:
         self._rt, self._airflow = rt, airflow
-        self._teams = _teams_with_task_alerts(rt)
         # This cache only saves writes. It is the database that keeps a cause from raising two alerts.
         self._raised: set[tuple[str, str]] = set()
 
     def poll(self) -> None:
         """Raises alerts for what the tasks have done since the last poll that Airflow answered."""
         with self._rt.db.read() as tx:
-            running = task_watches.running(tx, self._airflow.settings.name, self._teams)
+            running = task_watches.running(tx, self._airflow.settings.name, _teams_with_task_alerts(self._rt))
             stored = rules.named(tx, (each.rule for each in running))
         if (tasks := _read_tasks(self._airflow, running)) is not None:
             drafts = _draft_alerts(self._rt, self._airflow, running, tasks, stored)

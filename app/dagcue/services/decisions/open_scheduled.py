@@ -7,6 +7,7 @@ from functools import partial
 from more_itertools import interleave_longest
 
 from dagcue.core.backoff import backoff
+from dagcue.core.decisions.clock_repair import reopens_at_tick
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.opening import Opening
 from dagcue.core.rules.stored import StoredRule
@@ -20,6 +21,7 @@ from dagcue.services.runtime.batches import run_batch
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import decisions, rules, ticks
 from dagcue.store.database import Transaction
+from dagcue.store.decisions import Key
 from dagcue.store.wakeups import Work
 
 BATCH = 200
@@ -51,7 +53,7 @@ def _claim_in_turns(teams: Sequence[str], tx: Transaction, limit: int) -> list[S
 def _open_due_ticks(rt: Runtime, tx: Transaction, claimed: Sequence[StoredRule]) -> None:
     """Opens the rules' ticks and moves their cursors. It may stop early, once each team has had a turn."""
     is_late, first_round = rt.pacing.countdown(), len({each.team for each in claimed})
-    new: dict[tuple[str, str], Decision] = {}
+    new: dict[Key, Decision] = {}
     next_ticks: dict[str, datetime | None] = {}
     for stored in claimed:
         due = catch_up(stored.rule.timeline, stored.next_tick_at or tx.now, tx.now)
@@ -59,16 +61,31 @@ def _open_due_ticks(rt: Runtime, tx: Transaction, claimed: Sequence[StoredRule])
         next_ticks[stored.name] = due.next_at
         if len(next_ticks) >= first_round and (len(new) >= _MAX_OPENED or is_late()):
             break
-    # A partition may already have been opened by hand, by a backfill, or under an earlier schedule.
-    existing = decisions.latest(tx, new)
-    fresh = [decision for key, decision in new.items() if key not in existing]
-    open_all(rt, tx, fresh, Preloaded({stored.name: stored for stored in claimed}))
+    _store_opened(rt, tx, new, Preloaded({stored.name: stored for stored in claimed}))
     ticks.set_next(tx, next_ticks)
     clear_faults(
         tx, (each.name for each in claimed if each.tick_retry_at and each.name in next_ticks), "tick"
     )
     # A team may have more due than its share.
     tx.wake(Work.OPEN)
+
+
+def _store_opened(rt: Runtime, tx: Transaction, new: dict[Key, Decision], preloaded: Preloaded) -> None:
+    """Stores the decisions of ticks, except where the partition has been dealt with already.
+
+    It may have been opened by hand, by a backfill, under an earlier schedule, or while the clock was ahead.
+    """
+    existing = decisions.latest(tx, new, lock=True)
+    changes, opened = [], []
+    for key, decision in new.items():
+        before = existing.get(key)
+        if before is None:
+            opened.append(decision)
+        elif not decision.ended and reopens_at_tick(before, decision.tick_at):
+            changes.append((before, before.cancel_next_attempt().but(latest=False)))
+            opened.append(decision.but(attempt=before.attempt + 1))
+    save(rt, tx, changes, preloaded)
+    open_all(rt, tx, opened, preloaded)
 
 
 def _postpone_ticks(rt: Runtime, tx: Transaction, stored: StoredRule) -> None:

@@ -1,5 +1,6 @@
 """Tries each configured connection and reports what is wrong with it. Nothing is written or sent."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import wait
 from contextlib import ExitStack, closing
@@ -21,6 +22,7 @@ from dagcue.gateways.protocols import AirflowClient, Gateways, Source
 from dagcue.gateways.real import REAL_GATEWAYS
 from dagcue.services.auth.tokens import ADMIN
 from dagcue.services.operations.database import DatabaseConfigError, open_database
+from dagcue.services.runtime.rollout import Rollout
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows
 from dagcue.store.database import Database
@@ -148,10 +150,28 @@ def _probe_database(db: Database, actor: Actor) -> _Result:
     product = f"{'SQLite' if db.is_sqlite else 'PostgreSQL'} {version}"
     scripts = ScriptDirectory.from_config(alembic_config())
     if current == scripts.get_current_head():
-        return True, product
+        difference = _describe_difference(db)
+        return (None, f"{product}; {difference}") if difference else (True, product)
     if current is None or current in {script.revision for script in scripts.walk_revisions()}:
         return None, f"{product}; `dagcue serve` will {'upgrade' if current else 'create'} its tables"
     return False, f"{product}; a newer dagcue wrote its schema ({current}). Upgrade this dagcue"
+
+
+def _describe_difference(db: Database) -> str | None:
+    """Says how the replicas' files differ, or returns None if they agree."""
+    try:
+        with db.read() as tx:
+            rollout = Rollout.read(tx)
+    except ServiceUnavailable:
+        return None
+    if len(rollout.digests) <= 1:
+        return None
+    live = Counter(each.digest for each in rollout.live)
+    files = ", ".join(f"{live[digest]} running with {digest}" for digest in sorted(rollout.digests))
+    return (
+        f"replicas differ in dagcue.toml ({files}), so work that lacks a grant waits. "
+        "Unless a restart is under way, restart them all with one file"
+    )
 
 
 def _probe_airflow(name: str, client: AirflowClient, db: Database | None) -> _Result:

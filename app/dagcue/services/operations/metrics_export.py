@@ -16,6 +16,7 @@ from dagcue.services.operations.retention import KINDS
 from dagcue.services.runtime import meter
 from dagcue.services.runtime.meter import SUM, Metric
 from dagcue.services.runtime.metrics import HEARTBEAT_INTERVAL
+from dagcue.services.runtime.rollout import Rollout
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, alerts, gauge_counts, metrics, next_due
 from dagcue.store.database import Transaction
@@ -46,6 +47,7 @@ def scrape(rt: Runtime, actor: Actor) -> list[Family]:
         meter.SOURCE_ERRORS: sources,
         meter.AIRFLOW_CALLS: airflows,
         meter.AIRFLOW_ERRORS: airflows,
+        meter.CLOCK_STEPS: _unmasked([""]),
         meter.PRUNED: _unmasked(KINDS),
     }
     with rt.db.read() as tx:
@@ -134,6 +136,8 @@ def _worker_gauges(tx: Transaction) -> Iterator[Family]:
     )
     alive = sum(age <= 3 * HEARTBEAT_INTERVAL.total_seconds() for age in ages)
     yield GaugeMetricFamily("dagcue_workers", "Workers with a heartbeat in the last 30 seconds.", alive)
+    help_text = "Different versions of dagcue.toml among the replicas."
+    yield GaugeMetricFamily("dagcue_configurations", help_text, len(Rollout.read(tx).digests))
 
 
 def _overdue_gauge(rt: Runtime, tx: Transaction) -> Family:

@@ -19,7 +19,7 @@ from dagcue.services.runtime.pacing import Pacing
 from dagcue.services.runtime.presence import Presence
 from dagcue.services.runtime.rate_limit import RateLimiter
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import airflows, outbox, rules
+from dagcue.store import airflows, clock_spans, outbox, rules
 from dagcue.store.migrate import migrate
 
 log = structlog.get_logger()
@@ -85,5 +85,6 @@ def prepare(rt: Runtime) -> None:
         with rt.db.write() as tx:
             airflows.register(tx, rt.airflows, tx.now - CLOCK_MARGIN)
             outbox.register(tx, rt.channels)
+            clock_spans.record(tx)
             for team, count in rules.count_outside_teams(tx, list(rt.catalog.teams)).items():
                 log.warning("team_not_configured", team=team, rules_that_cannot_launch=count)

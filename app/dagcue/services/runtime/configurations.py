@@ -14,11 +14,15 @@ def may_refuse(rt: Runtime, tx: Transaction) -> bool:
     return not rt.presence.rivals(tx)
 
 
-def team_notify(rt: Runtime, tx: Transaction, teams: set[str]) -> dict[str, tuple[Notify, ...]]:
-    """Returns each team's `notify` entries, from this process's dagcue.toml and from any newer one.
+def learn_of_teams(rt: Runtime, tx: Transaction, teams: set[str]) -> None:
+    """Reads the newer files' `notify` now, if one of those teams is missing from this process's own file.
 
-    A newer file is noticed at the next heartbeat, or at once if a team is missing from this process's own.
+    Otherwise it is read at the next heartbeat, so that raising an alert costs no extra statement.
     """
     if not teams <= rt.catalog.teams.keys():
         rt.presence.read_newer_notify(tx)
-    return {team: (*rt.catalog.team(team).notify, *rt.presence.newer_notify.get(team, ())) for team in teams}
+
+
+def team_notify(rt: Runtime, team: str) -> tuple[Notify, ...]:
+    """Returns a team's `notify` entries, from this process's dagcue.toml and from any newer one."""
+    return (*rt.catalog.team(team).notify, *rt.presence.newer_notify.get(team, ()))

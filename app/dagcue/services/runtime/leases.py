@@ -38,10 +38,15 @@ class Leases:
         return until is not None and self._rt.db.now() < until
 
     def renew(self) -> None:
-        """Extends the leases that have used a third of their time, and forgets any that were lost."""
-        length = self._rt.settings.lease
-        soon = self._rt.db.now() + length * 2 / 3
-        self._expire_in([claim for claim, until in self._expiries.copy().items() if until < soon], length)
+        """Extends the leases that have used a third of their time, and forgets any that were lost.
+
+        A lease from before the clock was set back seems to have too long left, and is renewed too.
+        """
+        length, now = self._rt.settings.lease, self._rt.db.now()
+        expiries = self._expiries.copy().items()
+        self._expire_in(
+            [claim for claim, until in expiries if not length * 2 / 3 <= until - now <= length], length
+        )
 
     def give_up(self) -> None:
         """Ends every lease now, so that the next worker need not wait for them to run out."""

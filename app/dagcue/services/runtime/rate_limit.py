@@ -46,9 +46,9 @@ class RateLimiter:
         """Adds one to a bucket that allows `limit` in `seconds`, or raises RateLimited if it is full."""
         now = self._clock().timestamp()
         with self._lock:
-            # A bucket is never more than full. Otherwise, setting the clock back would lock everyone out
-            # until it had caught up.
-            empty_at = min(max(self._empty_at.get(key, now), now), now + seconds)
+            empty_at = max(self._empty_at.get(key, now), now)
+            # A bucket can seem to be far more than full only because the clock was set back.
+            empty_at = now if empty_at > now + 2 * seconds else min(empty_at, now + seconds)
             wait = empty_at - now - seconds * (1 - 1 / limit)
             over_limit = wait > _ROUNDING_SECONDS
             self._empty_at[key] = empty_at if over_limit else empty_at + seconds / limit
