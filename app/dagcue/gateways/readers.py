@@ -63,7 +63,10 @@ class Readers:
             by_queue[key].append((read, rule))
         futures: dict[Hashable, Future[Any]] = {}
         for key, wanted in by_queue.items():
-            futures |= self._queues[key].submit(wanted)
+            if key in self._queues:
+                futures |= self._queues[key].submit(wanted)
+            else:
+                futures |= {read: _not_configured(key[1]) for read, _ in wanted}
         return futures
 
     def read_now(self, reads: Iterable[Hashable], rule: str) -> dict[Hashable, Any]:
@@ -83,6 +86,13 @@ class Readers:
             queue.close()
         for source in self.sources.values():
             source.close()
+
+
+def _not_configured(name: str) -> Future[Any]:
+    """Returns the finished future for a read of a source or an Airflow that this process does not have."""
+    future: Future[Any] = Future()
+    future.set_result(Unreadable(f"{name} is not in dagcue.toml"))
+    return future
 
 
 def _read_each(name: str, source: Source, timing: Timing, reads: Sequence[Hashable]) -> list[Any]:

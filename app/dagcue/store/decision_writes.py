@@ -5,6 +5,7 @@ Only `services.decisions.transitions` may import this module, and import-linter 
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -117,3 +118,11 @@ def set_team(tx: Transaction, rule: str, team: str) -> None:
     """Gives all of a rule's decisions to that team."""
     statement = decisions.update().where(c.id.in_(locking(sa.select(c.id).where(c.rule == rule))))
     tx.execute(statement.values(team=team))
+
+
+_LEASE_CHECKS = decisions.update().where(among(c.id, "ids")).values(revision=c.revision + 1, due_since=None)
+
+
+def lease_checks(tx: Transaction, ids: Collection[int], until: datetime) -> None:
+    """Makes those decisions due at `until`, and raises their revisions."""
+    tx.execute(_LEASE_CHECKS, {"ids": ids, "due_at": until})

@@ -13,6 +13,7 @@ from dagcue.services.alerts.deadline_watches import watch_deadlines
 from dagcue.services.alerts.deadlines import fire_deadlines
 from dagcue.services.alerts.deliver import AlertSender, abandon_unconfigured_channels
 from dagcue.services.decisions.check import Checker
+from dagcue.services.decisions.check_leases import extend_check_leases
 from dagcue.services.decisions.open_scheduled import open_next_attempts, open_ticks
 from dagcue.services.decisions.transitions import extend_leases
 from dagcue.services.events.route import index_stored_events, route_events
@@ -50,7 +51,8 @@ class Worker:
         self._decision_leases = Leases(rt, extend_leases)
         self._follower_leases = Leases(rt, FOLLOWER_LEASES.extend)
         self._channel_leases = Leases(rt, CHANNEL_LEASES.extend)
-        self._checker = Checker(rt, self._decision_leases)
+        self._check_leases = Leases(rt, extend_check_leases)
+        self._checker = Checker(rt, self._check_leases)
         self._launchers = {
             name: Launcher(rt, airflow, self._decision_leases) for name, airflow in rt.airflows.items()
         }
@@ -129,6 +131,7 @@ class Worker:
             ):
                 time.sleep(0.02)
         run_guarded("stop", self._decision_leases.give_up)
+        run_guarded("stop", self._check_leases.give_up)
         run_guarded(
             "stop", partial(self._alert_sender.stop, min(deadline - time.monotonic(), _STOP_DELIVERY_SECONDS))
         )
@@ -162,5 +165,6 @@ class Worker:
     def _renew(self) -> None:
         """Times out overdue reads of sources, and renews this worker's leases."""
         self._rt.readers.expire()
+        self._check_leases.renew()
         for leases in (self._decision_leases, self._follower_leases, self._channel_leases):
             leases.renew()

@@ -12,7 +12,7 @@ from dagcue.core.conditions.reads import Unreadable
 from dagcue.gateways import read_queue
 from dagcue.gateways.read_queue import Reader, ReadQueue
 from dagcue.gateways.threads import DaemonThreads
-from dagcue.services.decisions import check
+from dagcue.services.decisions import run_checks
 from tests.support.service import on_sqlite
 from tests.support.waiting import eventually
 
@@ -185,9 +185,9 @@ def test_a_check_whose_worker_died_is_taken_over(start, service):
 
 
 def test_a_fault_in_one_check_delays_no_other(dagcue, monkeypatch, logged_errors):
-    decide = check.decide
+    decide = run_checks.decide
     monkeypatch.setattr(
-        check, "decide", lambda case, *rest: decide(case, *rest) if case.rule.name == "fine" else 1 / 0
+        run_checks, "decide", lambda case, *rest: decide(case, *rest) if case.rule.name == "fine" else 1 / 0
     )
     for name in ("r", "fine"):
         dagcue.save(name)
@@ -201,7 +201,7 @@ def test_a_fault_in_one_check_delays_no_other(dagcue, monkeypatch, logged_errors
 
 @on_sqlite
 def test_a_fault_in_a_dry_run_is_an_error_and_no_verdict(dagcue, monkeypatch, logged_errors):
-    monkeypatch.setattr(check, "decide", lambda *_: 1 / 0)
+    monkeypatch.setattr(run_checks, "decide", lambda *_: 1 / 0)
     reply = dagcue.app.test_client().post(
         "/v1/dry-run",
         json={"rule": {"name": "r", "launch": {"dag": "etl"}}, "partition": DAY},

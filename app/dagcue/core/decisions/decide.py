@@ -17,6 +17,7 @@ from dagcue.core.time.duration import format_duration
 
 # The back-off for an unreadable source stops growing at this, or at 16 times `wait.every` if that is less.
 LONGEST_BACKOFF = timedelta(minutes=5)
+_FREQUENT = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
@@ -161,7 +162,9 @@ def next_poll(every: timedelta, failures: int, now: datetime) -> datetime:
     """Returns when to read the sources again, backing off after that many failed reads in a row."""
     wanted = now + max(every, backoff(failures, min(16 * every, LONGEST_BACKOFF), first=every))
     # Round to a grid, so that decisions which opened at different times come due together and share reads.
-    step = min(every.total_seconds() / 4, 15)
+    # Frequent polls all share one batch, since the cost of a batch is most of theirs.
+    seconds = every.total_seconds()
+    step = seconds if every <= _FREQUENT else min(seconds / 4, 15)
     return datetime.fromtimestamp(round(wanted.timestamp() / step) * step, UTC)
 
 

@@ -14,7 +14,7 @@ from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import OpenedBy, Reason, State
 from dagcue.core.time.partition import Partition, PartitionError
-from dagcue.services.decisions.check import Check, check_input, check_locally
+from dagcue.services.decisions.run_checks import Check, check_input, check_locally
 from dagcue.services.decisions.transitions import open_all, save_one
 from dagcue.services.rules.edit import visible_rule
 from dagcue.services.runs.follow import read_run, stop_run

@@ -30,8 +30,8 @@ from dagcue.core.time.timeline import Tick
 from dagcue.gateways.readers import REMOTE_READS
 from dagcue.services.actions.decisions import parse_partition
 from dagcue.services.actions.partition_range import scheduled_between
-from dagcue.services.decisions.check import Check, run_checks
 from dagcue.services.decisions.local_reads import answer_locally
+from dagcue.services.decisions.run_checks import Check, run_checks
 from dagcue.services.events.route import LOOK_BACK
 from dagcue.services.rules.queries import warnings_for
 from dagcue.services.rules.validate import Draft, validate_rule

@@ -16,6 +16,10 @@ from dagcue.store import earlier_decisions, matches, rules
 from dagcue.store.database import Transaction
 
 
+class NotGranted(Unreadable):
+    """The answer to a read that this process's dagcue.toml does not allow the team."""
+
+
 def answer_locally(tx: Transaction, catalog: Catalog, reads: Collection[Hashable]) -> dict[Hashable, Any]:
     """Returns the answer to each read of events or of decisions. Reads of sources are left out."""
     answers: dict[Any, Any] = {}
@@ -37,12 +41,13 @@ def _read_attempts(tx: Transaction, catalog: Catalog, reads: list[ReadAttempts])
     keys_by_rule: dict[str, set[str]] = defaultdict(set)
     for read in reads:
         upstream = upstreams.get(read.rule)
-        if (
-            not upstream
-            or upstream.deleted_at
-            or not catalog.may_wait_on(read.team, read.rule, upstream.team)
-        ):
-            answers[read] = Unreadable(f"there is no rule {read.rule} that team {read.team} may wait on")
+        # The cause is the same for a rule that is not granted, so that a team cannot learn what others have.
+        cause = f"there is no rule {read.rule} that team {read.team} may wait on"
+        if not upstream or upstream.deleted_at:
+            answers[read] = Unreadable(cause)
+            continue
+        if not catalog.may_wait_on(read.team, read.rule, upstream.team):
+            answers[read] = NotGranted(cause)
             continue
         try:
             keys_by_read[read] = read.keys(upstream.rule.timeline)
@@ -56,7 +61,7 @@ def _read_attempts(tx: Transaction, catalog: Catalog, reads: list[ReadAttempts])
         found = {key: attempts[read.rule].get(key) for key in wanted}
         if read.look_ahead:
             for key, attempt in found.items():
-                if attempt and attempt.succeeded and reruns.will_rerun(upstreams[read.rule], key):
+                if attempt and attempt.succeeded and reruns.will_rerun(read.rule, key, attempt):
                     found[key] = replace(attempt, rerun_pending=True)
         answers[read] = UpstreamAttempts(found, roll_up)
     return answers

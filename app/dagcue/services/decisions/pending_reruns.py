@@ -5,7 +5,10 @@ both a short and a long path would run once for each path.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache, partial
+from itertools import count
 
 from dagcue.core.conditions.evidence import flatten
 from dagcue.core.conditions.rule import Attempt, ReadAttempts, UpstreamRule, success_id
@@ -18,6 +21,23 @@ from dagcue.store.database import Transaction
 
 # A success that has not reached its downstream rules after this long is assumed never to.
 _MAX_ROUTING_DELAY = timedelta(minutes=1)
+# A rerun that ended this recently has itself waited for its correction to arrive by every path, so only a
+# second correction can be on its way. That one is looked for only a few rules up. Otherwise every rule of a
+# long chain would walk the whole chain again.
+_RECENT = timedelta(hours=1)
+_STEPS_ABOVE_A_RECENT_RERUN = 8
+
+# A rule's name and a partition key.
+_Key = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class _Outlook:
+    """What the direct upstreams of one succeeded partition say about it."""
+
+    will_rerun: bool = False
+    # The upstream successes that it rests on. It reruns if any of them does.
+    rests_on: tuple[_Key, ...] = ()
 
 
 class PendingReruns:
@@ -25,43 +45,58 @@ class PendingReruns:
 
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
-        self._cache: dict[tuple[str, str], bool] = {}
+        self._live_rule = cache(partial(rules.live, tx))
+        self._outlooks: dict[_Key, _Outlook] = {}
 
-    def will_rerun(self, stored: StoredRule, key: str) -> bool:
-        """Says whether a correction upstream is going to rerun the rule's partition."""
-        if (stored.name, key) not in self._cache:
-            # This provisional answer ends the recursion if the rules lead back to the same partition.
-            self._cache[stored.name, key] = False
-            self._cache[stored.name, key] = self._predict(stored, key)
-        return self._cache[stored.name, key]
-
-    def _predict(self, stored: StoredRule, key: str) -> bool:
-        policy, now = stored.rule.corrections, self._tx.now
-        if policy.action != "rerun" or not any(use.kind == "rule" for use in stored.rule.uses):
-            return False
-        decision = decisions.latest(self._tx, [(stored.name, key)])[stored.name, key]
-        if now > (decision.first_decided_at or now) + policy.window:
-            return False
-        seen = {outcome_id for evidence in flatten(decision.evidence) for outcome_id in evidence.seen}
-        for upstream, upstream_key, attempt in self._upstream_attempts(stored, decision):
-            if attempt.rerun_pending or (attempt.number > 1 and attempt.state in OPEN):
+    def will_rerun(self, rule: str, key: str, success: Attempt) -> bool:
+        """Says whether a correction upstream is going to replace that success of the rule's partition."""
+        now = self._tx.now
+        is_recent_rerun = success.number > 1 and now - (success.ended_at or now) < _RECENT
+        level, reached = {(rule, key)}, {(rule, key)}
+        for _ in range(_STEPS_ABOVE_A_RECENT_RERUN) if is_recent_rerun else count():
+            outlooks = [self._outlook(each) for each in level]
+            if any(each.will_rerun for each in outlooks):
                 return True
-            if attempt.succeeded and attempt.ended_at:
-                unseen = success_id(attempt.id, attempt.ended_at) not in seen
-                being_routed = unseen and now - attempt.ended_at < _MAX_ROUTING_DELAY
-                if being_routed or self.will_rerun(upstream, upstream_key):
-                    return True
+            level = {upstream for each in outlooks for upstream in each.rests_on} - reached
+            if not level:
+                break
+            reached |= level
         return False
 
-    def _upstream_attempts(
-        self, stored: StoredRule, decision: Decision
-    ) -> Iterator[tuple[StoredRule, str, Attempt]]:
+    def _outlook(self, partition: _Key) -> _Outlook:
+        if partition not in self._outlooks:
+            self._outlooks[partition] = self._read_outlook(*partition)
+        return self._outlooks[partition]
+
+    def _read_outlook(self, rule: str, key: str) -> _Outlook:
+        stored, now = self._live_rule(rule), self._tx.now
+        if stored is None:
+            return _Outlook()
+        policy = stored.rule.corrections
+        if policy.action != "rerun" or not any(use.kind == "rule" for use in stored.rule.uses):
+            return _Outlook()
+        decision = decisions.latest(self._tx, [(rule, key)])[rule, key]
+        if now > (decision.first_decided_at or now) + policy.window:
+            return _Outlook()
+        seen = {outcome_id for evidence in flatten(decision.evidence) for outcome_id in evidence.seen}
+        rests_on = []
+        for upstream, attempt in self._upstream_attempts(stored, decision):
+            if attempt.rerun_pending or (attempt.number > 1 and attempt.state in OPEN):
+                return _Outlook(will_rerun=True)
+            if attempt.succeeded and attempt.ended_at:
+                unseen = success_id(attempt.id, attempt.ended_at) not in seen
+                if unseen and now - attempt.ended_at < _MAX_ROUTING_DELAY:
+                    return _Outlook(will_rerun=True)
+                rests_on.append(upstream)
+        return _Outlook(rests_on=tuple(rests_on))
+
+    def _upstream_attempts(self, stored: StoredRule, decision: Decision) -> Iterator[tuple[_Key, Attempt]]:
         """Yields each upstream attempt that the decision waits on, with its rule and its partition key."""
         timeline = stored.rule.timeline
         for condition in stored.rule.named.values():
             if not isinstance(condition, UpstreamRule) or condition.rule == stored.name:
                 continue
-            if (upstream := rules.live(self._tx, condition.rule)) is None:
+            if (upstream := self._live_rule(condition.rule)) is None:
                 continue
             try:
                 reads = [
@@ -72,4 +107,4 @@ class PendingReruns:
             except PartitionError:
                 continue
             for key, attempt in earlier_decisions.attempts(self._tx, upstream.name, keys).items():
-                yield upstream, key, attempt
+                yield (upstream.name, key), attempt

@@ -232,3 +232,12 @@ def correct_times(tx: Transaction, changes: Sequence[tuple[Decision, Decision]])
     """Stores locked decisions whose times were corrected after the clock was set back. Leases stay valid."""
     assert all(before.state is after.state for before, after in changes)
     decision_writes.update(tx, changes)
+
+
+def lease_checks(tx: Transaction, waiting: Sequence[Decision], until: datetime) -> list[Decision]:
+    """Leases locked, waiting decisions while their sources are read, and returns them as now stored.
+
+    Nothing follows from a lease, so this does much less work than `save`.
+    """
+    decision_writes.lease_checks(tx, [each.id for each in waiting], until)
+    return [each.leased_until(until).but(revision=each.revision + 1) for each in waiting]

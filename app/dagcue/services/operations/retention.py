@@ -15,7 +15,7 @@ from dagcue.services.decisions import transitions
 from dagcue.services.events.route import LOOK_BACK
 from dagcue.services.runtime.meter import PRUNED
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import alerts, decisions, hook_memos, pruning, rules, sessions
+from dagcue.store import alerts, check_leases, decisions, hook_memos, pruning, rules, sessions
 from dagcue.store.database import Transaction
 from dagcue.store.decisions import Key
 from dagcue.store.pruning import Sweep
@@ -85,6 +85,7 @@ def _prune_decisions(tx: Transaction, sweep: Sweep, retention: timedelta) -> _Ba
         if not in_use and can_prune(each, rule, horizon, tx.now):
             changes.append((each, without_details(each, rule)))
     transitions.prune(tx, changes)
+    check_leases.remove(tx, [each.id for each in old])
     return _Batch(len(changes), len(old) == BATCH, (old[-1].ended_at or horizon, old[-1].id))
 
 

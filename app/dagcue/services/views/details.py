@@ -12,8 +12,8 @@ from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import State
 from dagcue.services.actions.decisions import get_decision
-from dagcue.services.decisions.check import check_input
 from dagcue.services.decisions.rule_versions import rules_as_decided
+from dagcue.services.decisions.run_checks import check_input
 from dagcue.services.rules.edit import visible_rule
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import decisions, matches, rules, today
