@@ -74,6 +74,10 @@ def remove_timers(tx: Transaction, ids: Collection[int]) -> None:
         tx.execute(blocks.delete().where(c.decision.in_(ids)))
 
 
+def any_due(tx: Transaction) -> bool:
+    return tx.execute(sa.select(c.decision).where(c.due_at <= tx.now).limit(1)).first() is not None
+
+
 def claim_due(tx: Transaction, limit: int) -> list[tuple[Decision, Block]]:
     """Locks up to `limit` decisions whose timers are due, and returns each with its timer."""
     held = fetch(tx, _DUE, now=tx.now, limit=limit)

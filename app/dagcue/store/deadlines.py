@@ -96,6 +96,12 @@ def put(tx: Transaction, changed: Iterable[Timer]) -> None:
     _upsert(tx, deadlines, [vars(timer) | {"changed_at": tx.now} for timer in changed])
 
 
+def any_due(tx: Transaction) -> bool:
+    """Tells whether any timer or watch is due."""
+    due = sa.exists().where(c.due_at <= tx.now) | sa.exists().where(w.due_at <= tx.now)
+    return bool(tx.execute(sa.select(due)).scalar())
+
+
 def claim_due(tx: Transaction, limit: int) -> list[Decision]:
     """Locks and returns the latest decision of each due timer. A decision with two of them comes twice."""
     return fetch(tx, _DUE, now=tx.now, limit=limit)

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 import structlog
@@ -22,7 +22,7 @@ from dagcue.services.alerts.outgoing import CANNOT_WRITE, load_outgoing
 from dagcue.services.runtime.configurations import may_refuse
 from dagcue.services.runtime.leases import Leases
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import outbox
+from dagcue.store import blocked_timers, deadlines, outbox
 from dagcue.store.database import Transaction
 from dagcue.store.outbox import ChannelLease, Delivery
 from dagcue.store.wakeups import Work
@@ -32,6 +32,8 @@ log = structlog.get_logger()
 # A batch of single messages is kept small, because after a crash the whole batch is sent again.
 _MAX_SINGLE_MESSAGES = 50
 _MAX_DIGEST_ALERTS = 5000
+# Timers that come due together fire in several short batches. A digest waits this long at most for the rest.
+_GATHER_FOR = timedelta(seconds=5)
 
 
 @dataclass(eq=False)
@@ -69,9 +71,18 @@ class AlertSender:
         if self._rt.channels:
             with self._rt.db.read() as tx:
                 ready = outbox.ready(tx, self._rt.channels.keys() - self._batches.keys())
+                ready = [name for name in ready if not self._awaits_more(tx, name)]
             for name in ready:
                 self._start_batch(name)
         return False
+
+    def _awaits_more(self, tx: Transaction, name: str) -> bool:
+        """Says whether a channel's digest should wait a moment, because timers are still raising alerts."""
+        if not self._rt.settings.channels[name].digests:
+            return False
+        oldest = outbox.due(tx, name, 1)
+        is_recent = any(each.due_at and tx.now - each.due_at < _GATHER_FOR for each in oldest)
+        return is_recent and (blocked_timers.any_due(tx) or deadlines.any_due(tx))
 
     def _record_finished(self) -> None:
         """Stores the outcomes of the batches that have finished, and releases their leases."""
