@@ -12,7 +12,8 @@ from dagcue.api.routes import Call, Reply, Routes, ref
 from dagcue.core import fields
 from dagcue.core.access import Role
 from dagcue.services.rules import apply, edit, queries
-from dagcue.services.rules.edit import Expected, Saved
+from dagcue.services.rules.commit import Saved
+from dagcue.services.rules.edit import Expected
 from dagcue.services.rules.queries import RuleView
 
 routes = Routes("Rules")
@@ -208,7 +209,7 @@ def apply_rules(call: Call) -> Any:
     """
     documents = call.body.pop("rules")
     results = apply.apply_rules(call.rt, call.actor, documents, **call.body)
-    remaining = [saved.stored.rule for saved in results if saved.action != "deleted"]
+    remaining = [saved.stored for saved in results if saved.action != "deleted"]
     warnings_by_rule = queries.warnings_for_all(call.rt, remaining)
     return {
         "items": [_applied_fields(saved, warnings_by_rule.get(saved.stored.name, [])) for saved in results]

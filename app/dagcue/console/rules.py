@@ -13,6 +13,7 @@ from dagcue.core.access import Role
 from dagcue.core.listing import Paging
 from dagcue.core.rules.rule import Rule
 from dagcue.services.rules import edit, queries
+from dagcue.services.rules.commit import Saved
 from dagcue.services.views import details, today
 from dagcue.services.views.form_options import teams_of
 
@@ -107,7 +108,7 @@ def delete_rule(visit: Visit, name: str) -> Response:
     return redirect(link("rules_page"), f"Deleted {name}.")
 
 
-def redirect_after_save(saved: edit.Saved) -> Response:
+def redirect_after_save(saved: Saved) -> Response:
     changed = saved.action != "unchanged"
     notice = f"Saved as version {saved.stored.version}." if changed else "Nothing was changed."
     return redirect(link("rule_page", name=saved.stored.name), notice)

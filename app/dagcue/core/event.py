@@ -1,12 +1,14 @@
 """Events, which are the facts that upstream systems send to dagcue."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from dagcue.core.time.instant import format_instant
 
 EVENT_SCOPE = ("id", "type", "time", "data")
+# Events that were received up to this long before a rule was saved still count for it.
+LOOK_BACK = timedelta(days=30)
 
 
 @dataclass(frozen=True, slots=True)

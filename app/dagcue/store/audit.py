@@ -1,13 +1,15 @@
 """The audit log of who changed or forced what. An entry is stored in the same transaction as its change."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from dagcue.core.access import Actor
 from dagcue.core.listing import Page, Paging
+from dagcue.store.bulk import insert_all
 from dagcue.store.columns import Instant, Json, Serial, metadata, required
 from dagcue.store.database import Transaction
 from dagcue.store.paging import page, within_teams
@@ -45,6 +47,16 @@ class Record:
     after: Any
 
 
+class Entry(NamedTuple):
+    """What `record_all` stores of one action."""
+
+    action: str
+    subject: str
+    team: str | None
+    before: Any
+    after: Any
+
+
 def record(
     tx: Transaction,
     actor: Actor,
@@ -56,8 +68,11 @@ def record(
     after: Any = None,
 ) -> None:
     """Adds an entry to the audit log, with the transaction's time."""
-    entry = {"at": tx.now, "actor": actor.name, "action": action, "subject": subject, "team": team}
-    tx.execute(audit.insert(), {**entry, "before": before, "after": after})
+    record_all(tx, actor, [Entry(action, subject, team, before, after)])
+
+
+def record_all(tx: Transaction, actor: Actor, entries: Iterable[Entry]) -> None:
+    insert_all(tx, audit, [{"at": tx.now, "actor": actor.name, **each._asdict()} for each in entries])
 
 
 def listing(

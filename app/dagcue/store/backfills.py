@@ -84,9 +84,10 @@ def listing(
     return page(tx, query, c.id, paging, lambda row: Backfill(*row))
 
 
-def running(tx: Transaction) -> list[tuple[int, str]]:
-    """Returns the id and the rule of each running backfill."""
-    return [(row.id, row.rule) for row in tx.execute(sa.select(c.id, c.rule).where(c.due_at.is_not(None)))]
+def running(tx: Transaction, due_by: datetime | None = None) -> list[tuple[int, str]]:
+    """Returns the id and the rule of each running backfill, or of those that are due by that time."""
+    query = sa.select(c.id, c.rule).where(c.due_at <= due_by if due_by else c.due_at.is_not(None))
+    return [(row.id, row.rule) for row in tx.execute(query)]
 
 
 def limits(tx: Transaction, ids: Collection[int]) -> dict[int, int]:

@@ -121,8 +121,10 @@ def remove(tx: Transaction, removed: Iterable[Timer]) -> None:
         )
 
 
-def affected_decisions(tx: Transaction, rule: str, ended_since: datetime) -> list[int]:
-    """Returns the ids of the latest attempts that a change to the rule's deadlines can affect.
+def affected_decisions(
+    tx: Transaction, rule: str, ended_since: datetime, after_id: int, limit: int
+) -> list[int]:
+    """Returns a page of the ids of the latest attempts that a change to the rule's deadlines can affect.
 
     Those are the ones with a timer running, and the unsettled ones that did not end before `ended_since`.
     """
@@ -131,7 +133,8 @@ def affected_decisions(tx: Transaction, rule: str, ended_since: datetime) -> lis
     with_timer = (
         sa.select(_d.id).join(deadlines, LATEST_DECISION).where(c.rule == rule, c.due_at.is_not(None))
     )
-    return sorted(tx.execute(sa.union(unsettled, with_timer)).scalars())
+    either = sa.union(unsettled.where(_d.id > after_id), with_timer.where(_d.id > after_id)).subquery()
+    return list(tx.execute(sa.select(either.c.id).order_by(either.c.id).limit(limit)).scalars())
 
 
 def runtimes(tx: Transaction, rule: str, count: int) -> list[timedelta]:

@@ -32,14 +32,6 @@ _CHECK_NOW = (
     .where(among(c.id, "ids"))
     .values(revision=c.revision + 1, due_at=sa.case((_KEEPS_DUE_TIME, c.due_at), else_=_NOW))
 )
-_UNSENT = sa.select(c.id).where(
-    c.rule == sa.bindparam("of"), sa.text("state IN ('waiting', 'ready')"), c.sent_at.is_(None)
-)
-_WAKE_UNSENT = (
-    decisions.update()
-    .where(c.id.in_(locking(_UNSENT)))
-    .values(due_at=_NOW, revision=c.revision + 1, failures=0)
-)
 _UNSENT_AMONG = sa.select(c.id).where(
     among(c.id, "ids"), c.state.in_((State.WAITING, State.READY)), c.sent_at.is_(None)
 )
@@ -87,11 +79,6 @@ def check_now(tx: Transaction, ids: Collection[int]) -> None:
     tx.execute(_CHECK_NOW, {"ids": ids, "now": tx.now})
 
 
-def wake_unsent(tx: Transaction, rule: str) -> None:
-    """Makes a rule's waiting and unsent ready decisions due, raises their revisions and ends any back-off."""
-    tx.execute(_WAKE_UNSENT, {"of": rule, "now": tx.now})
-
-
 def reconsider(tx: Transaction, ids: Collection[int]) -> None:
     """Makes the unsent ones of those decisions due, raises their revisions and ends any back-off."""
     tx.execute(_RECONSIDER, {"ids": ids, "now": tx.now})
@@ -112,12 +99,6 @@ def wake_first(tx: Transaction, gates: Iterable[str]) -> int:
 def wake_next(tx: Transaction, gate: str, team: str, count: int) -> None:
     """Makes the first `count` decisions of one team's queue at a gate due."""
     tx.execute(_WAKE_NEXT, {"behind": gate, "of": team, "count": count, "now": tx.now})
-
-
-def set_team(tx: Transaction, rule: str, team: str) -> None:
-    """Gives all of a rule's decisions to that team."""
-    statement = decisions.update().where(c.id.in_(locking(sa.select(c.id).where(c.rule == rule))))
-    tx.execute(statement.values(team=team))
 
 
 _LEASE_CHECKS = decisions.update().where(among(c.id, "ids")).values(revision=c.revision + 1, due_since=None)

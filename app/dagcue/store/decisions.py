@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,9 +12,10 @@ from dagcue.core.listing import DecisionFilter, Page, Paging
 from dagcue.core.states import State
 from dagcue.store.bulk import among
 from dagcue.store.database import Query, Transaction
-from dagcue.store.decision_rows import decision_from_row, decisions
-from dagcue.store.events import OLDEST_UNROUTED
+from dagcue.store.decision_rows import CHECK_SCHEDULED, UNSETTLED, decision_from_row, decisions
 from dagcue.store.paging import page, within_teams
+from dagcue.store.rules import rules
+from dagcue.store.turns import distinct_values
 
 c = decisions.c
 # A rule's name and a partition key.
@@ -39,16 +41,28 @@ _BY_ID_LOCKED = locking(_BY_ID)
 _UNFENCED_LOCKED = _BY_ID_LOCKED.with_only_columns(c.id, c.revision, c.team, c.due_at)
 _LATEST = sa.select(decisions).where(among(c.rule, "rules"), among(c.partition, "keys"), c.latest)
 _LATEST_LOCKED = locking(_LATEST)
-# A check waits until the events that were acknowledged before it came due have been routed. That way an event
-# that came first always counts, even for a guard, and even after a restart with a backlog.
 _DUE = (
     sa.select(decisions)
     .where(c.state == State.WAITING, c.due_at <= sa.bindparam("now"))
-    .where(sa.func.coalesce(c.due_at < OLDEST_UNROUTED, sa.true()))
     .order_by(c.due_at)
     .limit(sa.bindparam("limit"))
-    .with_for_update(of=decisions, skip_locked=True)
+    .with_for_update(skip_locked=True)
 )
+_DUE_OF_TEAM = (
+    sa.select(decisions)
+    .where(sa.text(CHECK_SCHEDULED), c.team == sa.bindparam("of"), c.due_at <= sa.bindparam("now"))
+    .order_by(c.due_at)
+    .limit(sa.bindparam("limit"))
+    .with_for_update(skip_locked=True)
+)
+_TEAMS = distinct_values(c.team, sa.text(CHECK_SCHEDULED))
+_FIRST_CHECKS = sa.select(
+    _TEAMS.c.value,
+    sa.select(sa.func.min(c.due_at))
+    .where(sa.text(CHECK_SCHEDULED), c.team == _TEAMS.c.value)
+    .scalar_subquery(),
+).where(_TEAMS.c.value.is_not(None))
+_UNLAUNCHED = c.state.in_((State.WAITING, State.READY))
 _STATES_LOCKED = locking(_LATEST.with_only_columns(c.rule, c.partition, c.id, c.state))
 
 
@@ -79,8 +93,8 @@ def latest(tx: Transaction, keys: Collection[Key], *, lock: bool = False) -> dic
     The result may also hold other combinations of the same rules and keys.
     """
     found: dict[Key, Decision] = {}
-    for rules, partitions in _group_keys(keys):
-        for decision in fetch(tx, _LATEST_LOCKED if lock else _LATEST, rules=rules, keys=partitions):
+    for names, partitions in _group_keys(keys):
+        for decision in fetch(tx, _LATEST_LOCKED if lock else _LATEST, rules=names, keys=partitions):
             found[decision.rule, decision.partition.key] = decision
     return found
 
@@ -89,8 +103,8 @@ def lock_latest(tx: Transaction, keys: Collection[Key]) -> dict[Key, tuple[int, 
     """Locks the latest attempt of each (rule, partition key), and returns only its id and state."""
     return {
         (rule, key): (row_id, State(state))
-        for rules, partitions in _group_keys(keys)
-        for rule, key, row_id, state in tx.execute(_STATES_LOCKED, {"rules": rules, "keys": partitions})
+        for names, partitions in _group_keys(keys)
+        for rule, key, row_id, state in tx.execute(_STATES_LOCKED, {"rules": names, "keys": partitions})
         if (rule, key) in keys
     }
 
@@ -101,9 +115,9 @@ def _group_keys(keys: Collection[Key]) -> Iterable[tuple[list[str], list[str]]]:
     A statement matches every rule with every key. One group is used unless that would match far more pairs
     than were asked for, and then there is a group for each rule.
     """
-    rules, partitions = {rule for rule, _ in keys}, {key for _, key in keys}
-    if len(rules) * len(partitions) <= max(4 * len(keys), 400):
-        return [(list(rules), list(partitions))] if keys else []
+    names, partitions = {rule for rule, _ in keys}, {key for _, key in keys}
+    if len(names) * len(partitions) <= max(4 * len(keys), 400):
+        return [(list(names), list(partitions))] if keys else []
     by_rule: dict[str, list[str]] = defaultdict(list)
     for rule, key in sorted(keys):
         by_rule[rule].append(key)
@@ -135,9 +149,17 @@ def listing(
     return page(tx, query, c.id, paging, decision_from_row)
 
 
-def claim_waiting(tx: Transaction, limit: int) -> list[Decision]:
+def claim_waiting(tx: Transaction, limit: int, team: str | None = None) -> list[Decision]:
     """Locks and returns up to `limit` waiting decisions whose check is due, the most overdue first."""
-    return fetch(tx, _DUE, now=tx.now, limit=limit)
+    if team is None:
+        return fetch(tx, _DUE, now=tx.now, limit=limit)
+    return fetch(tx, _DUE_OF_TEAM, now=tx.now, limit=limit, of=team)
+
+
+def teams_with_checks_due(tx: Transaction) -> list[str]:
+    """Returns the teams that have a check due, starting with the team that is the least far behind."""
+    due = [(at, team) for team, at in tx.execute(_FIRST_CHECKS) if at <= tx.now]
+    return [team for _, team in sorted(due, reverse=True)]
 
 
 def with_next_attempt_due(tx: Transaction, limit: int) -> list[tuple[int, str]]:
@@ -151,8 +173,48 @@ def with_next_attempt_due(tx: Transaction, limit: int) -> list[tuple[int, str]]:
     return [(row.id, row.rule) for row in tx.execute(query.limit(limit))]
 
 
-def pending(tx: Transaction, *, rule: str | None = None, backfill: int | None = None) -> list[Decision]:
-    """Locks and returns a rule's or a backfill's decisions that are unlaunched or await a next attempt."""
-    owner = c.rule == rule if backfill is None else c.backfill_id == backfill
-    unlaunched = c.state.in_((State.WAITING, State.READY)) | c.next_attempt_by.is_not(None)
-    return fetch(tx, locking(sa.select(decisions).where(owner, unlaunched)))
+def pending_in_backfill(tx: Transaction, backfill: int) -> list[Decision]:
+    """Locks and returns a backfill's decisions that are unlaunched or await a next attempt."""
+    unlaunched = _UNLAUNCHED | c.next_attempt_by.is_not(None)
+    return fetch(tx, locking(sa.select(decisions).where(c.backfill_id == backfill, unlaunched)))
+
+
+def unlaunched_after(
+    tx: Transaction, rule: str, cursor: list[Any] | None, limit: int
+) -> tuple[list[int], list[Any] | None]:
+    """Returns the ids of a page of a rule's waiting and ready decisions.
+
+    With them comes the cursor of the next page, as JSON, or None if this is the last.
+    """
+    query = sa.select(c.sequence_at, c.id).where(c.rule == rule, sa.text(UNSETTLED), _UNLAUNCHED)
+    if cursor:
+        at, row_id = datetime.fromisoformat(cursor[0]), cursor[1]
+        query = query.where(c.sequence_at >= at, (c.sequence_at > at) | (c.id > row_id))
+    rows = tx.execute(query.order_by(c.sequence_at, c.id).limit(limit)).all()
+    following = [rows[-1].sequence_at.isoformat(), rows[-1].id] if len(rows) == limit else None
+    return [row.id for row in rows], following
+
+
+def rules_with_unlaunched(tx: Transaction, names: Collection[str]) -> set[str]:
+    """Returns those of the rules that have a waiting or a ready decision."""
+    has_one = sa.exists().where(c.rule == rules.c.name, sa.text(UNSETTLED), _UNLAUNCHED)
+    query = sa.select(rules.c.name).where(among(rules.c.name, "names"), has_one)
+    return set(tx.execute(query, {"names": names}).scalars()) if names else set()
+
+
+def owing_next_attempt(tx: Transaction, rule: str, limit: int) -> list[int]:
+    """Returns the ids of up to `limit` of a rule's decisions that another attempt is to follow."""
+    query = sa.select(c.id).where(c.rule == rule, c.next_attempt_by.is_not(None))
+    return list(tx.execute(query.limit(limit)).scalars())
+
+
+def newest_before(tx: Transaction, rule: str, before_id: int | None, limit: int) -> list[int]:
+    """Returns the ids of a page of a rule's decisions, the newest first."""
+    query = sa.select(c.id).where(c.rule == rule).order_by(c.id.desc()).limit(limit)
+    return list(tx.execute(query.where(c.id < before_id) if before_id else query).scalars())
+
+
+def opened_until(tx: Transaction, rule: str) -> datetime | None:
+    """Returns the end of the latest partition that a rule has opened, if it has one with an end."""
+    query = sa.select(c.ends_at).where(c.rule == rule).order_by(c.sequence_at.desc()).limit(1)
+    return tx.execute(query).scalar()

@@ -13,6 +13,7 @@ from dagcue.store.bulk import among, insert_all
 from dagcue.store.columns import Instant, Json, Serial, like_any, metadata, partial_index, required
 from dagcue.store.database import Transaction
 from dagcue.store.paging import page
+from dagcue.store.turns import distinct_values
 
 # A row is one event that dagcue has received. Retention empties the row but never removes it.
 events = sa.Table(
@@ -25,7 +26,8 @@ events = sa.Table(
     sa.Column("data", Json),
     required("received_at", Instant),
     sa.Column("serial", Serial, primary_key=True),
-    # Serials can commit out of order, so a cursor would skip events. Each event is marked instead.
+    # Serials can commit out of order, so a cursor would skip events. Each event is marked instead, once
+    # it has been matched to each team's rules or has joined that team's backlog.
     sa.Column("routed_at", Instant),
     # Why rules that subscribe to its type did not match it, as [[rule, team, why], ...].
     sa.Column("misses", Json),
@@ -34,6 +36,7 @@ events = sa.Table(
     # This makes a repeated delivery of an event harmless.
     sa.UniqueConstraint("type", "id"),
     partial_index("events_unrouted", "received_at", where="routed_at IS NULL"),
+    partial_index("events_unrouted_by_type", "type", "received_at", where="routed_at IS NULL"),
     partial_index("events_unpruned", "received_at", where="routed_at IS NOT NULL AND pruned_at IS NULL"),
     sa.Index("events_by_type", "type", "serial"),
 )
@@ -43,20 +46,24 @@ c = events.c
 EVENT_COLUMNS = (c.id, c.type, c.time, c.partition, c.data, c.received_at, c.serial)
 OLDEST_UNROUTED = sa.select(sa.func.min(c.received_at)).where(c.routed_at.is_(None)).scalar_subquery()
 
-_queue = events.alias("queue").c
-_OLDEST = (
-    sa.select(_queue.serial)
-    .where(_queue.routed_at.is_(None))
-    .order_by(_queue.received_at)
-    .limit(sa.bindparam("limit"))
+# An event keeps at most this many reasons why rules did not match it.
+MAX_MISSES = 20
+
+_UNROUTED = c.routed_at.is_(None)
+_LISTED = sa.select(*EVENT_COLUMNS, c.routed_at, c.misses, c.pruned_at)
+_BY_SERIAL = _LISTED.where(among(c.serial, "serials"))
+_OLDEST = sa.select(*EVENT_COLUMNS).where(_UNROUTED).order_by(c.received_at).limit(sa.bindparam("limit"))
+_UNLOCKED = sa.select(c.serial).where(among(c.serial, "serials"), _UNROUTED).with_for_update(skip_locked=True)
+_CLAIM = events.update().where(c.serial.in_(_UNLOCKED)).returning(c.serial)
+_TYPES = distinct_values(c.type, _UNROUTED)
+# Each type that has an unrouted event, with when its oldest was received, and then one row of NULLs.
+UNROUTED_SINCE = sa.select(
+    _TYPES.c.value,
+    sa.select(sa.func.min(c.received_at)).where(_UNROUTED, c.type == _TYPES.c.value).scalar_subquery(),
 )
-_TAKE = events.update().values(routed_at=sa.bindparam("now"))
-_TAKE_SQLITE = _TAKE.where(c.serial.in_(_OLDEST)).returning(*EVENT_COLUMNS)
-# PostgreSQL evaluates an array once. With a join, it might run the locking subquery several times.
-_TAKE_POSTGRESQL = _TAKE.where(
-    c.serial == sa.any_(sa.func.array(_OLDEST.with_for_update(skip_locked=True).scalar_subquery()))
-).returning(*EVENT_COLUMNS)
-_PUT_BACK = events.update().where(among(c.serial, "serials")).values(routed_at=None)
+_MISSES_LOCKED = (
+    sa.select(c.serial, c.misses).where(among(c.serial, "serials")).order_by(c.serial).with_for_update()
+)
 _FIRST_UNPRUNED = (
     sa.select(c.serial)
     .where(c.routed_at.is_not(None), c.pruned_at.is_(None), c.received_at >= sa.bindparam("since"))
@@ -96,23 +103,27 @@ def add(tx: Transaction, new: Sequence[Event]) -> set[tuple[str, str]]:
     }
 
 
-def take_unrouted(tx: Transaction, limit: int) -> list[Event]:
-    """Claims the oldest unrouted events. They count as routed if this transaction commits."""
-    statement = _TAKE_SQLITE if tx.dialect == "sqlite" else _TAKE_POSTGRESQL
-    rows = tx.execute(statement, {"limit": limit, "now": tx.now}).all()
-    return sorted((Event(*row) for row in rows), key=lambda event: event.received_at)
+def unrouted(tx: Transaction, limit: int) -> list[Event]:
+    """Returns the oldest unrouted events. It takes no locks."""
+    return [Event(*row) for row in tx.execute(_OLDEST, {"limit": limit})]
 
 
-def put_back(tx: Transaction, serials: Collection[int]) -> None:
-    """Marks events from `take_unrouted` as unrouted again, so that a later batch takes them."""
-    if serials:
-        tx.execute(_PUT_BACK, {"serials": serials})
+def claim(tx: Transaction, serials: Collection[int]) -> set[int]:
+    """Marks events as routed, and returns the serials of those that no other worker has taken."""
+    return set(tx.execute(_CLAIM, {"serials": serials, "routed_at": tx.now}).scalars())
 
 
-def note_misses(tx: Transaction, misses: Mapping[int, list[list[str]]]) -> None:
-    """Stores why rules did not match each event. `misses` is keyed by the event's serial."""
+def by_serial(tx: Transaction, serials: Collection[int]) -> dict[int, ListedEvent]:
+    rows = tx.execute(_BY_SERIAL, {"serials": serials}) if serials else ()
+    return {each.event.serial: each for each in map(_to_listed, rows)}
+
+
+def add_misses(tx: Transaction, misses: Mapping[int, list[list[str]]]) -> None:
+    """Adds to the reasons why rules did not match each event. `misses` is keyed by the event's serial."""
     if misses:
-        tx.execute(_SET_MISSES, [{"key": key, "misses": why} for key, why in misses.items()])
+        stored = tx.execute(_MISSES_LOCKED, {"serials": misses}).all()
+        rows = [{"key": key, "misses": [*(old or ()), *misses[key]][:MAX_MISSES]} for key, old in stored]
+        tx.execute(_SET_MISSES, rows)
 
 
 def serial_before(tx: Transaction, since: datetime) -> int:
@@ -121,25 +132,19 @@ def serial_before(tx: Transaction, since: datetime) -> int:
     return max((tx.execute(_FIRST_UNPRUNED, {"since": since}).scalar() or 0) - 100_000, 0)
 
 
-def of_types(
-    tx: Transaction, globs: Iterable[str], since: datetime, after: int, limit: int, *, routed: bool
-) -> list[Event]:
+def of_types(tx: Transaction, globs: Iterable[str], since: datetime, after: int, limit: int) -> list[Event]:
     """Returns unpruned events whose type matches a glob, in the order of their serials.
 
-    They were received at or after `since`, and have a serial above `after`. With `routed`, the events that
-    are still to be routed are left out.
+    They were received at or after `since`, and have a serial above `after`.
     """
     query = sa.select(*EVENT_COLUMNS).where(like_any(c.type, globs, tx.dialect), c.serial > after)
     query = query.where(c.received_at >= since, c.pruned_at.is_(None))
-    if routed:
-        query = query.where(c.routed_at.is_not(None))
     return [Event(*row) for row in tx.execute(query.order_by(c.serial).limit(limit))]
 
 
 def listing(tx: Transaction, glob: str | None, granted: Iterable[str], paging: Paging) -> Page[ListedEvent]:
     """Returns a page of the events whose type matches one of the `granted` globs, and `glob` if given."""
-    query = sa.select(*EVENT_COLUMNS, c.routed_at, c.misses, c.pruned_at)
-    query = query.where(like_any(c.type, granted, tx.dialect))
+    query = _LISTED.where(like_any(c.type, granted, tx.dialect))
     if glob:
         query = query.where(like_any(c.type, [glob], tx.dialect))
     return page(tx, query, c.serial, paging, _to_listed)

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dagcue.core.conditions.event import Matches, Tally
+from dagcue.core.conditions.event import Matches, Tally, matcher_of
 from dagcue.core.event import Event
 from dagcue.core.rules.matching import Match
 from dagcue.store import match_totals
@@ -112,6 +112,38 @@ def remove(tx: Transaction, serials: Collection[int]) -> None:
     removed = tx.execute(removal.returning(c.match_key, c.number, c.error, c.time, c.received_at)).all()
     match_totals.subtract(tx, removed)
     record_pruned(tx, removed)
+
+
+def remove_misplaced(
+    tx: Transaction,
+    rule: str,
+    matchers: Collection[str],
+    serials: Collection[int],
+    right: Sequence[tuple[str, Event, Match]],
+) -> None:
+    """Removes the matches that those events have under a rule's matchers, unless they are among `right`.
+
+    The caller holds the rule's lock.
+    """
+    wanted = {(match.match_key, event.serial, match.feeds.key) for _, event, match in right}
+    stored = sa.select(c.match_key, c.event, c.feeds).where(among(c.event, "serials"), c.rule == rule)
+    misplaced = [
+        (key, serial)
+        for key, serial, feeds in tx.execute(stored, {"serials": serials})
+        if matcher_of(key) in matchers and (key, serial, feeds) not in wanted
+    ]
+    if not misplaced:
+        return
+    removal = matches.delete().where(sa.tuple_(c.match_key, c.event).in_(misplaced))
+    removed = tx.execute(removal.returning(c.match_key, c.number, c.error, c.received_at)).all()
+    match_totals.subtract(tx, removed)
+    # A sum stays unknown for as long as any of its events has no value.
+    remaining_error = (
+        sa.select(sa.func.max(c.error)).where(c.match_key == _totals.match_key).scalar_subquery()
+    )
+    with_errors = {row.match_key for row in removed if row.error}
+    update = match_totals.match_totals.update().where(_TOTALS_IN_KEYS).values(error=remaining_error)
+    tx.execute(update, {"match_keys": with_errors})
 
 
 def tallies(tx: Transaction, reads: Collection[Matches]) -> dict[Matches, Tally]:

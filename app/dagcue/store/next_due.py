@@ -14,6 +14,7 @@ from dagcue.store.database import Transaction
 from dagcue.store.deadlines import deadlines, watches
 from dagcue.store.decision_rows import decisions
 from dagcue.store.events import OLDEST_UNROUTED
+from dagcue.store.follow_ups import follow_ups
 from dagcue.store.outbox import NEXT_DUE
 from dagcue.store.rules import rules
 from dagcue.store.signals import signals
@@ -35,7 +36,7 @@ _TICK_POSTPONED = rules.c.tick_retry_at.is_not(None) & (rules.c.tick_retry_at >=
 _QUEUES = (
     (Work.ROUTE, OLDEST_UNROUTED),
     (Work.OPEN, _any(signals.c.at, signals.c.routed_at.is_(None))),
-    (Work.OPEN, _any(rules.c.created_at, rules.c.index_after.is_not(None))),
+    (Work.FOLLOW_UP, _earliest(follow_ups.c.due_at)),
     (Work.OPEN, _earliest(rules.c.next_tick_at, rules.c.paused_at.is_(None), ~_TICK_POSTPONED)),
     (Work.OPEN, _earliest(rules.c.tick_retry_at, rules.c.paused_at.is_(None), _TICK_POSTPONED)),
     (Work.OPEN, _earliest(_d.due_at, _d.next_attempt_by.is_not(None), _d.ended_at.is_not(None))),

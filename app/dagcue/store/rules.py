@@ -1,17 +1,16 @@
-"""Rules, their versions, and the topics that each subscribes to."""
+"""Rules and their versions."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
 from dagcue.core.listing import Page, Paging
-from dagcue.core.rules.matching import Subscription
 from dagcue.core.rules.stored import StoredRule
-from dagcue.store.bulk import among
+from dagcue.store.bulk import among, insert_all, update_all
 from dagcue.store.columns import Instant, Serial, metadata, partial_index, required
 from dagcue.store.database import Transaction
 from dagcue.store.paging import page, within_teams
@@ -40,15 +39,15 @@ rules = sa.Table(
     # The total length of the pauses that have ended.
     required("paused_seconds", sa.Float),
     sa.Column("next_tick_at", Instant),
-    # While set, stored events after this serial are still to be matched to the rule's conditions.
+    # This is set while a follow-up matches the stored events after that serial to the rule's conditions.
     sa.Column("index_after", sa.BigInteger),
     # After its ticks have failed to open, this is when they are tried again.
     sa.Column("tick_retry_at", Instant),
+    sa.Column("zone_changes", sa.Text),
     sa.UniqueConstraint("name"),
     partial_index("rules_due", "next_tick_at", where="paused_at IS NULL"),
     partial_index("rules_ticks", "team", "next_tick_at", where=TICKING),
     partial_index("rules_tick_retries", "tick_retry_at", where="tick_retry_at IS NOT NULL"),
-    partial_index("rules_indexing", "index_after", where="index_after IS NOT NULL"),
 )
 
 # A row is one saved version of a rule, with the calendar that it had then.
@@ -62,16 +61,6 @@ versions = sa.Table(
     required("author", sa.Text),
     required("at", Instant),
     required("note", sa.Text),
-)
-
-# A row says that a rule subscribes to one topic. `Subscription` explains the kinds and the topics.
-subscriptions = sa.Table(
-    "subscriptions",
-    metadata,
-    sa.Column("kind", sa.Text, primary_key=True),
-    sa.Column("topic", sa.Text, primary_key=True),
-    sa.Column("rule", sa.Text, sa.ForeignKey("rules.name"), primary_key=True),
-    sa.Index("subscriptions_by_rule", "rule"),
 )
 
 
@@ -90,15 +79,8 @@ class Version:
 
 _NAMED = sa.select(rules).where(among(rules.c.name, "names"))
 _LOCKED = _NAMED.order_by(rules.c.id).with_for_update(key_share=True)
-_INSERT = rules.insert().returning(rules)
 _UPDATE = rules.update().where(rules.c.name == sa.bindparam("key")).returning(rules)
-_UNSUBSCRIBE = subscriptions.delete().where(subscriptions.c.rule == sa.bindparam("key"))
-_SUBSCRIBED = (
-    sa.select(subscriptions.c.topic, rules)
-    .join(rules, rules.c.name == subscriptions.c.rule)
-    .where(subscriptions.c.kind == sa.bindparam("kind"))
-    .where(among(subscriptions.c.topic, "topics"))
-)
+_LIVE_NAMES = sa.select(rules.c.name).where(rules.c.deleted_at.is_(None)).order_by(rules.c.id)
 
 
 def named(tx: Transaction, names: Iterable[str], *, lock: bool = False) -> dict[str, StoredRule]:
@@ -119,35 +101,55 @@ def listing(tx: Transaction, teams: tuple[str, ...] | None, paging: Paging) -> P
     return page(tx, query, rules.c.id, paging, lambda row: StoredRule(*row))
 
 
-def on_calendar(tx: Transaction, name: str) -> list[StoredRule]:
-    """Locks and returns the undeleted rules that use that calendar."""
-    query = sa.select(rules).where(rules.c.calendar_name == name, rules.c.deleted_at.is_(None))
-    return [
-        StoredRule(*row) for row in tx.execute(query.order_by(rules.c.id).with_for_update(key_share=True))
+def names_on_calendar(tx: Transaction, calendar: str) -> list[str]:
+    """Returns the undeleted rules that use that calendar."""
+    return list(tx.execute(_LIVE_NAMES.where(rules.c.calendar_name == calendar)).scalars())
+
+
+def names_of_teams(tx: Transaction, teams: Collection[str]) -> list[str]:
+    """Returns the undeleted rules of those teams."""
+    return list(tx.execute(_LIVE_NAMES.where(rules.c.team.in_(teams))).scalars()) if teams else []
+
+
+def put_all(
+    tx: Transaction, changes: Sequence[tuple[StoredRule | None, StoredRule]]
+) -> dict[str, StoredRule]:
+    """Inserts or updates rules, given as pairs of before and after, and returns them by name."""
+    new = [
+        {key: value for key, value in vars(after).items() if key != "id"}
+        for before, after in changes
+        if not before
     ]
-
-
-def add(tx: Transaction, **values: Any) -> StoredRule:
-    return StoredRule(*tx.execute(_INSERT, values).one())
+    ids = dict(insert_all(tx, rules, new, "name", "id"))
+    alike: dict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
+    by_calendar: dict[str | None, list[int]] = defaultdict(list)
+    for before, after in changes:
+        if before:
+            row = {key: value for key, value in vars(after).items() if value != getattr(before, key)}
+            # Thousands of rules may share a calendar's text, so that is sent only once.
+            if "calendar" in row:
+                by_calendar[row.pop("calendar")].append(after.id)
+            if row:
+                alike[tuple(row)].append(row | {"key": after.id})
+    for rows in alike.values():
+        update_all(tx, rules, rows)
+    for calendar, rule_ids in by_calendar.items():
+        tx.execute(rules.update().where(among(rules.c.id, "ids")), {"ids": rule_ids, "calendar": calendar})
+    return {after.name: replace(after, id=ids.get(after.name, after.id)) for _, after in changes}
 
 
 def update(tx: Transaction, name: str, **values: Any) -> StoredRule:
     return StoredRule(*tx.execute(_UPDATE, {"key": name, **values}).one())
 
 
-def claim_indexing(tx: Transaction) -> StoredRule | None:
-    """Locks and returns a rule that still has stored events to match against its conditions."""
-    # Taking the rule that is furthest behind lets several rules advance in turn.
-    query = sa.select(rules).where(rules.c.index_after.is_not(None)).order_by(rules.c.index_after).limit(1)
-    row = tx.execute(query.with_for_update(key_share=True, skip_locked=True)).first()
-    return StoredRule(*row) if row else None
+def end_indexing(tx: Transaction, names: Collection[str]) -> None:
+    """Records that all stored events have been matched to those rules."""
+    if names:
+        tx.execute(rules.update().where(among(rules.c.name, "names")), {"names": names, "index_after": None})
 
 
-def add_version(tx: Transaction, stored: StoredRule, author: str, note: str) -> None:
-    tx.execute(
-        versions.insert(),
-        vars(Version(stored.name, stored.version, stored.document, stored.calendar, author, tx.now, note)),
-    )
+def add_versions(tx: Transaction, new: Sequence[Version]) -> None:
+    insert_all(tx, versions, list(map(vars, new)))
 
 
 def version(tx: Transaction, name: str, number: int) -> Version | None:
@@ -160,36 +162,8 @@ def versions_of(tx: Transaction, name: str, paging: Paging) -> Page[Version]:
     return page(tx, query, versions.c.version, paging, lambda row: Version(*row))
 
 
-def subscribe(tx: Transaction, name: str, wanted: Collection[Subscription]) -> None:
-    """Replaces a rule's subscriptions."""
-    tx.execute(_UNSUBSCRIBE, {"key": name})
-    if wanted:
-        tx.execute(subscriptions.insert(), [{"rule": name, **vars(each)} for each in wanted])
-
-
-def subscribers(tx: Transaction, kind: str, topics: Iterable[str]) -> dict[str, list[StoredRule]]:
-    """Returns the rules that subscribe to each of those topics."""
-    found: dict[str, list[StoredRule]] = defaultdict(list)
-    if wanted := list(set(topics)):
-        for topic, *row in tx.execute(_SUBSCRIBED, {"kind": kind, "topics": wanted}):
-            found[topic].append(StoredRule(*row))
-    return found
-
-
-def topics(tx: Transaction, kind: str) -> list[str]:
-    """Returns the topics of that kind that any rule subscribes to."""
-    query = sa.select(subscriptions.c.topic).where(subscriptions.c.kind == kind).distinct()
-    return list(tx.execute(query).scalars())
-
-
 def count_outside_teams(tx: Transaction, teams: Collection[str]) -> dict[str, int]:
     """Counts the undeleted rules of each team that is not among `teams`."""
     query = sa.select(rules.c.team, sa.func.count()).where(rules.c.deleted_at.is_(None))
     rows = tx.execute(query.where(rules.c.team.not_in(teams)).group_by(rules.c.team))
     return {row.team: row[1] for row in rows}
-
-
-def of_teams(tx: Transaction, teams: Collection[str]) -> list[StoredRule]:
-    """Returns the undeleted rules of those teams."""
-    query = sa.select(rules).where(rules.c.team.in_(teams), rules.c.deleted_at.is_(None))
-    return [StoredRule(*row) for row in tx.execute(query.order_by(rules.c.id))] if teams else []

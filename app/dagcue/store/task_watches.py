@@ -9,7 +9,7 @@ from dagcue.store.bulk import among
 from dagcue.store.database import Transaction
 from dagcue.store.decision_rows import decisions
 from dagcue.store.decisions import fetch
-from dagcue.store.rules import subscriptions
+from dagcue.store.subscriptions import subscriptions
 
 # The kind of subscription that a rule has if its own `notify` asks for alerts about tasks.
 KIND = "tasks"

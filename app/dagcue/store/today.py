@@ -23,7 +23,8 @@ from dagcue.store.deadlines import deadlines
 from dagcue.store.decision_rows import decisions
 from dagcue.store.decisions import fetch
 from dagcue.store.paging import within_teams
-from dagcue.store.rules import rules, subscriptions
+from dagcue.store.rules import rules
+from dagcue.store.subscriptions import subscriptions
 
 c = decisions.c
 # A condition on the decisions table, to pass to `count`, `newest` or `matching_rules`.

@@ -27,7 +27,9 @@ class Work(StrEnum):
     """The kinds of worker loop."""
 
     ROUTE = "route"
+    BACKLOG = "backlog"
     OPEN = "open"
+    FOLLOW_UP = "follow_up"
     CHECK = "check"
     LAUNCH = "launch"
     FOLLOW = "follow"

@@ -1,5 +1,6 @@
 """Tells the worker when to wake each of its loops."""
 
+from dagcue.services.decisions.router_backlog import granted_queues
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import next_due
 from dagcue.store.wakeups import Work
@@ -12,5 +13,7 @@ def seconds_until_due(rt: Runtime) -> dict[Work, float]:
     """
     with rt.db.read() as tx:
         due = next_due.next_due(tx, list(rt.airflows), list(rt.channels))
+        if queues := granted_queues(tx, rt.catalog):
+            due[Work.BACKLOG] = min(queues.values())
     now = rt.db.now()
     return {work: (at - now).total_seconds() for work, at in due.items()}

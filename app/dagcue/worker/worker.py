@@ -16,13 +16,15 @@ from dagcue.services.decisions.check import Checker
 from dagcue.services.decisions.check_leases import extend_check_leases
 from dagcue.services.decisions.open_scheduled import open_next_attempts, open_ticks
 from dagcue.services.decisions.transitions import extend_leases
-from dagcue.services.events.route import index_stored_events, route_events
-from dagcue.services.events.route_upstreams import route_signals
+from dagcue.services.events.route import Router
 from dagcue.services.operations.clock import ClockWatcher
+from dagcue.services.rules.follow_up import follow_up
+from dagcue.services.rules.reindex import reindex
 from dagcue.services.runs.follow import Follower
 from dagcue.services.runs.launch import Launcher
 from dagcue.services.runtime.leases import Leases
 from dagcue.services.runtime.runtime import Runtime
+from dagcue.services.runtime.turns import Turns
 from dagcue.store.airflows import FOLLOWER_LEASES
 from dagcue.store.outbox import CHANNEL_LEASES
 from dagcue.store.wakeups import Work
@@ -58,10 +60,13 @@ class Worker:
         }
         self._followers = [Follower(rt, airflow, self._follower_leases) for airflow in rt.airflows.values()]
         self._alert_sender = AlertSender(rt, self._channel_leases)
-        open_steps = (open_ticks, route_signals, open_next_attempts, feed_backfills, index_stored_events)
+        open_steps = (open_ticks, open_next_attempts, feed_backfills)
+        router = Router(rt)
         steps: dict[Work, list[Step]] = {
-            Work.ROUTE: [partial(route_events, rt)],
-            Work.OPEN: [partial(step, rt) for step in open_steps],
+            Work.ROUTE: [router.route_events],
+            Work.BACKLOG: [router.route_backlog],
+            Work.FOLLOW_UP: [partial(reindex, rt, Turns()), partial(follow_up, rt)],
+            Work.OPEN: [router.route_signals, *(partial(step, rt) for step in open_steps)],
             Work.CHECK: [self._checker.step],
             Work.LAUNCH: [launcher.step for launcher in self._launchers.values()],
             Work.FOLLOW: [follower.step for follower in self._followers],

@@ -3,7 +3,7 @@
 import pytest
 
 from dagcue.services.decisions import transitions
-from dagcue.services.events import route
+from dagcue.services.events import round as round_
 from dagcue.store import decisions, events
 from tests.support.service import on_postgresql
 
@@ -48,18 +48,18 @@ def test_a_guard_waits_for_an_event_that_another_replica_is_routing(warm):
     warm.patch(conditions=[A, B | {"otherwise": "skip"}])
     warm.emit("b", "k")
     with warm.rt.db.write() as other:
-        [taken] = events.take_unrouted(other, 1)
+        assert events.claim(other, [each.serial for each in events.unrouted(other, 1)])
         warm.emit("a", "k")
         warm.step()
         assert warm.standing("k") == "waiting/condition_unmet"
-        events.put_back(other, [taken.serial])
+        other.connection.rollback()
     assert warm.settle().standing("k") == "launched/run_queued"
 
 
-def test_a_batch_that_ends_early_leaves_the_rest_unrouted_and_unchecked(warm, monkeypatch):
-    monkeypatch.setattr(route, "MAX_MATCHES", 1)
-    warm.patch(conditions=[A, B | {"otherwise": "skip"}])
-    warm.post("/v1/events", [{"type": kind, "partition": "k"} for kind in "ab"])
+def test_a_guard_waits_for_an_event_that_a_round_has_left_in_the_backlog(warm, monkeypatch):
+    monkeypatch.setattr(round_, "MAX_DECISIONS", 1)
+    warm.patch(conditions=[A, B | {"min": 2, "otherwise": "skip"}])
+    warm.post("/v1/events", [{"type": kind, "id": n, "partition": "k"} for n, kind in enumerate("abb")])
     warm.clock.advance("1s")
     assert (any(warm.step()), warm.standing("k")) == (True, "waiting/condition_unmet")
     assert warm.settle().standing("k") == "launched/run_queued"
@@ -71,6 +71,6 @@ def test_a_decision_that_is_locked_again_is_as_it_is_stored(warm):
     ids = [each["id"] for each in warm.settle().decisions()]
     with warm.rt.db.write() as tx:
         earlier = decisions.by_id(tx, ids)
-        transitions.move_to_team(tx, "r", "other")
+        transitions.give_to_team(tx, ids, "other")
         transitions.check_now(tx, ids[-1:])
         assert decisions.lock_again(tx, earlier.values()) == decisions.by_id(tx, ids) != earlier

@@ -3,6 +3,7 @@
 import pytest
 
 from dagcue.services.events import route
+from dagcue.services.rules import reindex
 from tests.support.service import on_sqlite
 
 
@@ -151,7 +152,7 @@ def test_a_bracket_in_a_grant_stands_for_itself(dagcue):
 
 
 def test_a_guard_waits_until_all_stored_events_are_matched_to_a_new_rule(dagcue, monkeypatch):
-    monkeypatch.setattr(route, "BATCH", 10)
+    monkeypatch.setattr(reindex, "BATCH", 10)
     dagcue.post("/v1/events", [{"type": "a", "id": n, "partition": "2027-03-01"} for n in range(95)])
     dagcue.settle().save(conditions=[event("a", min=95, otherwise="skip")])
     dagcue.open("2027-03-01")

@@ -45,7 +45,7 @@ def test_tallies_in_memory_and_in_the_database_agree(dagcue, seed):
     with dagcue.rt.db.read() as tx:
         rule = rules.live(tx, "r").rule
         found = {"a key with no events": []}
-        for event in events.of_types(tx, ["a"], EPOCH, 0, 1000, routed=True):
+        for event in events.of_types(tx, ["a"], EPOCH, 0, 1000):
             for match in match_event(rule, event):
                 if isinstance(match, Match):
                     found.setdefault(match.match_key, []).append((event, match))

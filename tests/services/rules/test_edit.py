@@ -1,4 +1,4 @@
-"""Creating, edit_transaction, applying and deleting rules through the API."""
+"""Creating, editing, applying and deleting rules through the API."""
 
 import pytest
 
@@ -293,13 +293,13 @@ def test_rules_that_would_wait_on_each_other_are_refused(dagcue):
 
 def test_apply_goes_by_a_calendar_that_changed_while_its_rules_were_checked(dagcue, monkeypatch):
     dagcue.send("PUT", "/v1/calendars/office", {}).ok()
-    edit_transaction = apply.edit_transaction
+    plan_save = apply.plan_save
 
-    def after_a_change(rt):
+    def before_a_change(*arguments):
         dagcue.send("PUT", "/v1/calendars/office", {"holidays": ["2027-03-02"]}).ok()
-        return edit_transaction(rt)
+        return plan_save(*arguments)
 
-    monkeypatch.setattr(apply, "edit_transaction", after_a_change)
+    monkeypatch.setattr(apply, "plan_save", before_a_change)
     rule = {"name": "r", "schedule": {"cron": "0 6 * * *", "calendar": "office"}, "launch": {"dag": "etl"}}
     dagcue.post("/v1/apply", {"rules": [rule]})
     assert dagcue.get("/v1/rules/r")["next_tick_at"] == "2027-03-03T06:00:00Z"

@@ -152,6 +152,10 @@ def match_key(matcher: str, partition: str) -> str:
     return f"{matcher}:{partition}"
 
 
+def matcher_of(key: str) -> str:
+    return key.partition(":")[0]
+
+
 class EventSchema(ConditionSchema):
     builds = Events
     form = ConditionForm("An event", ("name", "event", "where"))

@@ -59,7 +59,7 @@ class Expression:
     text: str
     # Each variable that it reads, with the literal keys that follow: `a.b[0].c` gives ("a", "b").
     paths: frozenset[tuple[str, ...]] = field(compare=False, repr=False)
-    _tree: ast.expr = field(compare=False, repr=False)
+    tree: ast.expr = field(compare=False, repr=False)
 
     def evaluate(self, scope: Mapping[str, Any], budget: Budget | None = None) -> Any:
         """Returns the expression's JSON value, which may share objects with `scope`.
@@ -67,7 +67,7 @@ class Expression:
         Pass one `budget` to several expressions to limit their total cost.
         """
         budget = budget or Budget()
-        result = _Evaluation(scope, budget).value(self._tree)
+        result = _Evaluation(scope, budget).value(self.tree)
         check_size(budget.measure(result) - 1)
         return result
 

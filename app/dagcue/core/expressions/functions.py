@@ -173,7 +173,7 @@ def _need_pattern(value: Any) -> str:
     return need_text(value)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _compile_regex(pattern: str) -> Any:
     options = re2.Options()
     options.log_errors = False

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
 from dagcue.core.conditions.base import Condition
 from dagcue.core.conditions.dag import Dag
@@ -27,8 +27,7 @@ MAX_SUMMAND = 1e80
 MAX_FAN_OUT = 1000
 
 
-@dataclass(frozen=True)
-class Subscription:
+class Subscription(NamedTuple):
     """A topic that a rule listens to, in the form that the router looks up."""
 
     kind: str
@@ -64,7 +63,7 @@ def subscriptions(rule: Rule) -> set[Subscription]:
     found = set()
     for condition in rule.named.values():
         if isinstance(condition, Events):
-            found.add(Subscription("event", _glob_topic(condition.event)))
+            found.add(Subscription("event", glob_topic(condition.event)))
         elif isinstance(condition, UpstreamRule):
             found.add(Subscription("rule", condition.rule))
         elif isinstance(condition, Dag):
@@ -76,14 +75,18 @@ def dag_topic(airflow: str, dag: str, task: str | None) -> str:
     return f"{airflow}/{dag}/{task or ''}"
 
 
-def _glob_topic(glob: str) -> str:
+def glob_topic(glob: str) -> str:
+    """Returns the topic that a condition with this `event` subscribes to."""
     fixed = glob.replace("?", "*").partition("*")[0]
     return glob if fixed == glob else fixed[: fixed.rfind(".") + 1]
 
 
-def event_topics(event_type: str) -> list[str]:
-    """Returns every topic that a rule which listens for this type of event could be subscribed to."""
-    return ["", *(event_type[: at + 1] for at, each in enumerate(event_type) if each == "."), event_type]
+def subscriptions_to(kind: str, topic: str) -> list[Subscription]:
+    """Returns every subscription that takes in an event of that type, or a signal of that topic."""
+    if kind != "event":
+        return [Subscription(kind, topic)]
+    prefixes = (topic[: at + 1] for at, each in enumerate(topic) if each == ".")
+    return [Subscription(kind, each) for each in dict.fromkeys(("", *prefixes, topic))]
 
 
 def event_globs(rule: Rule) -> set[str]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 
 from dagcue.core.access import Actor
 from dagcue.core.decisions.decision import Decision
@@ -13,8 +14,10 @@ from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import OPEN, OpenedBy, Reason, State
 from dagcue.core.time.partition import Partition, PartitionError
 from dagcue.services.actions.partition_range import scheduled_between
+from dagcue.services.alerts.rule_faults import WILL_RETRY, report_item_fault
 from dagcue.services.decisions.transitions import open_all, save
 from dagcue.services.rules.edit import visible_rule
+from dagcue.services.runtime.batches import try_alone, write_or_split
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import audit, backfills, decisions, rules
 from dagcue.store.backfills import Backfill
@@ -129,7 +132,7 @@ def cancel_backfill(rt: Runtime, actor: Actor, backfill_id: int) -> BackfillProg
             raise Conflict("The backfill has ended already.")
         if backfill.state == "running":
             message = f"The backfill was cancelled by {actor.name}."
-            pending = decisions.pending(tx, backfill=backfill_id)
+            pending = decisions.pending_in_backfill(tx, backfill_id)
             save(rt, tx, [(each, withdraw(each, Reason.CANCELLED, message, tx.now)) for each in pending])
             backfill = _end(tx, backfill, "cancelled")
             states = {
@@ -155,16 +158,27 @@ def _visible_backfill(
 
 
 def feed_backfills(rt: Runtime) -> bool:
-    """Advances every running backfill. Returns whether any of them took on more partitions."""
+    """Advances every running backfill, each in its own transaction. Returns whether any took on more."""
     with rt.db.read() as tx:
-        running = backfills.running(tx)
-    more = False
-    for backfill_id, rule in running:
-        with rt.db.write() as tx:
-            stored = rules.named(tx, [rule], lock=True)[rule]
-            if (backfill := backfills.get(tx, backfill_id)) and backfill.state == "running":
-                more |= _advance(rt, tx, stored, backfill)
-    return more
+        # Only one that was set aside is due later than its next poll.
+        running = backfills.running(tx, due_by=tx.now + _FALLBACK_POLL)
+    advanced = [write_or_split(rt, "backfill", partial(_feed, rt, *each)) for each in running]
+    return any(advanced)
+
+
+def _feed(rt: Runtime, backfill_id: int, rule: str, tx: Transaction, has_raised: bool) -> bool:
+    """Advances one backfill or, if that has just raised an exception and does so again, sets it aside."""
+    stored = rules.named(tx, [rule], lock=True)[rule]
+    backfill = backfills.get(tx, backfill_id)
+    if backfill is None or backfill.state != "running":
+        return False
+    if not has_raised:
+        return _advance(rt, tx, stored, backfill)
+    if try_alone(tx, "backfill", partial(_advance, rt, tx, stored, backfill)):
+        return True
+    message = f"Backfill {backfill_id} could not open its next partitions. {WILL_RETRY}"
+    backfills.update(tx, backfill_id, due_at=report_item_fault(rt, tx, rule, "backfill", message))
+    return False
 
 
 def _advance(rt: Runtime, tx: Transaction, stored: StoredRule, backfill: Backfill) -> bool:

@@ -19,7 +19,7 @@ from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.evaluate import CheckInput
 from dagcue.core.decisions.opening import Opening
 from dagcue.core.errors import Forbidden, Invalid
-from dagcue.core.event import Event
+from dagcue.core.event import LOOK_BACK, Event
 from dagcue.core.rules.matching import Match, event_globs, match_event, tally
 from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.stored import StoredRule
@@ -32,7 +32,6 @@ from dagcue.services.actions.decisions import parse_partition
 from dagcue.services.actions.partition_range import scheduled_between
 from dagcue.services.decisions.local_reads import answer_locally
 from dagcue.services.decisions.run_checks import Check, run_checks
-from dagcue.services.events.route import LOOK_BACK
 from dagcue.services.rules.queries import warnings_for
 from dagcue.services.rules.validate import Draft, validate_rule
 from dagcue.services.runtime.runtime import Runtime
@@ -253,7 +252,7 @@ def _build_index(rt: Runtime, tx: Transaction, rule: Rule, since: datetime) -> M
     index: MatchIndex = defaultdict(list)
     globs, granted = event_globs(rule), rt.catalog.team(rule.team).events
     last_serial = events_read = 0
-    while globs and (batch := events.of_types(tx, globs, since, last_serial, _EVENT_BATCH, routed=False)):
+    while globs and (batch := events.of_types(tx, globs, since, last_serial, _EVENT_BATCH)):
         last_serial = batch[-1].serial
         events_read += len(batch)
         if events_read > MAX_EVENTS:

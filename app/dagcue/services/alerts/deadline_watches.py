@@ -129,7 +129,10 @@ def _advance(watch: Watch, stored: StoredRule, now: datetime) -> tuple[Watch, li
         if stored.next_tick_at <= now and not stored.paused_at and not stored.tick_retry_at:
             # The overdue ticks are about to open decisions, which will have their own timers.
             return replace(watch, due_at=now + _SOON), []
-    [deadline] = (each for each in rule.deadlines if each.name == watch.name)
+    deadline = next((each for each in rule.deadlines if each.name == watch.name and each.fixed), None)
+    if deadline is None or stored.deleted_at or not is_expected(rule):
+        # An edit has made the watch needless, and its follow-up is about to remove it.
+        return replace(watch, due_at=None), []
     late: list[Partition] = []
     for tick, at in expected_deadlines(deadline, rule, max(since, stored.next_tick_at or since)):
         if at > now or len(late) == _MAX_PARTITIONS:

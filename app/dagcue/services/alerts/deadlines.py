@@ -5,8 +5,6 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache, partial
 
-from more_itertools import chunked
-
 from dagcue.core.alerts.alert import AlertDraft, IncidentEnd
 from dagcue.core.alerts.deadline_messages import MissedDeadline, deadline_incident, miss_alerts
 from dagcue.core.alerts.deadline_timers import AVERAGE_OF, TimedPartition, update_timer
@@ -134,24 +132,26 @@ def _delay_if_stale(
     return airflow.poll + _CATCH_UP_TIME if is_stale else None
 
 
-def retime_after_edit(rt: Runtime, tx: Transaction, old: StoredRule, stored: StoredRule) -> None:
-    """Recomputes a rule's timers after an edit, and removes those of deadlines that it no longer has.
+def retime_decisions(
+    rt: Runtime, tx: Transaction, old: StoredRule | None, stored: StoredRule, after_id: int, limit: int
+) -> list[int]:
+    """Recomputes the timers of a page of a rule's decisions after an edit, and returns their ids in order.
 
-    A deleted rule keeps no deadline. The caller holds the rule's lock.
+    `old` is the rule before the edit, unless that created it. The caller holds the rule's lock.
     """
-    current = () if stored.deleted_at else stored.rule.deadlines
-    previous = () if old.deleted_at else old.rule.deadlines
-    timeline_matters = bool(current) and old.rule.timeline != stored.rule.timeline
-    if previous == current and not timeline_matters:
-        return
+    if stored.deleted_at or not stored.rule.deadlines:
+        return []
+    if old and (old.rule.deadlines, old.rule.timeline) == (stored.rule.deadlines, stored.rule.timeline):
+        return []
+    ids = deadlines.affected_decisions(tx, stored.name, tx.now - FOLLOW_FOR, after_id, limit)
     # Decisions are locked before their timers, as they are everywhere else.
-    ids = deadlines.affected_decisions(tx, stored.name, tx.now - FOLLOW_FOR)
-    for batch in chunked(ids, BATCH):
-        affected = decisions.by_id(tx, batch, lock=True).values()
-        if current:
-            settle_deadlines(
-                rt, tx, [timed_partition(stored, each) for each in affected], {stored.name: stored}
-            )
-    if removed := _deadline_names(old) - _deadline_names(stored):
+    affected = decisions.by_id(tx, ids, lock=True).values()
+    settle_deadlines(rt, tx, [timed_partition(stored, each) for each in affected], {stored.name: stored})
+    return ids
+
+
+def remove_old_timers(tx: Transaction, old: StoredRule | None, stored: StoredRule) -> None:
+    """Removes the timers and incidents of deadlines that an edit has taken away. A deleted rule has none."""
+    if old and (removed := _deadline_names(old) - _deadline_names(stored)):
         deadlines.remove_timers_except(tx, stored.name, _deadline_names(stored))
         alerts.forget_incidents(tx, stored.name, list(map(deadline_incident, removed)))

@@ -1,13 +1,13 @@
 """Step 3 of 8 from an event to a run: opens, wakes or corrects the decision that an input is for.
 
-Before it, `events.route` has matched an event to a rule and a partition, or `events.route_upstreams` has
-matched an upstream outcome. If the partition has no decision, the input may open one. A waiting decision is
-made due. For one that has stopped waiting, the input is late and the rule's `corrections` apply. After it,
-`decisions.check` evaluates the decisions that are due.
+Before it, `events.route` has matched an event or an upstream outcome to a rule and a partition. If the
+partition has no decision, the input may open one. A waiting decision is made due. For one that has stopped
+waiting, the input is late and the rule's `corrections` apply. After it, `decisions.check` evaluates the
+decisions that are due.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -21,7 +21,7 @@ from dagcue.core.time.partition import Partition
 from dagcue.services.alerts.on_change import Preloaded
 from dagcue.services.decisions.transitions import check_now, open_all, save
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import decisions, rules
+from dagcue.store import decisions
 from dagcue.store.database import Transaction
 
 
@@ -43,15 +43,16 @@ class Input:
     outcome_id: str | None = None
 
 
-def apply_inputs(rt: Runtime, tx: Transaction, inputs: Sequence[Input]) -> None:
+def apply_inputs(
+    rt: Runtime, tx: Transaction, inputs: Sequence[Input], stored: Mapping[str, StoredRule]
+) -> None:
     """Opens, wakes or corrects the latest decision of each input's partition.
 
-    The caller holds the routing lock.
+    `stored` holds their rules, which the caller has locked.
     """
     grouped: dict[tuple[str, str], list[Input]] = defaultdict(list)
     for item in inputs:
         grouped[item.rule, item.partition.key].append(item)
-    stored = rules.named(tx, (item.rule for item in inputs), lock=True)
     latest = decisions.lock_latest(tx, grouped)
     waiting = [row_id for row_id, state in latest.values() if state is State.WAITING]
     check_now(tx, waiting)
@@ -68,6 +69,9 @@ def apply_inputs(rt: Runtime, tx: Transaction, inputs: Sequence[Input]) -> None:
         if before is None:
             # It is waiting, and has been woken above.
             continue
+        if rule.zone_changes:
+            # The same date has other hours in each zone, and a decision takes only the input of its own.
+            items = [item for item in items if item.partition == before.partition]
         late = _first_unseen(before, items)
         if late is None:
             continue
@@ -95,8 +99,10 @@ def _open_first(rule: StoredRule, items: Sequence[Input], now: datetime, positio
             )
             if item.partition.start:
                 return [decision]
-            # A key has no start to sort by. Keys that open together keep the order in which they came.
-            return [replace(decision, sequence_at=now + position * MICROSECOND)]
+            # A key has no start to sort by, so keys keep the order in which they came. Each event has a time
+            # of its own, but upstream outcomes may share one.
+            is_event = item.opened_by is OpenedBy.EVENT
+            return [replace(decision, sequence_at=item.at if is_event else now + position * MICROSECOND)]
     return []
 
 

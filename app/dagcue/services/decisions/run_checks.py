@@ -45,7 +45,7 @@ def _unlimited() -> Callable[[], bool]:
 
 def check_input(rt: Runtime, decision: Decision, stored: StoredRule, now: datetime) -> CheckInput:
     """Gathers what `decide` needs besides reads. Time that the rule spent paused extends the time-out."""
-    rule = stored.rule
+    rule = stored.rule_for(decision.partition)
     paused = timedelta(seconds=stored.total_paused_seconds(now) - decision.paused_before)
     expires_at = decision.opened_at + rule.timeout + paused
     grant_error = next((message for _, message in rule.grant_errors(rt.catalog, stored.team)), None)

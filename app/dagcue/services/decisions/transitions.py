@@ -22,7 +22,7 @@ from dagcue.services.alerts.on_change import Preloaded, alert_on_changes
 from dagcue.services.runtime.batches import try_alone
 from dagcue.services.runtime.metrics import observe_changes
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import alerts, decision_writes, signals
+from dagcue.store import decision_writes, signals
 from dagcue.store.database import Transaction
 from dagcue.store.leases import Claim
 from dagcue.store.signals import Signal
@@ -97,16 +97,6 @@ def check_now(tx: Transaction, ids: Collection[int]) -> None:
         tx.wake(Work.CHECK)
 
 
-def reconsider_rule(tx: Transaction, rule: str) -> None:
-    """Has a rule's unsent decisions checked or admitted again, because the rule has changed.
-
-    As with `check_now`, any check of them that is under way is dropped.
-    """
-    decision_writes.wake_unsent(tx, rule)
-    tx.wake(Work.CHECK)
-    tx.wake(Work.LAUNCH)
-
-
 def reconsider(tx: Transaction, ids: Collection[int]) -> None:
     """Has those decisions checked or admitted again, because their rule has changed.
 
@@ -143,12 +133,6 @@ def open_gates(tx: Transaction, gates: Collection[str]) -> None:
 def extend_leases(tx: Transaction, claims: Collection[Claim], until: datetime) -> set[Claim]:
     """Extends this worker's leases on decisions, and returns those that it still holds."""
     return decision_writes.LEASES.extend(tx, claims, until)
-
-
-def move_to_team(tx: Transaction, rule: str, team: str) -> None:
-    """Gives a rule's decisions and their alerts to the rule's new team."""
-    decision_writes.set_team(tx, rule, team)
-    alerts.move_to_team(tx, rule, team)
 
 
 def prune(tx: Transaction, changes: Sequence[tuple[Decision, Decision]]) -> None:

@@ -11,20 +11,22 @@ import hashlib
 import json
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from dagcue.core.access import Actor
+from dagcue.core.access import Actor, Catalog
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.errors import Forbidden, quoted
 from dagcue.core.event import Event, Incoming, Receipt
 from dagcue.core.listing import Page, Paging
 from dagcue.core.time.instant import MICROSECOND
+from dagcue.services.decisions.router_backlog import is_granted
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import decisions, events, matches, rules
+from dagcue.store import backlog, decisions, events, matches, rules
+from dagcue.store.backlog import Origin
 from dagcue.store.events import ListedEvent
 from dagcue.store.wakeups import Work
 
@@ -124,6 +126,8 @@ def list_events(rt: Runtime, actor: Actor, glob: str | None, paging: Paging) -> 
             serial: [(rule, condition, key) for rule, condition, key in rows if actor.sees(stored[rule].team)]
             for serial, rows in fed.items()
         }
+        queues = [queue for queue in backlog.queues(tx) if actor.sees(queue.team)]
+        pending = backlog.pending_events(tx, queues)
         latest = decisions.latest(tx, {(rule, key) for rows in visible.values() for rule, _, key in rows})
     traced = []
     for listed in page.items:
@@ -131,19 +135,25 @@ def list_events(rt: Runtime, actor: Actor, glob: str | None, paging: Paging) -> 
             FedCondition(rule, condition, key, latest.get((rule, key)))
             for rule, condition, key in visible.get(listed.event.serial, ())
         ]
-        traced.append(_trace(actor, listed, conditions))
+        waiting = {each.team for each in pending if each.covers(listed.event)}
+        traced.append(_trace(rt.catalog, actor, listed, conditions, waiting))
     return Page(traced, page.next)
 
 
-def _trace(actor: Actor, listed: ListedEvent, fed: list[FedCondition]) -> TracedEvent:
+def _trace(
+    catalog: Catalog, actor: Actor, listed: ListedEvent, fed: list[FedCondition], waiting: set[str]
+) -> TracedEvent:
+    """Traces one event. `waiting` holds the teams in whose backlog it may be."""
+    event = listed.event
     ignored = [(rule, why) for rule, team, why in listed.misses if actor.sees(team)]
-    return TracedEvent(
-        listed.event, listed.routed, listed.pruned, fed, ignored, _explain_no_decision(listed, fed, ignored)
-    )
+    ungranted = sorted(team for team in waiting if not is_granted(catalog, team, Origin("event", event.type)))
+    listed = replace(listed, routed=listed.routed and len(waiting) == len(ungranted))
+    why = _explain_no_decision(listed, fed, ignored, ungranted)
+    return TracedEvent(event, listed.routed, listed.pruned, fed, ignored, why)
 
 
 def _explain_no_decision(
-    listed: ListedEvent, fed: list[FedCondition], ignored: list[tuple[str, str]]
+    listed: ListedEvent, fed: list[FedCondition], ignored: list[tuple[str, str]], ungranted: list[str]
 ) -> str | None:
     """Explains why an event has fed no decision, or returns None if it has fed one."""
     if any(each.decision for each in fed):
@@ -152,6 +162,10 @@ def _explain_no_decision(
         return "It is older than the retention, and what it fed is no longer kept."
     if not listed.routed:
         return "It has not been matched to rules yet."
+    if ungranted:
+        return (
+            f"Team {ungranted[0]} is not granted this type. It will count for that team's rules once it is."
+        )
     if fed:
         return f"It will count for {fed[0].rule} once a decision opens for {fed[0].partition}."
     if ignored:

@@ -2,124 +2,125 @@
 
 Before it, `events.ingest` has stored the events. This step stores each match, which is what a check of an
 `event` condition later counts. After it, in the same transaction, `decisions.on_input` opens or wakes the
-decisions that the matches are for.
+decisions that the matches are for. Upstream outcomes, which are stored as signals, take the same way.
 
-The module also matches older events to a rule that is new or has changed.
+New input is cut into chunks, each for the rules of one team. One `Round` matches what it can, starting with
+the cheapest chunk, and leaves the rest in the backlog. There the teams take turns, one round each.
 """
 
-from collections import defaultdict, deque
-from collections.abc import Iterator
-from datetime import timedelta
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 
-import structlog
-
-from dagcue.core.access import matches_any
-from dagcue.core.event import Event
-from dagcue.core.rules.matching import Match, NonMatch, event_globs, event_topics, match_event
-from dagcue.core.rules.stored import StoredRule
-from dagcue.core.states import OpenedBy
-from dagcue.services.decisions.on_input import Input, apply_inputs
-from dagcue.services.decisions.transitions import reconsider_rule
+from dagcue.services.decisions.router_backlog import granted_queues
+from dagcue.services.events.chunks import CHUNK_SIZE, Item, cut_into_chunks, load_chunks
+from dagcue.services.events.round import Round
+from dagcue.services.events.store_round import store_round
+from dagcue.services.events.subscriber_cache import Audience, SubscriberCache
+from dagcue.services.runtime.batches import write_or_split
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import events, matches, rules
+from dagcue.services.runtime.turns import Turns
+from dagcue.store import backlog, events, rules, signals
+from dagcue.store.backlog import Chunk, Origin
 from dagcue.store.database import Lock, Transaction
-from dagcue.store.wakeups import Work
 
-log = structlog.get_logger()
-
+# The most new events or signals that one round takes.
 BATCH = 500
-# Events that were received up to this long before a rule was saved still count for it.
-LOOK_BACK = timedelta(days=30)
-# An event keeps at most this many reasons why rules did not match it.
-MAX_MISSES = 20
-# One event may feed thousands of rules. A batch ends early at this many, to keep its transaction short.
-MAX_MATCHES = 2000
+
+# Marks new input as routed, and returns the ids of that which no other worker has taken.
+_Claim = Callable[[Transaction], Collection[int]]
 
 
-def route_events(rt: Runtime) -> bool:
-    """Matches a batch of new events to rules, and opens or wakes the decisions that they are for.
+class Router:
+    """The worker's routing steps. Each returns whether more may be waiting."""
 
-    Returns whether more may be waiting.
-    """
-    with rt.db.write(Lock.ROUTING, shared=True, queue=True) as tx:
-        batch = events.take_unrouted(tx, BATCH)
-        if not batch:
-            return False
-        found, remaining = _match_all(rt, tx, batch)
-        events.put_back(tx, [event.serial for event in remaining])
-        matches.add(tx, found)
-        apply_inputs(rt, tx, [_to_input(*each) for each in found])
-        # Checks that came due after these events were received have been waiting for this batch.
-        tx.wake(Work.CHECK)
-    return len(batch) == BATCH or bool(remaining)
+    def __init__(self, rt: Runtime) -> None:
+        self._rt = rt
+        self._subscribers = SubscriberCache()
+        self._turns = Turns()
+
+    def route_events(self) -> bool:
+        """Routes a batch of new events."""
+        with self._rt.db.read() as tx:
+            new = events.unrouted(tx, BATCH)
+            if not new:
+                return False
+            by_origin = defaultdict(list)
+            for event in new:
+                by_origin[Origin("event", event.type)].append(event)
+            audience = self._subscribers.audience(tx, by_origin)
+            round_ = self._match_new(tx, audience, by_origin, is_flood=len(new) == BATCH)
+        serials = [event.serial for event in new]
+        return self._store_new(round_, audience, lambda tx: events.claim(tx, serials), len(new))
+
+    def route_signals(self) -> bool:
+        """Routes a batch of new upstream outcomes."""
+        with self._rt.db.read() as tx:
+            new = signals.unrouted(tx, BATCH)
+            if not new:
+                return False
+            audience = self._subscribers.audience(tx, {Origin(each.kind, each.topic) for each in new})
+            wanted = [each for each in new if audience.of(Origin(each.kind, each.topic))]
+            upstreams = rules.named(tx, (each.topic for each in wanted if each.kind == "rule"))
+            by_origin = defaultdict(list)
+            for signal in wanted:
+                owner = upstreams[signal.topic].team if signal.kind == "rule" else None
+                by_origin[Origin(signal.kind, signal.topic, owner)].append(signal)
+            round_ = self._match_new(tx, audience, by_origin, is_flood=len(new) == BATCH)
+        return self._store_new(round_, audience, lambda tx: signals.claim(tx, new), len(new))
+
+    def _match_new(
+        self, tx: Transaction, audience: Audience, by_origin: Mapping[Origin, Sequence[Item]], is_flood: bool
+    ) -> Round:
+        """Matches as much new input as fits in a round.
+
+        In a flood it matches none, so that whatever came after the flood is reached as soon as possible.
+        """
+        round_ = Round(self._rt)
+        chunks = list(cut_into_chunks(audience, by_origin, tx.now))
+        if is_flood:
+            round_.leave(chunks)
+        else:
+            round_.leave(round_.match(tx, sorted(chunks, key=lambda each: each.pairs)))
+        return round_
+
+    def _store_new(self, round_: Round, audience: Audience, claim: _Claim, size: int) -> bool:
+        def store(tx: Transaction, singly: bool) -> bool:
+            # A rule that moves takes a copy of its old team's backlog, and these chunks came too late for it.
+            if round_.leftovers and audience.has_moved(tx):
+                return True
+            claimed = claim(tx)
+            store_round(self._rt, tx, round_, lambda _, item: item in claimed, singly)
+            return bool(claimed) and size == BATCH
+
+        return write_or_split(self._rt, "route", store, Lock.ROUTING, shared=True)
+
+    def route_backlog(self) -> bool:
+        """Gives one round to the team whose last turn is the longest ago."""
+        with self._rt.db.read() as tx:
+            due = {queue: at for queue, at in granted_queues(tx, self._rt.catalog).items() if at <= tx.now}
+            if not due:
+                return False
+            team = self._turns.take(each.team for each in due)
+            queue = min((each for each in due if each.team == team), key=due.__getitem__)
+            chunks = _first_items(backlog.front(tx, queue, tx.now, CHUNK_SIZE))
+            audience = self._subscribers.audience(tx, {each.origin for each in chunks})
+            round_ = Round(self._rt)
+            untouched = {each.chunk.id for each in round_.match(tx, list(load_chunks(tx, audience, chunks)))}
+
+        def store(tx: Transaction, singly: bool) -> bool:
+            claimed = backlog.claim(tx, [each.id for each in chunks if each.id not in untouched])
+            store_round(self._rt, tx, round_, lambda chunk, _: chunk.id in claimed, singly)
+            # If another replica got there first, this one rests, so that the matching is not all done twice.
+            return bool(claimed) or len(due) > 1
+
+        return write_or_split(self._rt, "route", store, Lock.ROUTING, shared=True)
 
 
-def _match_all(
-    rt: Runtime, tx: Transaction, batch: list[Event]
-) -> tuple[list[tuple[str, Event, Match]], list[Event]]:
-    """Matches events to their subscribers until `MAX_MATCHES` is reached, and stores why any rule missed.
-
-    Returns each match with its rule's name and its event, and the events that are left for the next batch.
-    """
-    topics = {event_type: event_topics(event_type) for event_type in {event.type for event in batch}}
-    subscribers = rules.subscribers(tx, "event", (topic for each in topics.values() for topic in each))
-    found: list[tuple[str, Event, Match]] = []
-    misses: dict[int, list[list[str]]] = defaultdict(list)
-    remaining = deque(batch)
-    while remaining and len(found) < MAX_MATCHES:
-        event = remaining.popleft()
-        candidates = {rule.name: rule for topic in topics[event.type] for rule in subscribers.get(topic, ())}
-        for rule in candidates.values():
-            for result in match_if_granted(rt, rule, event):
-                if isinstance(result, Match):
-                    found.append((rule.name, event, result))
-                elif len(misses[event.serial]) < MAX_MISSES:
-                    misses[event.serial].append([rule.name, rule.team, result.why])
-    events.note_misses(tx, misses)
-    return found, list(remaining)
-
-
-def match_if_granted(rt: Runtime, stored: StoredRule, event: Event) -> Iterator[Match | NonMatch]:
-    """Matches an event to a rule, unless the rule's team is not granted the event's type.
-
-    A bug in matching is logged and counts as a miss, so that it cannot block the events behind this one.
-    """
-    if not matches_any(event.type, rt.catalog.team(stored.team).events):
-        return
-    try:
-        yield from match_event(stored.rule, event)
-    except Exception:
-        log.exception("match_failed", rule=stored.name, serial=event.serial)
-        yield NonMatch("dagcue could not match it; its log says why")
-
-
-def _to_input(rule: str, event: Event, match: Match) -> Input:
-    description = f"the event {event.type} {event.id}"
-    return Input(rule, match.feeds, description, event.received_at, OpenedBy.EVENT, match.opens)
-
-
-def index_stored_events(rt: Runtime) -> bool:
-    """Matches one batch of older events to a rule that needs it. Returns whether there was such a rule."""
-    with rt.db.write() as tx:
-        stored = rules.claim_indexing(tx)
-        if stored:
-            index_batch(rt, tx, stored)
-    return stored is not None
-
-
-def index_batch(rt: Runtime, tx: Transaction, stored: StoredRule) -> StoredRule:
-    """Matches a batch of the events that were routed before the rule was saved, and returns the updated rule.
-
-    These events count for the rule's conditions, but open no decision. After the last batch, its waiting
-    decisions are checked again. The caller holds the rule's lock.
-    """
-    assert stored.index_after is not None
-    since, globs = tx.now - LOOK_BACK, event_globs(stored.rule)
-    batch = events.of_types(tx, globs, since, stored.index_after, BATCH, routed=True)
-    results = ((event, result) for event in batch for result in match_if_granted(rt, stored, event))
-    matches.add(tx, [(stored.name, event, result) for event, result in results if isinstance(result, Match)])
-    if len(batch) == BATCH:
-        tx.wake(Work.OPEN)
-        return rules.update(tx, stored.name, index_after=batch[-1].serial)
-    reconsider_rule(tx, stored.name)
-    return rules.update(tx, stored.name, index_after=None)
+def _first_items(chunks: Sequence[Chunk]) -> list[Chunk]:
+    """Returns the first chunks, until they hold about as many items as a round can match."""
+    taken, size = [], 0
+    for chunk in chunks:
+        if size < 2 * CHUNK_SIZE:
+            taken.append(chunk)
+            size += len(chunk.items)
+    return taken

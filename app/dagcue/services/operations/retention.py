@@ -11,11 +11,11 @@ from dagcue.core.decisions.retention import (
     may_still_open,
     without_details,
 )
+from dagcue.core.event import LOOK_BACK
 from dagcue.services.decisions import transitions
-from dagcue.services.events.route import LOOK_BACK
 from dagcue.services.runtime.meter import PRUNED
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import alerts, check_leases, decisions, hook_memos, pruning, rules, sessions
+from dagcue.store import alerts, backlog, check_leases, decisions, hook_memos, pruning, rules, sessions
 from dagcue.store.database import Transaction
 from dagcue.store.decisions import Key
 from dagcue.store.pruning import Sweep
@@ -140,6 +140,12 @@ def _prune_signals(tx: Transaction, _: Sweep, retention: timedelta) -> _Batch:
     return _Batch(removed, removed > 0)
 
 
+def _prune_backlog(tx: Transaction, _: Sweep, retention: timedelta) -> _Batch:
+    """Removes input that a team has still not been granted by the time that retention would remove it."""
+    removed = backlog.remove_older(tx, _event_horizon(tx, retention), BATCH)
+    return _Batch(removed, removed > 0)
+
+
 def _prune_alerts(tx: Transaction, _: Sweep, retention: timedelta) -> _Batch:
     # An alert's row also prevents a repeat of the alert, so it stays for as long as its run is polled.
     removed = alerts.prune(tx, decision_horizon(retention, tx.now), BATCH)
@@ -157,6 +163,7 @@ _PRUNERS: dict[str, Callable[[Transaction, Sweep, timedelta], _Batch]] = {
     "decisions": _prune_decisions,
     "events": _prune_events,
     "signals": _prune_signals,
+    "backlog": _prune_backlog,
     "alerts": _prune_alerts,
 }
 KINDS = tuple(_PRUNERS)

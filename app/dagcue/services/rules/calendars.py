@@ -1,6 +1,7 @@
 """Reads and edits calendars. A change reaches every rule that names the calendar in the same transaction."""
 
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from dagcue.core.access import Actor
@@ -8,12 +9,15 @@ from dagcue.core.documents.read import compact_json
 from dagcue.core.errors import Conflict, Invalid, NotFound, quoted
 from dagcue.core.listing import Page, Paging
 from dagcue.core.rules.calendar_schema import calendar_document, parse_calendar, stored_calendar
+from dagcue.core.rules.stored import StoredRule
 from dagcue.core.text import join_names
 from dagcue.core.time.calendar import Calendar, builtin_calendar
 from dagcue.core.time.validation import timeline_errors
-from dagcue.services.rules.edit import edit_transaction, next_tick, wake_decisions
+from dagcue.services.rules.changes import Change, plan_calendar_change
+from dagcue.services.rules.commit import commit_edit
+from dagcue.services.rules.snapshot import Snapshot
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import audit, calendars, rules
+from dagcue.store import audit, calendars
 from dagcue.store.database import Transaction
 
 
@@ -43,39 +47,50 @@ def put_calendar(rt: Runtime, actor: Actor, name: str, document: Any) -> tuple[C
         document = {key: value for key, value in document.items() if key != "warnings"}
         document["name"] = name.lower()
     calendar = parse_calendar(document)
-    with edit_transaction(rt) as tx:
-        old, text = calendars.get(tx, calendar.name), compact_json(calendar_document(calendar))
-        if text != old:
-            calendars.put(tx, calendar.name, text)
-            _reschedule(tx, calendar.name, text)
-            before = calendar_document(stored_calendar(old)) if old else None
-            audit.record(
-                tx, actor, "calendar.saved", calendar.name, before=before, after=calendar_document(calendar)
-            )
+    old = _replace_calendar(rt, actor, calendar.name, compact_json(calendar_document(calendar)))
     return calendar, old is None
 
 
 def delete_calendar(rt: Runtime, actor: Actor, name: str) -> None:
     """Deletes a stored calendar, unless rules use it and there is no built-in one to fall back on."""
-    name = name.lower()
-    with edit_transaction(rt) as tx:
-        if (old := calendars.get(tx, name)) is None:
+    _replace_calendar(rt, actor, name.lower(), None)
+
+
+def _replace_calendar(rt: Runtime, actor: Actor, name: str, text: str | None) -> str | None:
+    """Stores a calendar's text, or removes it if that is None, and returns the text that it had."""
+    old: str | None = None
+
+    def plan(seen: Snapshot) -> list[Change]:
+        nonlocal old
+        old = seen.calendar(name)
+        if text is None and old is None:
             raise NotFound(f"There is no stored calendar {quoted(name)}.")
-        if builtin_calendar(name) is None and (using := rules.on_calendar(tx, name)):
+        using = seen.on_calendar(name) if text != old else []
+        if text is None and using and builtin_calendar(name) is None:
             raise Conflict(
                 f"These rules use it: {join_names(each.name for each in using)}. Change them first."
             )
-        calendars.remove(tx, name)
-        _reschedule(tx, name, None)
-        audit.record(tx, actor, "calendar.deleted", name, before=calendar_document(stored_calendar(old)))
+        return [_reschedule(rt, each, text, seen.tx.now) for each in using]
+
+    def store(tx: Transaction) -> None:
+        if text == old:
+            return
+        before, after = (each and calendar_document(stored_calendar(each)) for each in (old, text))
+        if text is None:
+            calendars.remove(tx, name)
+        else:
+            calendars.put(tx, name, text)
+        audit.record(
+            tx, actor, "calendar.saved" if text else "calendar.deleted", name, before=before, after=after
+        )
+
+    commit_edit(rt, actor, plan, store)
+    return old
 
 
-def _reschedule(tx: Transaction, name: str, text: str | None) -> None:
-    """Gives the rules on a calendar its new text and their new next ticks. Raises Invalid if one breaks."""
-    for stored in rules.on_calendar(tx, name):
-        timeline = replace(stored, calendar=text).rule.timeline
-        errors = list(timeline_errors(timeline, tx.now).values())
-        if errors:
-            raise Invalid({"_schema": f"This would break the rule {stored.name}. {errors[0]}"})
-        rules.update(tx, stored.name, calendar=text, next_tick_at=next_tick(timeline, stored, tx.now))
-        wake_decisions(tx, stored)
+def _reschedule(rt: Runtime, stored: StoredRule, text: str | None, now: datetime) -> Change:
+    """Plans a rule's change to its calendar's new text. Raises Invalid if that would break the rule."""
+    errors = list(timeline_errors(replace(stored, calendar=text).rule.timeline, now).values())
+    if errors:
+        raise Invalid({"_schema": f"This would break the rule {stored.name}. {errors[0]}"})
+    return plan_calendar_change(rt.catalog, stored, text, now)

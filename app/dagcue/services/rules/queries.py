@@ -52,9 +52,10 @@ def warnings_for(rt: Runtime, rule: Rule, *, ask_airflow: bool = True) -> list[s
     return found
 
 
-def warnings_for_all(rt: Runtime, many: Sequence[Rule]) -> dict[str, list[str]]:
+def warnings_for_all(rt: Runtime, saved: Sequence[StoredRule]) -> dict[str, list[str]]:
     """Returns the warnings of validated rules by name. It waits for each Airflow only once."""
     dags: dict[str, set[str]] = defaultdict(set)
+    many = [each.rule for each in saved]
     for rule in many:
         dags[rule.launch.airflow].update(rule.dags.values())
     described = {
@@ -62,11 +63,12 @@ def warnings_for_all(rt: Runtime, many: Sequence[Rule]) -> dict[str, list[str]]:
     }
     return {
         rule.name: [
+            *stored.zone_warnings(rt.db.now()),
             *rule_warnings(rule, rt.db.now()),
             *alert_warnings(rule, rt.catalog),
             *dag_warnings(rule, {dag: described[rule.launch.airflow][dag] for dag in rule.dags.values()}),
         ]
-        for rule in many
+        for stored, rule in zip(saved, many, strict=True)
     }
 
 
@@ -77,7 +79,7 @@ def rule_view(rt: Runtime, stored: StoredRule) -> RuleView:
 def _view(rt: Runtime, stored: StoredRule, faults: list[str], *, ask_airflow: bool) -> RuleView:
     rule, paused = stored.rule, stored.paused_at is not None
     next_tick_at = None if paused else stored.next_tick_at
-    found = faults + warnings_for(rt, rule, ask_airflow=ask_airflow)
+    found = faults + stored.zone_warnings(rt.db.now()) + warnings_for(rt, rule, ask_airflow=ask_airflow)
     return RuleView(stored.fields, stored.version, paused, summary(rule), next_tick_at, found)
 
 

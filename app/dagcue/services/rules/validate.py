@@ -1,6 +1,6 @@
 """Validates a rule document that someone has sent, and turns it into a draft that can be saved."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +11,8 @@ from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.schema import calendar_name, parse_rule, writable
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.rules.validation import grant_errors, raise_if_any, rule_errors, upstream_errors
+from dagcue.services.rules.snapshot import Snapshot
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import calendars, rules
 from dagcue.store.database import Transaction
 
 
@@ -29,17 +29,17 @@ class Draft:
     existing: StoredRule | None
 
 
-def build_draft(rt: Runtime, tx: Transaction, actor: Actor, given: Any) -> Draft:
+def build_draft(rt: Runtime, seen: Snapshot, actor: Actor, given: Any) -> Draft:
     """Parses a document, and validates it on its own and against the settings.
 
     It is not compared with other rules: `check_upstreams` does that.
     """
     document = writable(given)
     name = document.get("name")
-    existing = rules.named(tx, [name]).get(name) if isinstance(name, str) else None
+    existing = seen.rule(name) if isinstance(name, str) else None
     if document.get("team") is None:
         document["team"] = _default_team(rt.catalog, actor, existing)
-    calendar = calendars.get(tx, calendar_name(document))
+    calendar = seen.calendar(calendar_name(document))
     rule = parse_rule(document, stored_calendar(calendar) if calendar else None)
     if not actor.sees(rule.team):
         raise Forbidden(f"'{actor.name}' is not in team {quoted(rule.team)}.")
@@ -48,23 +48,11 @@ def build_draft(rt: Runtime, tx: Transaction, actor: Actor, given: Any) -> Draft
         if given.get("team") is None:
             advice = f"The saved rule belongs to it, so name another in `team`. {advice}"
         raise Invalid({"team": f"There is no team {quoted(rule.team)}. {advice}"})
-    raise_if_any([*rule_errors(rule, tx.now), *grant_errors(rule, rt.catalog)])
+    raise_if_any([*rule_errors(rule, seen.tx.now), *grant_errors(rule, rt.catalog)])
     return Draft(document, rule, calendar, existing)
 
 
-def are_current(tx: Transaction, drafts: Sequence[Draft]) -> bool:
-    """Says whether the stored rules and calendars that the drafts were built from are unchanged."""
-
-    def version_of(stored: StoredRule | None) -> object:
-        return stored and (stored.version, stored.deleted_at)
-
-    stored = rules.named(tx, (each.rule.name for each in drafts))
-    used = {(calendar_name(each.document), each.calendar) for each in drafts}
-    same_rules = all(version_of(stored.get(each.rule.name)) == version_of(each.existing) for each in drafts)
-    return same_rules and all(calendars.get(tx, name) == text for name, text in used)
-
-
-def check_upstreams(rt: Runtime, tx: Transaction, rule: Rule, changing: Mapping[str, Rule | None]) -> None:
+def check_upstreams(rt: Runtime, seen: Snapshot, rule: Rule, changing: Mapping[str, Rule | None]) -> None:
     """Validates a rule against the rules that it waits on.
 
     `changing` holds the rules that are saved along with this one, and None for those that are deleted.
@@ -73,7 +61,7 @@ def check_upstreams(rt: Runtime, tx: Transaction, rule: Rule, changing: Mapping[
     def find(name: str) -> Rule | None:
         if name in changing:
             return changing[name]
-        stored = rules.live(tx, name)
+        stored = seen.live(name)
         return stored.rule if stored else None
 
     raise_if_any(upstream_errors(rule, find, rt.catalog))
@@ -81,8 +69,9 @@ def check_upstreams(rt: Runtime, tx: Transaction, rule: Rule, changing: Mapping[
 
 def validate_rule(rt: Runtime, tx: Transaction, actor: Actor, given: Any) -> Draft:
     """Runs every validation on a document, and saves nothing."""
-    found = build_draft(rt, tx, actor, given)
-    check_upstreams(rt, tx, found.rule, {})
+    seen = Snapshot(tx)
+    found = build_draft(rt, seen, actor, given)
+    check_upstreams(rt, seen, found.rule, {})
     return found
 
 

@@ -1,4 +1,4 @@
-"""Stores a signal for each upstream run or task that has just ended, for `events.route_upstreams`."""
+"""Stores a signal for each upstream run or task that has just ended, for `events.upstream_inputs`."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -9,9 +9,9 @@ from dagcue.core.conditions.dag import UpstreamRun
 from dagcue.core.rules.matching import dag_topic
 from dagcue.gateways.airflow.connection import AirflowConnection
 from dagcue.gateways.airflow.upstream_runs import UpstreamReader
-from dagcue.services.events.route_upstreams import run_signal
+from dagcue.services.events.upstream_inputs import run_signal
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import rules, signals
+from dagcue.store import signals, subscriptions
 from dagcue.store.database import Transaction
 from dagcue.store.wakeups import Work
 
@@ -27,7 +27,11 @@ class UpstreamPoller:
 
     def topics(self, tx: Transaction) -> list[str]:
         """Returns the DAGs and tasks of this Airflow that some rule waits on."""
-        return [topic for topic in rules.topics(tx, "dag") if topic.startswith(f"{self._name}/")]
+        return [
+            topic
+            for topic in subscriptions.subscribed_topics(tx, "dag")
+            if topic.startswith(f"{self._name}/")
+        ]
 
     def poll(self, topics: Collection[str], changed: Sequence[Run], since: datetime) -> bool:
         """Stores signals for the topics' runs that have ended among `changed`, and their tasks since `since`.

@@ -33,22 +33,38 @@ def run_batch(
     Returns whether more may be waiting.
     """
 
-    def attempt(run: Callable[[Transaction, Sequence[T]], object]) -> bool:
+    def attempt(tx: Transaction, singly: bool) -> bool:
         # The time spent waiting for the lock is not the batch's own, so the measurement starts after it.
-        with rt.db.write(lock, queue=True) as tx, rt.pacing.batch(kind, largest) as batch:
+        with rt.pacing.batch(kind, largest) as batch:
             items = claim(tx, batch.limit)
-            if items:
-                run(tx, items)
+            if singly:
+                work_singly(tx, kind, items, work, set_aside)
+            elif items:
+                work(tx, items)
             batch.done = len(items)
         return batch.done >= batch.limit
 
+    return write_or_split(rt, kind, attempt, lock)
+
+
+def write_or_split(
+    rt: Runtime,
+    kind: str,
+    body: Callable[[Transaction, bool], T],
+    lock: Lock | None = None,
+    *,
+    shared: bool = False,
+) -> T:
+    """Calls `body` in a transaction. If it raises, calls it in another and tells it to take items singly."""
     try:
-        return attempt(work)
+        with rt.db.write(lock, shared=shared, queue=True) as tx:
+            return body(tx, False)
     except ServiceUnavailable:
         raise
     except Exception:
         log.warning("batch_split", kind=kind)
-        return attempt(lambda tx, items: work_singly(tx, kind, items, work, set_aside))
+    with rt.db.write(lock, shared=shared, queue=True) as tx:
+        return body(tx, True)
 
 
 def work_singly(

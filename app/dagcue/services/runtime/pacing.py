@@ -35,11 +35,15 @@ class Pacing:
         ends_at = self._timer() + seconds
         return lambda: self._timer() > ends_at
 
+    def limit(self, kind: str, largest: int) -> int:
+        """Returns how many items the next batch of that kind should have, up to `largest`."""
+        return min(self._limits.get(kind, _FIRST), largest)
+
     @contextmanager
     def batch(self, kind: str, largest: int) -> Iterator[Batch]:
         """Yields the allowance for a batch of at most `largest` items, and learns from the time it takes."""
         began = self._timer()
-        batch = Batch(min(self._limits.get(kind, _FIRST), largest), self.countdown())
+        batch = Batch(self.limit(kind, largest), self.countdown())
         yield batch
         elapsed = self._timer() - began
         if batch.done >= batch.limit or (batch.done and elapsed > SLICE_SECONDS):

@@ -1,30 +1,23 @@
-"""Routes the outcomes of upstream rules and DAGs to the rules that wait on them.
+"""Works out what the outcome of an upstream rule or DAG means for a rule that waits on it.
 
 An outcome is stored as a signal: by `decisions.transitions` when a decision ends, and by
-`runs.poll_upstreams` when an upstream run or task does. This module does for signals what `events.route` does
-for events.
+`runs.poll_upstreams` when an upstream run or task does.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
-
-import structlog
 
 from dagcue.core.conditions.dag import Dag, UpstreamRun
 from dagcue.core.conditions.rule import UpstreamRule
 from dagcue.core.rules.matching import can_open, dag_topic, partitions_fed_by_rule
+from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import OpenedBy
 from dagcue.core.time.partition import PartitionError
-from dagcue.services.decisions.on_input import Input, apply_inputs
-from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import rules, signals
-from dagcue.store.database import Lock
+from dagcue.services.decisions.on_input import Input
 from dagcue.store.signals import Signal
-
-log = structlog.get_logger()
-
-BATCH = 200
 
 
 def run_signal(topic: str, run: UpstreamRun, now: datetime) -> Signal:
@@ -44,42 +37,23 @@ def _run_from_signal(signal: Signal) -> UpstreamRun:
     return UpstreamRun(**facts)
 
 
-def route_signals(rt: Runtime) -> bool:
-    """Turns a batch of signals into input for their subscribers. Returns whether more may be waiting."""
-    with rt.db.write(queue=True) as tx:
-        batch = signals.take(tx, BATCH)
-        if not batch:
-            return False
-        tx.lock(Lock.ROUTING, shared=True)
-        subscribers = {
-            kind: rules.subscribers(tx, kind, (signal.topic for signal in batch if signal.kind == kind))
-            for kind in ("rule", "dag")
-        }
-        upstreams = rules.named(tx, subscribers["rule"])
-        inputs: list[Input] = []
-        for signal in batch:
-            for stored in subscribers[signal.kind].get(signal.topic, ()):
-                try:
-                    if signal.kind == "dag":
-                        inputs += _inputs_from_dag(rt, stored, signal)
-                    else:
-                        inputs += _inputs_from_rule(rt, stored, upstreams[signal.topic], signal)
-                except PartitionError:
-                    # The outcome is for a time at which this rule has no partition.
-                    continue
-                except Exception:
-                    log.exception("signal_failed", rule=stored.name, upstream=signal.topic)
-        apply_inputs(rt, tx, inputs)
-    return len(batch) == BATCH
+def signal_inputs(stored: StoredRule, signal: Signal, upstream: StoredRule | None) -> Iterator[Input]:
+    """Yields the rule's inputs from a signal. For a rule's signal, `upstream` is that rule."""
+    yield from _inputs(stored.rule, signal, upstream)
+    for change, rule in stored.former_rules(signal.at):
+        found = _inputs(rule, signal, upstream)
+        yield from (replace(each, opens=False) for each in found if change.covers(each.partition))
 
 
-def _inputs_from_rule(
-    rt: Runtime, stored: StoredRule, upstream: StoredRule, signal: Signal
-) -> Iterator[Input]:
-    """Yields an input for each partition of `stored` that the ended decision of `upstream` feeds."""
-    if not rt.catalog.may_wait_on(stored.team, upstream.name, upstream.team):
-        return
-    rule, upstream_timeline, outcome_id = stored.rule, upstream.rule.timeline, signal.facts["success"]
+def _inputs(rule: Rule, signal: Signal, upstream: StoredRule | None) -> Iterator[Input]:
+    # The outcome may be for a time at which this rule has no partition.
+    with suppress(PartitionError):
+        yield from _inputs_from_rule(rule, upstream, signal) if upstream else _inputs_from_dag(rule, signal)
+
+
+def _inputs_from_rule(rule: Rule, upstream: StoredRule, signal: Signal) -> Iterator[Input]:
+    """Yields an input for each partition of `rule` that the ended decision of `upstream` feeds."""
+    upstream_timeline, outcome_id = upstream.rule.timeline, signal.facts["success"]
     partition = upstream_timeline.parse(signal.facts["partition"])
     description = f"the success of rule {upstream.name} for {partition.key}"
     for condition in rule.named.values():
@@ -99,16 +73,14 @@ def _inputs_from_rule(
                 )
 
 
-def _inputs_from_dag(rt: Runtime, stored: StoredRule, signal: Signal) -> Iterator[Input]:
+def _inputs_from_dag(rule: Rule, signal: Signal) -> Iterator[Input]:
     """Yields an input for each of the rule's conditions that waits on the signal's DAG or task."""
-    rule, run = stored.rule, _run_from_signal(signal)
+    run = _run_from_signal(signal)
     for condition in rule.named.values():
         if (
             not isinstance(condition, Dag)
             or dag_topic(condition.airflow, condition.dag, condition.task) != signal.topic
         ):
-            continue
-        if any(rt.catalog.grant_error(stored.team, use) for use in condition.uses()):
             continue
         partition = rule.timeline.shift(condition.partition_of(run, rule.timeline), -condition.shift)
         description = f"the run {run.run_id} of {condition.dag}"
