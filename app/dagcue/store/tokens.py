@@ -1,5 +1,6 @@
 """API tokens. Only a hash of each token's secret is stored."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -44,7 +45,7 @@ class Token:
     created_at: datetime
 
 
-_BY_HASH = sa.select(tokens).where(c.hash == sa.bindparam("hash"))
+_BY_HASHES = sa.select(tokens).where(c.hash.in_(sa.bindparam("hashes", expanding=True)))
 
 
 def _to_token(row: Any) -> Token:
@@ -58,8 +59,11 @@ def add(tx: Transaction, token: Token, hashed: str) -> bool:
 
 
 def by_hash(tx: Transaction, hashed: str) -> Token | None:
-    row = tx.execute(_BY_HASH, {"hash": hashed}).first()
-    return _to_token(row) if row else None
+    return by_hashes(tx, [hashed]).get(hashed)
+
+
+def by_hashes(tx: Transaction, hashes: Iterable[str]) -> dict[str, Token]:
+    return {row.hash: _to_token(row) for row in tx.execute(_BY_HASHES, {"hashes": list(hashes)})}
 
 
 def by_name(tx: Transaction, name: str) -> Token | None:

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import secrets
 from datetime import datetime
+from functools import partial
 from itertools import chain, count
 from typing import Any
 
@@ -32,13 +33,20 @@ def authenticate(rt: Runtime, secret: str) -> Actor:
     hashed, admin_token = hash_secret(secret), rt.settings.admin_token
     if admin_token and hmac.compare_digest(hashed, hash_secret(admin_token)):
         return ADMIN
-    with rt.db.read() as tx:
-        token = tokens.by_hash(tx, hashed)
+    # A request joins only a look-up that has not begun, so it sees every revocation that came before it.
+    token = rt.token_reads.submit(hashed, partial(_look_up_together, rt))
     if token is None:
         raise Unauthenticated("The token is not known. It may have been revoked.")
     if token.expires_at and token.expires_at <= rt.db.now():
         raise Unauthenticated(f"The token expired at {format_instant(token.expires_at)}.")
     return Actor(token.name, token.role, token.teams, token.events)
+
+
+def _look_up_together(rt: Runtime, hashes: list[str]) -> list[Token | None]:
+    """Looks up the tokens of several requests in one statement."""
+    with rt.db.read() as tx:
+        found = tokens.by_hashes(tx, set(hashes))
+    return [found.get(hashed) for hashed in hashes]
 
 
 def create_token(

@@ -16,6 +16,7 @@ from dagcue.services.runtime.pacing import Pacing
 from dagcue.services.runtime.presence import Presence
 from dagcue.services.runtime.rate_limit import RateLimiter
 from dagcue.store.database import Database
+from dagcue.store.tokens import Token
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Runtime:
     pacing: Pacing
     presence: Presence
     event_writes: GroupCommit[Sequence[Incoming], list[Receipt]] = field(default_factory=GroupCommit)
+    token_reads: GroupCommit[str, Token | None] = field(default_factory=GroupCommit)
 
     @property
     def catalog(self) -> Catalog:
