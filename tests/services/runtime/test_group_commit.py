@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dagcue.core.errors import ServiceUnavailable
+from dagcue.core.access import Role
+from dagcue.core.errors import ServiceUnavailable, Unauthenticated
+from dagcue.services.auth import tokens
 from dagcue.services.runtime import group_commit
 from dagcue.services.runtime.group_commit import GroupCommit
 from dagcue.store import engines
@@ -74,3 +76,25 @@ def test_a_batch_that_waited_behind_an_outage_does_not_wait_it_out_again(monkeyp
         with pytest.raises(ServiceUnavailable, match="locked"):
             group.submit(2, list)
     assert group.submit(3, list) == 3
+
+
+def test_requests_share_a_token_look_up_but_never_one_that_began_before_a_revocation(dagcue, monkeypatch):
+    kept, revoked = (tokens.create_token(dagcue.rt, tokens.ADMIN, name, Role.ADMIN)[1] for name in "ab")
+    look_up, sizes, go_on = tokens._look_up_together, [], threading.Event()
+
+    def slow_look_up(rt, hashes):
+        found = look_up(rt, hashes)
+        sizes.append(len(hashes))
+        go_on.wait(60)
+        return found
+
+    monkeypatch.setattr(tokens, "_look_up_together", slow_look_up)
+    with ThreadPoolExecutor(3) as threads:
+        before = threads.submit(tokens.authenticate, dagcue.rt, revoked)
+        eventually(lambda: sizes)
+        tokens.revoke_token(dagcue.rt, tokens.ADMIN, "b")
+        other, after = (threads.submit(tokens.authenticate, dagcue.rt, each) for each in (kept, revoked))
+        eventually(lambda: dagcue.rt.token_reads.waiting == 2)
+        go_on.set()
+    assert (sizes, before.result().name, other.result().name) == ([1, 2], "b", "a")
+    assert isinstance(after.exception(), Unauthenticated)

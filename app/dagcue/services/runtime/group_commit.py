@@ -28,11 +28,12 @@ class _Batch(Generic[T, R]):
 class GroupCommit(Generic[T, R]):
     """Writes one batch at a time. Callers that arrive during a write form the next batch.
 
-    The first caller of a batch writes for all of them. After a batch of several items the next write lingers
-    briefly, so that more can join it. A caller with no competition does not wait.
+    The first caller of a batch writes for all of them. With `lingers`, the write after a batch of several
+    items pauses briefly, so that more can join it. A caller with no competition does not wait.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, lingers: bool = True) -> None:
+        self._lingers = lingers
         self._next_batch: _Batch[T, R] | None = None
         self._batch_lock = threading.Lock()
         self._write_lock = threading.Lock()
@@ -75,7 +76,7 @@ class GroupCommit(Generic[T, R]):
             batch.error = error
             return
         try:
-            if self._last_was_shared:
+            if self._lingers and self._last_was_shared:
                 time.sleep(_LINGER_SECONDS)
             self._close_batch()
             self._last_was_shared = len(batch.items) > 1

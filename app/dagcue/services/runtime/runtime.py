@@ -34,7 +34,7 @@ class Runtime:
     pacing: Pacing
     presence: Presence
     event_writes: GroupCommit[Sequence[Incoming], list[Receipt]] = field(default_factory=GroupCommit)
-    token_reads: GroupCommit[str, Token | None] = field(default_factory=GroupCommit)
+    token_reads: GroupCommit[str, Token | None] = field(default_factory=lambda: GroupCommit(lingers=False))
 
     @property
     def catalog(self) -> Catalog:
