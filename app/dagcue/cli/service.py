@@ -1,11 +1,16 @@
 """The commands that run the service."""
 
 import signal
+import sys
 import threading
 from contextlib import closing
 from pathlib import Path
 
 import click
+
+# A thread that comes back from the database or the network waits this long for the interpreter while another
+# computes. A launch has dozens of such waits, which add up to 100 ms at Python's default of 5 ms.
+SWITCH_INTERVAL_SECONDS = 0.0005
 
 config_option = click.option(
     "--config",
@@ -31,6 +36,7 @@ def serve(config: Path | None, host: str, port: int, no_worker: bool, processes:
     from dagcue.app import start_up
     from dagcue.cli.server import Server, listen
 
+    sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
     listener = listen(host, port)
     Server(start_up(config, serves_api=True), listener, processes, with_worker=not no_worker).run()
 
@@ -45,6 +51,7 @@ def worker(config: Path | None) -> None:
     from dagcue.services.operations.startup import build_runtime
     from dagcue.worker.worker import Worker
 
+    sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
