@@ -13,6 +13,7 @@ from dagcue.api.mount import mount_api
 from dagcue.config.load import ConfigError
 from dagcue.config.settings import Settings
 from dagcue.console.mount import mount_console
+from dagcue.core.errors import ServiceUnavailable
 from dagcue.gateways.airflow.transport import load_client
 from dagcue.gateways.settings import load_settings
 from dagcue.logs import configure_logs
@@ -40,7 +41,7 @@ def start_up(config: Path | None, *, serves_api: bool) -> Settings:
         with closing(build_runtime(settings)) as rt:
             prepare(rt)
             token = first_admin_token(rt) if serves_api else None
-    except ConfigError as error:
+    except (ConfigError, ServiceUnavailable) as error:
         sys.exit(f"dagcue: {error}")
     # Print it straight away. The token is already stored, so stopping before it is shown would lose it.
     if token:

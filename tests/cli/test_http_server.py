@@ -108,8 +108,9 @@ def test_a_request_that_keeps_trickling_is_cut_off(served, monkeypatch):
     eventually(is_cut_off)
 
 
-def test_a_body_too_large_to_buffer_is_refused_with_the_usual_problem(served):
-    reply = served.connect(POST + b"Content-Length: 999999999\r\n\r\n").makefile("rb").read()
+@pytest.mark.parametrize("expect", [b"", b"Expect: 100-continue\r\n"])
+def test_a_body_too_large_to_buffer_is_refused_with_the_usual_problem(served, expect):
+    reply = served.connect(POST + expect + b"Content-Length: 999999999\r\n\r\n").makefile("rb").read()
     assert reply.startswith(b"HTTP/1.1 413")
     assert b"application/problem+json" in reply
     assert b"A body may be 1 MiB at most" in reply

@@ -88,6 +88,11 @@ class _Connection(HTTPChannel):  # type: ignore[misc]
         self.outbuf_lock.release()
         return True
 
+    def send_continue(self) -> None:
+        """Asks for the body, unless the request has none or has been refused for its size."""
+        if not self.request.completed:
+            super().send_continue()
+
     def is_overdue(self) -> bool:
         """Tells whether the client has taken too long to send a request, or to read a reply."""
         # A thread pauses when this much output is unread, so then it is the client that holds things up.
