@@ -37,8 +37,8 @@ class Lock(IntEnum):
     """
 
     MIGRATING = 0x0DA6C001
-    # Routers take this shared and a rule edit takes it exclusively, so that an event is routed wholly before
-    # or wholly after an edit.
+    # An edit of rules takes this exclusively and a router takes it shared, each only to store what it has
+    # worked out. It puts edits in one order, and keeps the backlog still while a rule moves.
     ROUTING = 0x0DA6C002
     # Keeps the count of unfinished runs accurate until the slots that were granted from it are committed.
     SLOTS = 0x0DA6C003

@@ -11,10 +11,12 @@ from dagcue.core.states import OPEN
 from dagcue.store.airflows import airflows, followers
 from dagcue.store.alerts import alerts
 from dagcue.store.backfills import backfills
+from dagcue.store.backlog import backlog
 from dagcue.store.blocked_timers import blocks
 from dagcue.store.database import Transaction
 from dagcue.store.deadlines import LATEST_DECISION, deadlines
 from dagcue.store.decision_rows import decisions
+from dagcue.store.follow_ups import follow_ups
 from dagcue.store.gauge_counts import census
 from dagcue.store.metrics import heartbeats
 from dagcue.store.outbox import channels, deliveries
@@ -26,10 +28,12 @@ from dagcue.store.rules import rules
 DUE_TIMES = (
     airflows.c.paced_until,
     backfills.c.due_at,
+    backlog.c.due_at,
     blocks.c.due_at,
     census.c.counted_at,
     channels.c.paced_until,
     deliveries.c.due_at,
+    follow_ups.c.due_at,
     followers.c.audited_at,
     followers.c.due_at,
     heartbeats.c.at,

@@ -12,6 +12,7 @@ from prometheus_client.utils import floatToGoString
 
 from dagcue.core.access import Actor, matches_any
 from dagcue.core.states import State
+from dagcue.services.decisions.router_backlog import granted_queues
 from dagcue.services.operations.retention import KINDS
 from dagcue.services.runtime import meter
 from dagcue.services.runtime.meter import SUM, Metric
@@ -142,6 +143,8 @@ def _worker_gauges(tx: Transaction) -> Iterator[Family]:
 
 def _overdue_gauge(rt: Runtime, tx: Transaction) -> Family:
     due = next_due.next_due(tx, rt.airflows)
+    if backlog_times := granted_queues(tx, rt.catalog).values():
+        due[Work.ROUTE] = min(*backlog_times, due.get(Work.ROUTE, tx.now))
     kinds = Work.ROUTE, Work.CHECK, Work.LAUNCH, Work.FOLLOW, Work.ALERT
     times = {"tick": gauge_counts.next_tick(tx)} | {str(work): due.get(work) for work in kinds}
     late = {(work,): _age(tx, at) for work, at in times.items()}
