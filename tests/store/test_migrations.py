@@ -52,6 +52,8 @@ def described(tx):
     return tables, set(tx.execute(sa.text(indexes[tx.dialect])).scalars())
 
 
+# `described` reads indexes from their SQL, so it does not matter that reflection skips some.
+@pytest.mark.filterwarnings("ignore:Skipped unsupported reflection of expression-based index")
 def test_migrations_give_the_declared_schema(db):
     migrate.migrate(db)
     with db.write() as tx:

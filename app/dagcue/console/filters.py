@@ -29,6 +29,7 @@ _HEADLINES = {
     Reason.AIRFLOW_UNAVAILABLE: "Held: Airflow is not answering",
     Reason.AIRFLOW_HELD: "Held for maintenance of Airflow",
     Reason.LOGICAL_DATE_IN_FUTURE: "Ready, and waiting for its logical date",
+    Reason.INTERNAL_ERROR: "Held: dagcue ran into an error",
     Reason.CONDITION_UNMET: "Waiting for its conditions",
     Reason.RUN_QUEUED: "Launched, and queued in Airflow",
     Reason.RUN_RUNNING: "Running in Airflow",

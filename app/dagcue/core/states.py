@@ -38,6 +38,7 @@ class Reason(StrEnum):
     AIRFLOW_UNAVAILABLE = "airflow_unavailable"
     AIRFLOW_HELD = "airflow_held"
     LOGICAL_DATE_IN_FUTURE = "logical_date_in_future"
+    INTERNAL_ERROR = "internal_error"
 
     RUN_QUEUED = "run_queued"
     RUN_RUNNING = "run_running"
@@ -61,7 +62,13 @@ class Reason(StrEnum):
 
 
 # The reasons that mean something is broken, and not merely that it is too soon. They lead to `blocked`.
-FAULTS = (Reason.CONDITION_UNKNOWN, Reason.DAG_PAUSED, Reason.DAG_UNAVAILABLE, Reason.AIRFLOW_UNAVAILABLE)
+FAULTS = (
+    Reason.CONDITION_UNKNOWN,
+    Reason.DAG_PAUSED,
+    Reason.DAG_UNAVAILABLE,
+    Reason.AIRFLOW_UNAVAILABLE,
+    Reason.INTERNAL_ERROR,
+)
 
 
 class OpenedBy(StrEnum):
@@ -108,8 +115,15 @@ REASONS: Mapping[State, set[Reason]] = {
         Reason.AIRFLOW_UNAVAILABLE,
         Reason.AIRFLOW_HELD,
         Reason.LOGICAL_DATE_IN_FUTURE,
+        Reason.INTERNAL_ERROR,
     },
-    State.LAUNCHED: {Reason.RUN_QUEUED, Reason.RUN_RUNNING, Reason.DAG_PAUSED},
+    State.LAUNCHED: {
+        Reason.RUN_QUEUED,
+        Reason.RUN_RUNNING,
+        Reason.DAG_PAUSED,
+        Reason.AIRFLOW_UNAVAILABLE,
+        Reason.INTERNAL_ERROR,
+    },
     State.SUCCEEDED: {Reason.RUN_SUCCEEDED},
     State.FAILED: {
         Reason.CONDITION_FAILED,

@@ -105,6 +105,12 @@ def poll_by(tx: Transaction, name: str, at: datetime) -> None:
     tx.execute(_POLL_SOONER, {"key": name, "at": at})
 
 
+def advance_reading(tx: Transaction, name: str, before: datetime, after: datetime) -> None:
+    """Moves an Airflow's `read_until` on between polls, unless another poll has changed it from `before`."""
+    update = followers.update().where(followers.c.airflow == name, followers.c.read_until == before)
+    tx.execute(update.values(read_until=after))
+
+
 def claim_following(tx: Transaction, name: str, until: datetime) -> FollowerLease | None:
     """Leases the job of polling an Airflow, if a poll is due and no other worker is making it."""
     row = FOLLOWER_LEASES.claim(tx, name, until, followers.c.due_at <= tx.now)

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from dagcue.core.conditions.evidence import Evidence, Verdict
 from dagcue.core.decisions.decision import Decision, DecisionRun, HistoryEntry
+from dagcue.core.decisions.gates import ORDER_PREFIX
 from dagcue.core.states import OpenedBy, Reason, State
 from dagcue.core.time.partition import Partition
 from dagcue.store.columns import Instant, Json, Serial, metadata, partial_index, required
@@ -18,6 +19,14 @@ from dagcue.store.columns import Instant, Json, Serial, metadata, partial_index,
 # because a query must repeat the condition of a partial index in order to use it.
 UNSETTLED = "state IN ('waiting', 'ready', 'launched', 'failed', 'expired')"
 CHECK_SCHEDULED = "state = 'waiting' AND due_at IS NOT NULL"
+AT_ORDER_GATE = f"substr(gate, 1, {len(ORDER_PREFIX)}) = '{ORDER_PREFIX}'"
+# The next two do not name a state, because a planner would then prefer an index on `state`, and read every
+# ready decision. This holds for a ready decision with a due time.
+ADMISSION_SCHEDULED = "run_id IS NOT NULL AND ended_at IS NULL AND due_at IS NOT NULL"
+# This holds for an unsent decision that only a change to its rule would wake.
+ASLEEP = "ended_at IS NULL AND slot IS NULL AND gate IS NULL AND due_at IS NULL"
+# The key of `gates.queue_order`, for an index.
+_QUEUE_ORDER = (sa.text("(backfill_id IS NOT NULL)"), sa.text("(-priority)"), "sequence_at", "id")
 
 # A row is one attempt of one rule for one partition. `Decision` and `DecisionRun` say what each column means.
 decisions = sa.Table(
@@ -91,7 +100,13 @@ decisions = sa.Table(
     partial_index("decisions_due", "state", "due_at", where="due_at IS NOT NULL"),
     partial_index("decisions_checks", "team", "due_at", where=CHECK_SCHEDULED),
     partial_index("decisions_sequels", "due_at", where="sequel IS NOT NULL"),
-    partial_index("decisions_gates", "gate", "team", "due_at", where="gate IS NOT NULL"),
+    partial_index(
+        "decisions_admissions", "airflow", "team", *_QUEUE_ORDER, "due_at", where=ADMISSION_SCHEDULED
+    ),
+    partial_index("decisions_queues", "gate", "team", *_QUEUE_ORDER, where="gate IS NOT NULL"),
+    partial_index("decisions_order_queues", "gate", "team", "sequence_at", "id", where=AT_ORDER_GATE),
+    partial_index("decisions_heads", "gate", "due_at", where="gate IS NOT NULL AND due_at IS NOT NULL"),
+    partial_index("decisions_asleep", "rule", where=ASLEEP),
     partial_index("decisions_slots", "airflow", where="slot IS NOT NULL"),
     # This finds the decision of a run that Airflow reports.
     partial_index("decisions_runs", "run_id", where="run_id IS NOT NULL"),

@@ -11,10 +11,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from dagcue.core.decisions.decision import Decision
+from dagcue.core.decisions.gates import ORDER_PREFIX
 from dagcue.core.states import State
 from dagcue.store.bulk import among, insert_all, update_all
 from dagcue.store.database import Query, Transaction
-from dagcue.store.decision_rows import changed_columns, decisions
+from dagcue.store.decision_rows import AT_ORDER_GATE, changed_columns, decisions
 from dagcue.store.decisions import locking
 from dagcue.store.launches import QUEUE_ORDER
 from dagcue.store.leases import LeasedRows
@@ -43,16 +44,18 @@ _RECONSIDER = (
 
 
 def _waking(query: Query) -> sa.Update:
+    """Builds a statement that makes the query's decisions due by `at`."""
+    at = sa.bindparam("at", type_=c.due_at.type)
     # Another worker is already dealing with a locked row, and waiting for it here could deadlock.
-    return decisions.update().where(c.id.in_(query.with_for_update(skip_locked=True))).values(due_at=_NOW)
+    update = decisions.update().where(c.id.in_(query.with_for_update(skip_locked=True)))
+    return update.values(due_at=sa.case((c.due_at < at, c.due_at), else_=at))
 
 
 _WAKE_FIRST = _waking(sa.select(c.id).where(among(c.gate, "gates"), c.due_at > _NOW))
-_WAKE_NEXT = _waking(
-    sa.select(c.id)
-    .where(c.gate == sa.bindparam("behind"), c.team == sa.bindparam("of"))
-    .order_by(*QUEUE_ORDER)
-    .limit(sa.bindparam("count"))
+_QUEUE = sa.select(c.id).where(c.gate == sa.bindparam("behind"), c.team == sa.bindparam("of"))
+_WAKE_NEXT = _waking(_QUEUE.order_by(*QUEUE_ORDER).limit(sa.bindparam("count")))
+_WAKE_NEXT_IN_ORDER = _waking(
+    _QUEUE.where(sa.text(AT_ORDER_GATE)).order_by(c.sequence_at, c.id).limit(sa.bindparam("count"))
 )
 
 
@@ -93,12 +96,13 @@ def give_to_team(tx: Transaction, ids: Collection[int], team: str) -> set[tuple[
 
 def wake_first(tx: Transaction, gates: Iterable[str]) -> int:
     """Makes the first decision of each team's queue at those gates due, and returns how many there were."""
-    return tx.execute(_WAKE_FIRST, {"gates": list(gates), "now": tx.now}).rowcount
+    return tx.execute(_WAKE_FIRST, {"gates": list(gates), "now": tx.now, "at": tx.now}).rowcount
 
 
-def wake_next(tx: Transaction, gate: str, team: str, count: int) -> None:
-    """Makes the first `count` decisions of one team's queue at a gate due."""
-    tx.execute(_WAKE_NEXT, {"behind": gate, "of": team, "count": count, "now": tx.now})
+def wake_next(tx: Transaction, gate: str, team: str, count: int, at: datetime | None = None) -> None:
+    """Makes the first `count` decisions of one team's queue at a gate due by `at`, or now."""
+    statement = _WAKE_NEXT_IN_ORDER if gate.startswith(ORDER_PREFIX) else _WAKE_NEXT
+    tx.execute(statement, {"behind": gate, "of": team, "count": count, "at": at or tx.now})
 
 
 _LEASE_CHECKS = decisions.update().where(among(c.id, "ids")).values(revision=c.revision + 1, due_since=None)

@@ -6,33 +6,61 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
+from more_itertools import interleave_longest
 
-from dagcue.core.decisions.admission import queue_order, slot_gates
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.states import State
+from dagcue.core.decisions.gates import failing_gate, queue_order, slot_gates
+from dagcue.core.states import Reason, State
 from dagcue.store.airflows import AirflowState, airflows
 from dagcue.store.bulk import among
 from dagcue.store.database import Transaction
-from dagcue.store.decision_rows import UNSETTLED, decisions
+from dagcue.store.decision_rows import ADMISSION_SCHEDULED, UNSETTLED, decision_from_row, decisions
 from dagcue.store.decisions import fetch
+from dagcue.store.turns import distinct_values
 
 c = decisions.c
 
 QUEUE_ORDER = queue_order(c.backfill_id.is_not(None), c.priority, c.sequence_at, c.id)
-_IS_DUE = (c.state == State.READY, c.due_at <= sa.bindparam("now"), c.airflow == sa.bindparam("airflow"))
-# Numbers each team's due decisions in queue order, so that a batch takes from every team in turn.
-_TURNS = (
-    sa.select(c.id, sa.func.row_number().over(partition_by=c.team, order_by=QUEUE_ORDER).label("turn"))
-    .where(*_IS_DUE)
+_IN_AIRFLOW = c.airflow == sa.bindparam("airflow")
+_MAY_BE_CLAIMED = (_IN_AIRFLOW, c.due_at <= sa.bindparam("now"), sa.not_(sa.Grouping(among(c.dag, "dags"))))
+_ANY_DUE = (
+    sa.select(decisions)
+    .where(c.state == State.READY, *_MAY_BE_CLAIMED)
+    .order_by(c.due_at)
+    .limit(sa.bindparam("limit"))
+    .with_for_update(skip_locked=True)
+)
+_TEAMS = sa.select(distinct_values(c.team, sa.text(ADMISSION_SCHEDULED), _IN_AIRFLOW))
+_FRONT_OF_TEAM = (
+    sa.select(c.id)
+    .where(sa.text(ADMISSION_SCHEDULED), c.team == sa.bindparam("team"), *_MAY_BE_CLAIMED)
+    .order_by(*QUEUE_ORDER)
+    .limit(sa.bindparam("limit"))
+)
+_CLAIM_BY_ID = sa.select(decisions).where(among(c.id, "ids")).with_for_update(skip_locked=True)
+_NEWEST_UNSENT = (
+    sa.select(decisions)
+    .where(c.rule == sa.bindparam("rule"), sa.text(UNSETTLED), c.airflow == sa.bindparam("airflow"))
+    .where(c.run_id.is_not(None), c.ended_at.is_(None), c.sent_at.is_(None), c.backfill_id.is_(None))
+    .where(sa.not_(sa.Grouping(among(c.id, "besides"))))
+    .order_by(c.sequence_at.desc(), c.id.desc())
+    .limit(sa.bindparam("limit"))
+    .with_for_update(skip_locked=True)
+)
+_FIRST_UNSETTLED = (
+    sa.select(c.sequence_at, c.partition, c.state)
+    .where(c.rule == sa.bindparam("rule"), sa.text(UNSETTLED), c.latest)
+    .order_by(c.sequence_at)
+    .limit(1)
+)
+_OWNERS = (c.airflow, c.slot, c.rule, c.team, c.dag, c.backfill_id)
+# Among decisions that hold a slot, only one whose send has failed has any failures.
+_USAGE = (
+    sa.select(*_OWNERS, sa.func.count(), sa.func.count(sa.func.nullif(c.failures, 0)))
+    .where(c.slot.is_not(None), among(c.airflow, "configured"))
+    .group_by(*_OWNERS)
     .subquery()
 )
-_DUE = (
-    sa.select(decisions)
-    .where(c.id.in_(sa.select(_TURNS.c.id).order_by(_TURNS.c.turn).limit(sa.bindparam("limit"))), *_IS_DUE)
-    .with_for_update(of=decisions, skip_locked=True)
-)
-_OWNERS = (c.slot, c.rule, c.team, c.airflow, c.dag, c.backfill_id)
-_USAGE = sa.select(*_OWNERS, sa.func.count()).where(c.slot.is_not(None)).group_by(*_OWNERS).subquery()
 _CAPACITY = (
     sa.select(airflows, _USAGE).outerjoin(_USAGE, sa.true()).where(airflows.c.name == sa.bindparam("airflow"))
 )
@@ -53,41 +81,61 @@ class Capacity:
     usage: Counter[str]
 
 
-def claim_ready(tx: Transaction, airflow: str, limit: int) -> list[Decision]:
-    """Locks and returns up to `limit` ready decisions that are due, from the front of each team's queue."""
-    return fetch(tx, _DUE, now=tx.now, airflow=airflow, limit=limit)
+def claim_ready(
+    tx: Transaction, airflow: str, limit: int, but_teams: Collection[str] = (), but_dags: Collection[str] = ()
+) -> list[Decision]:
+    """Locks and returns about `limit` ready decisions that are due, from the front of each team's queue.
+
+    It passes over the decisions of `but_teams` and `but_dags`. Every other team gets at least one.
+    """
+    values = {"now": tx.now, "airflow": airflow, "dags": but_dags, "limit": limit}
+    if not but_teams:
+        # Usually all that are due fit in one batch. Their order then does not matter, and this is enough.
+        rows = tx.execute(_ANY_DUE, values | {"limit": limit + 1}).all()
+        if len(rows) <= limit:
+            return list(map(decision_from_row, rows))
+    teams = set(tx.execute(_TEAMS, values).scalars()) - {None, *but_teams}
+    fronts = [
+        ids for team in teams if (ids := tx.execute(_FRONT_OF_TEAM, values | {"team": team}).scalars().all())
+    ]
+    ids = list(interleave_longest(*fronts))[: max(limit, len(fronts))]
+    locked = fetch(tx, _CLAIM_BY_ID, ids=ids) if ids else []
+    # Someone may have changed one before it was locked.
+    return [each for each in locked if each.state is State.READY and each.due_at and each.due_at <= tx.now]
 
 
-def claim_unsent(tx: Transaction, airflow: str, rules: Collection[str]) -> list[Decision]:
-    """Locks those rules' ready, unsent decisions that belong to no backfill, for `when_busy: latest`."""
-    query = sa.select(decisions).where(c.rule.in_(rules), c.state == State.READY, c.airflow == airflow)
-    query = query.where(c.sent_at.is_(None), c.backfill_id.is_(None))
-    return fetch(tx, query.with_for_update(skip_locked=True)) if rules else []
+def claim_newest_unsent(
+    tx: Transaction, airflow: str, rule: str, besides: Collection[int], limit: int
+) -> list[Decision]:
+    """Locks a rule's newest ready, unsent decisions that belong to no backfill, for `when_busy: latest`."""
+    return fetch(tx, _NEWEST_UNSENT, airflow=airflow, rule=rule, besides=besides, limit=limit)
 
 
-def claim_unconfigured(tx: Transaction, configured: Collection[str]) -> list[Decision]:
+def claim_unconfigured(tx: Transaction, configured: Collection[str], limit: int) -> list[Decision]:
     """Locks and returns ready, unsent decisions whose Airflow is not among the `configured` ones."""
     query = sa.select(decisions).where(
         c.state == State.READY, c.airflow.not_in(configured), c.sent_at.is_(None)
     )
-    return fetch(tx, query.limit(1000).with_for_update(skip_locked=True))
+    # One that was set aside is left alone until it is due.
+    query = query.where((c.reason != Reason.INTERNAL_ERROR) | (c.due_at <= tx.now))
+    return fetch(tx, query.limit(limit).with_for_update(skip_locked=True))
 
 
 def capacity(tx: Transaction, name: str, configured: Collection[str]) -> Capacity:
     """Reads an Airflow's shared state and counts the slots in use. The caller holds the slots lock."""
-    rows = tx.execute(_CAPACITY, {"airflow": name}).all()
+    rows = tx.execute(_CAPACITY, {"airflow": name, "configured": configured}).all()
     width = len(airflows.c)
     usage: Counter[str] = Counter()
-    for slot, rule, team, airflow, dag, backfill, count in (row[width:] for row in rows):
-        if airflow in configured:
+    for airflow, slot, rule, team, dag, backfill, count, failing in (row[width:] for row in rows):
+        if count:
             usage.update(dict.fromkeys(slot_gates(slot, rule, team, airflow, dag, backfill), count))
+            usage[failing_gate(airflow, dag)] += failing
     return Capacity(AirflowState(*rows[0][:width]), usage)
 
 
 def first_unsettled(tx: Transaction, rule: str) -> tuple[datetime, str, State] | None:
     """Returns the `sequence_at`, key and state of the rule's earliest decision that later ones wait for."""
-    query = sa.select(c.sequence_at, c.partition, c.state).where(c.rule == rule, sa.text(UNSETTLED), c.latest)
-    row = tx.execute(query.order_by(c.sequence_at).limit(1)).first()
+    row = tx.execute(_FIRST_UNSETTLED, {"rule": rule}).first()
     return (row.sequence_at, row.partition, State(row.state)) if row else None
 
 

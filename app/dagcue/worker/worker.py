@@ -89,9 +89,10 @@ class Worker:
 
     @property
     def in_flight(self) -> int:
-        """The number of checks, launches and deliveries that have begun and have no stored outcome yet."""
-        launches = sum(launcher.in_flight for launcher in self._launchers.values())
-        return self._checker.in_flight + launches + self._alert_sender.in_flight
+        """The number of checks, calls to Airflow and deliveries that have no stored outcome yet."""
+        launches = sum(launcher.in_flight + launcher.looking_up for launcher in self._launchers.values())
+        polls = sum(follower.in_flight for follower in self._followers)
+        return self._checker.in_flight + launches + polls + self._alert_sender.in_flight
 
     @property
     def is_alive(self) -> bool:
@@ -112,7 +113,7 @@ class Worker:
             target=rt.db.wakeups.listen, args=(on_wakeup, self._stopping), name="listen", daemon=True
         ).start()
         for airflow in rt.airflows.values():
-            airflow.pool.submit(airflow.client.warm)
+            airflow.warm()
         for loop in self._all_loops():
             loop.start()
             loop.wake()

@@ -213,9 +213,12 @@ def test_only_the_head_of_each_teams_queue_is_due():
     assert [each.due_at for each in held] == [FALLBACK, None, FALLBACK, None]
 
 
-def test_all_that_wait_for_their_turn_in_order_are_due():
-    held = admit(*(candidate(day, behind=("2027-02-01", State.FAILED)) for day in (2, 3)))
-    assert [(each.gate, each.due_at) for each in held] == [("order:r", FALLBACK)] * 2
+def test_only_the_two_earliest_that_wait_for_their_turn_in_order_are_due():
+    held = admit(*(candidate(day, behind=("2027-02-01", State.FAILED)) for day in (2, 4, 3)))
+    assert [(each.gate, each.due_at) for each in held] == [
+        ("order:r", at) for at in (FALLBACK, None, FALLBACK)
+    ]
+    assert held[1].message == "Runs go in order, and earlier partitions are queued ahead of it."
     assert held[0].message == "Runs go in order, and 2027-02-01 is failed."
 
 

@@ -96,8 +96,9 @@ def test_a_send_whose_lease_ran_out_in_the_queue_is_never_posted(start, airflow)
 
 @pytest.mark.parametrize("mishap", ["break_dag", "remove_dag", "pause"])
 def test_a_run_that_was_made_is_found_though_its_dag_has_since_gone_wrong(dagcue, airflow, mishap):
+    # The follower goes idle, or its first poll could find the run.
+    dagcue.settle()
     airflow.inject("lose_reply")
-    airflow.inject("proxy_502", "GET", "/dagRuns")
     airflow.inject("proxy_502", "GET", RUN)
     opened(dagcue)
     assert dagcue.settle().standing() == "ready/airflow_unavailable"
@@ -299,7 +300,7 @@ def test_a_decision_for_an_airflow_that_has_left_the_file_fails(start, airflow):
     airflow.pause("etl")
     before = start()
     opened(before)
-    before.settle()
+    before.settle().rt.presence.close()
     after = start(airflow={})
     fail_unconfigured(after.rt)
     assert after.standing() == "failed/not_allowed"

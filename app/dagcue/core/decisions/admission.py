@@ -1,8 +1,6 @@
 """Decides which ready decisions go to Airflow now, and what holds each of the others.
 
-A held decision queues behind a *gate*, which is the name of the limit that holds it. Only the first in each
-team's queue has a due time, so a queue of any length costs nothing while its gate is shut. Each decision that
-leaves wakes two more, so once the gate opens the queue drains in order, and faster with every round.
+A held decision queues behind a *gate*, which is the name of the limit that holds it. See `gates`.
 """
 
 from collections import Counter, defaultdict
@@ -14,7 +12,9 @@ from typing import Any
 
 from dagcue.core.access import matches_any
 from dagcue.core.airflow import Absent, Dag, Unavailable
+from dagcue.core.decisions import gates
 from dagcue.core.decisions.decision import Decision
+from dagcue.core.decisions.opening import withdraw
 from dagcue.core.rules.rule import Launch
 from dagcue.core.states import Reason, State
 from dagcue.core.text import pluralise
@@ -26,6 +26,10 @@ AIRFLOW_RECHECK = timedelta(seconds=5)
 FALLBACK_RECHECK = timedelta(seconds=30)
 # A rate may be exceeded by this much time's worth of launches, so that they can go in batches.
 BURST = timedelta(seconds=0.1)
+# A DAG gets no new send while this many of its failed ones are unresolved, since each holds a slot.
+MAX_FAILING_SENDS = 16
+# How many at the front of an order gate's queue have a due time. The second can then name the first.
+_FRONT_IN_ORDER = 2
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class Candidate:
     watchable: tuple[str, ...] = ("*",)
     # For `order: sequential`, the partition key and state of the earliest decision that must go first.
     behind: tuple[str, State] | None = None
+    # If this process cannot judge the decision yet, this is the gate at which it waits meanwhile.
+    deferred_at: str | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,8 @@ class AirflowStatus:
     pools: Mapping[str, int] | Unavailable = field(default_factory=dict)
     # Why `max_per_second` is lower than the operator's setting, if it is.
     rate_lowered_because: str | None = None
+    # The DAGs for which many sends are waiting for an answer.
+    backed_up_dags: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -70,45 +78,6 @@ class Hold:
     message: str
     gate: str | None
     until: datetime | None
-
-
-def slot_gates(slot: str, rule: str, team: str, airflow: str, dag: str, backfill: int | None) -> list[str]:
-    """Returns the gates whose limits a run in that kind of slot counts against."""
-    gates = [f"rule:{rule}", f"dag:{airflow}/{dag}", team_gate(team)]
-    if backfill:
-        gates.append(f"backfill:{backfill}")
-    if slot == "queued":
-        gates.append(f"queued:{airflow}")
-    return gates
-
-
-def gates_occupied(decision: Decision) -> list[str]:
-    """Returns the gates whose limits the decision's unfinished run counts against."""
-    if decision.slot is None:
-        return []
-    return slot_gates(
-        decision.slot,
-        decision.rule,
-        decision.team,
-        decision.planned_run.airflow,
-        decision.planned_run.dag,
-        decision.backfill_id,
-    )
-
-
-def held_gate(airflow: str) -> str:
-    """Returns the gate for an operator's hold on launches to that Airflow."""
-    return f"held:{airflow}"
-
-
-def team_gate(team: str) -> str:
-    """Returns the gate for a team's `max_running`."""
-    return f"team:{team}"
-
-
-def order_gate(rule: str) -> str:
-    """Returns the gate for a rule's `order: sequential`."""
-    return f"order:{rule}"
 
 
 def round_robin(candidates: Iterable[Candidate], served: Sequence[str]) -> list[Candidate]:
@@ -124,17 +93,9 @@ def round_robin(candidates: Iterable[Candidate], served: Sequence[str]) -> list[
     return sorted(filter(None, rounds), key=lambda each: each.decision.backfill_id is not None)
 
 
-def queue_order(is_backfill: Any, priority: Any, sequence_at: Any, decision_id: Any) -> tuple[Any, ...]:
-    """Returns a team's sort key for ready decisions: live work first, then by priority, then oldest first.
-
-    It takes either a decision's values or the table's columns, so that SQL and Python sort alike.
-    """
-    return is_backfill, -priority, sequence_at, decision_id
-
-
 def _rank(decision: Decision) -> tuple[Any, ...]:
     priority = decision.planned_run.priority
-    return queue_order(decision.backfill_id is not None, priority, decision.sequence_at, decision.id)
+    return gates.queue_order(decision.backfill_id is not None, priority, decision.sequence_at, decision.id)
 
 
 class Admission:
@@ -149,11 +110,11 @@ class Admission:
     ) -> None:
         self._status, self._usage, self._now = status, usage, now
         self._pools = {} if isinstance(status.pools, Unavailable) else dict(status.pools)
-        prefix = f"dag:{status.name}/"
+        prefix = gates.dag_gate(status.name, "")
         self._active = {gate.removeprefix(prefix) for gate in usage if gate.startswith(prefix)}
         if not isinstance(status.active_dags, Unavailable):
             self._active |= status.active_dags
-        self._queues_with_head: set[tuple[str, str]] = set()
+        self._queues_with_head: set[gates.Queue] = set()
         self._interval = timedelta(seconds=1 / status.max_per_second)
         # Each launch moves `paced_until` on by one interval. It is far ahead only if the clock was set back,
         # and then it is ignored.
@@ -169,13 +130,15 @@ class Admission:
         for each in sorted(candidates, key=lambda each: (each.decision.sequence_at, each.decision.id)):
             if each.decision.backfill_id is None:
                 newest[each.decision.rule] = each.decision
-        return [self._admit_one(each, newest.get(each.decision.rule)) for each in candidates]
+        return _sleep_behind_front(
+            [self._admit_one(each, newest.get(each.decision.rule)) for each in candidates]
+        )
 
     def _admit_one(self, candidate: Candidate, newest: Decision | None) -> Decision:
         """Admits, holds or ends one candidate. `newest` is the one that `when_busy: latest` keeps."""
         decision, now = candidate.decision, self._now
         if candidate.deleted:
-            return decision.move_to(State.CANCELLED, Reason.RULE_DELETED, "The rule was deleted.", now)
+            return withdraw(decision, Reason.RULE_DELETED, "The rule was deleted.", now)
         if candidate.grant_error:
             return decision.move_to(State.FAILED, Reason.NOT_ALLOWED, candidate.grant_error, now)
         if hold := find_launch_blocker(candidate, self._status, now):
@@ -194,7 +157,12 @@ class Admission:
             if policy == "latest" and newest and newest.id != decision.id:
                 message = f"Superseded by {newest.partition.key} while the rule was busy."
                 return decision.move_to(State.SKIPPED, Reason.SUPERSEDED, message, now)
-        hold = hold or self._order_or_not_while_hold(candidate) or self._capacity_hold(candidate)
+        hold = (
+            self._order_hold(candidate)
+            or hold
+            or self._not_while_hold(candidate)
+            or self._capacity_hold(candidate)
+        )
         if hold:
             return self._enqueue(decision, hold)
         return self._reserve(candidate)
@@ -202,16 +170,21 @@ class Admission:
     def _busy_hold(self, candidate: Candidate, dag: Dag) -> Hold | None:
         """Returns a hold if the rule or its DAG is at its limit. `when_busy` applies only to these two."""
         decision, limit = candidate.decision, candidate.launch.max_running
-        own = self._limit_hold(f"rule:{decision.rule}", limit, Reason.BUSY, "The rule", "its max_running")
-        gate = f"dag:{self._status.name}/{dag.dag}"
+        own = self._limit_hold(
+            gates.rule_gate(decision.rule), limit, Reason.BUSY, "The rule", "its max_running"
+        )
+        gate = gates.dag_gate(self._status.name, dag.dag)
         return own or self._limit_hold(gate, dag.max_active_runs, Reason.BUSY, dag.dag, "its max_active_runs")
 
-    def _order_or_not_while_hold(self, candidate: Candidate) -> Hold | None:
+    def _order_hold(self, candidate: Candidate) -> Hold | None:
+        if candidate.behind is None:
+            return None
+        key, state = candidate.behind
+        message, gate = f"Runs go in order, and {key} is {state}.", gates.order_gate(candidate.decision.rule)
+        return Hold(Reason.BUSY, message, gate, _next_multiple(self._now, FALLBACK_RECHECK))
+
+    def _not_while_hold(self, candidate: Candidate) -> Hold | None:
         rule = candidate.decision.rule
-        if candidate.behind:
-            key, state = candidate.behind
-            message = f"Runs go in order, and {key} is {state}."
-            return Hold(Reason.BUSY, message, order_gate(rule), _next_multiple(self._now, FALLBACK_RECHECK))
         for dag in sorted(self._active):
             if matches_any(dag, candidate.launch.not_while) and matches_any(dag, candidate.watchable):
                 message = f"{dag} has an active run (not_while)."
@@ -223,17 +196,31 @@ class Admission:
     def _capacity_hold(self, candidate: Candidate) -> Hold | None:
         """Returns a hold for the first shared limit that has been reached, if any has."""
         decision, status, full = candidate.decision, self._status, Reason.CAPACITY
-        backfill, team = f"backfill:{decision.backfill_id}", team_gate(decision.team)
+        backfill, team = gates.backfill_gate(decision.backfill_id), gates.team_gate(decision.team)
         airflow = f"Airflow '{status.name}'"
         return (
-            self._limit_hold(backfill, candidate.backfill_limit, full, "The backfill", "its max_running")
+            self._troubled_dag_hold(decision.planned_run.dag)
+            or self._limit_hold(backfill, candidate.backfill_limit, full, "The backfill", "its max_running")
             or self._limit_hold(team, candidate.team_limit, full, f"Team {decision.team}", "its max_running")
             or self._pool_hold(candidate.launch.pool)
             or self._limit_hold(
-                f"queued:{status.name}", status.max_queued, full, airflow, "max_queued", "queued"
+                gates.queued_gate(status.name), status.max_queued, full, airflow, "max_queued", "queued"
             )
             or self._rate_hold()
         )
+
+    def _troubled_dag_hold(self, dag: str) -> Hold | None:
+        """Returns a hold if the DAG's earlier sends fail or hang, so that it cannot take up every slot."""
+        name = self._status.name
+        if self._usage[gates.failing_gate(name, dag)] >= MAX_FAILING_SENDS:
+            reason, gate = Reason.AIRFLOW_UNAVAILABLE, gates.failing_gate(name, dag)
+            message = f"Airflow '{name}' keeps failing earlier launches of {dag}."
+        elif dag in self._status.backed_up_dags:
+            reason, gate = Reason.CAPACITY, gates.stalled_gate(name, dag)
+            message = f"Airflow '{name}' is slow to answer earlier launches of {dag}."
+        else:
+            return None
+        return Hold(reason, message, gate, _next_multiple(self._now, AIRFLOW_RECHECK))
 
     def _limit_hold(
         self, gate: str, limit: int | None, reason: Reason, who: str, setting: str, kind: str = "unfinished"
@@ -264,13 +251,13 @@ class Admission:
         message = f"Airflow '{status.name}' gets {status.max_per_second:g} launches a second ({why})."
         # Come back half a burst early. That is late enough to send a batch, and early enough to lose none of
         # the rate.
-        return Hold(Reason.CAPACITY, message, f"rate:{status.name}", self.paced_until - BURST / 2)
+        return Hold(Reason.CAPACITY, message, gates.rate_gate(status.name), self.paced_until - BURST / 2)
 
     def _enqueue(self, decision: Decision, hold: Hold) -> Decision:
         """Puts the decision in its team's queue at the hold's gate. Only the head gets a due time."""
         queue = (hold.gate or "", decision.team)
-        # At the order gate, each waits for a different decision, so the head cannot check for the rest.
-        is_due = hold.gate in (None, order_gate(decision.rule)) or queue not in self._queues_with_head
+        # The order gate sorts its queue differently, so `_sleep_behind_front` picks its front.
+        is_due = hold.gate in (None, gates.order_gate(decision.rule)) or queue not in self._queues_with_head
         self._queues_with_head.add(queue)
         held = decision.move_to(State.READY, hold.reason, hold.message, self._now).but(gate=hold.gate)
         return held.admit_at(hold.until if is_due else None)
@@ -283,12 +270,41 @@ class Admission:
         if decision.reason is not Reason.LAUNCHING and not decision.failures:
             decision = decision.move_to(State.READY, Reason.LAUNCHING, f"Launching {run.dag}.", self._now)
         decision = decision.with_run(sent_at=self._now).but(gate=None)
-        self._usage.update(gates_occupied(decision))
+        self._usage.update(gates.gates_occupied(decision))
         self._active.add(run.dag)
         if candidate.launch.pool in self._pools:
             self._pools[candidate.launch.pool] -= 1
         self.paced_until += self._interval
         return decision
+
+
+def _sleep_behind_front(decided: Sequence[Decision]) -> list[Decision]:
+    """Takes the due time from all but the earliest decisions in each queue at an order gate.
+
+    They are not considered again until they near the front, so they get a message that stays true.
+    """
+    in_order = [each for each in decided if each.gate == gates.order_gate(each.rule)]
+    places: Counter[tuple[str, str]] = Counter()
+    asleep = {}
+    for each in sorted(in_order, key=lambda each: (each.sequence_at, each.id)):
+        places[each.rule, each.team] += 1
+        if places[each.rule, each.team] > _FRONT_IN_ORDER:
+            message = "Runs go in order, and earlier partitions are queued ahead of it."
+            asleep[each.id] = each.but(message=message).admit_at(None)
+    return [asleep.get(each.id, each) for each in decided]
+
+
+def _deferral(decision: Decision, gate: str, until: datetime) -> Hold:
+    """Returns a hold for a decision of which nothing new is known.
+
+    It keeps its place if it is queued only with its like. Otherwise it steps aside, to `gate`.
+    """
+    run = decision.planned_run
+    if decision.gate in (*gates.own_gates(decision), gates.dag_state_gate(run.airflow, run.dag)):
+        return Hold(decision.reason, decision.message, decision.gate, until)
+    if decision.sending or decision.reason is Reason.LAUNCHING:
+        return Hold(decision.reason, decision.message, gate, until)
+    return Hold(Reason.LAUNCHING, f"Launching {run.dag}.", gate, until)
 
 
 def find_launch_blocker(candidate: Candidate, status: AirflowStatus, now: datetime) -> Hold | None:
@@ -308,18 +324,20 @@ def find_launch_blocker(candidate: Candidate, status: AirflowStatus, now: dateti
     if status.held_by:
         message = f"Launches to Airflow '{status.name}' were put on hold by {status.held_by}."
         return Hold(
-            Reason.AIRFLOW_HELD, message, held_gate(status.name), _next_multiple(now, FALLBACK_RECHECK)
+            Reason.AIRFLOW_HELD, message, gates.held_gate(status.name), _next_multiple(now, FALLBACK_RECHECK)
         )
     if status.outage:
         cause, until = status.outage
         return Hold(Reason.AIRFLOW_UNAVAILABLE, cause, f"down:{status.name}", until)
+    if candidate.deferred_at:
+        return _deferral(decision, candidate.deferred_at, soon)
     # The rule cannot honour `not_while` or `pool` unless Airflow has answered the read that it needs.
     unread_gate = f"blind:{decision.rule}"
     if candidate.launch.not_while and isinstance(status.active_dags, Unavailable):
         return Hold(Reason.AIRFLOW_UNAVAILABLE, status.active_dags.cause, unread_gate, soon)
     if candidate.launch.pool and isinstance(status.pools, Unavailable):
         return Hold(Reason.AIRFLOW_UNAVAILABLE, status.pools.cause, unread_gate, soon)
-    dag, gate = status.dags[run.dag], f"state:{status.name}/{run.dag}"
+    dag, gate = status.dags[run.dag], gates.dag_state_gate(status.name, run.dag)
     if isinstance(dag, Unavailable):
         return Hold(Reason.AIRFLOW_UNAVAILABLE, dag.cause, gate, soon)
     if isinstance(dag, Absent):

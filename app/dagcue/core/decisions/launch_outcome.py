@@ -1,18 +1,19 @@
 """Applies the outcome of a send to its decision. A send can safely be repeated, as its run id is fixed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from dagcue.core.airflow import Absent, Broken, Conflict, Rejected, Run, Unavailable
 from dagcue.core.backoff import backoff
 from dagcue.core.decisions.admission import Hold
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.decisions.run_outcome import apply_run
+from dagcue.core.decisions.run_outcome import apply_run, may_be_empty
 from dagcue.core.rules.rule import Launch
 from dagcue.core.states import Reason, State
 from dagcue.core.time.instant import format_instant
 
 LONGEST_RETRY = timedelta(seconds=30)
+_LONGEST_AFTER_ERROR = timedelta(minutes=5)
 # A POST is assumed not to arrive later than this. If the run is still absent then, it was never created.
 MAX_POST_IN_FLIGHT = timedelta(minutes=15)
 
@@ -30,13 +31,18 @@ class Send:
 
 
 @dataclass(frozen=True)
+class Crashed:
+    """The send raised an exception, before or after its POST."""
+
+
+@dataclass(frozen=True)
 class SendResult:
     """The outcome of a send, and when Airflow was asked.
 
     If the run could exist in spite of a refusal, the sender has already looked its run id up.
     """
 
-    outcome: Run | Conflict | Absent | Broken | Rejected | Unavailable | Hold
+    outcome: Run | Conflict | Absent | Broken | Rejected | Unavailable | Hold | Crashed
     at: datetime
 
 
@@ -44,10 +50,17 @@ def apply_send_result(decision: Decision, send: Send, result: SendResult, now: d
     """Returns the decision after a send: following its run, failed, or still ready for another try."""
     run = decision.planned_run
     match outcome := result.outcome:
+        case Run() if may_be_empty(outcome):
+            # Its end is left to the follower, which reads its tasks first.
+            return apply_run(
+                decision, replace(outcome, state="running", ended_at=None), send.launch, result.at, now
+            )
         case Run():
             return apply_run(decision, outcome, send.launch, result.at, now)
         case Hold():
             return _hold_repeat(decision, outcome, now)
+        case Crashed():
+            return postpone_after_error(decision, now)
         case Rejected():
             return decision.move_to(
                 State.FAILED, Reason.LAUNCH_REJECTED, f"Airflow refused: {outcome.detail}", now
@@ -68,6 +81,14 @@ def apply_send_result(decision: Decision, send: Send, result: SendResult, now: d
         case _:
             message = f"Airflow cannot run {run.dag}: {outcome.detail}"
             return _retry_later(decision, send, Reason.DAG_UNAVAILABLE, message, now)
+
+
+def postpone_after_error(decision: Decision, now: datetime) -> Decision:
+    """Puts off a ready decision whose launch raised an exception. If it was being sent, it still is."""
+    message = "dagcue could not launch this decision; its log says why."
+    held = decision.move_to(State.READY, Reason.INTERNAL_ERROR, message, now)
+    delay = backoff(decision.failures + 1, _LONGEST_AFTER_ERROR)
+    return held.admit_at(now + delay).but(failures=decision.failures + 1)
 
 
 def _retry_later(

@@ -10,6 +10,8 @@ from dagcue.core.time.duration import format_duration
 
 # For this long after a run ends, clearing or marking it in Airflow still changes its decision.
 FOLLOW_FOR = timedelta(days=3)
+# A run that succeeded faster than this is checked for having run no task at all.
+_SUSPICIOUSLY_SHORT = timedelta(seconds=1)
 
 
 def is_followed(decision: Decision, now: datetime) -> bool:
@@ -87,6 +89,13 @@ def fail_as_deleted(decision: Decision, now: datetime) -> Decision:
     return decision.move_to(State.FAILED, Reason.RUN_DELETED, message, now)
 
 
+def may_be_empty(run: Run) -> bool:
+    """Says whether a run succeeded so quickly that only a listing of its tasks can show that it had any."""
+    if run.state != "success" or not (run.logical_date and run.started_at and run.ended_at):
+        return False
+    return run.ended_at - run.started_at < _SUSPICIOUSLY_SHORT
+
+
 def fail_as_empty(decision: Decision, run: Run, now: datetime) -> Decision:
     """Fails a decision whose run Airflow reports as a success although it had no task.
 
@@ -98,6 +107,21 @@ def fail_as_empty(decision: Decision, run: Run, now: datetime) -> Decision:
     )
     updated = decision.with_run(state=run.state, ended_at=run.ended_at, read_at=now)
     return updated.move_to(State.FAILED, Reason.BEFORE_START_DATE, message, now)
+
+
+def await_tasks(decision: Decision, cause: str, now: datetime) -> Decision:
+    """Keeps a decision launched while it is unknown whether its run, a very quick success, had any task."""
+    message = f"{decision.planned_run.dag} has ended, but whether it ran any task is unknown: {cause}"
+    return decision.move_to(State.LAUNCHED, Reason.AIRFLOW_UNAVAILABLE, message, now)
+
+
+def note_error(decision: Decision, now: datetime) -> Decision:
+    """Records that a change to the decision's run could not be stored, because that raised an exception."""
+    message = "dagcue could not store a change to this decision's run; its log says why."
+    if decision.state is State.LAUNCHED:
+        return decision.move_to(State.LAUNCHED, Reason.INTERNAL_ERROR, message, now)
+    is_noted = any(entry.message == message for entry in decision.history[-1:])
+    return decision if is_noted else decision.with_note(message, now)
 
 
 def apply_dag_pause(decision: Decision, dag_paused: bool, now: datetime) -> Decision:

@@ -1,18 +1,23 @@
-"""This process's connection to one Airflow: its client, threads, circuit breaker and cache."""
+"""This process's connection to one Airflow: its client, call queue, circuit breaker and cache."""
 
 import threading
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from concurrent.futures import Executor, Future, wait
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, TypeVar
 
+import structlog
 from cachetools import LRUCache
 
 from dagcue.config.settings import AirflowSettings
 from dagcue.core.airflow import Absent, Dag, Unavailable
 from dagcue.core.time.instant import Clock
+from dagcue.gateways.airflow.call_queue import CallQueue, Owner, Purpose
 from dagcue.gateways.airflow.circuit_breaker import CircuitBreaker
 from dagcue.gateways.protocols import AirflowClient
+
+log = structlog.get_logger()
 
 T = TypeVar("T")
 # A cache key. It is ("dag", a DAG's id), ("shown", a DAG's id) for `describe`, or one of the three below.
@@ -42,7 +47,7 @@ class AirflowConnection:
     ) -> None:
         self.client, self.settings, self._clock = client, settings, clock
         self.breaker = CircuitBreaker(_SENDS_PER_CALL * settings.max_concurrent, settings.timeout)
-        self.pool = pool
+        self.calls = CallQueue(settings.max_concurrent, self.breaker.slow_after, clock, pool)
         self._lock = threading.RLock()
         self._cache: LRUCache[Fact, tuple[datetime, Any]] = LRUCache(_CACHE_SIZE)
         # The latest request for each fact, so that concurrent callers can share one call.
@@ -57,6 +62,15 @@ class AirflowConnection:
         self.breaker.report(subject, outcome, began, self._clock())
         return outcome
 
+    def follow_now(self, dag: str, work: Callable[[], T]) -> T | Unavailable:
+        """Runs a job that follows one of the DAG's runs in the call queue, for a caller that waits for it."""
+        future = self.calls.submit(Purpose.FOLLOWING, dag, work)
+        if wait([future], 2 * self.settings.timeout.total_seconds()).done:
+            return future.result()
+        return Unavailable(
+            f"Airflow '{self.settings.name}' is slow to answer calls about {dag}", reached=True
+        )
+
     def fresh(self, fact: Fact, now: datetime) -> Any:
         """Returns a fact from the cache, or None if it is missing or has expired."""
         at, value = self._cached(fact) or (now, None)
@@ -68,16 +82,25 @@ class AirflowConnection:
         cached = self._cached(fact)
         return cached[1] if cached else None
 
-    def fetch(self, facts: Iterable[Fact], timeout: float | None = None) -> None:
-        """Fetches the facts into the cache, and waits for them for up to `timeout` seconds."""
-        wait([self._start_fetch(fact) for fact in facts], timeout)
+    def start_fetch(self, fact: Fact, owner: Owner) -> Future[Any]:
+        """Starts fetching a fact into the cache, or returns the fetch that is already in progress."""
+        kind, dag = fact
+        with self._lock:
+            latest = self._fetches.get(fact)
+            if latest and not latest.done():
+                return latest
+            future = self._fetches[fact] = self.calls.submit(owner, dag or kind, partial(self.fetch, fact))
+            return future
 
-    def refresh(self, facts: Iterable[Fact], now: datetime, age: timedelta = FRESH_FOR) -> None:
-        """Starts a background fetch of each fact that is missing or at least `age` old."""
-        for fact in facts:
-            cached = self._cached(fact)
-            if cached is None or now - cached[0] >= age:
-                self._start_fetch(fact)
+    def refresh(self, fact: Fact, owner: Owner, now: datetime, age: timedelta = FRESH_FOR) -> None:
+        """Starts a background fetch of a fact if it is missing or at least `age` old."""
+        cached = self._cached(fact)
+        if cached is None or now - cached[0] >= age:
+            self.start_fetch(fact, owner)
+
+    def warm(self) -> None:
+        """Connects and signs in, in the background."""
+        self.calls.submit(Purpose.FOLLOWING, "", self.client.warm)
 
     def forget(self, fact: Fact) -> None:
         with self._lock:
@@ -90,7 +113,8 @@ class AirflowConnection:
         stale.
         """
         now = self._clock()
-        self.fetch([("shown", dag) for dag in dags if self.fresh(("shown", dag), now) is None], timeout)
+        missing = [("shown", dag) for dag in dags if self.fresh(("shown", dag), now) is None]
+        wait([self.start_fetch(fact, Purpose.DISPLAY) for fact in missing], timeout)
         return {dag: self.fresh(("shown", dag), now) for dag in dags}
 
     def recently_described(self, dags: Collection[str]) -> dict[str, Dag | Absent]:
@@ -102,24 +126,15 @@ class AirflowConnection:
         }
 
     def close(self) -> None:
-        self.pool.shutdown(wait=False, cancel_futures=True)
+        self.calls.close()
         self.client.close()
 
     def _cached(self, fact: Fact) -> tuple[datetime, Any] | None:
         with self._lock:
             return self._cache.get(fact)
 
-    def _start_fetch(self, fact: Fact) -> Future[Any]:
-        """Starts fetching a fact, or returns the fetch that is already in progress."""
-        with self._lock:
-            latest = self._fetches.get(fact)
-            if latest and not latest.done():
-                return latest
-            future = self._fetches[fact] = self.pool.submit(self._fetch, fact)
-            return future
-
-    def _fetch(self, fact: Fact) -> None:
-        """Calls Airflow for a fact and caches the outcome, even if it is a failure."""
+    def fetch(self, fact: Fact) -> None:
+        """Calls Airflow for a fact and caches the outcome, even if it is a failure. Call it from a job."""
         kind, dag = fact
         client = self.client
         by_kind: dict[str, Callable[[], Any]] = {
@@ -128,7 +143,11 @@ class AirflowConnection:
             "health": client.health,
         }
         request = by_kind.get(kind, lambda: client.dag(dag))
-        # Only the calls that a launch needs go through the breaker, so that no other failure stops launches.
-        value = request() if kind in ("shown", "health") else self.call(dag or kind, request)
+        try:
+            # Only the calls that a launch needs go through the breaker, so no other failure stops launches.
+            value = request() if kind in ("shown", "health") else self.call(dag or kind, request)
+        except Exception:
+            log.exception("look_up_failed", airflow=self.settings.name, kind=kind, dag=dag)
+            value = Unavailable("dagcue could not read Airflow's answer; its log says why", reached=True)
         with self._lock:
             self._cache[fact] = self._clock(), value

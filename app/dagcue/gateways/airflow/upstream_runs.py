@@ -4,12 +4,14 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
 from cachetools import LRUCache
 
 from dagcue.core.airflow import Absent, Run, Task, Unavailable
 from dagcue.core.conditions.dag import UpstreamRun, UpstreamRuns
 from dagcue.core.conditions.reads import Unreadable
+from dagcue.gateways.airflow.call_queue import Purpose
 from dagcue.gateways.airflow.connection import AirflowConnection
 
 # Time spans this close together are read as one, because a few extra runs cost less than another call.
@@ -24,12 +26,16 @@ class UpstreamReader:
 
     def __init__(self, airflow: AirflowConnection) -> None:
         self._client, self._name = airflow.client, airflow.settings.name
+        self._calls = airflow.calls
         # The successful runs that are known to have tasks. A run never loses them, so one call is enough.
         self._had_tasks: LRUCache[Run, bool] = LRUCache(_CACHE_SIZE)
         self._lock = threading.Lock()
 
     def read(self, reads: Sequence[UpstreamRuns]) -> list[tuple[UpstreamRun, ...] | Unreadable]:
         """Returns the runs in each read's time span. All the reads must be for the same DAG and task."""
+        return self._calls.submit(Purpose.UPSTREAMS, reads[0].dag, partial(self._read, reads)).result()
+
+    def _read(self, reads: Sequence[UpstreamRuns]) -> list[tuple[UpstreamRun, ...] | Unreadable]:
         dag, task = reads[0].dag, reads[0].task
         runs: list[Run] = []
         for start, end in _merge_spans((read.start, read.end) for read in reads):

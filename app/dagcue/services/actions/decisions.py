@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 from dagcue.core.access import Actor
 from dagcue.core.airflow import Unavailable
@@ -17,7 +18,7 @@ from dagcue.core.time.partition import Partition, PartitionError
 from dagcue.services.decisions.run_checks import Check, check_input, check_locally
 from dagcue.services.decisions.transitions import open_all, save_one
 from dagcue.services.rules.edit import visible_rule
-from dagcue.services.runs.follow import read_run, stop_run
+from dagcue.services.runs.run_changes import read_run, stop_run
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import audit, decisions, rules
 from dagcue.store.database import Transaction
@@ -131,7 +132,7 @@ def cancel(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
     airflow = rt.airflows.get(decision.run.airflow) if decision.run else None
     if airflow and decision.state is State.LAUNCHED:
         # The run may have ended since the last poll, and an Airflow that is down cannot stop it.
-        run = read_run(rt, airflow, decision)
+        run = airflow.follow_now(decision.planned_run.dag, partial(read_run, rt, airflow, decision))
         if isinstance(run, Unavailable):
             raise ServiceUnavailable(f"The run cannot be stopped now: {run.cause}")
     with rt.db.write() as tx:
@@ -142,7 +143,7 @@ def cancel(rt: Runtime, actor: Actor, decision_id: int) -> Decision:
         _audit(tx, actor, "cancelled", decision, after)
     if airflow and after.state is State.LAUNCHED:
         with suppress(ServiceUnavailable):
-            stop_run(rt, airflow, after)
+            airflow.follow_now(after.planned_run.dag, partial(stop_run, rt, airflow, after))
             return get_decision(rt, actor, decision_id)
     return after
 

@@ -36,6 +36,10 @@ def _task_notify_entries(rt: Runtime, stored: StoredRule) -> list[Notify]:
     return [each for each in every if each.kinds & TASK_KINDS]
 
 
+def wants_task_alerts(rt: Runtime, stored: StoredRule) -> bool:
+    return bool(_task_notify_entries(rt, stored))
+
+
 def _read_tasks(airflow: AirflowConnection, wanted: Collection[Decision]) -> Tasks | None:
     """Reads the tasks of the decisions' runs, by run and in starting order.
 

@@ -6,7 +6,6 @@ the decisions queued behind it, signal the rules that wait on it, and store its 
 change due times, revisions or the team, or remove details for retention.
 """
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from functools import partial
@@ -15,8 +14,9 @@ import structlog
 
 from dagcue.core.alerts.causes import Change
 from dagcue.core.conditions.rule import success_id
-from dagcue.core.decisions.admission import gates_occupied, order_gate, team_gate
+from dagcue.core.decisions.admission import FALLBACK_RECHECK
 from dagcue.core.decisions.decision import Decision
+from dagcue.core.decisions.gates import Queue, queue_wakeups, team_gate
 from dagcue.core.states import Reason, State, check_transition
 from dagcue.services.alerts.on_change import Preloaded, alert_on_changes
 from dagcue.services.runtime.batches import try_alone
@@ -32,6 +32,7 @@ log = structlog.get_logger()
 
 # The loop that takes a decision when it comes due. An ended one can only be due for its next attempt.
 _WORK = {State.WAITING: Work.CHECK, State.READY: Work.LAUNCH}
+_MOST_READ_AHEAD = 4
 
 
 def open_all(
@@ -58,6 +59,7 @@ def save(
     pairs = [(before, after.but(revision=before.revision + 1)) for before, after in changes]
     for before, after in pairs:
         check_transition(before.state, after.state, after.reason)
+    _read_dags_ahead(rt, pairs, tx.now)
     decision_writes.update(tx, pairs)
     _follow_up(rt, tx, pairs, preloaded)
     return [after for _, after in pairs]
@@ -115,13 +117,16 @@ def give_to_team(tx: Transaction, ids: Collection[int], team: str) -> None:
     Each team has its own queue at a gate, so the queues that they leave and join each get a new head.
     """
     left = decision_writes.give_to_team(tx, ids, team) if ids else set()
-    for gate, old_team in left:
-        if gate:
-            decision_writes.wake_next(tx, gate, old_team, 1)
-            decision_writes.wake_next(tx, gate, team, 1)
-            tx.wake(Work.LAUNCH)
+    wake_queues(tx, {(gate, owner) for gate, old_team in left if gate for owner in (old_team, team)})
     # Their unfinished runs no longer count against the old team's limit.
     open_gates(tx, {team_gate(old_team) for _, old_team in left})
+
+
+def wake_queues(tx: Transaction, queues: Collection[Queue]) -> None:
+    """Makes the first decision of each of those queues due, whether or not it had a due time."""
+    for gate, team in queues:
+        decision_writes.wake_next(tx, gate, team, 1)
+        tx.wake(Work.LAUNCH)
 
 
 def open_gates(tx: Transaction, gates: Collection[str]) -> None:
@@ -170,22 +175,32 @@ def _has_moved(before: Decision | None, after: Decision) -> bool:
 
 def _advance_queues(tx: Transaction, changes: Sequence[Change]) -> None:
     """Wakes the decisions behind those that have left a queue, or have given up a slot."""
-    freed: set[str] = set()
-    departures: Counter[tuple[str, str]] = Counter()
-    for before, after in changes:
-        if before is None:
-            continue
-        if before.slot != after.slot:
-            freed.update(set(gates_occupied(before)).difference(gates_occupied(after)))
-        if after.ended and not before.ended:
-            freed.add(order_gate(after.rule))
-        if before.gate and before.gate not in (after.gate, order_gate(before.rule)):
-            departures[before.gate, before.team] += 1
-    for (gate, team), count in departures.items():
+    wakeups = queue_wakeups(changes)
+    for (gate, team), count in wakeups.departures.items():
         # Two are woken for each that leaves, so that a long queue drains faster with every round.
         decision_writes.wake_next(tx, gate, team, 2 * count)
         tx.wake(Work.LAUNCH)
-    open_gates(tx, freed)
+    for gate, team in wakeups.left_waiting:
+        decision_writes.wake_next(tx, gate, team, 1, tx.now + FALLBACK_RECHECK)
+    open_gates(tx, wakeups.opened)
+
+
+def _read_dags_ahead(rt: Runtime, changes: Sequence[Change], now: datetime) -> None:
+    """Starts reading the DAGs of decisions that have become ready, which is done while they are committed.
+
+    A large batch is left to admission, since most of its answers would expire before they were needed.
+    """
+    ready = [
+        after
+        for before, after in changes
+        if before and before.state is State.WAITING and after.state is State.READY
+    ]
+    if len(ready) > _MOST_READ_AHEAD:
+        return
+    for each in ready:
+        airflow, fact = rt.airflows.get(each.planned_run.airflow), ("dag", each.planned_run.dag)
+        if airflow and airflow.fresh(fact, now) is None and not airflow.breaker.outage(now):
+            airflow.start_fetch(fact, each.team)
 
 
 def _end_signal(decision: Decision, now: datetime) -> Signal:

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from dagcue.core.access import Actor
-from dagcue.core.decisions.admission import held_gate
+from dagcue.core.decisions.gates import held_gate
 from dagcue.core.errors import NotFound, quoted, suggest
 from dagcue.core.listing import Page, Paging
 from dagcue.services.decisions.transitions import open_gates

@@ -49,6 +49,7 @@ def scrape(rt: Runtime, actor: Actor) -> list[Family]:
         meter.AIRFLOW_CALLS: airflows,
         meter.AIRFLOW_ERRORS: airflows,
         meter.CLOCK_STEPS: _unmasked([""]),
+        meter.STRANDED: _unmasked([""]),
         meter.PRUNED: _unmasked(KINDS),
     }
     with rt.db.read() as tx:

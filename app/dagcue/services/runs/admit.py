@@ -6,6 +6,7 @@ result: each decision is admitted, held at a gate, or ended. After it, once that
 starts sending the admitted ones.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -30,14 +31,19 @@ from dagcue.gateways.airflow.connection import ACTIVE, HEALTH, POOLS, AirflowCon
 from dagcue.services.alerts.on_change import Preloaded
 from dagcue.services.decisions.rule_versions import rules_as_decided
 from dagcue.services.decisions.transitions import save
+from dagcue.services.runs.look_ups import LookUps
+from dagcue.services.runtime.configurations import may_refuse
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import airflows, backfills, launches
+from dagcue.store import airflows, backfills, launches, rules
 from dagcue.store.airflows import AirflowState
 from dagcue.store.database import Transaction
 
 # Launches per second while Airflow reports that a part of it is unhealthy. It is not zero, because that
 # report can be wrong.
 _UNHEALTHY_RATE = 1.0
+# How many of a rule's held decisions join each round under `when_busy: latest`. Only one is held while the
+# rule is busy, but any number may be held for another reason.
+_NEWEST_HELD = 10
 
 
 class Admitter:
@@ -47,44 +53,95 @@ class Admitter:
     """
 
     def __init__(
-        self, rt: Runtime, airflow: AirflowConnection, start: Callable[[Sequence[Send], datetime], None]
+        self,
+        rt: Runtime,
+        airflow: AirflowConnection,
+        look_ups: LookUps,
+        start: Callable[[Sequence[Send], datetime], None],
     ) -> None:
-        self._rt, self._airflow, self._start = rt, airflow, start
+        self._rt, self._airflow, self._look_ups, self._start = rt, airflow, look_ups, start
         self._name = airflow.settings.name
 
-    def admit(self, tx: Transaction, due: list[Decision], stored: Mapping[str, StoredRule]) -> set[Fact]:
+    def admit(
+        self, tx: Transaction, due: Sequence[Decision], backed_up_dags: frozenset[str]
+    ) -> list[Decision]:
         """Admits, holds or ends each due decision, and starts the admitted ones' sends after the commit.
 
-        Returns the facts that must first be read from Airflow. Decisions that need one are left due.
+        One that needs a fact which the cache lacks is left due, and the fact is looked up. Returns the
+        decisions that it stored.
         """
+        stored = rules.named(tx, (decision.rule for decision in due))
         capacity = launches.capacity(tx, self._name, self._rt.airflows)
-        candidates = self._build_candidates(tx, due, stored)
+        candidates = self._defer_refusals(tx, self._build_candidates(tx, list(due), stored))
         status, unknown = self._cached_status(capacity.state, candidates, tx.now)
-        answerable = [each for each in candidates if each.paused or unknown.isdisjoint(_needed_facts(each))]
+        status = replace(status, backed_up_dags=backed_up_dags)
+        answerable = self._await_facts(tx, candidates, unknown)
         admission = Admission(status, capacity.usage, capacity.state.paced_until, tx.now)
         sends = self._reserve(tx, round_robin(answerable, capacity.state.served), status, admission)
         changes = [(before, send.decision) for before, send in sends]
-        saved = zip(sends, save(self._rt, tx, changes, Preloaded(stored)), strict=True)
-        admitted = [replace(send, decision=after) for (_, send), after in saved if after.sending]
+        saved = save(self._rt, tx, changes, Preloaded(stored))
+        pairs = zip(sends, saved, strict=True)
+        admitted = [replace(send, decision=after) for (_, send), after in pairs if after.sending]
         if admitted:
             turns = [*capacity.state.served, *(send.decision.team for send in admitted)]
             # Each team keeps only its latest turn, so the team that was served longest ago comes first.
             served = list(dict.fromkeys(reversed(turns)))[::-1]
             airflows.update(tx, self._name, paced_until=admission.paced_until, served=served)
             tx.after_commit.insert(0, partial(self._start, admitted, tx.now + self._rt.settings.lease))
-        return unknown
+        return saved
+
+    def _defer_refusals(self, tx: Transaction, candidates: list[Candidate]) -> list[Candidate]:
+        """Leaves the candidates that lack a grant for another replica, whose dagcue.toml may have it."""
+        if not any(each.grant_error for each in candidates) or may_refuse(self._rt, tx):
+            return candidates
+        return [
+            replace(each, grant_error=None, deferred_at=f"grant:{each.decision.rule}")
+            if each.grant_error
+            else each
+            for each in candidates
+        ]
+
+    def _await_facts(
+        self, tx: Transaction, candidates: Sequence[Candidate], unknown: set[Fact]
+    ) -> list[Candidate]:
+        """Looks up the unknown facts after the commit, and returns the candidates that are not left waiting.
+
+        A candidate whose look-up is overdue is returned too, to be held until the answer comes.
+        """
+        answerable = []
+        needs: dict[Fact, list[Decision]] = defaultdict(list)
+        for each in candidates:
+            missing = _needed_facts(each) & unknown
+            overdue = min((fact for fact in missing if self._look_ups.is_overdue(fact, tx.now)), default=None)
+            if overdue:
+                kind, dag = overdue
+                gate = f"unread:{self._name}/{kind}/{dag}"
+                self._look_ups.open_when_answered(overdue, {gate, each.decision.gate or gate})
+                answerable.append(replace(each, deferred_at=gate))
+            elif missing:
+                for fact in missing:
+                    needs[fact].append(each.decision)
+            else:
+                answerable.append(each)
+        if needs:
+            tx.after_commit.append(partial(self._look_ups.start, needs, tx.now))
+        return answerable
 
     def _build_candidates(
         self, tx: Transaction, due: list[Decision], stored: Mapping[str, StoredRule]
     ) -> list[Candidate]:
         """Builds a candidate from each due decision.
 
-        For a rule with `when_busy: latest` it adds the decisions that are held, since the newest supersedes
-        the rest.
+        For a rule with `when_busy: latest` it adds the newest decisions that are held, since the newest
+        supersedes the rest.
         """
         decided = rules_as_decided(tx, due, stored)
         latest_only = {each.rule for each in due if decided[each.id].launch.when_busy == "latest"}
-        held = [each for each in launches.claim_unsent(tx, self._name, latest_only) if each.id not in decided]
+        held = [
+            each
+            for rule in latest_only
+            for each in launches.claim_newest_unsent(tx, self._name, rule, list(decided), _NEWEST_HELD)
+        ]
         decided |= rules_as_decided(tx, held, stored)
         due = due + held
         sequential = {each.rule for each in due if decided[each.id].launch.order == "sequential"}
@@ -138,12 +195,7 @@ class Admitter:
         )
         if shared.held_by or outage:
             return status, set()
-        facts = {
-            fact: self._airflow.fresh(fact, now)
-            for each in candidates
-            if not each.paused
-            for fact in _needed_facts(each)
-        }
+        facts = {fact: self._airflow.fresh(fact, now) for each in candidates for fact in _needed_facts(each)}
         active = facts.get(ACTIVE) or []
         status = replace(
             status,
@@ -209,6 +261,8 @@ class Admitter:
 
 def _needed_facts(candidate: Candidate) -> set[Fact]:
     """Returns the facts about Airflow that admission needs for this candidate."""
+    if candidate.paused or candidate.deleted or candidate.grant_error or candidate.deferred_at:
+        return set()
     facts: set[Fact] = {("dag", candidate.decision.planned_run.dag)}
     if candidate.launch.not_while:
         facts.add(ACTIVE)

@@ -5,30 +5,38 @@ lease, and lists the runs that have changed since the last poll. When a run ends
 that, `decisions.transitions` frees its slot, stores its alerts and signals the rules that wait on it. An
 ended run is followed for a few days more, in case someone clears it.
 
-The same poll covers upstream runs (`runs.poll_upstreams`) and the tasks that rules want alerts for.
+The same poll covers upstream runs (`runs.poll_upstreams`) and the tasks that rules want alerts for. It waits
+only for listings of all DAGs. Every call about one DAG is left to a job in the background (`runs.dag_jobs`).
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
 import structlog
-from more_itertools import chunked
 
-from dagcue.core.airflow import Absent, Dag, Run, Unavailable
+from dagcue.core.airflow import Dag, Run, Unavailable
 from dagcue.core.backoff import backoff
 from dagcue.core.decisions import run_outcome
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.run_request import RUN_PREFIX
 from dagcue.core.states import State
+from dagcue.gateways.airflow.call_queue import Purpose
 from dagcue.gateways.airflow.connection import AirflowConnection
-from dagcue.services.alerts.on_change import Preloaded
-from dagcue.services.alerts.tasks import TaskWatcher, read_ended_runs_tasks
-from dagcue.services.decisions.rule_versions import rules_as_decided
-from dagcue.services.decisions.transitions import save
+from dagcue.services.alerts.tasks import TaskWatcher
+from dagcue.services.runs.dag_jobs import Backlog, DagJobs, Reading
 from dagcue.services.runs.poll_upstreams import UpstreamPoller
+from dagcue.services.runs.run_changes import (
+    apply_readings,
+    apply_without_calls,
+    change_launched,
+    read_run,
+    stop_run,
+)
 from dagcue.services.runtime.leases import Leases
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import airflows, decisions, launches, rules
+from dagcue.store import airflows, launches
 from dagcue.store.airflows import FollowerLease
 from dagcue.store.database import Lock
 from dagcue.store.wakeups import Work
@@ -45,13 +53,14 @@ AUDIT_EVERY = timedelta(seconds=30)
 _QUIET_FACTOR = 8
 # The time between steps when there is nothing to follow, and the limit on the back-off.
 _IDLE = timedelta(seconds=30)
-# A run that succeeded faster than this is checked for having run no task at all.
-_SUSPICIOUSLY_SHORT = timedelta(seconds=1)
-_BATCH = 500
-# An audit reads at most this many runs one by one.
+# An audit reads at most this many of a DAG's runs one by one.
 _MAX_SINGLE_READS = 200
 # An audit reads this many runs one by one without first trying a listing.
 _FEW_RUNS = 5
+# After this many failed calls, the rest of a DAG's runs are left for a later poll.
+_MAX_FAILED_READS = 3
+
+_RunCall = Callable[[Runtime, AirflowConnection, Decision], object]
 
 
 class Follower:
@@ -63,12 +72,31 @@ class Follower:
         self._upstreams = UpstreamPoller(rt, airflow)
         self._tasks = TaskWatcher(rt, airflow)
         self._failures = 0
+        self._jobs = {
+            kind: DagJobs(kind, airflow.calls, Purpose.FOLLOWING)
+            for kind in ("end_runs", "read_runs", "note_pause", "stop_runs", "watch_tasks")
+        }
+        # The runs whose decisions cannot end until their tasks have been read.
+        self._ending = Backlog(
+            self._jobs["end_runs"],
+            lambda dag, readings, since: apply_readings(rt, airflow, readings),
+            partial(rt.db.wakeups.send, Work.FOLLOW),
+        )
+        # How far the last listing got, and the progress that was stored for it. A backlog keeps them apart.
+        self._listed_until: datetime | None = None
+        self._stored_until: datetime | None = None
+
+    @property
+    def in_flight(self) -> int:
+        """The number of unfinished jobs that polls have started."""
+        return sum(map(len, self._jobs.values())) + len(self._upstreams.backlog.jobs)
 
     def step(self) -> bool:
         """Polls Airflow if a poll is due and no other worker is making it, then schedules the next.
 
         It always returns False, because the next poll is never due at once.
         """
+        self._store_progress_of_jobs()
         with self._rt.db.write(Lock.SLOTS) as tx:
             until = tx.now + self._rt.settings.lease
             lease = airflows.claim_following(tx, self._name, until)
@@ -96,24 +124,59 @@ class Follower:
             tx.wake(Work.FOLLOW, due_at)
         return False
 
+    def _behind_since(self) -> datetime | None:
+        """Returns the start of the earliest listing whose changes have not all been dealt with."""
+        times = (backlog.behind_since() for backlog in (self._ending, self._upstreams.backlog))
+        return min(filter(None, times), default=None)
+
+    def _finished_until(self, listed_until: datetime) -> datetime:
+        """Returns the progress that may be stored. Whoever takes over must list the backlog again."""
+        behind_since = self._behind_since()
+        return min(behind_since + OVERLAP, listed_until) if behind_since else listed_until
+
+    def _store_progress_of_jobs(self) -> None:
+        if self._listed_until is None or self._stored_until is None:
+            return
+        finished_until = self._finished_until(self._listed_until)
+        if finished_until > self._stored_until:
+            with self._rt.db.write() as tx:
+                airflows.advance_reading(tx, self._name, self._stored_until, finished_until)
+            self._stored_until = finished_until
+
     def _poll(self, lease: FollowerLease, topics: Collection[str], now: datetime) -> dict[str, datetime]:
         """Makes one poll, and returns the progress to store. That is empty if Airflow did not answer."""
-        since = lease.read_until - OVERLAP
+        read_until = lease.read_until
+        if self._listed_until and self._behind_since():
+            read_until = max(read_until, self._listed_until)
+        since = read_until - OVERLAP
         changes = self._airflow.client.changed_runs(since, None if topics else RUN_PREFIX)
         if isinstance(changes, Unavailable):
             log.warning("follow_failed", airflow=self._name, cause=changes.cause)
             return {}
-        apply_runs(self._rt, self._airflow, changes.runs, now)
+        self._apply(changes.runs, now, since)
+        self._upstreams.poll(topics, [Reading(run, now) for run in changes.runs], since)
+        self._listed_until = changes.as_of
         progress = {}
-        if self._upstreams.poll(topics, changes.runs, since):
-            progress["read_until"] = changes.as_of
-        if now - lease.audited_at >= AUDIT_EVERY and self._audit(changes.as_of):
+        if now - lease.audited_at >= AUDIT_EVERY and self._audit(changes.as_of - OVERLAP):
             progress["audited_at"] = now
         self._finish_cancelling()
-        self._tasks.poll()
+        self._jobs["watch_tasks"].start("", self._tasks.poll)
+        progress["read_until"] = self._stored_until = self._finished_until(changes.as_of)
         return progress
 
-    def _audit(self, read_until: datetime) -> bool:
+    def _apply(self, runs: Iterable[Run], read_at: datetime, since: datetime) -> None:
+        """Updates decisions from listed runs, and starts jobs for those that need further calls."""
+        # A run that is in the backlog goes there again, so that its readings are applied in order.
+        readings = [Reading(run, read_at) for run in runs]
+        later = [each for each in readings if each.run in self._ending]
+        later += apply_without_calls(
+            self._rt, self._airflow, [each for each in readings if each.run not in self._ending]
+        )
+        for each in later:
+            self._ending.add(each.run.dag, [each], since)
+        self._ending.start_jobs()
+
+    def _audit(self, since: datetime) -> bool:
         """Accounts for every launched run, and returns False if Airflow did not answer.
 
         A run that is in no listing is read by itself, which shows whether it was deleted.
@@ -123,146 +186,63 @@ class Follower:
         active = self._airflow.client.active_runs(RUN_PREFIX) if launched else []
         if isinstance(active, Unavailable):
             return False
-        apply_runs(self._rt, self._airflow, active, tx.now)
+        self._apply(active, tx.now, since)
         unlisted = _absent_from(active, launched)
         # Most unlisted runs have simply ended, nearly always since the last poll. One listing shows that for
         # all of them, and a second that goes further back catches most of the rest.
-        for since in (read_until - OVERLAP, tx.now - CLOCK_MARGIN):
+        for ended_since in (since, tx.now - CLOCK_MARGIN):
             if len(unlisted) <= _FEW_RUNS:
                 break
-            ended = self._airflow.client.changed_runs(since, RUN_PREFIX)
+            ended = self._airflow.client.changed_runs(ended_since, RUN_PREFIX)
             if not isinstance(ended, Unavailable):
-                apply_runs(self._rt, self._airflow, ended.runs, tx.now)
+                self._apply(ended.runs, tx.now, since)
                 unlisted = _absent_from(ended.runs, unlisted)
-        for decision in unlisted[:_MAX_SINGLE_READS]:
-            if isinstance(read_run(self._rt, self._airflow, decision), Unavailable):
-                return False
-        self._note_paused_dags([each for each in launched if each.planned_run.state == "queued"], tx.now)
+        self._start_by_dag("read_runs", unlisted, partial(self._call_for_each, read_run))
+        queued = [each for each in launched if each.planned_run.state == "queued"]
+        stuck = [each for each in queued if tx.now - (each.planned_run.sent_at or tx.now) >= AUDIT_EVERY / 2]
+        self._start_by_dag("note_pause", stuck, self._note_pause)
         return True
-
-    def _note_paused_dags(self, queued: Sequence[Decision], now: datetime) -> None:
-        """Notes on decisions whose runs have stayed queued that their DAG is paused, or no longer is."""
-        stuck = [each for each in queued if now - (each.planned_run.sent_at or now) >= AUDIT_EVERY / 2]
-        self._airflow.fetch({("dag", each.planned_run.dag) for each in stuck})
-        dags = {each.planned_run.dag: self._airflow.cached(("dag", each.planned_run.dag)) for each in stuck}
-        paused = {name: dag.paused for name, dag in dags.items() if isinstance(dag, Dag)}
-        ids = [
-            each.id
-            for each in stuck
-            if each.planned_run.dag in paused
-            and run_outcome.apply_dag_pause(each, paused[each.planned_run.dag], now) is not each
-        ]
-        _change_launched(
-            self._rt,
-            ids,
-            lambda each, at: run_outcome.apply_dag_pause(each, paused[each.planned_run.dag], at),
-        )
 
     def _finish_cancelling(self) -> None:
         """Stops the runs that someone has cancelled but that are still unfinished."""
         with self._rt.db.read() as tx:
             cancelling = launches.cancelling(tx, self._name)
-        for decision in cancelling:
-            stop_run(self._rt, self._airflow, decision)
+        self._start_by_dag("stop_runs", cancelling, partial(self._call_for_each, stop_run))
+
+    def _start_by_dag(
+        self, kind: str, launched: Iterable[Decision], work: Callable[[list[Decision]], None]
+    ) -> None:
+        """Starts a job for each DAG's decisions. One whose last such job is unfinished is left out."""
+        by_dag: dict[str, list[Decision]] = defaultdict(list)
+        for each in launched:
+            by_dag[each.planned_run.dag].append(each)
+        for dag, own in by_dag.items():
+            self._jobs[kind].start(dag, partial(work, own))
+
+    def _call_for_each(self, call: _RunCall, launched: Sequence[Decision]) -> None:
+        """Makes the call for each of one DAG's decisions, until several have failed."""
+        failures = 0
+        for decision in launched[:_MAX_SINGLE_READS]:
+            if isinstance(call(self._rt, self._airflow, decision), Unavailable):
+                failures += 1
+            if failures == _MAX_FAILED_READS:
+                return
+
+    def _note_pause(self, queued: Sequence[Decision]) -> None:
+        """Notes on one DAG's decisions whose runs have stayed queued that it is paused, or no longer is."""
+        fact = ("dag", queued[0].planned_run.dag)
+        self._airflow.fetch(fact)
+        dag, now = self._airflow.cached(fact), self._rt.db.now()
+        if isinstance(dag, Dag):
+            changed = [
+                each for each in queued if run_outcome.apply_dag_pause(each, dag.paused, now) is not each
+            ]
+            change_launched(
+                self._rt, changed, lambda each, at: run_outcome.apply_dag_pause(each, dag.paused, at)
+            )
 
 
 def _absent_from(runs: Sequence[Run], launched: Sequence[Decision]) -> list[Decision]:
     """Returns the decisions whose runs are not among `runs`."""
     listed = {(run.dag, run.run_id) for run in runs}
     return [each for each in launched if each.planned_run.key not in listed]
-
-
-def apply_runs(rt: Runtime, airflow: AirflowConnection, runs: Sequence[Run], read_at: datetime) -> None:
-    """Updates decisions from runs as they stood at `read_at`. Runs that dagcue did not launch are ignored."""
-    ours = [run for run in runs if run.run_id.startswith(RUN_PREFIX)]
-    for chunk in chunked(ours, _BATCH):
-        batch = {(run.dag, run.run_id): run for run in chunk}
-        with rt.db.read() as tx:
-            known = launches.of_runs(tx, airflow.settings.name, [run_id for _, run_id in batch])
-        pairs = ((each, batch.get(each.planned_run.key)) for each in known)
-        changed_runs = {
-            each.id: run for each, run in pairs if run and run_outcome.has_changed(each, run, tx.now)
-        }
-        if changed_runs:
-            changed = [each for each in known if each.id in changed_runs]
-            failures = read_ended_runs_tasks(rt, airflow, [(each, changed_runs[each.id]) for each in changed])
-            _save_run_changes(
-                rt, changed, changed_runs, _find_empty_runs(airflow, changed_runs.values()), failures, read_at
-            )
-
-
-def _find_empty_runs(airflow: AirflowConnection, runs: Collection[Run]) -> set[Run]:
-    """Returns the runs that Airflow marked as successful without running any task."""
-    suspects = [
-        run
-        for run in runs
-        if run.state == "success" and run.logical_date and run.started_at and run.ended_at
-        if run.ended_at - run.started_at < _SUSPICIOUSLY_SHORT
-    ]
-    tasks = airflow.client.tasks([(run.dag, run.run_id) for run in suspects]) if suspects else []
-    if isinstance(tasks, Unavailable):
-        return set()
-    with_tasks = {(task.dag, task.run_id) for task in tasks}
-    return {run for run in suspects if (run.dag, run.run_id) not in with_tasks}
-
-
-def _save_run_changes(
-    rt: Runtime,
-    changed: Sequence[Decision],
-    runs: dict[int, Run],
-    empty: set[Run],
-    failures: dict[int, str],
-    read_at: datetime,
-) -> None:
-    """Stores what the changed runs mean for their decisions. `runs` and `failures` are by decision id."""
-    with rt.db.write(Lock.SLOTS, queue=True) as tx:
-        current = [
-            each
-            for each in decisions.lock_again(tx, changed).values()
-            if run_outcome.is_followed(each, tx.now)
-        ]
-        stored = rules.named(tx, (each.rule for each in current))
-        decided = rules_as_decided(tx, current, stored)
-        changes = []
-        for before in current:
-            run = runs[before.id]
-            if run in empty:
-                changes.append((before, run_outcome.fail_as_empty(before, run, tx.now)))
-                continue
-            after = run_outcome.apply_run(before, run, decided[before.id].launch, read_at, tx.now)
-            if after is not before:
-                changes.append((before, after))
-        save(rt, tx, changes, Preloaded(stored, failures))
-
-
-def _change_launched(
-    rt: Runtime, ids: Sequence[int], change: Callable[[Decision, datetime], Decision]
-) -> None:
-    """Locks the decisions, and applies `change` to those that are still launched."""
-    for batch in chunked(ids, _BATCH):
-        with rt.db.write(Lock.SLOTS) as tx:
-            current = decisions.by_id(tx, batch, lock=True).values()
-            save(rt, tx, [(each, change(each, tx.now)) for each in current if each.state is State.LAUNCHED])
-
-
-def read_run(rt: Runtime, airflow: AirflowConnection, decision: Decision) -> Run | Absent | Unavailable:
-    """Reads one decision's run and updates the decision. Only this GET can show that a run was deleted."""
-    read_at = rt.db.now()
-    run = airflow.client.run(*decision.planned_run.key)
-    if isinstance(run, Run):
-        apply_runs(rt, airflow, [run], read_at)
-    elif isinstance(run, Absent) and decision.state is State.LAUNCHED:
-        _change_launched(rt, [decision.id], run_outcome.fail_as_deleted)
-    return run
-
-
-def stop_run(rt: Runtime, airflow: AirflowConnection, decision: Decision) -> None:
-    """Asks Airflow to fail a decision's run, and updates the decision.
-
-    A run that has ended in the meantime is left as it is, and the decision takes its outcome.
-    """
-    run = airflow.client.fail_run(*decision.planned_run.key)
-    if isinstance(run, Run):
-        apply_runs(rt, airflow, [run], rt.db.now())
-    elif isinstance(run, Absent):
-        _change_launched(rt, [decision.id], run_outcome.fail_as_deleted)

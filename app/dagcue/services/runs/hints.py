@@ -1,9 +1,11 @@
 """Handles a callback from Airflow about a run. It triggers an early poll, and its content is not trusted."""
 
+from functools import partial
+
 from dagcue.core.access import Actor
 from dagcue.core.decisions.run_outcome import is_followed
 from dagcue.core.errors import Forbidden, NotFound, quoted
-from dagcue.services.runs.follow import read_run
+from dagcue.services.runs.run_changes import read_run
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, launches
 from dagcue.store.wakeups import Work
@@ -19,7 +21,7 @@ def apply_hint(rt: Runtime, actor: Actor, name: str, dag: str, run_id: str) -> N
     with rt.db.read() as tx:
         ours = [each for each in launches.of_runs(tx, name, [run_id]) if each.planned_run.dag == dag]
     if ours and is_followed(ours[0], tx.now):
-        read_run(rt, airflow, ours[0])
+        airflow.follow_now(dag, partial(read_run, rt, airflow, ours[0]))
     elif not ours:
         # It may be an upstream run that a rule waits on. Many such hints share one poll.
         with rt.db.write() as tx:

@@ -3,19 +3,28 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
+from functools import partial
+
+from more_itertools import chunked
 
 from dagcue.core.airflow import Absent, Run, Unavailable
 from dagcue.core.conditions.dag import UpstreamRun
+from dagcue.core.errors import ServiceUnavailable
 from dagcue.core.rules.matching import dag_topic
+from dagcue.core.rules.stored import StoredRule
+from dagcue.gateways.airflow.call_queue import Purpose
 from dagcue.gateways.airflow.connection import AirflowConnection
 from dagcue.gateways.airflow.upstream_runs import UpstreamReader
+from dagcue.services.alerts.rule_faults import clear_faults, report_fault
 from dagcue.services.events.upstream_inputs import run_signal
+from dagcue.services.runs.dag_jobs import Backlog, DagJobs, Reading
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import signals, subscriptions
+from dagcue.store import rules, signals, subscriptions
 from dagcue.store.database import Transaction
 from dagcue.store.wakeups import Work
 
 _ENDED = ("success", "failed", "skipped", "upstream_failed")
+_BATCH = 500
 
 
 class UpstreamPoller:
@@ -24,6 +33,12 @@ class UpstreamPoller:
     def __init__(self, rt: Runtime, airflow: AirflowConnection) -> None:
         self._rt, self._client, self._name = rt, airflow.client, airflow.settings.name
         self._reader = UpstreamReader(airflow)
+        jobs = DagJobs("poll_upstream", airflow.calls, Purpose.UPSTREAMS)
+        self.backlog = Backlog(jobs, self._catch_up, partial(rt.db.wakeups.send, Work.FOLLOW))
+        # The tasks that rules wait on in each DAG. An empty name stands for the whole run.
+        self._tasks: dict[str, set[str]] = {}
+        # The DAGs that have been read without an exception since this process started, or since the last one.
+        self._sound: set[str] = set()
 
     def topics(self, tx: Transaction) -> list[str]:
         """Returns the DAGs and tasks of this Airflow that some rule waits on."""
@@ -33,28 +48,61 @@ class UpstreamPoller:
             if topic.startswith(f"{self._name}/")
         ]
 
-    def poll(self, topics: Collection[str], changed: Sequence[Run], since: datetime) -> bool:
-        """Stores signals for the topics' runs that have ended among `changed`, and their tasks since `since`.
-
-        Returns False if Airflow did not answer, so that the next poll reads the same span again.
-        """
+    def poll(self, topics: Collection[str], changed: Sequence[Reading], since: datetime) -> None:
+        """Starts a job for each upstream DAG that has an ended run among `changed`, or a watched task."""
         tasks: dict[str, set[str]] = defaultdict(set)
         for _, dag, task in (topic.split("/") for topic in topics):
             tasks[dag].add(task)
-        found: list[tuple[str, UpstreamRun]] = []
+        self._tasks = dict(tasks)
+        for each in changed:
+            if each.run.state in _ENDED and "" in self._tasks.get(each.run.dag, ()):
+                self.backlog.add(each.run.dag, [each], since)
         for dag, names in tasks.items():
-            # An empty task name stands for the whole run.
-            ended = [run for run in changed if run.dag == dag and run.state in _ENDED and "" in names]
-            runs, task_runs = self._reader.of_runs(ended), self._read_ended_tasks(dag, names - {""}, since)
-            if isinstance(runs, Unavailable) or isinstance(task_runs, Unavailable):
-                # One DAG that dagcue is not allowed to read must not hold up the poll of all the others.
-                if all(not isinstance(each, Unavailable) or each.denied for each in (runs, task_runs)):
-                    continue
-                return False
-            found += [(dag_topic(self._name, dag, None), run) for run in runs] + task_runs
-        if ended_runs := [(topic, run) for topic, run in found if run.state in _ENDED]:
+            if names != {""}:
+                self.backlog.add(dag, [], since)
+        self.backlog.start_jobs()
+
+    def _catch_up(self, dag: str, ended: Sequence[Reading], since: datetime) -> bool:
+        """Calls `_signal_ends`. If that raises, the rules that wait on the DAG show a fault."""
+        names, step = self._tasks.get(dag, set()), f"upstream/{self._name}/{dag}"
+        if not names:
+            return True
+        try:
+            done = self._signal_ends(dag, names, [each.run for each in ended], since)
+        except ServiceUnavailable:
+            raise
+        except Exception:
+            self._sound.discard(dag)
             with self._rt.db.write() as tx:
-                signals.add(tx, [run_signal(topic, run, tx.now) for topic, run in ended_runs])
+                for stored in self._waiting_rules(tx, dag, names):
+                    report_fault(
+                        self._rt, tx, stored, step, f"dagcue could not poll {dag}; its log says why."
+                    )
+            raise
+        if done and dag not in self._sound:
+            with self._rt.db.write() as tx:
+                clear_faults(tx, (stored.name for stored in self._waiting_rules(tx, dag, names)), step)
+            self._sound.add(dag)
+        return done
+
+    def _waiting_rules(self, tx: Transaction, dag: str, names: set[str]) -> list[StoredRule]:
+        topics = [dag_topic(self._name, dag, name or None) for name in names]
+        waiting = {rule for _, _, rule, _ in subscriptions.subscribers(tx, "dag", topics)}
+        return list(rules.named(tx, sorted(waiting)).values())
+
+    def _signal_ends(self, dag: str, names: set[str], ended: Sequence[Run], since: datetime) -> bool:
+        """Stores signals for a DAG's ended runs, and for the named tasks that have ended since `since`.
+
+        Returns False if Airflow did not answer, so that the same span is read again.
+        """
+        runs, task_runs = self._reader.of_runs(ended), self._read_ended_tasks(dag, names - {""}, since)
+        if isinstance(runs, Unavailable) or isinstance(task_runs, Unavailable):
+            # Trying again would not help with a DAG that dagcue is not allowed to read.
+            return all(not isinstance(each, Unavailable) or each.denied for each in (runs, task_runs))
+        found = [(dag_topic(self._name, dag, None), run) for run in runs] + task_runs
+        for batch in chunked(((topic, run) for topic, run in found if run.state in _ENDED), _BATCH):
+            with self._rt.db.write() as tx:
+                signals.add(tx, [run_signal(topic, run, tx.now) for topic, run in batch])
                 tx.wake(Work.OPEN)
         return True
 

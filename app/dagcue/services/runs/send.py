@@ -26,7 +26,7 @@ def send_run(
     request = run_request(send.decision)
 
     def get_run() -> Run | Absent | Unavailable:
-        return airflow.call(request.run_id, lambda: airflow.client.run(request.dag, request.run_id))
+        return airflow.call(request.dag, lambda: airflow.client.run(request.dag, request.run_id))
 
     at = clock()
     if send.repeat:
@@ -39,7 +39,7 @@ def send_run(
     # since. A POST would then run it a second time.
     if not holds_lease():
         return None
-    outcome = airflow.call(request.run_id, lambda: airflow.client.trigger(request))
+    outcome = airflow.call(request.dag, lambda: airflow.client.trigger(request))
     if isinstance(outcome, Absent | Broken):
         airflow.forget(("dag", request.dag))
     never_arrived = isinstance(outcome, Unavailable) and not outcome.reached

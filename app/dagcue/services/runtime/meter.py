@@ -58,6 +58,7 @@ AIRFLOW_ERRORS = Metric(
     "dagcue_airflow_errors_total", "Calls to an Airflow that got no answer, or 401, 403, 429, 5xx.", "airflow"
 )
 CLOCK_STEPS = Metric("dagcue_clock_steps_total", "Times that stored times were repaired after a step back.")
+STRANDED = Metric("dagcue_stranded_total", "Decisions that a sweep woke because nothing else would have.")
 PRUNED = Metric("dagcue_pruned_total", "Rows that retention has emptied or removed.", "kind")
 
 
