@@ -2,11 +2,16 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import partial
+from queue import Empty, SimpleQueue
 from typing import Any, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_IDLE_SECONDS = 5
+_Job = tuple[Future[Any], Callable[[], object]]
 
 
 def new_executor(name: str, threads: int | None = None) -> Executor:
@@ -34,6 +39,51 @@ class DaemonThreads(Executor):
         return future
 
 
+class ReusedThreads(Executor):
+    """Runs each call at once in a daemon thread, and keeps the thread for a while to run later calls.
+
+    Starting a thread costs more than a quick call, such as a look at a local file.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._lock = threading.Lock()
+        # The inbox of each thread that has no call to run.
+        self._idle: list[SimpleQueue[_Job]] = []
+
+    def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        future: Future[T] = Future()
+        with self._lock:
+            inbox = self._idle.pop() if self._idle else None
+        if inbox is None:
+            inbox = SimpleQueue()
+            threading.Thread(target=self._serve, args=(inbox,), name=self._name, daemon=True).start()
+        inbox.put((future, partial(fn, *args, **kwargs)))
+        return future
+
+    def _serve(self, inbox: SimpleQueue[_Job]) -> None:
+        """Runs the calls that come to the inbox, until none has come for `_IDLE_SECONDS`."""
+        while True:
+            try:
+                self._run(inbox, *inbox.get(timeout=_IDLE_SECONDS))
+            except Empty:
+                with self._lock:
+                    # Otherwise a caller has just taken the inbox, and its call is on the way.
+                    if inbox in self._idle:
+                        self._idle.remove(inbox)
+                        return
+
+    def _run(self, inbox: SimpleQueue[_Job], future: Future[Any], call: Callable[[], object]) -> None:
+        try:
+            finish = partial(future.set_result, call())
+        except Exception as error:
+            finish = partial(future.set_exception, error)
+        # The thread is offered first, so that the caller finds it for its next call.
+        with self._lock:
+            self._idle.append(inbox)
+        finish()
+
+
 class Overdue(Exception):
     """The call did not return in time. It may still be running."""
 
@@ -49,7 +99,7 @@ class TimeLimiter:
     """
 
     def __init__(self, name: str, most_overdue: int) -> None:
-        self._threads, self._most_overdue = DaemonThreads(name), most_overdue
+        self._threads, self._most_overdue = ReusedThreads(name), most_overdue
         self._lock = threading.Lock()
         self._overdue: list[Future[Any]] = []
 
@@ -65,8 +115,10 @@ class TimeLimiter:
         if self.overdue >= self._most_overdue:
             raise TooManyOverdue
         future = self._threads.submit(work)
-        if wait([future], seconds).not_done:
+        try:
+            future.exception(seconds)
+        except TimeoutError:
             with self._lock:
                 self._overdue.append(future)
-            raise Overdue
+            raise Overdue from None
         return future.result()

@@ -13,6 +13,7 @@ from dagcue.store.alerts import alerts
 from dagcue.store.backfills import backfills
 from dagcue.store.backlog import backlog
 from dagcue.store.blocked_timers import blocks
+from dagcue.store.check_leases import check_leases
 from dagcue.store.database import Transaction
 from dagcue.store.deadlines import LATEST_DECISION, deadlines
 from dagcue.store.decision_rows import decisions
@@ -32,6 +33,7 @@ DUE_TIMES = (
     blocks.c.due_at,
     census.c.counted_at,
     channels.c.paced_until,
+    check_leases.c.read_at,
     deliveries.c.due_at,
     follow_ups.c.due_at,
     followers.c.audited_at,
@@ -42,7 +44,7 @@ DUE_TIMES = (
     rules.c.tick_retry_at,
 )
 # The ends of leases, which a live worker must have time to renew.
-LEASE_ENDS = (channels.c.free_at, followers.c.leased_until)
+LEASE_ENDS = (channels.c.free_at, check_leases.c.expires_at, followers.c.leased_until)
 POLL_CURSOR = followers.c.read_until
 # The starts of waits. These are corrected only if the clock is known to have been ahead.
 STARTS = (blocks.c.since, rules.c.created_at, rules.c.paused_at, backfills.c.created_at)

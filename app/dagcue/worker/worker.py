@@ -167,6 +167,8 @@ class Worker:
         self._clock_loop.wake()
         for work, seconds in seconds_until_due(self._rt).items():
             self._wake(work, seconds)
+        if self._checker.idle_polls.has_work():
+            self._wake(Work.CHECK)
 
     def _renew(self) -> None:
         """Times out overdue reads of sources, and renews this worker's leases."""

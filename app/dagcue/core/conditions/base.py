@@ -100,6 +100,14 @@ class Condition(ABC):
         return self.otherwise != "wait"
 
     @property
+    def repeatable(self) -> bool:
+        """Whether its source is cheap to read twice, and the same answer always gives the same value.
+
+        Its polls can then take a shorter way for as long as the answer stays the same.
+        """
+        return False
+
+    @property
     def has_test(self) -> bool:
         return any(test is not None for test in (self.min, self.max, self.expect))
 

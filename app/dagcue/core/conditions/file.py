@@ -42,6 +42,10 @@ class Files(SourceCondition):
     path: Template
     measure: str = "count"
 
+    @property
+    def repeatable(self) -> bool:
+        return self.measure != "age"
+
     def ask(self, context: ReadContext) -> ListFiles:
         return ListFiles(self.source, self.path.render(context.scope, escape_glob))
 

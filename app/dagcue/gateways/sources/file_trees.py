@@ -43,10 +43,10 @@ class LocalTree:
     """A folder on this machine. Symbolic links are followed only if they stay inside the base."""
 
     def __init__(self, base: str) -> None:
-        self._base = Path(os.path.realpath(base))
+        self._base = base.rstrip("/")
 
     def has_base(self) -> bool:
-        return self._base.is_dir()
+        return Path(f"{self._base}/").is_dir()
 
     def named(self, path: str) -> Iterator[Entry]:
         return self._entry(path, self._resolve_inside_base(path))
@@ -67,10 +67,28 @@ class LocalTree:
                     )
 
     def _resolve_inside_base(self, path: str) -> str:
-        real = os.path.realpath(self._base / path)
-        if not Path(real).is_relative_to(self._base):
+        """Returns the full path, and raises if a link takes it outside the base. `path` holds no `..`."""
+        full = f"{self._base}/{path}"
+        if not self._has_link(path):
+            return full
+        # The base may itself be a link, and be pointed elsewhere at any time.
+        real = os.path.realpath(full)
+        if not Path(real).is_relative_to(os.path.realpath(f"{self._base}/")):
             raise UnreadableError(f"has a link at {path} that leads outside its base")
         return real
+
+    def _has_link(self, path: str) -> bool:
+        """Says whether any part of the path below the base is a link. It costs far less than resolving it."""
+        reached = self._base
+        for part in filter(None, path.split("/")):
+            reached = f"{reached}/{part}"
+            try:
+                if stat.S_ISLNK(os.lstat(reached).st_mode):
+                    return True
+            except OSError:
+                # Nothing below this part can be reached either.
+                return False
+        return False
 
     @staticmethod
     def _entry(path: str, real: str, is_link: bool = False) -> Iterator[Entry]:

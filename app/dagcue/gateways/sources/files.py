@@ -92,7 +92,8 @@ class FilesSource(BaseSource[ListFiles]):
             advice = f"install dagcue's {extra} extra" if extra else self._redact(error)
             raise UnreadableError(f"needs a driver that is not installed: {advice}", outage=True) from None
         if "local" in filesystem.protocol:
-            return LocalTree(base)
+            self._shared_tree = LocalTree(base)
+            return self._shared_tree
         tree = RemoteTree(filesystem, base, by_prefix=protocol in _S3)
         # Clients of object stores are thread-safe and reconnect by themselves. Those of FTP and the like are
         # not, so they are opened for each read.

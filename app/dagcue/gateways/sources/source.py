@@ -4,7 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar, Generic, TypeVar
 
 from dagcue.config.settings import SourceSettings
@@ -86,7 +86,7 @@ class BaseSource(ABC, Generic[R]):
         return self._run_with_timeout(self._probe)
 
     def settings_error(self) -> str | None:
-        return self.validate(self.settings)
+        return self._settings_error
 
     def close(self) -> None:
         """Releases idle connections. A later read opens new ones."""
@@ -103,6 +103,10 @@ class BaseSource(ABC, Generic[R]):
     @abstractmethod
     def _probe(self, call: Call) -> None:
         """Connects to the source, and raises if it cannot."""
+
+    @cached_property
+    def _settings_error(self) -> str | None:
+        return self.validate(self.settings)
 
     def _run_with_timeout(self, work: Callable[[Call], T]) -> T | Unreadable:
         """Runs the work in its own thread, and gives up on it after the source's timeout.
@@ -127,8 +131,8 @@ class BaseSource(ABC, Generic[R]):
 
     def _run_catching_errors(self, work: Callable[[Call], T], call: Call) -> T | Unreadable:
         try:
-            if message := self.validate(self.settings):
-                raise UnreadableError(f"is set up wrongly: {message}", outage=True)
+            if self._settings_error:
+                raise UnreadableError(f"is set up wrongly: {self._settings_error}", outage=True)
             return work(call)
         except UnreadableError as error:
             return self._unreadable(str(error), outage=error.outage)

@@ -6,7 +6,8 @@ waiting, ends, or becomes ready. After it, `runs.admit` takes the ready ones.
 
 A check that dagcue's own database can answer is made in one transaction, under the decision's lock. A check
 that needs a source takes a lease, reads with no transaction open, and is resumed in a second transaction. An
-edit, a pause or a cancel meanwhile voids it. New input does not: see `core.decisions.overtaken`.
+edit, a pause or a cancel meanwhile voids it. New input does not: see `core.decisions.overtaken`. A
+decision whose polls keep finding the same files takes a shorter way: see `idle_polls`.
 """
 
 from collections.abc import Sequence
@@ -21,6 +22,7 @@ from dagcue.services.alerts.on_change import Preloaded
 from dagcue.services.decisions.check_batch import BATCH, CheckBatch
 from dagcue.services.decisions.check_leases import next_read_at
 from dagcue.services.decisions.claim import claim_checks
+from dagcue.services.decisions.idle_polls import IdlePolls
 from dagcue.services.decisions.readings import Reading, Readings
 from dagcue.services.decisions.resume_checks import ResumedChecks
 from dagcue.services.decisions.run_checks import Check, check_input
@@ -31,25 +33,32 @@ from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import check_leases, rules
 from dagcue.store.database import Transaction
 
+# A check that has its answers waits this long for those that began with it.
+_GATHER_SECONDS = 0.1
+
 
 class Checker:
     """The worker's check step. `leases` renews with `extend_check_leases`."""
 
     def __init__(self, rt: Runtime, leases: Leases) -> None:
-        self._rt, self._readings = rt, Readings(rt, leases)
+        self._rt, self._leases = rt, leases
+        self._readings = Readings(rt, _GATHER_SECONDS)
+        self.idle_polls = IdlePolls(rt)
 
     @property
     def in_flight(self) -> int:
-        return len(self._readings)
+        return len(self._readings) + self.idle_polls.in_flight
 
     def step(self) -> bool:
-        """Resumes a batch of the checks whose reads have finished, then checks a batch of due decisions.
+        """Takes one batch each of the checks whose reads have finished, of idle polls, and of due decisions.
 
         Returns whether there may be more to do at once.
         """
-        more_answered = self._readings.any_answered and ResumedChecks(self._rt, self._readings).run()
-        more_due = _DueChecks(self._rt, self._readings).run()
-        return more_answered or more_due
+        rt, leases, readings = self._rt, self._leases, self._readings
+        more_answered = readings.any_answered and ResumedChecks(rt, leases, readings, self.idle_polls).run()
+        more_idle = self.idle_polls.step()
+        more_due = _DueChecks(rt, leases, readings).run()
+        return more_answered or more_idle or more_due
 
 
 class _DueChecks(CheckBatch):
@@ -86,7 +95,7 @@ class _DueChecks(CheckBatch):
                 changes.append((decision, check.result))
             elif check.result:
                 readings.append(
-                    Reading(check.input, stored[decision.rule], check.answers, check.result.reads)
+                    Reading(check.input, stored[decision.rule], check.answers, check.result.reads, tx.now)
                 )
         save(self._rt, tx, changes, Preloaded(stored))
         self._lease(tx, readings)

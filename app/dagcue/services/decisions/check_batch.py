@@ -1,6 +1,7 @@
 """What the check step's two kinds of transaction share: a time limit, leasing, and setting aside."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from functools import partial
 
 import structlog
@@ -10,6 +11,7 @@ from dagcue.services.decisions.check_leases import take_check_leases
 from dagcue.services.decisions.readings import Reading, Readings
 from dagcue.services.decisions.run_checks import Check, check_locally, postpone_after_fault
 from dagcue.services.decisions.transitions import set_aside
+from dagcue.services.runtime.leases import Leases
 from dagcue.services.runtime.pacing import SLICE_SECONDS
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store.database import Transaction
@@ -24,8 +26,8 @@ _BATCH_SECONDS = 4 * SLICE_SECONDS
 class CheckBatch:
     """The base class of one transaction's worth of checks."""
 
-    def __init__(self, rt: Runtime, readings: Readings) -> None:
-        self._rt, self._readings = rt, readings
+    def __init__(self, rt: Runtime, leases: Leases, readings: Readings) -> None:
+        self._rt, self._leases, self._readings = rt, leases, readings
         self._is_over: Callable[[], bool] = lambda: False
 
     def _start_timer(self) -> None:
@@ -44,8 +46,13 @@ class CheckBatch:
         """Leases the readings' decisions. Their sources are read once this transaction commits."""
         if readings:
             until = tx.now + self._rt.settings.lease
-            take_check_leases(tx, readings, until)
-            tx.after_commit.append(partial(self._readings.start, readings, until))
+            tx.after_commit.append(partial(self._start, take_check_leases(tx, readings, until), until))
+
+    def _start(self, readings: Sequence[Reading], leased_until: datetime) -> None:
+        """Starts the reads, and keeps their leases renewed meanwhile."""
+        for reading in readings:
+            self._leases.hold(reading.decision.claim, leased_until)
+        self._readings.start(readings)
 
     def _postpone(self, tx: Transaction, decision: Decision) -> None:
         """Sets aside a locked decision whose check has raised an exception."""

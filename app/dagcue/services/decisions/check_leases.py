@@ -1,7 +1,6 @@
 """Takes and renews the leases under which checks read sources, and says when the next read may begin."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from datetime import datetime
 
 from dagcue.core.conditions.evidence import flatten
@@ -41,12 +40,11 @@ def min_every_ends_at(rt: Runtime, check: CheckInput, lease: CheckLease | None) 
     return max((at + gap for at in read_times if at), default=None)
 
 
-def take_check_leases(tx: Transaction, readings: Sequence[Reading], until: datetime) -> None:
-    """Leases the readings' locked decisions, and gives each reading its decision as now stored."""
+def take_check_leases(tx: Transaction, readings: Sequence[Reading], until: datetime) -> list[Reading]:
+    """Leases the readings' locked decisions, and returns the readings with their decisions as now stored."""
     leased = transitions.lease_checks(tx, [each.decision for each in readings], until)
     check_leases.take(tx, [each.id for each in leased])
-    for reading, decision in zip(readings, leased, strict=True):
-        reading.input = replace(reading.input, decision=decision)
+    return [reading.of(decision) for reading, decision in zip(readings, leased, strict=True)]
 
 
 def extend_check_leases(tx: Transaction, claims: Collection[Claim], until: datetime) -> set[Claim]:

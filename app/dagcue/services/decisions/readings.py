@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -12,25 +12,21 @@ from typing import Any
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.evaluate import CheckInput
 from dagcue.core.rules.stored import StoredRule
-from dagcue.services.runtime.leases import Leases
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store.wakeups import Work
-
-# A check that has its answers waits at most this long for those that began with it, so that they are all
-# stored in one transaction.
-_GATHER_SECONDS = 0.1
 
 
 @dataclass(eq=False)
 class Reading:
-    """A check that holds a lease while its sources are read."""
+    """A check whose sources are being read."""
 
-    # Its decision is the one that taking the lease stored.
+    # Its decision is the one that this worker last stored.
     input: CheckInput
     stored: StoredRule
     # The answers that it had before these reads.
     answers: Mapping[Hashable, Any]
     reads: tuple[Hashable, ...]
+    began_at: datetime
     # Whether input came during earlier reads of the same check.
     overtaken: bool = False
     futures: dict[Hashable, Future[Any]] = field(default_factory=dict)
@@ -39,16 +35,25 @@ class Reading:
     def decision(self) -> Decision:
         return self.input.decision
 
+    def of(self, decision: Decision) -> "Reading":
+        """Returns the same reads, not yet begun, for the decision as it is now stored."""
+        check = replace(self.input, decision=decision)
+        return Reading(check, self.stored, self.answers, self.reads, self.began_at, self.overtaken)
+
     def all_answers(self) -> dict[Hashable, Any]:
         """Returns the earlier answers with those of the finished reads, or raises what a read raised."""
         return {**self.answers, **{read: future.result() for read, future in self.futures.items()}}
 
 
 class Readings:
-    """The readings of one worker. Reader threads queue the answered ones, and the check loop takes them."""
+    """The readings of one worker. Reader threads queue the answered ones, and the check loop takes them.
 
-    def __init__(self, rt: Runtime, leases: Leases) -> None:
-        self._rt, self._leases = rt, leases
+    An answered reading waits up to `gather_seconds` for those that began with it before it wakes the loop, so
+    that they are all stored in one transaction.
+    """
+
+    def __init__(self, rt: Runtime, gather_seconds: float) -> None:
+        self._rt, self._gather_seconds = rt, gather_seconds
         self._lock = threading.Lock()
         # The number of reads that each reading still waits for.
         self._unanswered: dict[Reading, int] = {}
@@ -63,13 +68,8 @@ class Readings:
     def any_answered(self) -> bool:
         return bool(self._answered)
 
-    def start(self, readings: Sequence[Reading], leased_until: datetime) -> None:
-        """Starts the reads, and keeps the readings' leases renewed until `finish`.
-
-        If a reading's reads cannot be started, it is answered at once, with the exception.
-        """
-        for reading in readings:
-            self._leases.hold(reading.decision.claim, leased_until)
+    def start(self, readings: Sequence[Reading]) -> None:
+        """Starts the reads. A reading whose reads cannot be started is answered with the exception."""
         try:
             self._submit(readings)
         except Exception:
@@ -93,11 +93,6 @@ class Readings:
                 if queue:
                     self._answered[team] = queue
         return taken
-
-    def finish(self, readings: Sequence[Reading]) -> None:
-        """Stops renewing the leases of readings that were taken."""
-        for reading in readings:
-            self._leases.release(reading.decision.claim)
 
     def put_back(self, readings: Sequence[Reading]) -> None:
         """Returns readings that there was no time for. Their teams get the next turns, in the same order."""
@@ -134,5 +129,5 @@ class Readings:
             del self._unanswered[reading]
             together.remove(reading)
             self._answered.setdefault(reading.decision.team, deque()).append(reading)
-            delay = _GATHER_SECONDS if together else 0
+            delay = self._gather_seconds if together else 0
         self._rt.db.wakeups.send(Work.CHECK, delay)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from dagcue.core.decisions.decide import Needs
@@ -13,10 +14,12 @@ from dagcue.gateways.readers import REMOTE_READS
 from dagcue.services.alerts.on_change import Preloaded
 from dagcue.services.decisions.check_batch import BATCH, CheckBatch
 from dagcue.services.decisions.check_leases import min_every_ends_at
+from dagcue.services.decisions.idle_polls import IdlePolls
 from dagcue.services.decisions.readings import Reading, Readings
 from dagcue.services.decisions.run_checks import Check
 from dagcue.services.decisions.transitions import save
 from dagcue.services.runtime.batches import run_batch
+from dagcue.services.runtime.leases import Leases
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import check_leases, decisions, rules
 from dagcue.store.database import Transaction
@@ -25,8 +28,9 @@ from dagcue.store.database import Transaction
 class ResumedChecks(CheckBatch):
     """One transaction that resumes answered readings. Those that it has no time for are queued again."""
 
-    def __init__(self, rt: Runtime, readings: Readings) -> None:
-        super().__init__(rt, readings)
+    def __init__(self, rt: Runtime, leases: Leases, readings: Readings, idle: IdlePolls) -> None:
+        super().__init__(rt, leases, readings)
+        self._idle = idle
         self._taken: list[Reading] = []
         self._unreached: set[Reading] = set()
 
@@ -36,7 +40,8 @@ class ResumedChecks(CheckBatch):
             is_full = run_batch(self._rt, "resume_check", BATCH, self._claim, self._resume, self._set_aside)
         finally:
             # If the database has failed, the leases run out and the decisions are checked again.
-            self._readings.finish([each for each in self._taken if each not in self._unreached])
+            for reading in set(self._taken) - self._unreached:
+                self._leases.release(reading.decision.claim)
             self._readings.put_back([each for each in self._taken if each in self._unreached])
         return is_full or bool(self._unreached)
 
@@ -74,13 +79,23 @@ class ResumedChecks(CheckBatch):
                 changes.append((held[reading], check.result))
             elif isinstance(check.result, Needs):
                 reads, was_overtaken = check.result.reads, held[reading].id in overtaken
-                further.append(Reading(check.input, reading.stored, check.answers, reads, was_overtaken))
+                further.append(
+                    Reading(
+                        check.input, reading.stored, check.answers, reads, reading.began_at, was_overtaken
+                    )
+                )
             else:
                 self._unreached.add(reading)
-        ended = {each.id for each in save(self._rt, tx, changes, Preloaded(stored))}
-        check_leases.release(tx, ended - overtaken.keys())
-        check_leases.release(tx, ended & overtaken.keys(), overtaken=True)
+        saved = {each.id: each for each in save(self._rt, tx, changes, Preloaded(stored))}
+        undisturbed = saved.keys() - overtaken.keys()
+        check_leases.release(tx, undisturbed)
+        check_leases.release(tx, saved.keys() - undisturbed, overtaken=True)
         self._lease(tx, further)
+        tx.after_commit += [
+            partial(self._idle.consider, reading, check.answers, saved[reading.decision.id])
+            for reading, check in checks.items()
+            if reading.decision.id in undisturbed
+        ]
 
     def _set_aside(self, tx: Transaction, reading: Reading) -> None:
         for decision in _lock_held(tx, [reading]).values():
