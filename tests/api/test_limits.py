@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import urllib3
 
 from dagcue.core.documents.read import compact_json
-from dagcue.services.actions import dry_run
+from dagcue.services.actions import trial_events
 from sandbox.replica import Replica
 from tests.api.company import APPROVAL, DAY, ORDERS, ROWS, channels_at, rule
 from tests.support.paths import DOCS
@@ -186,8 +186,8 @@ def test_a_rule_has_only_so_many_backfills_running(dagcue):
 
 @on_sqlite
 def test_a_trial_reads_only_so_many_events(dagcue, monkeypatch):
-    assert stated("Stored events")[0] == dry_run.MAX_EVENTS
-    monkeypatch.setattr(dry_run, "MAX_EVENTS", 2)
+    assert stated("Stored events")[0] == trial_events.MAX_EVENTS
+    monkeypatch.setattr(trial_events, "MAX_EVENTS", 2)
     dagcue.post("/v1/events", [{"type": "orders.loaded"}] * 3)
     refused = dagcue.send("POST", "/v1/dry-run", {"rule": rule(conditions=[ORDERS])})
     assert "too many to try" in refused.errors["rule.conditions"]

@@ -175,6 +175,16 @@ def _newest(tx: Transaction, match_keys: Collection[str], count: int) -> Iterato
         yield from tx.execute(_NEWEST_OF_ONE, {"match_key": match_key, "count": count})
 
 
+def stored_among(
+    tx: Transaction, match_keys: Collection[str], serials: Collection[int]
+) -> list[tuple[str, int]]:
+    """Returns the (match key, event serial) of each stored match of those events under those keys."""
+    query = sa.select(c.match_key, c.event).where(among(c.match_key, "match_keys"), among(c.event, "serials"))
+    return [
+        (key, serial) for key, serial in tx.execute(query, {"match_keys": match_keys, "serials": serials})
+    ]
+
+
 def conditions_by_event(tx: Transaction, serials: Collection[int]) -> dict[int, list[tuple[str, str, str]]]:
     """Returns, by event serial, each (rule, condition, partition key) that the event counts for."""
     query = sa.select(c.event, c.rule, c.condition, c.feeds).where(c.event.in_(serials)).distinct()

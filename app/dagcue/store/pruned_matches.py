@@ -35,7 +35,8 @@ _IN_KEYS = sa.select(pruned_matches).where(among(c.match_key, "match_keys"))
 _NO_VALUE = "the value of an event that retention has since removed could not be read"
 
 
-def _rows_by_key(tx: Transaction, match_keys: Collection[str]) -> dict[str, Any]:
+def pruned_rows(tx: Transaction, match_keys: Collection[str]) -> dict[str, Any]:
+    """Returns the row of each of those match keys that has one."""
     batches = chunked(match_keys, 10_000)
     return {row.match_key: row for batch in batches for row in tx.execute(_IN_KEYS, {"match_keys": batch})}
 
@@ -45,7 +46,7 @@ def record_pruned(tx: Transaction, removed: Sequence[Any]) -> None:
     parts = defaultdict(list)
     for row in removed:
         parts[row.match_key].append((1, None if row.error else row.number or 0, row.time, row.received_at))
-    for match_key, row in _rows_by_key(tx, parts).items():
+    for match_key, row in pruned_rows(tx, parts).items():
         parts[match_key].append(tuple(row)[1:])
     rows = []
     for match_key, group in parts.items():
@@ -64,20 +65,15 @@ def record_pruned(tx: Transaction, removed: Sequence[Any]) -> None:
         tx.execute(insert.on_conflict_do_update(index_elements=[c.match_key], set_=new_values), rows)
 
 
-def add_pruned(tx: Transaction, kept: Mapping[Matches, Tally]) -> dict[Matches, Tally]:
-    """Returns the tallies of unpruned events with the stored totals of the pruned ones added."""
-    return merge_pruned(kept, _rows_by_key(tx, {read.match_key for read in kept}))
-
-
 def merge_pruned(kept: Mapping[Matches, Tally], pruned: Mapping[str, Any]) -> dict[Matches, Tally]:
-    """Does the same as `add_pruned`, given the rows of this table by match key."""
+    """Adds the pruned totals to tallies of unpruned events, given this table's rows by match key."""
     return {
-        read: _merge(tally, pruned[read.match_key]) if read.match_key in pruned else tally
+        read: with_pruned(tally, pruned[read.match_key]) if read.match_key in pruned else tally
         for read, tally in kept.items()
     }
 
 
-def _merge(kept: Tally, pruned: Any) -> Tally:
+def with_pruned(kept: Tally, pruned: Any) -> Tally:
     """Adds one row of pruned totals to a tally.
 
     The tally's events are dropped if a pruned event is later, so that none is mistaken for the latest.

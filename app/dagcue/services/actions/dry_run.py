@@ -1,10 +1,9 @@
 """Tries a rule without saving it: lists its next ticks, decides it now, or replays it over the past.
 
-Nothing here is stored or launched. The rule's events are matched in memory, and go through the same
-`run_checks` as the worker's.
+Nothing here is stored or launched. The rule goes through the same `run_checks` as the worker's, with the
+events that `trial_events` adds up for it.
 """
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,15 +11,14 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
-from dagcue.core.access import Actor, Role, matches_any
-from dagcue.core.conditions.event import Matches, Tally
+from dagcue.core.access import Actor, Role
+from dagcue.core.conditions.event import Matches
 from dagcue.core.conditions.evidence import Observation, flatten
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.evaluate import CheckInput
 from dagcue.core.decisions.opening import Opening
 from dagcue.core.errors import Forbidden, Invalid
-from dagcue.core.event import LOOK_BACK, Event
-from dagcue.core.rules.matching import Match, event_globs, match_event, tally
+from dagcue.core.event import LOOK_BACK
 from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.rules.summary import summary
@@ -30,25 +28,20 @@ from dagcue.core.time.timeline import Tick
 from dagcue.gateways.readers import REMOTE_READS
 from dagcue.services.actions.decisions import parse_partition
 from dagcue.services.actions.partition_range import scheduled_between
+from dagcue.services.actions.trial_events import TrialEvents
 from dagcue.services.decisions.local_reads import answer_locally
 from dagcue.services.decisions.run_checks import Check, run_checks
 from dagcue.services.rules.queries import warnings_for
 from dagcue.services.rules.validate import Draft, validate_rule
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import decisions, events
+from dagcue.store import decisions
 from dagcue.store.database import Transaction
-from dagcue.store.pruned_matches import add_pruned
 
 MAX_BACKTEST = 1000
 MAX_LIVE_BACKTEST = 100
-MAX_EVENTS = 200_000
 UNKNOWN = "unknown"
 
-_EVENT_BATCH = 5000
 _EPOCH = datetime.fromtimestamp(0, UTC)
-
-# The events that count for a rule, by match key.
-MatchIndex = dict[str, list[tuple[Event, Match]]]
 
 
 @dataclass(frozen=True)
@@ -84,6 +77,11 @@ class _Trial:
     # Events that were received later do not count.
     until: datetime | None = None
 
+    @property
+    def last_until(self) -> datetime | None:
+        """The same for a further check of a decision that would have gone on waiting."""
+        return self.input.expires_at if self.until else None
+
 
 def preview(rt: Runtime, actor: Actor, document: Any, after: datetime | None, count: int) -> Preview:
     """Returns a rule's summary, its warnings, and its next `count` ticks after `after` or from now."""
@@ -103,14 +101,15 @@ def dry_run(rt: Runtime, actor: Actor, document: Any, key: str | None) -> Decisi
         rule, saved = _validate_trial(rt, tx, actor, document)
         partition = parse_partition(rule, key) if key else _current_partition(rule, tx.now)
         existing = _actual_decisions(tx, saved, [partition]).get(partition.key)
-        index = _build_index(rt, tx, rule, tx.now - LOOK_BACK)
+        tallies = TrialEvents(rt, rule)
+        tallies.load_present(tx, saved, partition, tx.now - LOOK_BACK)
     decision = _unsaved_decision(rule, saved, partition, tx.now)
     if existing and existing.state is State.WAITING:
         decision = replace(
             decision, attempt=existing.attempt, evidence=existing.evidence, approved_by=existing.approved_by
         )
     given = CheckInput(decision, rule, decision.rule_version, tx.now + rule.timeout)
-    return _decide_all(rt, rule, index, [_Trial(given)])[0]
+    return _decide_all(rt, rule, tallies, [_Trial(given)])[0]
 
 
 def backtest(rt: Runtime, actor: Actor, document: Any, first: str, last: str, *, live: bool) -> list[Replay]:
@@ -123,9 +122,11 @@ def backtest(rt: Runtime, actor: Actor, document: Any, first: str, last: str, *,
         rule, saved = _validate_trial(rt, tx, actor, document)
         partitions = scheduled_between(rule, first, last, MAX_LIVE_BACKTEST if live else MAX_BACKTEST)
         actual = _actual_decisions(tx, saved, partitions)
-        index = _build_index(rt, tx, rule, _EPOCH)
-    trials = [_past_trial(rule, saved, each, actual.get(each.key), tx.now, live) for each in partitions]
-    outcomes = _decide_all(rt, rule, index, trials)
+        trials = [_past_trial(rule, saved, each, actual.get(each.key), tx.now, live) for each in partitions]
+        tallies = TrialEvents(rt, rule)
+        cut_offs = {each.input.decision.partition: {each.until, each.last_until} for each in trials}
+        tallies.load_past(tx, cut_offs, _EPOCH)
+    outcomes = _decide_all(rt, rule, tallies, trials)
     # A decision that would have gone on waiting gets up to two more checks: one with the events that came
     # before its time-out, and then one at the time-out, if that has passed.
     for timed_out in (False, True):
@@ -134,9 +135,10 @@ def backtest(rt: Runtime, actor: Actor, document: Any, first: str, last: str, *,
             unmet = outcome.state is State.WAITING and outcome.reason is Reason.CONDITION_UNMET
             applies = trial.input.expires_at <= tx.now if timed_out else trial.until is not None
             if unmet and applies:
-                until = None if live or trial.until is None else trial.input.expires_at
-                again[position] = _Trial(replace(trial.input, timed_out=timed_out), until)
-        for position, outcome in zip(again, _decide_all(rt, rule, index, list(again.values())), strict=True):
+                again[position] = _Trial(replace(trial.input, timed_out=timed_out), trial.last_until)
+        for position, outcome in zip(
+            again, _decide_all(rt, rule, tallies, list(again.values())), strict=True
+        ):
             outcomes[position] = outcome
     return [
         Replay(each, actual.get(each.key), outcome, _proposed_state(rule, outcome))
@@ -247,56 +249,28 @@ def _actual_decisions(
     return {key: decision for (_, key), decision in found.items()}
 
 
-def _build_index(rt: Runtime, tx: Transaction, rule: Rule, since: datetime) -> MatchIndex:
-    """Matches stored events to the rule in memory, as routing would have done had it been saved."""
-    index: MatchIndex = defaultdict(list)
-    globs, granted = event_globs(rule), rt.catalog.team(rule.team).events
-    last_serial = events_read = 0
-    while globs and (batch := events.of_types(tx, globs, since, last_serial, _EVENT_BATCH)):
-        last_serial = batch[-1].serial
-        events_read += len(batch)
-        if events_read > MAX_EVENTS:
-            raise Invalid(
-                {"rule.conditions": f"Over {MAX_EVENTS:,} events have these types: too many to try."}
-            )
-        for event in batch:
-            if not matches_any(event.type, granted):
-                continue
-            for match in match_event(rule, event):
-                if isinstance(match, Match):
-                    index[match.match_key].append((event, match))
-    return index
-
-
-def _decide_all(rt: Runtime, rule: Rule, index: MatchIndex, trials: Sequence[_Trial]) -> list[Decision]:
-    """Decides every trial, taking events from `index`. A read that several trials need is made once."""
+def _decide_all(rt: Runtime, rule: Rule, tallies: TrialEvents, trials: Sequence[_Trial]) -> list[Decision]:
+    """Decides every trial, taking events from `tallies`. A read that several trials need is made once."""
     cut_offs = {Check(trial.input): trial.until for trial in trials}
     shared: dict[Hashable, Any] = {}
 
     def answer(needs: Mapping[Check, Sequence[Hashable]]) -> dict[Check, dict[Hashable, Any]]:
-        """Answers every read at once: from the sources, from the database, or from `index`."""
+        """Answers every read at once: from the sources, from the database, or from `tallies`."""
         wanted = {read for reads in needs.values() for read in reads if not isinstance(read, Matches)}
         wanted -= shared.keys()
         shared.update(
             rt.readers.read_now((read for read in wanted if isinstance(read, REMOTE_READS)), rule.name)
         )
-        answers: dict[Check, dict[Hashable, Any]] = {}
         with rt.db.read() as tx:
             shared.update(answer_locally(tx, rt.catalog, wanted))
-            for check, reads in needs.items():
-                # A tally depends on the trial's cut-off, so it cannot be shared.
-                tallies = {
-                    read: _tally(read, index, cut_offs[check]) for read in reads if isinstance(read, Matches)
-                }
-                answers[check] = {read: shared[read] for read in reads if read not in tallies}
-                answers[check].update(add_pruned(tx, tallies).items())
-        return answers
+        # A tally depends on the trial's cut-off, so it cannot be shared.
+        return {
+            check: {
+                read: tallies.answer(read, cut_offs[check]) if isinstance(read, Matches) else shared[read]
+                for read in reads
+            }
+            for check, reads in needs.items()
+        }
 
     run_checks(cut_offs.keys(), answer, rt.db.now(), postpone_on_error=False)
     return [check.result for check in cut_offs if isinstance(check.result, Decision)]
-
-
-def _tally(read: Matches, index: MatchIndex, until: datetime | None) -> Tally:
-    found = index.get(read.match_key, ())
-    in_time = ((event, match) for event, match in found if until is None or event.received_at <= until)
-    return tally(read, in_time)
