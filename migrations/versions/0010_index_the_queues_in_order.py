@@ -6,6 +6,7 @@ from alembic import op
 revision = "0010"
 down_revision = "0009"
 
+_SCHEDULED = "run_id IS NOT NULL AND ended_at IS NULL AND due_at IS NOT NULL"
 _QUEUE_ORDER = (sa.text("(backfill_id IS NOT NULL)"), sa.text("(-priority)"), "sequence_at", "id")
 
 
@@ -21,8 +22,9 @@ def upgrade() -> None:
         "team",
         *_QUEUE_ORDER,
         "due_at",
-        where="run_id IS NOT NULL AND ended_at IS NULL AND due_at IS NOT NULL",
+        where=_SCHEDULED,
     )
+    _index("decisions_admission_times", "airflow", "due_at", where=_SCHEDULED)
     _index("decisions_queues", "gate", "team", *_QUEUE_ORDER, where="gate IS NOT NULL")
     _index(
         "decisions_order_queues", "gate", "team", "sequence_at", "id", where="substr(gate, 1, 6) = 'order:'"

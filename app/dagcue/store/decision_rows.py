@@ -103,6 +103,7 @@ decisions = sa.Table(
     partial_index(
         "decisions_admissions", "airflow", "team", *_QUEUE_ORDER, "due_at", where=ADMISSION_SCHEDULED
     ),
+    partial_index("decisions_admission_times", "airflow", "due_at", where=ADMISSION_SCHEDULED),
     partial_index("decisions_queues", "gate", "team", *_QUEUE_ORDER, where="gate IS NOT NULL"),
     partial_index("decisions_order_queues", "gate", "team", "sequence_at", "id", where=AT_ORDER_GATE),
     partial_index("decisions_heads", "gate", "due_at", where="gate IS NOT NULL AND due_at IS NOT NULL"),

@@ -22,18 +22,20 @@ c = decisions.c
 
 QUEUE_ORDER = queue_order(c.backfill_id.is_not(None), c.priority, c.sequence_at, c.id)
 _IN_AIRFLOW = c.airflow == sa.bindparam("airflow")
-_MAY_BE_CLAIMED = (_IN_AIRFLOW, c.due_at <= sa.bindparam("now"), sa.not_(sa.Grouping(among(c.dag, "dags"))))
+_NOW = sa.bindparam("now", type_=c.due_at.type)
+_MAY_BE_CLAIMED = (sa.text(ADMISSION_SCHEDULED), _IN_AIRFLOW, sa.not_(sa.Grouping(among(c.dag, "dags"))))
 _ANY_DUE = (
     sa.select(decisions)
-    .where(c.state == State.READY, *_MAY_BE_CLAIMED)
+    .where(*_MAY_BE_CLAIMED, c.due_at <= _NOW)
     .order_by(c.due_at)
     .limit(sa.bindparam("limit"))
     .with_for_update(skip_locked=True)
 )
 _TEAMS = sa.select(distinct_values(c.team, sa.text(ADMISSION_SCHEDULED), _IN_AIRFLOW))
+# COALESCE keeps the planner off the index of due times, after which it would have to sort all that are due.
 _FRONT_OF_TEAM = (
     sa.select(c.id)
-    .where(sa.text(ADMISSION_SCHEDULED), c.team == sa.bindparam("team"), *_MAY_BE_CLAIMED)
+    .where(*_MAY_BE_CLAIMED, c.team == sa.bindparam("team"), sa.func.coalesce(c.due_at, _NOW) <= _NOW)
     .order_by(*QUEUE_ORDER)
     .limit(sa.bindparam("limit"))
 )
