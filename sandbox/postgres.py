@@ -86,6 +86,12 @@ class Postgres:
             shutil.rmtree(self._home, ignore_errors=True)
             self._home = None
 
+    @property
+    def pid(self) -> int:
+        """The id of a process from which all of the running server's processes descend."""
+        assert self._server is not None
+        return self._server.pid
+
     def url(self, database: str = "postgres") -> str:
         return f"postgresql://dagcue:{self._password}@127.0.0.1:{self.port}/{database}"
 

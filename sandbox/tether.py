@@ -78,6 +78,11 @@ class Tethered:
                 start_new_session=True,
             )
 
+    @property
+    def pid(self) -> int:
+        """The id of the supervisor, from which all of the server's processes descend."""
+        return self._process.pid
+
     def check(self) -> None:
         """Raises an error with the end of the log if the process has ended."""
         if self._process.poll() is not None:

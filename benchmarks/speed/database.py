@@ -1,0 +1,123 @@
+"""The database of one installation. Every statement that bypasses dagcue's API is in this file.
+
+The statements use only tables and columns that the release has too, so that they serve both versions.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from benchmarks.speed.cpu import cpu_seconds, process_tree
+from dagcue.store.columns import Instant
+from sandbox.postgres import Postgres
+
+KINDS = {"postgresql": "PostgreSQL", "sqlite": "SQLite"}
+# The number of decisions, each with one event and one match, that `multiply_history` copies.
+SEEDS = 10
+
+
+class Database:
+    def __init__(self, url: str, server: Postgres | None) -> None:
+        self.url, self._server = url, server
+        self._engine = sa.create_engine(
+            url, isolation_level="AUTOCOMMIT", connect_args={} if server else {"timeout": 60}
+        )
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def sql(self, statement: str | sa.TextClause) -> list[Any]:
+        with self._engine.connect() as connection:
+            result = connection.execute(sa.text(statement) if isinstance(statement, str) else statement)
+            return list(result) if result.returns_rows else []
+
+    def cpu_seconds(self) -> float:
+        """Returns the CPU time of the database's server, which is zero for SQLite."""
+        return cpu_seconds(process_tree(self._server.pid)) if self._server else 0
+
+    def decisions(self, *states: str, rules: str = "%") -> int:
+        """Counts the decisions in those states. `rules` is a LIKE pattern."""
+        listed = ", ".join(f"'{state}'" for state in states)
+        return self._count(f"decisions WHERE state IN ({listed}) AND rule LIKE '{rules}'")
+
+    def decided(self) -> int:
+        return self._count("decisions WHERE decided_at IS NOT NULL")
+
+    def launched_run(self, dag: str) -> str | None:
+        """Returns the id of a run of that DAG which dagcue knows to be in Airflow, and not to have ended."""
+        rows = self.sql(f"SELECT run_id FROM decisions WHERE state = 'launched' AND dag = '{dag}' LIMIT 1")
+        return str(rows[0][0]) if rows else None
+
+    def checked(self) -> int:
+        return self._count("decisions WHERE evidence IS NOT NULL")
+
+    def matches(self, rule: str | None = None) -> int:
+        return self._count(f"matches WHERE rule = '{rule}'" if rule else "matches")
+
+    def events_counted(self) -> int:
+        """Adds up the values that the waiting decisions last saw for their first condition.
+
+        An event is in this total only once it has been routed, and its decision has been checked.
+        """
+        rows = self.sql("SELECT CAST(evidence AS text) FROM decisions WHERE state = 'waiting'")
+        return sum(int(json.loads(text)[0].get("value") or 0) for (text,) in rows if text)
+
+    def make_ticks_due(self, at: datetime) -> None:
+        self.sql(sa.text("UPDATE rules SET next_tick_at = :at").bindparams(sa.bindparam("at", at, Instant)))
+
+    def multiply_history(self, size: int) -> None:
+        """Copies the seeds until there are `size` more of each. The newest copy is an hour old."""
+        step = f"{SEEDS} * n"
+        changes = {
+            "decisions": {
+                "id": f"id + {step}",
+                "partition": "partition || '-' || n",
+                "run_id": "run_id || n",
+            },
+            "events": {"serial": f"serial + {step}", "id": "id || '-' || n"},
+            "matches": {"event": f"event + {step}", "slot": "slot || '-' || n", "feeds": "feeds || '-' || n"},
+        }
+        series = f"WITH RECURSIVE s (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < {size // SEEDS})"
+        for table, changed in changes.items():
+            columns = [column["name"] for column in sa.inspect(self._engine).get_columns(table)]
+            dates = [name for name in columns if name.endswith("_at")]
+            changed |= {name: self._earlier(name, f"3600 + {size} - {step}") for name in dates}
+            names = ", ".join(f'"{name}"' for name in columns)
+            values = ", ".join(changed.get(name, f'"{name}"') for name in columns)
+            self.sql(f"INSERT INTO {table} ({names}) {series} SELECT {values} FROM s CROSS JOIN {table}")
+        if self._server:
+            last = size + SEEDS
+            self.sql(f"SELECT setval('decisions_id_seq', {last}), setval('events_serial_seq', {last})")
+
+    def finish_housekeeping(self) -> None:
+        """Does now the vacuum and the checkpoint that seeding would otherwise cause during a measurement."""
+        if self._server:
+            self.sql("VACUUM ANALYZE")
+            self.sql("CHECKPOINT")
+
+    def _count(self, rows: str) -> int:
+        return int(self.sql(f"SELECT count(*) FROM {rows}")[0][0])
+
+    def _earlier(self, column: str, seconds: str) -> str:
+        if self._server:
+            return f"\"{column}\" - interval '1 second' * ({seconds})"
+        return f"strftime('%Y-%m-%d %H:%M:%f000', \"{column}\", -({seconds}) || ' seconds')"
+
+
+@contextmanager
+def new_database(kind: str, folder: Path) -> Iterator[Database]:
+    """Yields an empty, durable database. On PostgreSQL it has its own server, whose CPU is all its own."""
+    with ExitStack() as stack:
+        if kind == "sqlite":
+            database = Database(f"sqlite:///{folder}/dagcue.db", None)
+            database.sql("PRAGMA journal_mode = WAL")
+        else:
+            server = stack.enter_context(Postgres(durable=True))
+            database = Database(server.url(), server)
+        stack.callback(database.close)
+        yield database
