@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import urllib3
 
@@ -48,6 +48,16 @@ class Client:
         return reply
 
 
+class Process(Protocol):
+    """What `Replica` needs of a process. `Popen` has it."""
+
+    pid: int
+
+    def poll(self) -> int | None: ...
+    def wait(self, timeout: float | None = None) -> int: ...
+    def terminate(self) -> None: ...
+
+
 class Replica(Client):
     """A dagcue command, by default `serve`, that runs in `folder`, where its dagcue.toml and its log are."""
 
@@ -66,14 +76,14 @@ class Replica(Client):
         super().__init__(f"http://127.0.0.1:{self.port}", token)
         self.folder, self.log = folder, folder / f"dagcue-{self.port}.log"
         self._serves = command[0] == "serve"
-        self._argv = [str(python), "-m", module, *command]
+        self._python, self._module, self._arguments = python, module, list(command)
         if self._serves:
-            self._argv += ["--port", str(self.port)]
+            self._arguments += ["--port", str(self.port)]
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("DAGCUE_")}
         self._env = {**inherited, "DAGCUE_ADMIN_TOKEN": token, **(env or {})}
         if module != "dagcue":
             self._env["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])
-        self.process: subprocess.Popen[bytes] | None = None
+        self.process: Process | None = None
 
     def __enter__(self) -> Self:
         return self.start()
@@ -83,29 +93,39 @@ class Replica(Client):
 
     def start(self, wait: bool = True) -> Self:
         """Starts the process and, with `wait`, waits until it is ready."""
+        self.log.touch()
+        self._logged_before, self._has_started = self.log.stat().st_size, False
+        self.process = self._spawn()
+        if wait:
+            wait_until(self.is_ready, f"dagcue to start (see {self.log})", 120, every=0.05)
+        return self
+
+    def _spawn(self) -> Process:
         with self.log.open("ab") as output:
-            self._logged_before = output.tell()
-            self.process = subprocess.Popen(
-                self._argv,
+            return subprocess.Popen(
+                [str(self._python), "-m", self._module, *self._arguments],
                 cwd=self.folder,
                 env=self._env,
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
             )
-        if wait:
-            wait_until(self.is_ready, f"dagcue to start (see {self.log})", 120, every=0.05)
-        return self
 
     def is_ready(self) -> bool:
         """Tells whether the log shows that it has started. Raises if the process has exited."""
         assert self.process is not None
+        if (status := self.process.poll()) is not None:
+            raise SandboxError(f"dagcue exited with {status}: {self._logged()[-2000:]}")
+        # The log of a busy process grows long, so it is not read again once it has shown the start.
+        if not self._has_started:
+            self._has_started = ("serving" if self._serves else "worker_started") in self._logged()
+        return self._has_started
+
+    def _logged(self) -> str:
+        """Returns what it has logged since it last started."""
         with self.log.open("rb") as log:
             log.seek(self._logged_before)
-            logged = log.read().decode(errors="replace")
-        if self.process.poll() is not None:
-            raise SandboxError(f"dagcue exited with {self.process.returncode}: {logged[-2000:]}")
-        return ("serving" if self._serves else "worker_started") in logged
+            return log.read().decode(errors="replace")
 
     def signal_all(self, number: signal.Signals) -> None:
         """Sends a signal to all of its processes, to simulate a lost or frozen machine."""

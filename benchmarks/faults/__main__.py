@@ -2,12 +2,13 @@ import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 import click
 
-from benchmarks.faults.trial import AnyAirflow, Plan, run_trial
+from benchmarks.faults.schedule import Plan
+from benchmarks.faults.trial import AnyAirflow, run_trial
 from sandbox.airflow import RealAirflow
 from sandbox.fake_airflow import FakeAirflow
 from sandbox.postgres import Postgres
@@ -23,7 +24,19 @@ _SIZES = {"fake": (10_000, 200), "real": (300, 18)}
 @click.option("--kills", type=click.IntRange(1, 2000), help="Default: 200 on the fake, 18 on the real.")
 @click.option("--seed", default=1, show_default=True)
 @click.option("--break-run-id", is_flag=True, help="Give each POST a new run id. The trial must then fail.")
-def main(kinds: list[str], decisions: int | None, kills: int | None, seed: int, break_run_id: bool) -> None:
+@click.option("--same-config", is_flag=True, help="Give every replica the same dagcue.toml throughout.")
+@click.option(
+    "--logs", type=click.Path(file_okay=False, path_type=Path), help="Keep the replicas' logs in this folder."
+)
+def main(
+    kinds: list[str],
+    decisions: int | None,
+    kills: int | None,
+    seed: int,
+    break_run_id: bool,
+    same_config: bool,
+    logs: Path | None,
+) -> None:
     """Exits 0 only if no run was doubled or lost, and no decision stuck."""
     held = []
     for kind in kinds:
@@ -32,19 +45,20 @@ def main(kinds: list[str], decisions: int | None, kills: int | None, seed: int, 
             kills or _SIZES[kind][1],
             seed,
             break_run_id,
-            10 if break_run_id else 300,
+            settle_seconds=10 if break_run_id else 300,
+            reconfigure=not same_config,
         )
-        held.append(_trial(kind, plan))
+        held.append(_trial(kind, plan, logs))
     sys.exit(not all(held))
 
 
-def _trial(kind: str, plan: Plan) -> bool:
+def _trial(kind: str, plan: Plan, logs: Path | None) -> bool:
     began = time.monotonic()
+    if logs:
+        logs.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory()))
-        outcome = run_trial(
-            plan, _airflow(kind, stack), folder, lambda text: click.echo(f"\r{text}", nl=False, err=True)
-        )
+        folder = mkdtemp(prefix=f"{kind}-", dir=logs) if logs else stack.enter_context(TemporaryDirectory())
+        outcome = run_trial(plan, _airflow(kind, stack), Path(folder).resolve(), _show_progress)
     verdict = outcome.verdict
     click.echo(f"\n{kind} Airflow, seed {plan.seed}, {time.monotonic() - began:.0f} s")
     for fault, count in sorted(outcome.faults.items()):
@@ -58,7 +72,13 @@ def _trial(kind: str, plan: Plan) -> bool:
     }
     for name, cases in found.items():
         click.echo(f"  {name}: {len(cases)} {cases[:3] or ''}")
+    for example in outcome.examples:
+        click.echo(f"  {example}")
     return verdict.holds and not outcome.errors
+
+
+def _show_progress(text: str) -> None:
+    click.echo(f"\r{text:<40}", nl=False, err=True)
 
 
 def _airflow(kind: str, stack: ExitStack) -> AnyAirflow:

@@ -1,11 +1,12 @@
 """Starts, kills, freezes and calls the replicas of a trial."""
 
 import random
+import re
 import signal
 import threading
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,6 +16,7 @@ from sandbox.replica import Replica
 from sandbox.tether import SandboxError, wait_until
 
 LEASE_SECONDS = 2
+_DECISIONS_METRIC = re.compile(r'^dagcue_decisions\{state="(\w+)"\} (\S+)$', re.MULTILINE)
 
 
 class Fleet:
@@ -51,6 +53,13 @@ class Fleet:
                 self.replicas[number].kill()
         return False
 
+    def restart(self, number: int) -> None:
+        """Stops a replica with SIGTERM, as an operator would, and waits until all are serving again."""
+        self.await_ready(len(self.replicas))
+        with self._lock:
+            self.replicas[number].stop()
+        self.await_ready(len(self.replicas))
+
     def freeze(self, number: int, step: str) -> bool:
         """Stops a replica until well past its leases. A POST that it had sent arrives only afterwards."""
         self.done[f"frozen {step}"] += 1
@@ -81,13 +90,17 @@ class Fleet:
 
         return wait_until(answered, f"an answer to {method} {path}", 180, 0.05)[0]
 
-    def decisions(self, query: str = "") -> list[dict[str, Any]]:
-        found, cursor = [], ""
+    def decisions(self, query: str = "") -> Iterator[dict[str, Any]]:
+        cursor = ""
         while cursor is not None:
             page = self.request_until_answered("GET", f"/v1/decisions?limit=1000&cursor={cursor}&{query}")
-            found += page["items"]
+            yield from page["items"]
             cursor = page["next"]
-        return found
+
+    def count(self, *states: str) -> int:
+        """Returns how many decisions are in those open states, according to the metrics."""
+        found = dict(_DECISIONS_METRIC.findall(self.request_until_answered("GET", "/metrics")))
+        return sum(int(float(found.get(state, 0))) for state in states)
 
     def close(self) -> None:
         for replica in self.replicas:

@@ -1,92 +1,114 @@
-"""The rules and events of a trial, and the verdict on what Airflow ended up with."""
+"""The rules and events of a trial, and the decisions that they should lead to."""
 
 import random
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 Key = tuple[str, str]
+Json = dict[str, Any]
 
+# A rule of a team that comes and goes needs every one of this many events, so one that is dropped shows.
+EVENTS_TO_COUNT = 3
 _FIRST_HOUR = datetime(2020, 1, 1, tzinfo=UTC)
 _CONF = {"rule": "{{ rule }}", "partition": "{{ partition.key }}"}
+_MOST_COSTLY_RULES = 200
 
 
-def _event(name: str) -> dict[str, str]:
-    return {"name": name.replace(".", "_"), "type": "event", "event": name}
+def event(kind: str, **fields: Any) -> Json:
+    """Returns a condition on an event of that type."""
+    return {"type": "event", "event": kind, **fields}
 
 
-def rules(dag: str) -> list[dict[str, Any]]:
-    """Returns four rules: a join, a source read under a limit, and two whose logical dates collide."""
-    query = {"name": "q", "type": "sql", "source": "warehouse", "query": "SELECT 1", "otherwise": "skip"}
-    shapes: dict[str, tuple[str, list[Any], dict[str, Any]]] = {
-        "joined": ("key", [_event("key.a"), _event("key.b")], {}),
-        "limited": ("key", [_event("key.a"), query], {"max_running": 25}),
-        "hourly-1": ("hour", [_event("hour.a")], {}),
-        "hourly-2": ("hour", [_event("hour.a")], {}),
-    }
-    return [
-        {
-            "name": name,
-            "partition": {"grain": grain},
-            "conditions": conditions,
-            "wait": {"every": "1s"},
-            "launch": {"dag": dag, "conf": _CONF, **launch},
-        }
-        for name, (grain, conditions, launch) in shapes.items()
-    ]
+def _guard(source: str) -> Json:
+    return {"type": "sql", "source": source, "query": "SELECT 1", "otherwise": "skip"}
 
 
-def events(decisions: int, chance: random.Random) -> tuple[list[dict[str, str]], set[Key]]:
-    """Returns shuffled events, a third of them repeated, and the decisions that they should open."""
-    sent, expected = [], set()
-    for number in range(-(-decisions // 4)):
-        key, hour = f"k{number}", f"{_FIRST_HOUR + timedelta(hours=number):%Y-%m-%dT%H:%M:%SZ}"
-        sent += [{"type": kind, "id": key, "partition": key} for kind in ("key.a", "key.b")]
-        sent.append({"type": "hour.a", "id": hour, "partition": hour})
-        expected |= {("joined", key), ("limited", key), ("hourly-1", hour), ("hourly-2", hour)}
-    sent += chance.sample(sent, len(sent) // 3)
-    chance.shuffle(sent)
-    return sent, expected
-
-
-@dataclass(frozen=True)
-class Verdict:
-    decisions: int
-    runs: int
-    cancelled: int
-    # Those with two runs, or with one after a cancel that was acknowledged as having no run.
-    doubled: list[Key]
-    lost: list[Key]
-    stuck: list[Key]
+@dataclass
+class Workload:
+    dag: str
+    rules: list[Json] = field(default_factory=list)
+    events: list[Json] = field(default_factory=list)
+    expected: set[Key] = field(default_factory=set)
 
     @property
-    def holds(self) -> bool:
-        return not (self.doubled or self.lost or self.stuck)
+    def slow_dag(self) -> str:
+        return f"{self.dag}_slow"
+
+    def add_rule(
+        self, name: str, *conditions: Json, grain: str = "key", team: str = "default", **launch: Any
+    ) -> None:
+        self.rules.append(
+            {
+                "name": name,
+                "team": team,
+                "partition": {"grain": grain},
+                "conditions": [{"name": f"c{n}", **each} for n, each in enumerate(conditions)],
+                "wait": {"every": "1s"},
+                "launch": {"dag": self.dag, "conf": _CONF, **launch},
+            }
+        )
+
+    def add_events(self, kinds: list[str], partition: str, rules: list[str], **fields: Any) -> None:
+        """Adds an event of each type for that partition, which should make each of those rules launch."""
+        for n, kind in enumerate(kinds):
+            self.events.append({"type": kind, "id": f"{partition}-{n}", "partition": partition, **fields})
+        self.expected |= {(rule, partition) for rule in rules}
 
 
-def judge(
-    expected: set[Key],
-    decisions: Iterable[Mapping[str, Any]],
-    runs: Iterable[Mapping[str, Any]],
-    unlaunched: set[Key],
-) -> Verdict:
-    """Finds the doubled, lost and stuck decisions.
+def build(dag: str, decisions: int, chance: random.Random, *, changing_teams: bool) -> Workload:
+    """Returns a workload of at least that many decisions. Its events are shuffled, and a third repeated."""
+    workload, share = Workload(dag), max(4, decisions // 50)
+    _add_slow_work(workload, share)
+    _add_costly_rules(workload, share)
+    if changing_teams:
+        _add_changing_teams(workload, 2 * share)
+    _add_plain_work(workload, max(4, decisions - len(workload.expected)))
+    workload.events += chance.sample(workload.events, len(workload.events) // 3)
+    chance.shuffle(workload.events)
+    return workload
 
-    Runs are counted by their conf, so that one made under another run id still counts.
-    `unlaunched` holds the decisions whose cancel was answered with "cancelled, and no run".
+
+def _add_plain_work(workload: Workload, decisions: int) -> None:
+    """Adds four rules: a join, a source read under a limit, and two whose logical dates collide."""
+    workload.add_rule("joined", event("key.a"), event("key.b"))
+    # A poll frees at most this many slots, so a fixed limit would set the pace of a large trial.
+    workload.add_rule("limited", event("key.a"), _guard("warehouse"), max_running=max(25, decisions // 1000))
+    for name in ("hourly-1", "hourly-2"):
+        workload.add_rule(name, event("hour.a"), grain="hour")
+    for n in range(-(-decisions // 4)):
+        hour = f"{_FIRST_HOUR + timedelta(hours=n):%Y-%m-%dT%H:%M:%SZ}"
+        workload.add_events(["key.a", "key.b"], f"k{n}", ["joined", "limited"])
+        workload.add_events(["hour.a"], hour, ["hourly-1", "hourly-2"])
+
+
+def _add_slow_work(workload: Workload, decisions: int) -> None:
+    """Adds a rule on the slow DAG, and one on the slow source whose checks are overtaken by more events."""
+    workload.add_rule("slow-dag", event("slow.dag"), dag=workload.slow_dag)
+    read = {"type": "http", "source": "slow", "path": "{{ partition.key }}"}
+    workload.add_rule("slow-source", event("slow.source"), read)
+    for n in range(decisions // 2):
+        workload.add_events(["slow.dag"], f"k{n}", ["slow-dag"])
+        workload.add_events(["slow.source"] * 3, f"k{n}", ["slow-source"])
+
+
+def _add_costly_rules(workload: Workload, decisions: int) -> None:
+    """Adds rules that each run their own regular expression on every event of one type."""
+    count = min(5 * decisions, _MOST_COSTLY_RULES)
+    for n in range(count):
+        where = f"extract(data.path, 'table{n}/part-(\\d+)[.]csv') is not null"
+        workload.add_rule(f"costly-{n}", event("costly", where=where))
+    for n in range(decisions):
+        data = {"path": f"table{n % count}/part-{n}.csv"}
+        workload.add_events(["costly"], f"k{n}", [f"costly-{n % count}"], data=data)
+
+
+def _add_changing_teams(workload: Workload, decisions: int) -> None:
+    """Adds a rule for each of the teams that `configurations` adds and removes.
+
+    The events of the team `restored` must come at set moments, so that module sends them.
     """
-    made = Counter((run["conf"]["rule"], run["conf"]["partition"]) for run in runs)
-    stored = {(each["rule"], each["partition"]): each for each in decisions}
-    states = {key: stored[key]["state"] if key in stored else None for key in expected}
-    cancelled = {key for key in expected if states[key] == "cancelled"}
-    runless = unlaunched | {key for key in cancelled if stored[key]["run"] is None}
-    stuck = {key for key in expected if states[key] in ("waiting", "ready", "launched")}
-    lost = [
-        key
-        for key in expected - runless - stuck
-        if not made[key] or states[key] not in ("succeeded", "cancelled")
-    ]
-    doubled = [key for key, count in made.items() if count > (key in expected and key not in runless)]
-    return Verdict(len(expected), made.total(), len(cancelled), sorted(doubled), sorted(lost), sorted(stuck))
+    workload.add_rule("added", event("added", min=EVENTS_TO_COUNT), _guard("ledger"), team="added")
+    workload.add_rule("restored", event("restored", min=EVENTS_TO_COUNT), team="restored")
+    for n in range(decisions):
+        workload.add_events(["added"] * EVENTS_TO_COUNT, f"k{n}", ["added"])

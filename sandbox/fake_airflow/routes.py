@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from itertools import product
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
@@ -47,11 +48,16 @@ def _run(world: World, dag: str, run_id: str) -> RunRecord:
     return world.runs[dag, run_id]
 
 
-def _runs_of(world: World, dag: str) -> list[RunRecord]:
+def _runs_of(world: World, dag: str, changed_since: str | None = None) -> list[RunRecord]:
     # Airflow 2 lists nothing for an unknown DAG.
     if dag != "~" and world.major > 2:
         _dag(world, dag)
-    return [run for run in world.runs.values() if dag in ("~", run.dag)]
+    runs = (
+        world.runs_changed_since(datetime.fromisoformat(changed_since))
+        if changed_since
+        else world.runs.values()
+    )
+    return [run for run in runs if dag in ("~", run.dag)]
 
 
 def _in_ranges(world: World, call: Call, runs: list[RunRecord]) -> list[RunRecord]:
@@ -70,7 +76,7 @@ def _in_ranges(world: World, call: Call, runs: list[RunRecord]) -> list[RunRecor
 def _list_runs(world: World, call: Call, dag: str) -> Json:
     if world.major == 2 and (unknown := call.query.keys() - _RUN_FILTERS_2):
         raise ApiError(400, f"Extra query parameter(s) {', '.join(unknown)} not in spec")
-    runs = _in_ranges(world, call, _runs_of(world, dag))
+    runs = _in_ranges(world, call, _runs_of(world, dag, _param(call, "updated_at_gte")))
     if states := call.query.get("state"):
         runs = [run for run in runs if run.state in states]
     if (pattern := _param(call, "run_id_pattern")) and not world.version.startswith("3.0."):
@@ -105,11 +111,11 @@ def _list_tasks(world: World, call: Call, dag: str, run_id: str) -> Json:
 
 def _batch_tasks(world: World, call: Call) -> Json:
     dags, run_ids, tasks = (set(call.body.get(key) or ()) for key in ("dag_ids", "dag_run_ids", "task_ids"))
-    runs = [
-        run
-        for run in world.runs.values()
-        if (not dags or run.dag in dags) and (not run_ids or run.run_id in run_ids)
-    ]
+    if dags and run_ids:
+        runs = [world.runs[key] for key in product(dags, run_ids) if key in world.runs]
+    else:
+        runs = [run for run in world.runs.values() if not dags or run.dag in dags]
+        runs = [run for run in runs if not run_ids or run.run_id in run_ids]
     pairs = [pair for pair in _tasks_of(runs) if not tasks or pair[1].task in tasks]
     shown = pairs[call.body.get("page_offset", 0) :][: call.body.get("page_limit", 100)]
     return {"task_instances": [wire.task(*pair, world.major) for pair in shown], "total_entries": len(pairs)}

@@ -1,11 +1,13 @@
 """The fake Airflow's data, and the small part of a scheduler that it imitates."""
 
+import bisect
 import itertools
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from operator import itemgetter
 from typing import Any
 
 ENDED = ("success", "failed")
@@ -39,6 +41,7 @@ class TaskRecord:
 
 @dataclass
 class RunRecord:
+    id: int
     dag: str
     run_id: str
     logical_date: datetime | None
@@ -76,6 +79,9 @@ class World:
         }
         # The runs that were triggered or cleared, and whose state no test has set since.
         self._to_schedule: dict[tuple[str, str], RunRecord] = {}
+        # Every change to a run, in order of time, so that a poll need not look at all the runs.
+        self._changes: list[tuple[datetime, RunRecord]] = []
+        self._run_ids = itertools.count(1)
         self._task_ids = itertools.count(1)
 
     @property
@@ -87,7 +93,10 @@ class World:
 
     def create(self, dag: str, run_id: str, logical_date: datetime | None, tasks: Iterable[str]) -> RunRecord:
         now = self.now()
-        run = self.runs[dag, run_id] = RunRecord(dag, run_id, logical_date, now, now, now)
+        run = self.runs[dag, run_id] = RunRecord(
+            next(self._run_ids), dag, run_id, logical_date, now, now, now
+        )
+        self._touch(run)
         self.created[dag, run_id] += 1
         if logical_date:
             self.dates.add((dag, logical_date))
@@ -99,6 +108,12 @@ class World:
         del self.runs[run.dag, run.run_id]
         self._to_schedule.pop((run.dag, run.run_id), None)
         self.dates.discard((run.dag, run.logical_date))
+
+    def runs_changed_since(self, since: datetime) -> list[RunRecord]:
+        """Returns the runs that have had a change at or after that time, in order of creation."""
+        first = bisect.bisect_left(self._changes, since, key=itemgetter(0))
+        changed = {run.id: run for _, run in self._changes[first:]}
+        return [run for _, run in sorted(changed.items()) if self.runs.get((run.dag, run.run_id)) is run]
 
     def task(self, run: RunRecord, task: str, map_index: int = -1) -> TaskRecord:
         """Returns a run's task instance, adding it if it is missing."""
@@ -117,7 +132,7 @@ class World:
     def set_state(self, run: RunRecord, state: str) -> None:
         """Sets the state of a run and of its unfinished tasks, as if the run had got there by itself."""
         self._to_schedule.pop((run.dag, run.run_id), None)
-        now = run.updated_at = self.now()
+        now = self._touch(run)
         run.start_date = None if state == "queued" else run.start_date or now
         run.end_date = (run.end_date or now) if state in ENDED else None
         run.state = state
@@ -157,4 +172,10 @@ class World:
             self.set_state(run, "success")
         elif self.major > 2 and run.state == "queued":
             # Airflow 3 starts a run that is dated in the future, but none of its tasks.
-            run.state, run.start_date, run.updated_at = "running", self.now(), self.now()
+            run.state, run.start_date = "running", self._touch(run)
+
+    def _touch(self, run: RunRecord) -> datetime:
+        """Marks a run as updated now, and returns that time."""
+        run.updated_at = self.now()
+        bisect.insort(self._changes, (run.updated_at, run), key=itemgetter(0))
+        return run.updated_at

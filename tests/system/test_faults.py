@@ -2,9 +2,10 @@
 
 import pytest
 
-from benchmarks.faults.proxy import FAULTS
-from benchmarks.faults.trial import Plan, run_trial
-from benchmarks.faults.workload import judge
+from benchmarks.faults.proxy import DELAYS, FAULTS
+from benchmarks.faults.schedule import Plan
+from benchmarks.faults.trial import run_trial
+from benchmarks.faults.verdict import judge
 
 pytestmark = pytest.mark.usefixtures("postgres")
 
@@ -14,11 +15,11 @@ def test_no_run_is_doubled_lost_or_stuck_through_kills_freezes_and_faults(fake_a
     outcome = run_trial(Plan(decisions=400, kills=6, seed=7, settle_seconds=120), fake_airflow, tmp_path)
     assert (outcome.verdict.holds, outcome.errors) == (True, []), outcome
     assert outcome.verdict.runs >= 400 - outcome.verdict.cancelled
-    assert {*FAULTS, "PostgreSQL restarted"} <= set(outcome.faults)
+    assert {*FAULTS, *DELAYS, "PostgreSQL restarted", "team removed and restored"} <= set(outcome.faults)
 
 
 def test_the_trial_fails_when_the_run_id_is_broken(fake_airflow, tmp_path):
-    plan = Plan(decisions=40, kills=1, break_run_id=True, settle_seconds=120)
+    plan = Plan(decisions=40, kills=1, break_run_id=True, settle_seconds=120, reconfigure=False)
     assert run_trial(plan, fake_airflow, tmp_path).verdict.doubled
 
 
