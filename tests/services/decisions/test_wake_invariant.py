@@ -123,6 +123,8 @@ class Users:
             self.dagcue.send("POST", f"/v1/rules/{rule}/resume")
         for dag in DAGS:
             self.airflow.unpause(dag)
+        for run in self.unfinished_runs():
+            self.airflow.set_state(*run, "success")
         self.airflow.auto_finish = True
 
 

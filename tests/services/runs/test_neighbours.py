@@ -144,6 +144,16 @@ def test_a_hanging_call_about_one_dags_run_stops_the_following_of_no_other(dagcu
     assert hang.hits == 1
 
 
+@on_sqlite
+def test_failures_for_three_dags_in_a_row_are_an_outage(dagcue, airflow):
+    for dag in "xyz":
+        keyed(dagcue, dag, dag)
+    airflow.inject("proxy_502", "GET", "/details", times=None)
+    for dag in "xyz":
+        send(dagcue, dag)
+    assert dagcue.settle().rt.airflows["default"].breaker.outage(dagcue.clock.now)
+
+
 def wait_on_tasks(dagcue, airflow):
     """Has a rule wait on a task of each of two upstream DAGs, and both tasks succeed."""
     for dag in ("stuck", "fine"):
