@@ -4,6 +4,7 @@ import pytest
 
 from dagcue.core.conditions.evidence import Observation
 from dagcue.core.decisions.evaluate import Evaluator, Unanswered
+from dagcue.core.expressions.values import SharedBudget
 from tests.core.decisions.builders import (
     DAY,
     DOWN,
@@ -23,7 +24,7 @@ def evaluate(rule, world, decision=None, now=NOW, **changes):
     """Answers an evaluator's reads until it has no more, and returns the last condition's evidence."""
     given, answers = check_input(rule, decision, now, **changes), {}
     while True:
-        evaluator = Evaluator(given, answers, now)
+        evaluator = Evaluator(given, answers, now, SharedBudget())
         try:
             return evaluator.evaluate(rule.conditions)[-1]
         except Unanswered:

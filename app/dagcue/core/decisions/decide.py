@@ -11,6 +11,7 @@ from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.evaluate import Answers, CheckInput, Evaluator, Unanswered
 from dagcue.core.decisions.run_request import make_ready
 from dagcue.core.decisions.triggering_event import triggering_event_time
+from dagcue.core.expressions.values import SharedBudget
 from dagcue.core.states import Reason, State
 from dagcue.core.text import join_names
 from dagcue.core.time.duration import format_duration
@@ -38,11 +39,12 @@ def decide(check: CheckInput, answers: Answers, now: datetime) -> Decision | Nee
         return decision.move_to(State.FAILED, Reason.NOT_ALLOWED, check.grant_error, now)
     if check.paused and not decision.forced:
         return decision.move_to(State.WAITING, Reason.RULE_PAUSED, "The rule is paused.", now)
-    evaluator = Evaluator(check, answers, now)
-    try:
-        return _Decider(check, evaluator, decision, now).outcome()
-    except Unanswered:
-        return Needs(tuple(evaluator.needs))
+    with SharedBudget() as budget:
+        evaluator = Evaluator(check, answers, now, budget)
+        try:
+            return _Decider(check, evaluator, decision, now).outcome()
+        except Unanswered:
+            return Needs(tuple(evaluator.needs))
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from dagcue.core.conditions.thresholds import Thresholds, compare_with_usual, us
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.documents.read import compact_json, digest
 from dagcue.core.expressions.evaluate import ExpressionError
+from dagcue.core.expressions.values import SharedBudget
 from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.run_settings import MAX_CONF_BYTES
 from dagcue.core.states import OpenedBy
@@ -22,6 +23,9 @@ from dagcue.core.time.instant import format_instant
 from dagcue.core.time.partition import Partition, PartitionError
 
 Answers = Mapping[Hashable, Any]
+
+# Reading one part of a partition takes about as long as this many steps of an expression.
+_STEPS_PER_PART = 20
 
 
 @dataclass(frozen=True)
@@ -71,8 +75,9 @@ class Unanswered(Exception):
 class Evaluator:
     """Evaluates conditions on demand for one check, each at most once, and keeps their evidence."""
 
-    def __init__(self, check: CheckInput, answers: Answers, now: datetime) -> None:
+    def __init__(self, check: CheckInput, answers: Answers, now: datetime, budget: SharedBudget) -> None:
         self._check, self._rule, self._answers, self._now = check, check.rule, answers, now
+        self._budget = budget
         self._previous = {each.name: each for each in flatten(check.decision.evidence)}
         self._evaluated: dict[str, Evidence] = {}
         self._unanswered: set[str] = set()
@@ -254,6 +259,10 @@ class Evaluator:
     def _read_contexts(self, condition: Condition, scope: Mapping[str, Any]) -> list[ReadContext]:
         """Returns a context for each partition that the condition reads, given its `shift` and `each`."""
         decision, whole = self._check.decision, self._rule.timeline
+        # A budget that has run out stops the condition here, before its parts are listed.
+        self._budget.spend(1)
+        parts = condition.parts(whole, decision.partition)
+        self._budget.spend(_STEPS_PER_PART * len(parts))
         return [
             ReadContext(
                 self._rule.name,
@@ -267,7 +276,7 @@ class Evaluator:
                 decision.opened_by is OpenedBy.CORRECTION,
                 self._now,
             )
-            for part in condition.parts(whole, decision.partition)
+            for part in parts
         ]
 
     def _earlier_values(self, condition: Condition) -> Any:

@@ -4,7 +4,8 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, Self
 
 from dagcue.core.text import truncate
 
@@ -13,6 +14,8 @@ MAX_SIZE = 1024 * 1024
 MAX_VALUE_DEPTH = 64
 # One step is looking at one value or at 50 characters. The whole budget takes a fraction of a second.
 MAX_STEPS = 500_000
+# What all the expressions of a rule may take together, for one check or for one event.
+MAX_SHARED_STEPS = 4 * MAX_STEPS
 CHARACTERS_PER_STEP = 50
 # This is the precision of a warehouse's widest DECIMAL.
 MAX_DIGITS = 38
@@ -31,16 +34,46 @@ class MissingValueError(ExpressionError):
     """A key, item or value is missing. This is the only error that `default` replaces."""
 
 
+class SharedBudget:
+    """Limits the steps of all the evaluations in a `with` block together, on top of each one's own limit.
+
+    A rule may have hundreds of expressions, and a worker cannot be interrupted while it evaluates them.
+    """
+
+    def __init__(self) -> None:
+        self._left = MAX_SHARED_STEPS
+
+    def __enter__(self) -> Self:
+        self._token = _shared_budget.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _shared_budget.reset(self._token)
+
+    def spend(self, steps: int) -> None:
+        self._left -= steps
+        if self._left < 0:
+            raise ExpressionError(
+                f"the rule takes more than {MAX_SHARED_STEPS:,} steps in all; work on less data, or split it"
+            )
+
+
+_shared_budget: ContextVar[SharedBudget | None] = ContextVar("shared_budget", default=None)
+
+
 class Budget:
     """Counts the steps that an evaluation has left, and raises when they run out."""
 
     def __init__(self) -> None:
         self._left = MAX_STEPS
+        self._shared = _shared_budget.get()
 
     def spend(self, steps: int) -> None:
         self._left -= steps
         if self._left < 0:
             raise ExpressionError(f"this takes more than {MAX_STEPS:,} steps; work on less data")
+        if self._shared:
+            self._shared.spend(steps)
 
     def scan(self, value: Any) -> None:
         """Charges for one pass over a text, or over the top level of a list."""

@@ -1,6 +1,6 @@
 """Works out which partitions of a rule an event or an upstream outcome is input for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from dagcue.core.conditions.thresholds import as_number
 from dagcue.core.documents.read import compact_json
 from dagcue.core.event import Event
 from dagcue.core.expressions.evaluate import ExpressionError
+from dagcue.core.expressions.values import SharedBudget
 from dagcue.core.rules.rule import Rule
 from dagcue.core.time.alignment import bounds, counterpart, span_in
 from dagcue.core.time.instant import MICROSECOND
@@ -117,14 +118,17 @@ def _listens(rule: Rule, condition: Condition) -> bool:
     return isinstance(condition, Events | Dag)
 
 
-def match_event(rule: Rule, event: Event) -> Iterator[Match | NonMatch]:
-    """Yields a match or a miss for each condition of the rule whose `event` fits the event's type."""
-    for condition in rule.named.values():
-        if isinstance(condition, Events) and fnmatchcase(event.type, condition.event):
-            try:
-                yield _match(rule, condition, event)
-            except (ExpressionError, PartitionError) as error:
-                yield NonMatch(f"{condition.name}: {error}")
+def match_event(rule: Rule, event: Event) -> list[Match | NonMatch]:
+    """Returns a match or a miss for each condition of the rule whose `event` fits the event's type."""
+    results = []
+    with SharedBudget():
+        for condition in rule.named.values():
+            if isinstance(condition, Events) and fnmatchcase(event.type, condition.event):
+                try:
+                    results.append(_match(rule, condition, event))
+                except (ExpressionError, PartitionError) as error:
+                    results.append(NonMatch(f"{condition.name}: {error}"))
+    return results
 
 
 def _match(rule: Rule, condition: Events, event: Event) -> Match | NonMatch:

@@ -105,7 +105,7 @@ class _DueChecks(CheckBatch):
         if stored.deleted_at:
             return withdraw(decision, Reason.RULE_DELETED, "The rule was deleted.", now)
         if stored.index_after is not None:
-            # Older events are still being matched to the rule. `index_batch` wakes this when it is done.
+            # Older events are still being matched to the rule. `rules.reindex` wakes this when it is done.
             return decision.check_at(None)
         return Check(check_input(self._rt, decision, stored, now))
 
