@@ -170,7 +170,7 @@ def with_next_attempt_due(tx: Transaction, limit: int) -> list[tuple[int, str]]:
     query = sa.select(c.id, c.rule).where(
         c.next_attempt_by.is_not(None), c.due_at <= tx.now, c.ended_at.is_not(None)
     )
-    return [(row.id, row.rule) for row in tx.execute(query.limit(limit))]
+    return [(row.id, row.rule) for row in tx.execute(query.order_by(c.due_at).limit(limit))]
 
 
 def pending_in_backfill(tx: Transaction, backfill: int) -> list[Decision]:
