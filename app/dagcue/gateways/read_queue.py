@@ -110,7 +110,9 @@ class ReadQueue:
         if self._outage is None:
             return None
         answer, retry_at = self._outage
-        return answer if self._clock() < retry_at else None
+        # A longer wait than the back-off allows means that the clock has been set back.
+        now = self._clock()
+        return answer if now < retry_at <= now + 2 * LONGEST_BACKOFF else None
 
     def _enqueue(self, read: Hashable, owner: str) -> Future[Any]:
         key = self._reader.key(read)

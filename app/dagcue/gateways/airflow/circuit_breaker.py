@@ -36,7 +36,8 @@ class CircuitBreaker:
     def outage(self, now: datetime) -> tuple[str, datetime] | None:
         """Returns the cause and the end of the current pause, or None if calls may be made."""
         outage = self._outage
-        return outage if outage and now < outage[1] else None
+        # No pause is longer than this, unless the clock has been set back since it began.
+        return outage if outage and now < outage[1] <= now + 2 * LONGEST_RETRY_AFTER else None
 
     def report(self, subject: str, outcome: object, began: datetime, now: datetime) -> None:
         """Records the outcome of a call about `subject`, which names a DAG or a listing.

@@ -131,7 +131,9 @@ class AirflowConnection:
 
     def _cached(self, fact: Fact) -> tuple[datetime, Any] | None:
         with self._lock:
-            return self._cache.get(fact)
+            cached = self._cache.get(fact)
+        # An entry from well ahead was made before the clock was set back, and would never expire.
+        return cached if cached and cached[0] <= self._clock() + FRESH_FOR else None
 
     def fetch(self, fact: Fact) -> None:
         """Calls Airflow for a fact and caches the outcome, even if it is a failure. Call it from a job."""

@@ -16,7 +16,7 @@ from dagcue.gateways.airflow.call_queue import CallQueue, Purpose
 log = structlog.get_logger()
 
 
-class Reading(NamedTuple):
+class RunReading(NamedTuple):
     """A run as it stood at some time."""
 
     run: Run
@@ -58,14 +58,14 @@ class _Owed:
 
     since: datetime
     # The latest reading of each run, by run id.
-    readings: dict[str, Reading] = field(default_factory=dict)
+    readings: dict[str, RunReading] = field(default_factory=dict)
 
 
 # Takes a DAG, its changed runs and the time since which it is behind. Returns whether it dealt with them all.
-Handler = Callable[[str, Sequence[Reading], datetime], bool]
+Handler = Callable[[str, Sequence[RunReading], datetime], bool]
 
 
-class Backlog:
+class OwedChanges:
     """Keeps the listed changes that need further calls, until a job for their DAG has dealt with them.
 
     It is only in memory, so the stored progress of polling must not pass `behind_since`. `on_done` is called
@@ -81,7 +81,7 @@ class Backlog:
         started, _ = self._started.get(run.dag, (None, None))
         return any(run.run_id in owed.readings for owed in (self._waiting.get(run.dag), started) if owed)
 
-    def add(self, dag: str, readings: Iterable[Reading], since: datetime) -> None:
+    def add(self, dag: str, readings: Iterable[RunReading], since: datetime) -> None:
         owed = self._waiting.setdefault(dag, _Owed(since))
         owed.since = min(owed.since, since)
         owed.readings.update({each.run.run_id: each for each in readings})

@@ -25,7 +25,7 @@ from dagcue.core.states import State
 from dagcue.gateways.airflow.call_queue import Purpose
 from dagcue.gateways.airflow.connection import AirflowConnection
 from dagcue.services.alerts.tasks import TaskWatcher
-from dagcue.services.runs.dag_jobs import Backlog, DagJobs, Reading
+from dagcue.services.runs.dag_jobs import DagJobs, OwedChanges, RunReading
 from dagcue.services.runs.poll_upstreams import UpstreamPoller
 from dagcue.services.runs.run_changes import (
     apply_readings,
@@ -77,19 +77,19 @@ class Follower:
             for kind in ("end_runs", "read_runs", "note_pause", "stop_runs", "watch_tasks")
         }
         # The runs whose decisions cannot end until their tasks have been read.
-        self._ending = Backlog(
+        self._ending = OwedChanges(
             self._jobs["end_runs"],
             lambda dag, readings, since: apply_readings(rt, airflow, readings),
             partial(rt.db.wakeups.send, Work.FOLLOW),
         )
-        # How far the last listing got, and the progress that was stored for it. A backlog keeps them apart.
+        # How far the last listing got, and the progress that was stored for it. Owed changes keep them apart.
         self._listed_until: datetime | None = None
         self._stored_until: datetime | None = None
 
     @property
     def in_flight(self) -> int:
         """The number of unfinished jobs that polls have started."""
-        return sum(map(len, self._jobs.values())) + len(self._upstreams.backlog.jobs)
+        return sum(map(len, self._jobs.values())) + len(self._upstreams.owed.jobs)
 
     def step(self) -> bool:
         """Polls Airflow if a poll is due and no other worker is making it, then schedules the next.
@@ -126,11 +126,11 @@ class Follower:
 
     def _behind_since(self) -> datetime | None:
         """Returns the start of the earliest listing whose changes have not all been dealt with."""
-        times = (backlog.behind_since() for backlog in (self._ending, self._upstreams.backlog))
+        times = (owed.behind_since() for owed in (self._ending, self._upstreams.owed))
         return min(filter(None, times), default=None)
 
     def _finished_until(self, listed_until: datetime) -> datetime:
-        """Returns the progress that may be stored. Whoever takes over must list the backlog again."""
+        """Returns the progress that may be stored. Whoever takes over must list the owed changes again."""
         behind_since = self._behind_since()
         return min(behind_since + OVERLAP, listed_until) if behind_since else listed_until
 
@@ -154,7 +154,7 @@ class Follower:
             log.warning("follow_failed", airflow=self._name, cause=changes.cause)
             return {}
         self._apply(changes.runs, now, since)
-        self._upstreams.poll(topics, [Reading(run, now) for run in changes.runs], since)
+        self._upstreams.poll(topics, [RunReading(run, now) for run in changes.runs], since)
         self._listed_until = changes.as_of
         progress = {}
         if now - lease.audited_at >= AUDIT_EVERY and self._audit(changes.as_of - OVERLAP):
@@ -166,8 +166,8 @@ class Follower:
 
     def _apply(self, runs: Iterable[Run], read_at: datetime, since: datetime) -> None:
         """Updates decisions from listed runs, and starts jobs for those that need further calls."""
-        # A run that is in the backlog goes there again, so that its readings are applied in order.
-        readings = [Reading(run, read_at) for run in runs]
+        # A run that is still owed joins the owed ones again, so that its readings are applied in order.
+        readings = [RunReading(run, read_at) for run in runs]
         later = [each for each in readings if each.run in self._ending]
         later += apply_without_calls(
             self._rt, self._airflow, [each for each in readings if each.run not in self._ending]

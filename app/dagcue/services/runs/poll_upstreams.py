@@ -17,7 +17,7 @@ from dagcue.gateways.airflow.connection import AirflowConnection
 from dagcue.gateways.airflow.upstream_runs import UpstreamReader
 from dagcue.services.alerts.rule_faults import clear_faults, report_fault
 from dagcue.services.events.upstream_inputs import run_signal
-from dagcue.services.runs.dag_jobs import Backlog, DagJobs, Reading
+from dagcue.services.runs.dag_jobs import DagJobs, OwedChanges, RunReading
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import rules, signals, subscriptions
 from dagcue.store.database import Transaction
@@ -34,7 +34,7 @@ class UpstreamPoller:
         self._rt, self._client, self._name = rt, airflow.client, airflow.settings.name
         self._reader = UpstreamReader(airflow)
         jobs = DagJobs("poll_upstream", airflow.calls, Purpose.UPSTREAMS)
-        self.backlog = Backlog(jobs, self._catch_up, partial(rt.db.wakeups.send, Work.FOLLOW))
+        self.owed = OwedChanges(jobs, self._catch_up, partial(rt.db.wakeups.send, Work.FOLLOW))
         # The tasks that rules wait on in each DAG. An empty name stands for the whole run.
         self._tasks: dict[str, set[str]] = {}
         # The DAGs that have been read without an exception since this process started, or since the last one.
@@ -48,7 +48,7 @@ class UpstreamPoller:
             if topic.startswith(f"{self._name}/")
         ]
 
-    def poll(self, topics: Collection[str], changed: Sequence[Reading], since: datetime) -> None:
+    def poll(self, topics: Collection[str], changed: Sequence[RunReading], since: datetime) -> None:
         """Starts a job for each upstream DAG that has an ended run among `changed`, or a watched task."""
         tasks: dict[str, set[str]] = defaultdict(set)
         for _, dag, task in (topic.split("/") for topic in topics):
@@ -56,13 +56,13 @@ class UpstreamPoller:
         self._tasks = dict(tasks)
         for each in changed:
             if each.run.state in _ENDED and "" in self._tasks.get(each.run.dag, ()):
-                self.backlog.add(each.run.dag, [each], since)
+                self.owed.add(each.run.dag, [each], since)
         for dag, names in tasks.items():
             if names != {""}:
-                self.backlog.add(dag, [], since)
-        self.backlog.start_jobs()
+                self.owed.add(dag, [], since)
+        self.owed.start_jobs()
 
-    def _catch_up(self, dag: str, ended: Sequence[Reading], since: datetime) -> bool:
+    def _catch_up(self, dag: str, ended: Sequence[RunReading], since: datetime) -> bool:
         """Calls `_signal_ends`. If that raises, the rules that wait on the DAG show a fault."""
         names, step = self._tasks.get(dag, set()), f"upstream/{self._name}/{dag}"
         if not names:

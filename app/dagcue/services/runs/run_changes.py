@@ -19,7 +19,7 @@ from dagcue.services.alerts.on_change import Preloaded
 from dagcue.services.alerts.tasks import read_ended_runs_tasks, wants_task_alerts
 from dagcue.services.decisions.rule_versions import rules_as_decided
 from dagcue.services.decisions.transitions import save, set_aside
-from dagcue.services.runs.dag_jobs import Reading
+from dagcue.services.runs.dag_jobs import RunReading
 from dagcue.services.runtime.known_items import run_each
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import decisions, launches, rules
@@ -39,8 +39,8 @@ class _Change(NamedTuple):
 
 
 def apply_without_calls(
-    rt: Runtime, airflow: AirflowConnection, readings: Iterable[Reading]
-) -> list[Reading]:
+    rt: Runtime, airflow: AirflowConnection, readings: Iterable[RunReading]
+) -> list[RunReading]:
     """Updates the decisions that need no listing of tasks. Returns the readings left for `apply_readings`."""
     changes = _find_changes(rt, airflow, readings)
     watched = _rules_with_task_alerts(rt, {each.decision.rule for each in changes if _has_ended(each.run)})
@@ -48,14 +48,14 @@ def apply_without_calls(
     for each in changes:
         has_task_alerts = _has_ended(each.run) and each.decision.rule in watched
         if each.run.state == "failed" or run_outcome.may_be_empty(each.run) or has_task_alerts:
-            rest.append(Reading(each.run, each.read_at))
+            rest.append(RunReading(each.run, each.read_at))
         else:
             plain.append(each)
     _store(rt, plain, set(), {})
     return rest
 
 
-def apply_readings(rt: Runtime, airflow: AirflowConnection, readings: Iterable[Reading]) -> bool:
+def apply_readings(rt: Runtime, airflow: AirflowConnection, readings: Iterable[RunReading]) -> bool:
     """Updates decisions from their runs, and reads the tasks of those that need it.
 
     Returns False if Airflow did not list the tasks of some run, which must then be applied again.
@@ -67,7 +67,7 @@ def apply_readings(rt: Runtime, airflow: AirflowConnection, readings: Iterable[R
     return all(complete)
 
 
-def _find_changes(rt: Runtime, airflow: AirflowConnection, readings: Iterable[Reading]) -> list[_Change]:
+def _find_changes(rt: Runtime, airflow: AirflowConnection, readings: Iterable[RunReading]) -> list[_Change]:
     """Pairs the runs that have changed with their decisions. Runs that dagcue did not launch are ignored."""
     changes = []
     for chunk in chunked((each for each in readings if each.run.run_id.startswith(RUN_PREFIX)), _BATCH):
@@ -178,7 +178,7 @@ def read_run(rt: Runtime, airflow: AirflowConnection, decision: Decision) -> Run
     read_at = rt.db.now()
     run = airflow.client.run(*decision.planned_run.key)
     if isinstance(run, Run):
-        apply_readings(rt, airflow, [Reading(run, read_at)])
+        apply_readings(rt, airflow, [RunReading(run, read_at)])
     elif isinstance(run, Absent) and decision.state is State.LAUNCHED:
         change_launched(rt, [decision], run_outcome.fail_as_deleted)
     return run
@@ -191,7 +191,7 @@ def stop_run(rt: Runtime, airflow: AirflowConnection, decision: Decision) -> Run
     """
     run = airflow.client.fail_run(*decision.planned_run.key)
     if isinstance(run, Run):
-        apply_readings(rt, airflow, [Reading(run, rt.db.now())])
+        apply_readings(rt, airflow, [RunReading(run, rt.db.now())])
     elif isinstance(run, Absent):
         change_launched(rt, [decision], run_outcome.fail_as_deleted)
     return run
