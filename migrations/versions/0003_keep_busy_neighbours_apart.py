@@ -14,6 +14,6 @@ def upgrade() -> None:
         "decisions",
         ["team", "due_at"],
         unique=False,
-        sqlite_where=sa.text("state = 'waiting' AND due_at IS NOT NULL"),
-        postgresql_where=sa.text("state = 'waiting' AND due_at IS NOT NULL"),
+        sqlite_where=sa.text("ended_at IS NULL AND run_id IS NULL AND due_at IS NOT NULL"),
+        postgresql_where=sa.text("ended_at IS NULL AND run_id IS NULL AND due_at IS NOT NULL"),
     )

@@ -17,7 +17,7 @@ from dagcue.core.event import Event
 from dagcue.store.bulk import among, insert_all
 from dagcue.store.columns import Instant, Json, Serial, metadata, required
 from dagcue.store.database import Transaction
-from dagcue.store.events import UNROUTED_SINCE
+from dagcue.store.events import ANY_UNROUTED, UNROUTED_SINCE
 from dagcue.store.turns import distinct_values
 
 # A row is one `Chunk`. It is never updated: whoever works on it deletes it, and inserts what is left.
@@ -111,7 +111,9 @@ _PLAIN_FIELDS = [each.name for each in fields(Chunk) if each.name not in ("origi
 _KEYS = distinct_values(c.queue)
 _FIRST_DUE = sa.select(sa.func.min(c.due_at)).where(c.queue == _KEYS.c.value).scalar_subquery()
 _QUEUES = sa.select(_KEYS.c.value, _FIRST_DUE).where(_KEYS.c.value.is_not(None))
-_UNROUTED_TYPES = UNROUTED_SINCE.add_columns(sa.exists(sa.select(c.id)))
+_HAS_CHUNKS = sa.exists(sa.select(c.id))
+ROUTER_HAS_WORK = ANY_UNROUTED | _HAS_CHUNKS
+_UNROUTED_TYPES = UNROUTED_SINCE.add_columns(_HAS_CHUNKS)
 _FRONT = (
     sa.select(backlog)
     .where(c.queue == sa.bindparam("queue"), c.due_at <= sa.bindparam("until"))

@@ -18,7 +18,8 @@ from dagcue.store.columns import Instant, Json, Serial, metadata, partial_index,
 # The states of a decision that later partitions must wait for under `order: sequential`. It is SQL text
 # because a query must repeat the condition of a partial index in order to use it.
 UNSETTLED = "state IN ('waiting', 'ready', 'launched', 'failed', 'expired')"
-CHECK_SCHEDULED = "state = 'waiting' AND due_at IS NOT NULL"
+# A waiting decision that has a due time. If it named the state, SQLite would prefer an index on that.
+CHECK_SCHEDULED = "ended_at IS NULL AND run_id IS NULL AND due_at IS NOT NULL"
 AT_ORDER_GATE = f"substr(gate, 1, {len(ORDER_PREFIX)}) = '{ORDER_PREFIX}'"
 # The next two do not name a state, because a planner would then prefer an index on `state`, and read every
 # ready decision. This holds for a ready decision with a due time.

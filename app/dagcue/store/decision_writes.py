@@ -33,6 +33,10 @@ _CHECK_NOW = (
     .where(among(c.id, "ids"))
     .values(revision=c.revision + 1, due_at=sa.case((_KEEPS_DUE_TIME, c.due_at), else_=_NOW))
 )
+_LEASE_CHECKS = decisions.update().where(among(c.id, "ids")).values(revision=c.revision + 1, due_since=None)
+_PUT_OFF_CHECKS = (
+    decisions.update().where(among(c.id, "ids")).values(due_since=sa.func.coalesce(c.due_since, c.due_at))
+)
 _UNSENT_AMONG = sa.select(c.id).where(
     among(c.id, "ids"), c.state.in_((State.WAITING, State.READY)), c.sent_at.is_(None)
 )
@@ -105,9 +109,11 @@ def wake_next(tx: Transaction, gate: str, team: str, count: int, at: datetime | 
     tx.execute(statement, {"behind": gate, "of": team, "count": count, "at": at or tx.now})
 
 
-_LEASE_CHECKS = decisions.update().where(among(c.id, "ids")).values(revision=c.revision + 1, due_since=None)
-
-
 def lease_checks(tx: Transaction, ids: Collection[int], until: datetime) -> None:
     """Makes those decisions due at `until`, and raises their revisions."""
     tx.execute(_LEASE_CHECKS, {"ids": ids, "due_at": until})
+
+
+def put_off_checks(tx: Transaction, ids: Collection[int], until: datetime) -> None:
+    """Makes those decisions due at `until`, and remembers when they first came due."""
+    tx.execute(_PUT_OFF_CHECKS, {"ids": ids, "due_at": until})

@@ -1,4 +1,4 @@
-"""Finds, locks and claims decisions. `decision_writes` has the statements that change them."""
+"""Finds and locks decisions. `decision_writes` has the statements that change them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -12,10 +12,9 @@ from dagcue.core.listing import DecisionFilter, Page, Paging
 from dagcue.core.states import State
 from dagcue.store.bulk import among
 from dagcue.store.database import Query, Transaction
-from dagcue.store.decision_rows import CHECK_SCHEDULED, UNSETTLED, decision_from_row, decisions
+from dagcue.store.decision_rows import UNSETTLED, decision_from_row, decisions
 from dagcue.store.paging import page, within_teams
 from dagcue.store.rules import rules
-from dagcue.store.turns import distinct_values
 
 c = decisions.c
 # A rule's name and a partition key.
@@ -41,27 +40,6 @@ _BY_ID_LOCKED = locking(_BY_ID)
 _UNFENCED_LOCKED = _BY_ID_LOCKED.with_only_columns(c.id, c.revision, c.team, c.due_at)
 _LATEST = sa.select(decisions).where(among(c.rule, "rules"), among(c.partition, "keys"), c.latest)
 _LATEST_LOCKED = locking(_LATEST)
-_DUE = (
-    sa.select(decisions)
-    .where(c.state == State.WAITING, c.due_at <= sa.bindparam("now"))
-    .order_by(c.due_at)
-    .limit(sa.bindparam("limit"))
-    .with_for_update(skip_locked=True)
-)
-_DUE_OF_TEAM = (
-    sa.select(decisions)
-    .where(sa.text(CHECK_SCHEDULED), c.team == sa.bindparam("of"), c.due_at <= sa.bindparam("now"))
-    .order_by(c.due_at)
-    .limit(sa.bindparam("limit"))
-    .with_for_update(skip_locked=True)
-)
-_TEAMS = distinct_values(c.team, sa.text(CHECK_SCHEDULED))
-_FIRST_CHECKS = sa.select(
-    _TEAMS.c.value,
-    sa.select(sa.func.min(c.due_at))
-    .where(sa.text(CHECK_SCHEDULED), c.team == _TEAMS.c.value)
-    .scalar_subquery(),
-).where(_TEAMS.c.value.is_not(None))
 _UNLAUNCHED = c.state.in_((State.WAITING, State.READY))
 _STATES_LOCKED = locking(_LATEST.with_only_columns(c.rule, c.partition, c.id, c.state))
 
@@ -147,19 +125,6 @@ def listing(
     if wanted.states:
         query = query.where(c.state.in_(wanted.states))
     return page(tx, query, c.id, paging, decision_from_row)
-
-
-def claim_waiting(tx: Transaction, limit: int, team: str | None = None) -> list[Decision]:
-    """Locks and returns up to `limit` waiting decisions whose check is due, the most overdue first."""
-    if team is None:
-        return fetch(tx, _DUE, now=tx.now, limit=limit)
-    return fetch(tx, _DUE_OF_TEAM, now=tx.now, limit=limit, of=team)
-
-
-def teams_with_checks_due(tx: Transaction) -> list[str]:
-    """Returns the teams that have a check due, starting with the team that is the least far behind."""
-    due = [(at, team) for team, at in tx.execute(_FIRST_CHECKS) if at <= tx.now]
-    return [team for _, team in sorted(due, reverse=True)]
 
 
 def with_next_attempt_due(tx: Transaction, limit: int) -> list[tuple[int, str]]:

@@ -25,6 +25,8 @@ _NETWORK_OPTIONS = {
     "keepalives_interval": 5,
     "tcp_user_timeout": 30_000,
 }
+# Each number of rows is a statement of its own, which SQLite must compile and each connection then keeps.
+_SQLITE_ROWS_PER_INSERT = 20
 _PRIMARY_ONLY = {"target_session_attrs": "read-write"}
 # PostgreSQL's code for a write that a standby refused. A primary becomes a standby in a failover.
 _READ_ONLY = "25006"
@@ -33,7 +35,13 @@ _READ_ONLY = "25006"
 def sqlite_engine(url: sa.URL, wait_seconds: float) -> sa.Engine:
     Path(url.database or "").parent.mkdir(parents=True, exist_ok=True)
     options = {"timeout": wait_seconds, "isolation_level": None}
-    engine = sa.create_engine(url, connect_args=options, pool_timeout=wait_seconds, **_POOL_OPTIONS)
+    engine = sa.create_engine(
+        url,
+        connect_args=options,
+        pool_timeout=wait_seconds,
+        insertmanyvalues_page_size=_SQLITE_ROWS_PER_INSERT,
+        **_POOL_OPTIONS,
+    )
 
     @sa.event.listens_for(engine, "connect")
     def prepare(connection: sqlite3.Connection, _: object) -> None:

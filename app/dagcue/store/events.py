@@ -55,6 +55,7 @@ _BY_SERIAL = _LISTED.where(among(c.serial, "serials"))
 _OLDEST = sa.select(*EVENT_COLUMNS).where(_UNROUTED).order_by(c.received_at).limit(sa.bindparam("limit"))
 _UNLOCKED = sa.select(c.serial).where(among(c.serial, "serials"), _UNROUTED).with_for_update(skip_locked=True)
 _CLAIM = events.update().where(c.serial.in_(_UNLOCKED)).returning(c.serial)
+ANY_UNROUTED = sa.exists().where(_UNROUTED)
 _TYPES = distinct_values(c.type, _UNROUTED)
 # Each type that has an unrouted event, with when its oldest was received, and then one row of NULLs.
 UNROUTED_SINCE = sa.select(

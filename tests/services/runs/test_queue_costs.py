@@ -1,4 +1,4 @@
-"""The work for one launch does not grow with the number of decisions that are held or due."""
+"""The work for one check or launch does not grow with the number of decisions that are held or due."""
 
 from contextlib import contextmanager
 
@@ -6,6 +6,7 @@ import pytest
 import sqlalchemy as sa
 
 from dagcue.core.access import Team
+from dagcue.services.decisions.claim import claim_checks
 from dagcue.services.decisions.wake_stranded import wake_stranded
 from dagcue.store.decision_rows import decisions
 
@@ -121,3 +122,13 @@ def test_two_limits_that_fill_in_turn_do_not_pass_a_queue_back_and_forth(start, 
     assert dagcue.decision()["history"] == last["history"]
     finish(dagcue, airflow)
     assert len(airflow.runs("etl")) == 3
+
+
+def test_a_batch_of_checks_reads_few_of_those_that_are_due(start):
+    dagcue = start(teams=[Team(name, dags=("*",), events=("*",)) for name in ("busy", "calm")])
+    for team in ("busy", "calm"):
+        dagcue.save(team, team=team, conditions=[{"name": "a", "type": "event", "event": "a"}])
+    dagcue.settle().open("2027-02-01", "busy")
+    copy_last(dagcue, "busy").open("2027-02-01", "calm")
+    with fewer_reads_than(dagcue, MANY / 4), dagcue.rt.db.write() as tx:
+        assert {each.team for each in claim_checks(dagcue.rt, tx, 10)} == {"busy", "calm"}

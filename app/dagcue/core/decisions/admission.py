@@ -22,6 +22,9 @@ from dagcue.core.time.instant import format_instant
 
 # How often the head of a queue is reconsidered when only a read of Airflow can show that its gate is open.
 AIRFLOW_RECHECK = timedelta(seconds=5)
+# A deferred decision is tried again this soon. Each try is a race between the replicas, of which only some
+# may be able to launch it.
+_DEFERRED_FOR = timedelta(seconds=1)
 # The same when dagcue wakes the queue itself, as at the end of a run. It is a fallback for a lost wake-up.
 FALLBACK_RECHECK = timedelta(seconds=30)
 # A rate may be exceeded by this much time's worth of launches, so that they can go in batches.
@@ -330,7 +333,7 @@ def find_launch_blocker(candidate: Candidate, status: AirflowStatus, now: dateti
         cause, until = status.outage
         return Hold(Reason.AIRFLOW_UNAVAILABLE, cause, f"down:{status.name}", until)
     if candidate.deferred_at:
-        return _deferral(decision, candidate.deferred_at, soon)
+        return _deferral(decision, candidate.deferred_at, now + _DEFERRED_FOR)
     # The rule cannot honour `not_while` or `pool` unless Airflow has answered the read that it needs.
     unread_gate = f"blind:{decision.rule}"
     if candidate.launch.not_while and isinstance(status.active_dags, Unavailable):

@@ -221,11 +221,6 @@ class Decision(_Copyable):
         assert self.state is State.WAITING
         return self.but(due_at=at, due_since=None)
 
-    def wait_for_router(self, until: datetime) -> Self:
-        """Puts off a check that is due, and remembers when it came due."""
-        assert self.state is State.WAITING
-        return self.but(due_at=until, due_since=self.due_since or self.due_at)
-
     def admit_at(self, at: datetime | None) -> Self:
         """Sets when the launcher next considers a ready decision. With None, it waits to be woken."""
         assert self.state is State.READY

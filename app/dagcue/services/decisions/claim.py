@@ -4,6 +4,7 @@ A check waits for the events that were acknowledged before it came due, if its r
 That way an event that came first always counts, even for a guard, and even after a restart with a backlog.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -14,14 +15,15 @@ from dagcue.core.decisions.decision import Decision
 from dagcue.services.decisions.router_backlog import RouterLag
 from dagcue.services.decisions.transitions import wait_for_router
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import decisions, rules
+from dagcue.store import decisions, due_checks, rules
 from dagcue.store.database import Transaction
+from dagcue.store.due_checks import DueCheck
 from dagcue.store.wakeups import Work
 
 # A check that waits for the router stays due, and is tried again after each of the router's rounds. If such
 # checks fill a batch for longer than this, they are put off so that they do not hide the ones behind them.
 _GRACE = timedelta(milliseconds=250)
-_LONGEST_DELAY = timedelta(seconds=5)
+_LONGEST_DELAY = timedelta(seconds=30)
 
 
 def claim_checks(rt: Runtime, tx: Transaction, limit: int) -> list[Decision]:
@@ -29,55 +31,59 @@ def claim_checks(rt: Runtime, tx: Transaction, limit: int) -> list[Decision]:
 
     If more are due than that, each team gets an equal share, and a team that is not behind comes first.
     """
-    due = decisions.claim_waiting(tx, limit)
+    due = due_checks.claim(tx, limit)
     is_full = len(due) == limit
     if is_full:
         due = _share_between_teams(tx, due, limit)
         tx.wake(Work.CHECK, tx.now + _GRACE)
     held = _waiting_for_router(rt, tx, due)
-    waits = [(each, _next_try(each, held[each.id], tx.now, is_full)) for each in due if each.id in held]
-    put_off = [(each, until) for each, until in waits if until > tx.now]
-    wait_for_router(tx, put_off)
-    if is_full and (put_off or len(held) < len(due)):
+    put_off = _put_off(tx, held, is_full)
+    free = [each.id for each in due if each not in held]
+    if is_full and (free or put_off):
         tx.wake(Work.CHECK)
-    return [each for each in due if each.id not in held]
+    found = decisions.by_id(tx, free)
+    return [found[each] for each in free]
 
 
-def _share_between_teams(tx: Transaction, oldest: list[Decision], limit: int) -> list[Decision]:
-    teams = decisions.teams_with_checks_due(tx)
+def _share_between_teams(tx: Transaction, oldest: list[DueCheck], limit: int) -> list[DueCheck]:
+    teams = due_checks.teams(tx)
     if len(teams) <= 1:
         return oldest
     share = max(limit // len(teams), 1)
-    return list(interleave_longest(*(decisions.claim_waiting(tx, share, team) for team in teams)))
+    return list(interleave_longest(*(due_checks.claim(tx, share, team) for team in teams)))
 
 
-def _waiting_for_router(rt: Runtime, tx: Transaction, due: Sequence[Decision]) -> dict[int, datetime]:
-    """Returns the decisions that an earlier, unrouted event could concern, by id.
-
-    Each has the time at which the router may take that event.
-    """
-    if not due or not (lag := RouterLag(tx, rt.catalog, {each.team for each in due})).exists:
+def _waiting_for_router(rt: Runtime, tx: Transaction, due: Sequence[DueCheck]) -> dict[DueCheck, datetime]:
+    """Returns the checks that an earlier, unrouted event could concern, with when the router may take it."""
+    if not any(each.router_has_work for each in due):
         return {}
+    lag = RouterLag(tx, rt.catalog, {each.team for each in due})
     pending = {}
     for name, stored in rules.named(tx, (each.rule for each in due)).items():
         # If the rule cannot be read, its check will find that too, and say so.
         with suppress(Exception):
             pending[name] = lag.concerning(stored)
     held = {}
-    for decision in due:
-        came_due = _came_due(decision, tx.now)
-        if earlier := [each.due_at for each in pending.get(decision.rule, ()) if each.since <= came_due]:
-            held[decision.id] = max(earlier)
+    for check in due:
+        if earlier := [each.due_at for each in pending.get(check.rule, ()) if each.since <= check.since]:
+            held[check] = max(earlier)
     return held
 
 
-def _came_due(decision: Decision, now: datetime) -> datetime:
-    return decision.due_since or decision.due_at or now
+def _put_off(tx: Transaction, held: dict[DueCheck, datetime], is_crowded: bool) -> bool:
+    """Puts off the held checks that should not stay due, and returns whether there were any.
 
-
-def _next_try(decision: Decision, routed_from: datetime, now: datetime, is_crowded: bool) -> datetime:
-    """Returns when to try a check again. In a crowd, the longer it has waited, the later that is."""
-    waited = now - _came_due(decision, now)
-    if is_crowded and waited >= _GRACE:
-        return max(routed_from, now + min(waited / 2, _LONGEST_DELAY))
-    return routed_from
+    In a crowd, a check is put off for about half of the time that it has already waited.
+    """
+    by_time = defaultdict(list)
+    for check, routed_from in held.items():
+        waited, until = tx.now - check.since, routed_from
+        if is_crowded and waited >= _GRACE:
+            # The delay is rounded up, so that many checks share a statement.
+            delay = (waited / 2 // _GRACE + 1) * _GRACE
+            until = max(until, tx.now + min(delay, _LONGEST_DELAY))
+        if until > tx.now:
+            by_time[until].append(check.id)
+    for until, ids in by_time.items():
+        wait_for_router(tx, ids, until)
+    return bool(by_time)

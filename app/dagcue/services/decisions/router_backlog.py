@@ -53,10 +53,6 @@ class RouterLag:
         )
         self._pending = backlog.pending_events(tx, queues)
 
-    @property
-    def exists(self) -> bool:
-        return bool(self._unrouted or self._pending)
-
     def concerning(self, stored: StoredRule) -> list[PendingEvents]:
         """Returns the waiting events that could concern the rule."""
         unrouted = [PendingEvents(stored.team, kind, None, at, at) for kind, at in self._unrouted.items()]

@@ -81,12 +81,10 @@ def set_aside(rt: Runtime, tx: Transaction, before: Decision, after: Decision) -
         _advance_queues(tx, [(before, after)])
 
 
-def wait_for_router(tx: Transaction, waits: Sequence[tuple[Decision, datetime]]) -> None:
-    """Puts off the checks of locked decisions until those times, because earlier events are unrouted."""
-    changes = [(each, each.wait_for_router(until)) for each, until in waits]
-    decision_writes.update(tx, changes)
-    for _, until in waits:
-        tx.wake(Work.CHECK, until)
+def wait_for_router(tx: Transaction, ids: Collection[int], until: datetime) -> None:
+    """Puts off the checks of locked decisions until that time, because earlier events are unrouted."""
+    decision_writes.put_off_checks(tx, ids, until)
+    tx.wake(Work.CHECK, until)
 
 
 def check_now(tx: Transaction, ids: Collection[int]) -> None:
