@@ -107,6 +107,7 @@ class PendingEvents(NamedTuple):
         return event.type == self.type and event.received_at >= self.since
 
 
+_MOST_CHUNKS = 100
 _PLAIN_FIELDS = [each.name for each in fields(Chunk) if each.name not in ("origin", "id")]
 _KEYS = distinct_values(c.queue)
 _FIRST_DUE = sa.select(sa.func.min(c.due_at)).where(c.queue == _KEYS.c.value).scalar_subquery()
@@ -147,9 +148,18 @@ def queues(tx: Transaction) -> dict[Queue, datetime]:
     return {Queue.of(key): due_at for key, due_at in tx.execute(_QUEUES)}
 
 
-def front(tx: Transaction, queue: Queue, until: datetime, limit: int) -> list[Chunk]:
-    """Returns a queue's first chunks, of those that are due by `until`. It takes no locks."""
-    return list(map(_to_chunk, tx.execute(_FRONT, {"queue": queue.key, "until": until, "limit": limit})))
+def front(tx: Transaction, queue: Queue, until: datetime, items: int) -> list[Chunk]:
+    """Returns a queue's first chunks that are due by `until`, as many as it takes to hold that many items.
+
+    It takes no locks.
+    """
+    chunks = []
+    with tx.execute(_FRONT, {"queue": queue.key, "until": until, "limit": min(items, _MOST_CHUNKS)}) as rows:
+        for chunk in map(_to_chunk, rows):
+            chunks.append(chunk)
+            if (items := items - len(chunk.items)) <= 0:
+                break
+    return chunks
 
 
 def claim(tx: Transaction, ids: Collection[int]) -> set[int]:
@@ -178,7 +188,7 @@ def of_team(tx: Transaction, team: str) -> list[Chunk]:
 
 
 def remove_older(tx: Transaction, before: datetime, limit: int) -> int:
-    """Removes up to `limit` chunks from each queue that were due before that time, and returns how many."""
+    """Removes about `limit` items from each queue that were due before then, and returns how many chunks."""
     old = [each.id for queue in queues(tx) for each in front(tx, queue, before, limit)]
     return len(claim(tx, old)) if old else 0
 

@@ -15,7 +15,7 @@ from dagcue.core.decisions.gates import ORDER_PREFIX
 from dagcue.core.states import State
 from dagcue.store.bulk import among, insert_all, update_all
 from dagcue.store.database import Query, Transaction
-from dagcue.store.decision_rows import AT_ORDER_GATE, changed_columns, decisions
+from dagcue.store.decision_rows import AT_ORDER_GATE, CHECK_SCHEDULED, changed_columns, decisions
 from dagcue.store.decisions import locking
 from dagcue.store.launches import QUEUE_ORDER
 from dagcue.store.leases import LeasedRows
@@ -60,6 +60,12 @@ _QUEUE = sa.select(c.id).where(c.gate == sa.bindparam("behind"), c.team == sa.bi
 _WAKE_NEXT = _waking(_QUEUE.order_by(*QUEUE_ORDER).limit(sa.bindparam("count")))
 _WAKE_NEXT_IN_ORDER = _waking(
     _QUEUE.where(sa.text(AT_ORDER_GATE)).order_by(c.sequence_at, c.id).limit(sa.bindparam("count"))
+)
+_WAKE_PUT_OFF = _waking(
+    sa.select(c.id)
+    .where(sa.text(CHECK_SCHEDULED), c.team == sa.bindparam("of"), c.due_since.is_not(None))
+    .where(c.due_at > _NOW, c.due_at <= sa.bindparam("until"))
+    .limit(sa.bindparam("count"))
 )
 
 
@@ -117,3 +123,8 @@ def lease_checks(tx: Transaction, ids: Collection[int], until: datetime) -> None
 def put_off_checks(tx: Transaction, ids: Collection[int], until: datetime) -> None:
     """Makes those decisions due at `until`, and remembers when they first came due."""
     tx.execute(_PUT_OFF_CHECKS, {"ids": ids, "due_at": until})
+
+
+def wake_put_off_checks(tx: Transaction, team: str, until: datetime, count: int) -> None:
+    """Makes up to `count` of a team's checks due now, of those that were put off to `until` at the latest."""
+    tx.execute(_WAKE_PUT_OFF, {"of": team, "until": until, "count": count, "now": tx.now, "at": tx.now})

@@ -8,7 +8,7 @@ from dagcue.services.decisions import on_input
 from dagcue.services.decisions.claim import claim_checks
 from dagcue.services.events import event_inputs, route, store_round, upstream_inputs
 from dagcue.services.events.route import Router
-from dagcue.store import backlog
+from dagcue.store import backlog, due_checks
 from tests.support.neighbours import BUSY, CALM, apply, on_event, send, values
 from tests.support.service import on_sqlite
 
@@ -127,7 +127,23 @@ def test_checks_that_wait_for_the_router_do_not_hide_those_behind_them(dagcue):
         with dagcue.rt.db.write() as tx:
             claimed += [each.rule for each in claim_checks(dagcue.rt, tx, 10)]
     assert claimed == ["free"]
-    assert dagcue.wait("1s").standing("2027-02-01", "held") == "launched/run_queued"
+    assert dagcue.wait("2s").standing("2027-02-01", "held") == "launched/run_queued"
+
+
+def test_checks_that_were_put_off_go_on_as_soon_as_the_router_catches_up(dagcue, monkeypatch):
+    monkeypatch.setattr(route, "BATCH", 1)
+    apply(dagcue, [on_event("held", otherwise="skip")])
+    dagcue.settle().emit("a", "2027-02-01")
+    for day in range(1, 26):
+        dagcue.open(f"2027-02-{day:02}", "held")
+    Router(dagcue.rt).route_events()
+    dagcue.clock.advance("10s")
+    for _ in range(2):
+        with dagcue.rt.db.write() as tx:
+            assert claim_checks(dagcue.rt, tx, 50) == []
+    with dagcue.rt.db.write() as tx:
+        assert due_checks.claim(tx, 50) == []
+    assert dagcue.settle().standing("2027-02-01", "held") == "launched/run_queued"
 
 
 def test_an_event_in_the_backlog_is_listed_as_not_matched_yet(dagcue, monkeypatch):

@@ -13,16 +13,18 @@ from more_itertools import interleave_longest
 
 from dagcue.core.decisions.decision import Decision
 from dagcue.services.decisions.router_backlog import RouterLag
-from dagcue.services.decisions.transitions import wait_for_router
+from dagcue.services.decisions.transitions import stop_waiting_for_router, wait_for_router
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import decisions, due_checks, rules
 from dagcue.store.database import Transaction
 from dagcue.store.due_checks import DueCheck
 from dagcue.store.wakeups import Work
 
-# A check that waits for the router stays due, and is tried again after each of the router's rounds. If such
-# checks fill a batch for longer than this, they are put off so that they do not hide the ones behind them.
+# A check that waits for the router stays due, and is tried again after each of the router's rounds. A crowd
+# of them is put off after this long, so that they neither slow the router nor hide the checks behind them.
 _GRACE = timedelta(milliseconds=250)
+_CROWD = 20
+_DELAY_STEP = timedelta(seconds=1)
 _LONGEST_DELAY = timedelta(seconds=30)
 
 
@@ -37,12 +39,17 @@ def claim_checks(rt: Runtime, tx: Transaction, limit: int) -> list[Decision]:
         due = _share_between_teams(tx, due, limit)
         tx.wake(Work.CHECK, tx.now + _GRACE)
     held = _waiting_for_router(rt, tx, due)
-    put_off = _put_off(tx, held, is_full)
+    put_off = _put_off(tx, held, is_crowded=is_full or len(held) >= _CROWD)
     free = [each.id for each in due if each not in held]
     if is_full and (free or put_off):
         tx.wake(Work.CHECK)
     found = decisions.by_id(tx, free)
     return [found[each] for each in free]
+
+
+def router_caught_up(tx: Transaction, team: str) -> None:
+    """Wakes a team's checks that were put off, because the router has caught up with that team."""
+    stop_waiting_for_router(tx, team, tx.now + _LONGEST_DELAY)
 
 
 def _share_between_teams(tx: Transaction, oldest: list[DueCheck], limit: int) -> list[DueCheck]:
@@ -73,14 +80,15 @@ def _waiting_for_router(rt: Runtime, tx: Transaction, due: Sequence[DueCheck]) -
 def _put_off(tx: Transaction, held: dict[DueCheck, datetime], is_crowded: bool) -> bool:
     """Puts off the held checks that should not stay due, and returns whether there were any.
 
-    In a crowd, a check is put off for about half of the time that it has already waited.
+    In a crowd, a check is put off for as long again as it has waited. The router wakes it sooner if it
+    catches up.
     """
     by_time = defaultdict(list)
     for check, routed_from in held.items():
         waited, until = tx.now - check.since, routed_from
         if is_crowded and waited >= _GRACE:
             # The delay is rounded up, so that many checks share a statement.
-            delay = (waited / 2 // _GRACE + 1) * _GRACE
+            delay = (waited // _DELAY_STEP + 1) * _DELAY_STEP
             until = max(until, tx.now + min(delay, _LONGEST_DELAY))
         if until > tx.now:
             by_time[until].append(check.id)

@@ -33,6 +33,7 @@ log = structlog.get_logger()
 # The loop that takes a decision when it comes due. An ended one can only be due for its next attempt.
 _WORK = {State.WAITING: Work.CHECK, State.READY: Work.LAUNCH}
 _MOST_READ_AHEAD = 4
+_MOST_WOKEN = 2000
 
 
 def open_all(
@@ -85,6 +86,15 @@ def wait_for_router(tx: Transaction, ids: Collection[int], until: datetime) -> N
     """Puts off the checks of locked decisions until that time, because earlier events are unrouted."""
     decision_writes.put_off_checks(tx, ids, until)
     tx.wake(Work.CHECK, until)
+
+
+def stop_waiting_for_router(tx: Transaction, team: str, until: datetime) -> None:
+    """Wakes a team's checks that were put off to `until` at the latest.
+
+    If there are very many, the rest keep their times, so that the transaction stays short.
+    """
+    decision_writes.wake_put_off_checks(tx, team, until, _MOST_WOKEN)
+    tx.wake(Work.CHECK)
 
 
 def check_now(tx: Transaction, ids: Collection[int]) -> None:

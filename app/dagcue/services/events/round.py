@@ -66,6 +66,8 @@ class Round:
 
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
+        # The `cost` at which the round is full.
+        self.limit = rt.pacing.limit("route", MAX_DECISIONS)
         # The rules as they were when they were matched, and their outcomes, by name.
         self.rules: dict[str, StoredRule] = {}
         self.outcomes: dict[str, list[Outcome]] = defaultdict(list)
@@ -98,11 +100,14 @@ class Round:
         upstreams = {each.chunk.origin.topic for each, _, _ in plan if each.chunk.origin.kind == "rule"}
         self.rules = rules.named(tx, [*(name for _, name, _ in plan), *upstreams])
         is_late = self._rt.pacing.countdown(SLICE_SECONDS / 2)
-        limit = self._rt.pacing.limit("route", MAX_DECISIONS)
+
+        def is_full() -> bool:
+            return self.cost >= self.limit or is_late()
+
         reached: dict[LoadedChunk, str] = {}
         for each, name, items in plan:
             reached[each] = name
-            if not self._match_rule(each, self.rules[name], items, lambda: self.cost >= limit or is_late()):
+            if not self._match_rule(each, self.rules[name], items, is_full):
                 break
         for each, name in reached.items():
             if each.has_rules_after(name):

@@ -11,8 +11,9 @@ the cheapest chunk, and leaves the rest in the backlog. There the teams take tur
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 
+from dagcue.services.decisions.claim import router_caught_up
 from dagcue.services.decisions.router_backlog import granted_queues
-from dagcue.services.events.chunks import CHUNK_SIZE, Item, cut_into_chunks, load_chunks
+from dagcue.services.events.chunks import Item, cut_into_chunks, load_chunks
 from dagcue.services.events.round import Round
 from dagcue.services.events.store_round import store_round
 from dagcue.services.events.subscriber_cache import Audience, SubscriberCache
@@ -20,7 +21,7 @@ from dagcue.services.runtime.batches import write_or_split
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.services.runtime.turns import Turns
 from dagcue.store import backlog, events, rules, signals
-from dagcue.store.backlog import Chunk, Origin
+from dagcue.store.backlog import Origin
 from dagcue.store.database import Lock, Transaction
 
 # The most new events or signals that one round takes.
@@ -102,25 +103,17 @@ class Router:
                 return False
             team = self._turns.take(each.team for each in due)
             queue = min((each for each in due if each.team == team), key=due.__getitem__)
-            chunks = _first_items(backlog.front(tx, queue, tx.now, CHUNK_SIZE))
-            audience = self._subscribers.audience(tx, {each.origin for each in chunks})
             round_ = Round(self._rt)
+            chunks = backlog.front(tx, queue, tx.now, round_.limit)
+            audience = self._subscribers.audience(tx, {each.origin for each in chunks})
             untouched = {each.chunk.id for each in round_.match(tx, list(load_chunks(tx, audience, chunks)))}
 
         def store(tx: Transaction, singly: bool) -> bool:
             claimed = backlog.claim(tx, [each.id for each in chunks if each.id not in untouched])
             store_round(self._rt, tx, round_, lambda chunk, _: chunk.id in claimed, singly)
+            if not backlog.front(tx, queue, tx.now, 1):
+                router_caught_up(tx, team)
             # If another replica got there first, this one rests, so that the matching is not all done twice.
             return bool(claimed) or len(due) > 1
 
         return write_or_split(self._rt, "route", store, Lock.ROUTING, shared=True)
-
-
-def _first_items(chunks: Sequence[Chunk]) -> list[Chunk]:
-    """Returns the first chunks, until they hold about as many items as a round can match."""
-    taken, size = [], 0
-    for chunk in chunks:
-        if size < 2 * CHUNK_SIZE:
-            taken.append(chunk)
-            size += len(chunk.items)
-    return taken
