@@ -64,7 +64,7 @@ def test_a_round_ends_when_its_time_is_up_and_matches_with_no_transaction_open(d
     matched.cost, write, counts = timedelta(milliseconds=10), dagcue.rt.db.write, []
     monkeypatch.setattr(dagcue.rt.db, "write", lambda *a, **k: counts.append(len(matched)) or write(*a, **k))
     Router(dagcue.rt).route_events()
-    assert counts == [len(matched)] == [3]
+    assert counts == [len(matched)] == [1 if dagcue.rt.db.is_sqlite else 3]
 
 
 def test_teams_that_are_behind_take_turns(dagcue, matched, monkeypatch):

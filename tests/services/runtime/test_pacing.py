@@ -13,7 +13,7 @@ class Timer:
 def limits(cost, rounds, waiting=10_000, pacing=None, timer=None):
     """Returns the limit of each batch, when an item takes `cost` seconds."""
     timer = timer or Timer()
-    pacing = pacing or Pacing(timer)
+    pacing = pacing or Pacing(timer, SLICE_SECONDS)
     found = []
     for _ in range(rounds):
         with pacing.batch("work", 500) as batch:
@@ -41,7 +41,7 @@ def test_a_quick_batch_that_was_not_full_teaches_nothing():
 
 def test_a_countdown_is_late_only_once_its_time_has_passed():
     timer = Timer()
-    is_late = Pacing(timer).countdown(2)
+    is_late = Pacing(timer, SLICE_SECONDS).countdown(2)
     timer.seconds = 2
     assert not is_late()
     timer.seconds = 2.1

@@ -12,15 +12,14 @@ from dagcue.services.decisions.readings import Reading, Readings
 from dagcue.services.decisions.run_checks import Check, check_locally, postpone_after_fault
 from dagcue.services.decisions.transitions import set_aside
 from dagcue.services.runtime.leases import Leases
-from dagcue.services.runtime.pacing import SLICE_SECONDS
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store.database import Transaction
 
 log = structlog.get_logger()
 
 BATCH = 200
-# Each round of calls to `decide` has one slice of time, and all the rounds of a batch have this much.
-_BATCH_SECONDS = 4 * SLICE_SECONDS
+# Each round of calls to `decide` has one slice of time, and all the rounds of a batch have this many.
+_BATCH_SLICES = 4
 
 
 class CheckBatch:
@@ -31,7 +30,7 @@ class CheckBatch:
         self._is_over: Callable[[], bool] = lambda: False
 
     def _start_timer(self) -> None:
-        self._is_over = self._rt.pacing.countdown(_BATCH_SECONDS)
+        self._is_over = self._rt.pacing.countdown(_BATCH_SLICES * self._rt.pacing.slice_seconds)
 
     def _check_locally(self, tx: Transaction, checks: Sequence[Check]) -> None:
         """Runs as many of the checks as there is time for, and leaves the others with no result."""

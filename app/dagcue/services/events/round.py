@@ -17,7 +17,6 @@ from dagcue.services.decisions.router_backlog import is_granted
 from dagcue.services.events.chunks import Item, LoadedChunk
 from dagcue.services.events.event_inputs import event_input, match_safely
 from dagcue.services.events.upstream_inputs import signal_inputs
-from dagcue.services.runtime.pacing import SLICE_SECONDS
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import events, rules
 from dagcue.store.backlog import Chunk
@@ -99,7 +98,7 @@ class Round:
         plan = list(_plan(granted))
         upstreams = {each.chunk.origin.topic for each, _, _ in plan if each.chunk.origin.kind == "rule"}
         self.rules = rules.named(tx, [*(name for _, name, _ in plan), *upstreams])
-        is_late = self._rt.pacing.countdown(SLICE_SECONDS / 2)
+        is_late = self._rt.pacing.countdown(self._rt.pacing.slice_seconds / 2)
 
         def is_full() -> bool:
             return self.cost >= self.limit or is_late()

@@ -15,7 +15,7 @@ from dagcue.gateways.real import REAL_GATEWAYS
 from dagcue.services.operations.database import open_database, translate_database_errors
 from dagcue.services.runs.follow import CLOCK_MARGIN
 from dagcue.services.runtime.meter import Meter
-from dagcue.services.runtime.pacing import Pacing
+from dagcue.services.runtime.pacing import SLICE_SECONDS, SQLITE_SLICE_SECONDS, Pacing
 from dagcue.services.runtime.presence import Presence
 from dagcue.services.runtime.rate_limit import RateLimiter
 from dagcue.services.runtime.runtime import Runtime
@@ -54,7 +54,10 @@ def build_runtime(
         gateways=gateways,
         meter=meter,
         # On a simulated clock work takes no time, so batches have the same sizes in every run.
-        pacing=Pacing((lambda: clock().timestamp()) if clock else time.monotonic),
+        pacing=Pacing(
+            (lambda: clock().timestamp()) if clock else time.monotonic,
+            SQLITE_SLICE_SECONDS if db.is_sqlite else SLICE_SECONDS,
+        ),
         presence=Presence(db, settings.catalog),
         rate_limiter=RateLimiter(settings.limits, db.now),
     )

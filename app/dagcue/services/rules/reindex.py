@@ -18,7 +18,6 @@ from dagcue.core.rules.stored import StoredRule
 from dagcue.services.events.event_inputs import match_safely
 from dagcue.services.rules.follow_up_progress import FAILED, store_progress
 from dagcue.services.runtime.batches import try_alone, write_or_split
-from dagcue.services.runtime.pacing import SLICE_SECONDS
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.services.runtime.turns import Turns
 from dagcue.store import decisions, events, follow_ups, matches, rules
@@ -67,7 +66,8 @@ def _match(rt: Runtime, tx: Transaction, due: Sequence[FollowUp]) -> list[_Progr
     stored = rules.named(tx, (each.rule for each in due))
     # Rules that were saved together often want the same events.
     read = cache(lambda globs, after: events.of_types(tx, globs, tx.now - LOOK_BACK, after, BATCH))
-    is_late, room = rt.pacing.countdown(SLICE_SECONDS / 2), rt.pacing.limit("reindex", _MAX_MATCHES)
+    is_late = rt.pacing.countdown(rt.pacing.slice_seconds / 2)
+    room = rt.pacing.limit("reindex", _MAX_MATCHES)
     steps = []
     for each in due:
         step = _Progress(each, stored[each.rule])

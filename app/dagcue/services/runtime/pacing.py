@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-# How long one batch should take. A launch passes through five transactions, and on SQLite each of them may
-# have to wait for a batch of every other loop.
+# How long one batch should take.
 SLICE_SECONDS = 0.05
+# SQLite has one writer, so each of the five transactions of a launch may wait for a batch of every loop.
+SQLITE_SLICE_SECONDS = 0.02
 # Below this size, a batch would spend most of its time on the fixed cost of a transaction.
 _SMALLEST = 10
 # The size of the first batch of each kind, whose cost is not known yet.
@@ -24,15 +25,15 @@ class Batch:
 
 
 class Pacing:
-    """Learns, for each kind of batch, how many items fit in `SLICE_SECONDS`."""
+    """Learns, for each kind of batch, how many items fit in one slice of time."""
 
-    def __init__(self, timer: Callable[[], float]) -> None:
-        self._timer = timer
+    def __init__(self, timer: Callable[[], float], slice_seconds: float) -> None:
+        self._timer, self.slice_seconds = timer, slice_seconds
         self._limits: dict[str, int] = {}
 
-    def countdown(self, seconds: float = SLICE_SECONDS) -> Callable[[], bool]:
-        """Returns a function that says whether that many seconds have passed since this call."""
-        ends_at = self._timer() + seconds
+    def countdown(self, seconds: float | None = None) -> Callable[[], bool]:
+        """Returns a function that says whether that many seconds, or one slice, have passed since now."""
+        ends_at = self._timer() + (self.slice_seconds if seconds is None else seconds)
         return lambda: self._timer() > ends_at
 
     def limit(self, kind: str, largest: int) -> int:
@@ -46,6 +47,6 @@ class Pacing:
         batch = Batch(self.limit(kind, largest), self.countdown())
         yield batch
         elapsed = self._timer() - began
-        if batch.done >= batch.limit or (batch.done and elapsed > SLICE_SECONDS):
-            fitting = batch.done * SLICE_SECONDS / elapsed if elapsed > 0 else largest
+        if batch.done >= batch.limit or (batch.done and elapsed > self.slice_seconds):
+            fitting = batch.done * self.slice_seconds / elapsed if elapsed > 0 else largest
             self._limits[kind] = max(_SMALLEST, int(min(fitting, 2 * batch.limit)))
