@@ -2,9 +2,11 @@
 
 import inspect
 import sys
+from collections import Counter
 
 import pytest
 
+from dagcue.services.decisions import pending_reruns
 from dagcue.services.decisions.pending_reruns import PendingReruns
 from dagcue.store import earlier_decisions
 from tests.support.service import on_sqlite
@@ -60,3 +62,31 @@ def test_a_correction_that_runs_down_a_chain_does_not_walk_it_again_for_each_rul
     monkeypatch.setattr(earlier_decisions, "attempts", noting)
     run_down(chain, 2)
     assert looked_at.count("r0") <= 10
+
+
+@on_sqlite
+def test_many_corrections_at_the_end_of_a_chain_share_no_long_transaction(dagcue, airflow, monkeypatch):
+    monkeypatch.setattr(pending_reruns, "_MOST_PARTITIONS", 4)
+    monkeypatch.setattr(pending_reruns, "_ENOUGH_PARTITIONS", 2)
+    airflow.auto_finish, days = True, [f"2027-02-0{day}" for day in range(1, 7)]
+    dagcue.save("r0", conditions=[{"name": "a", "type": "event", "event": "a"}])
+    for n in range(1, 8):
+        conditions = [{"name": "up", "type": "rule", "rule": f"r{n - 1}"}]
+        conditions += [{"name": "fix", "type": "event", "event": "fix", "optional": True}] * (n == 7)
+        dagcue.save(f"r{n}", conditions=conditions, corrections={"action": "rerun"})
+    for day in days:
+        dagcue.emit("a", day)
+    dagcue.wait("1m")
+    read_outlook, reads = PendingReruns._read_outlook, Counter()
+    monkeypatch.setattr(
+        PendingReruns,
+        "_read_outlook",
+        lambda self, *key: reads.update([self._tx]) or read_outlook(self, *key),
+    )
+    for day in days:
+        dagcue.emit("fix", day)
+    dagcue.wait("10s")
+    assert [dagcue.decision(day, "r7")["attempt"] for day in days] == [2] * 6
+    assert {dagcue.standing(day, "r7") for day in days} == {"succeeded/run_succeeded"}
+    assert max(reads.values()) <= 8
+    assert reads.total() == 24

@@ -21,7 +21,11 @@ class NotGranted(Unreadable):
 
 
 def answer_locally(tx: Transaction, catalog: Catalog, reads: Collection[Hashable]) -> dict[Hashable, Any]:
-    """Returns the answer to each read of events or of decisions. Reads of sources are left out."""
+    """Returns the answer to each read of events or of decisions. Reads of sources are left out.
+
+    So are some reads of attempts, if looking ahead for all of them would take too long. At least one is
+    answered.
+    """
     answers: dict[Any, Any] = {}
     answers |= matches.tallies(tx, [read for read in reads if isinstance(read, Matches)])
     answers |= _read_attempts(tx, catalog, [read for read in reads if isinstance(read, ReadAttempts)])
@@ -60,6 +64,8 @@ def _read_attempts(tx: Transaction, catalog: Catalog, reads: list[ReadAttempts])
     for read, (wanted, roll_up) in keys_by_read.items():
         found = {key: attempts[read.rule].get(key) for key in wanted}
         if read.look_ahead:
+            if reruns.is_spent:
+                continue
             for key, attempt in found.items():
                 if attempt and attempt.succeeded and reruns.will_rerun(read.rule, key, attempt):
                     found[key] = replace(attempt, rerun_pending=True)

@@ -26,6 +26,11 @@ _MAX_ROUTING_DELAY = timedelta(minutes=1)
 # long chain would walk the whole chain again.
 _RECENT = timedelta(hours=1)
 _STEPS_ABOVE_A_RECENT_RERUN = 8
+# A walk is made inside a transaction, so it gives up after this many upstream partitions. A correction that
+# is further away than that causes a second rerun when it arrives.
+_MOST_PARTITIONS = 120
+# Once this many have been read, further walks are left for another transaction.
+_ENOUGH_PARTITIONS = 20
 
 # A rule's name and a partition key.
 _Key = tuple[str, str]
@@ -48,13 +53,18 @@ class PendingReruns:
         self._live_rule = cache(partial(rules.live, tx))
         self._outlooks: dict[_Key, _Outlook] = {}
 
+    @property
+    def is_spent(self) -> bool:
+        """Whether it has done enough work for one transaction."""
+        return len(self._outlooks) >= _ENOUGH_PARTITIONS
+
     def will_rerun(self, rule: str, key: str, success: Attempt) -> bool:
         """Says whether a correction upstream is going to replace that success of the rule's partition."""
         now = self._tx.now
         is_recent_rerun = success.number > 1 and now - (success.ended_at or now) < _RECENT
         level, reached = {(rule, key)}, {(rule, key)}
         for _ in range(_STEPS_ABOVE_A_RECENT_RERUN) if is_recent_rerun else count():
-            outlooks = [self._outlook(each) for each in level]
+            outlooks = [self._outlook(each) for each in sorted(level)]
             if any(each.will_rerun for each in outlooks):
                 return True
             level = {upstream for each in outlooks for upstream in each.rests_on} - reached
@@ -65,6 +75,8 @@ class PendingReruns:
 
     def _outlook(self, partition: _Key) -> _Outlook:
         if partition not in self._outlooks:
+            if len(self._outlooks) >= _MOST_PARTITIONS:
+                return _Outlook()
             self._outlooks[partition] = self._read_outlook(*partition)
         return self._outlooks[partition]
 

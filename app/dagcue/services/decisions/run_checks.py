@@ -7,6 +7,7 @@ from typing import Any
 
 import structlog
 
+from dagcue.core.conditions.rule import ReadAttempts
 from dagcue.core.decisions.decide import LONGEST_BACKOFF, Needs, decide
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.evaluate import CheckInput
@@ -95,6 +96,12 @@ def check_locally(
         }
 
     run_checks(checks, answer, tx.now, postpone_on_error=True, time_round=time_round)
+    for check in checks:
+        if isinstance(check.result, Needs) and any(
+            isinstance(each, ReadAttempts) for each in check.result.reads
+        ):
+            # There was no time to look up its chain of rules.
+            check.result = None
     refused = list(filter(_lacks_a_grant, checks))
     if refused and not may_refuse(rt, tx):
         for check in refused:
