@@ -21,6 +21,7 @@ def upgrade() -> None:
         sa.Column("due_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("only_rule", sa.Text(), nullable=True),
         sa.Column("after_rule", sa.Text(), nullable=False),
+        sa.Column("except_rules", sa.Text(), nullable=True),
         sa.Column("failures", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("backlog_pkey")),
         sqlite_autoincrement=True,

@@ -36,6 +36,7 @@ backlog = sa.Table(
     required("due_at", Instant),
     sa.Column("only_rule", sa.Text),
     required("after_rule", sa.Text),
+    sa.Column("except_rules", Json),
     required("failures", sa.Integer),
     sa.Index("backlog_queues", "queue", "due_at"),
     # Deleting a row claims it, so an id must never be used again.
@@ -87,9 +88,19 @@ class Chunk:
     only_rule: str | None = None
     # The rules up to this name have been matched.
     after_rule: str = ""
+    # Rules that have joined or left the team since it was made. A chunk of their own gives them its items.
+    except_rules: Sequence[str] | None = None
     failures: int = 0
     # This is zero until the chunk is stored.
     id: int = 0
+
+    def is_for(self, rule: str) -> bool:
+        """Says whether the items are still to be matched to that rule, if it is the team's and wants them."""
+        return (
+            self.only_rule in (None, rule)
+            and self.after_rule < rule
+            and rule not in (self.except_rules or ())
+        )
 
 
 class PendingEvents(NamedTuple):

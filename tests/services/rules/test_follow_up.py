@@ -5,6 +5,8 @@ from collections import Counter
 import pytest
 import sqlalchemy as sa
 
+from dagcue.core.access import Actor, Role
+from dagcue.core.errors import ServiceUnavailable
 from dagcue.services.rules import commit, follow_up
 from dagcue.store import decision_writes
 from dagcue.store.follow_ups import Kind
@@ -136,3 +138,18 @@ def test_a_follow_up_that_raises_is_set_aside_and_the_others_go_on(held, monkeyp
     logged_errors.clear()
     assert {each["team"] for each in held.wait("2s").decisions()} == {"calm"}
     assert "could not" not in str(held.get("/v1/rules/r")["warnings"])
+
+
+def test_a_slow_edit_that_others_keep_overtaking_is_never_planned_under_the_lock(dagcue):
+    dagcue.save(team="busy")
+    plans = []
+
+    def plan(seen):
+        plans.append(seen.live("r").version)
+        dagcue.clock.advance("1s")
+        dagcue.patch(description=f"Version {len(plans) + 1}")
+        return []
+
+    with pytest.raises(ServiceUnavailable, match="Other edits keep changing"):
+        commit.commit_edit(dagcue.rt, Actor("admin", Role.ADMIN), plan)
+    assert plans == [1, 2, 3]

@@ -107,15 +107,18 @@ def _upstream_error(
 
 def _path_to(goal: str, start: Rule, find: Callable[[str], Rule | None]) -> list[str] | None:
     """Returns a chain of rules that wait on each other from `start` to `goal`, or None if there is none."""
-    paths, reached = [(start, [start.name])], {start.name}
-    while paths:
-        rule, path = paths.pop()
+    pending, reached_from = [start], {start.name: ""}
+    while pending:
+        rule = pending.pop()
         for name in (use.name for use in rule.uses if use.kind == "rule"):
             if name == goal:
-                return [*path, goal]
-            if name not in reached and (further := find(name)):
-                reached.add(name)
-                paths.append((further, [*path, name]))
+                path = [goal, rule.name]
+                while earlier := reached_from[path[-1]]:
+                    path.append(earlier)
+                return path[::-1]
+            if name not in reached_from and (further := find(name)):
+                reached_from[name] = rule.name
+                pending.append(further)
     return None
 
 

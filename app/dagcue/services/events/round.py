@@ -155,7 +155,7 @@ def _plan(loaded: Iterable[LoadedChunk]) -> Iterator[tuple[LoadedChunk, str, lis
     pairs = 0
     for each in loaded:
         for name, positions in candidates(each.groups, each.chunk.after_rule):
-            yield each, name, [each.items[position] for position in positions]
+            yield each, name, [each.items[position] for position in positions if each.chunk.is_for(name)]
             # Loading a rule costs about as much as matching a few items to it.
             pairs += len(positions) + 3
             if pairs >= _MAX_PAIRS:

@@ -9,6 +9,7 @@ from functools import partial
 from dagcue.core.backoff import backoff
 from dagcue.core.event import Event
 from dagcue.core.rules.stored import StoredRule
+from dagcue.core.time.instant import MICROSECOND
 from dagcue.services.alerts.rule_faults import WILL_RETRY, clear_faults, report_fault
 from dagcue.services.decisions.on_input import apply_inputs
 from dagcue.services.decisions.router_backlog import queue_for
@@ -58,8 +59,15 @@ def _leftover_chunks(round_: Round, is_claimed: IsClaimed, now: datetime) -> Ite
     for each in round_.leftovers:
         if items := [item for item in each.items if is_claimed(each.of, item_id(item))]:
             chunk = build_chunk(each.of.team, each.of.origin, items, now)
+            # What is left for one rule goes first, or such pieces would pile up behind the rest of the chunk.
+            due_at = min(chunk.due_at, each.of.due_at - MICROSECOND) if each.only_rule else chunk.due_at
             yield replace(
-                chunk, only_rule=each.only_rule, after_rule=each.after_rule, failures=each.of.failures
+                each.of,
+                items=chunk.items,
+                since=chunk.since,
+                due_at=due_at,
+                only_rule=each.only_rule,
+                after_rule=each.after_rule,
             )
 
 

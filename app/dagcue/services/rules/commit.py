@@ -7,28 +7,27 @@ routing lock, which puts edits in one order and keeps a router from storing anyt
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from dagcue.core.access import Actor
 from dagcue.core.errors import ServiceUnavailable
 from dagcue.core.event import LOOK_BACK
-from dagcue.core.rules.matching import subscriptions_to
 from dagcue.core.rules.stored import StoredRule
-from dagcue.services.decisions.router_backlog import queue_for
 from dagcue.services.rules.changes import Change, next_tick, with_zone_change
 from dagcue.services.rules.follow_up import finish_withdrawals, follow_up_soon
+from dagcue.services.rules.moved_backlog import take_backlog_along
 from dagcue.services.rules.snapshot import Snapshot
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import airflows, audit, backlog, decisions, events, follow_ups, rules, subscriptions
-from dagcue.store.backlog import Chunk
+from dagcue.store import airflows, audit, decisions, events, follow_ups, rules, subscriptions
 from dagcue.store.database import Lock, Transaction
 from dagcue.store.follow_ups import INDEXING, FollowUp, Kind
 from dagcue.store.rules import Version
 from dagcue.store.wakeups import Work
 
-# An edit is planned this often with no lock. If other edits keep overtaking it, it is planned under the lock.
+# An edit is planned this often with no lock. It is then planned under the lock only if that is quick.
 _UNLOCKED_TRIES = 3
+_LOCKED_PLAN_SECONDS = 0.5
 
 Plan = Callable[[Snapshot], Sequence[Change]]
 
@@ -51,12 +50,20 @@ class Saved:
 def commit_edit(
     rt: Runtime, actor: Actor, plan: Plan, also: Callable[[Transaction], object] = lambda tx: None
 ) -> list[Saved]:
-    """Stores all the changes that `plan` returns, or none. `also` runs in the same transaction."""
+    """Stores all the changes that `plan` returns, or none. `also` runs in the same transaction.
+
+    If other edits keep overtaking it, it is planned under the lock, unless planning takes too long for that.
+    """
+    is_slow = False
     for tries_left in range(_UNLOCKED_TRIES, -1, -1):
+        if not tries_left and is_slow:
+            raise ServiceUnavailable("Other edits keep changing the rules that this one needs. Try again.")
         if tries_left:
+            is_late = rt.pacing.countdown(_LOCKED_PLAN_SECONDS)
             with rt.db.read() as tx:
                 seen = Snapshot(tx)
                 changes = plan(seen)
+            is_slow = is_late()
             finish_withdrawals(rt, [each.new.name for each in changes if each.old and each.old.deleted_at])
         with rt.db.write(Lock.ROUTING) as tx:
             if not tries_left:
@@ -96,7 +103,7 @@ def _store(
     moved = [each for each in changes if each.moves]
     wanted = {each.new.name: each.subscriptions for each in changes}
     subscriptions.replace(tx, wanted, {each.new.name for each in moved})
-    _take_backlog_along(rt, tx, moved)
+    take_backlog_along(rt, tx, moved)
     followed = _add_follow_ups(tx, changes, first_serial)
     for each in rows:
         if each.next_tick_at:
@@ -140,27 +147,6 @@ def _audit_entries(change: Change) -> Iterator[audit.Entry]:
     else:
         after = None if new.deleted_at else new.fields
         yield audit.Entry(f"rule.{change.action}", new.name, new.team, before and before.fields, after)
-
-
-def _take_backlog_along(rt: Runtime, tx: Transaction, moved: Sequence[Change]) -> None:
-    """Copies to a rule's new team the input that was waiting for it in its old team's backlog."""
-    backlog_of = cache(partial(backlog.of_team, tx))
-    copies = [
-        replace(chunk, team=change.new.team, only_rule=change.new.name, after_rule="")
-        for change in moved
-        if change.before
-        for chunk in backlog_of(change.before.team)
-        if _is_waiting_for(chunk, change)
-    ]
-    backlog.add(tx, [(queue_for(rt.catalog, chunk), chunk) for chunk in copies])
-    if copies:
-        tx.wake(Work.BACKLOG)
-
-
-def _is_waiting_for(chunk: Chunk, change: Change) -> bool:
-    kind, topic, _ = chunk.origin
-    is_subscribed = any(each in change.subscriptions for each in subscriptions_to(kind, topic))
-    return is_subscribed and chunk.only_rule in (None, change.new.name) and chunk.after_rule < change.new.name
 
 
 def _add_follow_ups(tx: Transaction, changes: Sequence[Change], first_serial: int) -> set[str]:
