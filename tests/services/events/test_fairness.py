@@ -64,7 +64,7 @@ def test_a_round_ends_when_its_time_is_up_and_matches_with_no_transaction_open(d
     matched.cost, write, counts = timedelta(milliseconds=10), dagcue.rt.db.write, []
     monkeypatch.setattr(dagcue.rt.db, "write", lambda *a, **k: counts.append(len(matched)) or write(*a, **k))
     Router(dagcue.rt).route_events()
-    assert counts == [len(matched)] == [1 if dagcue.rt.db.is_sqlite else 3]
+    assert counts == [len(matched)] == [2 if dagcue.rt.db.is_sqlite else 3]
 
 
 def test_teams_that_are_behind_take_turns(dagcue, matched, monkeypatch):
@@ -205,6 +205,59 @@ def test_a_rule_that_moves_keeps_the_events_on_their_way_to_it(dagcue, monkeypat
         Router(dagcue.rt).route_events()
         dagcue.patch(team="calm")
     assert (dagcue.settle().standing(), dagcue.decision()["team"]) == ("launched/run_queued", "calm")
+
+
+@pytest.mark.parametrize("first_team", ["calm", "busy"], ids=["into a team that is behind", "out and back"])
+def test_a_rule_that_moves_gets_no_event_twice(start, airflow, first_team):
+    airflow.auto_finish = True
+    dagcue = start(teams=(BUSY, CALM))
+    apply(
+        dagcue,
+        [on_event("other", min=99), on_event("r", first_team, rule={"corrections": {"action": "rerun"}})],
+    )
+    dagcue.settle().close()
+    without_busy = start(teams=(CALM,))
+    without_busy.emit("a", DAY)
+    without_busy.wait("1m").patch(team="calm")
+    without_busy.wait("1h").close()
+    assert len(airflow.runs()) == 1
+    dagcue = start(teams=(BUSY, CALM))
+    dagcue.patch(team="busy")
+    assert (values(dagcue.wait("2m"))["other"], len(airflow.runs())) == (1, 1)
+
+
+def test_a_rule_that_moves_during_a_round_of_the_backlog_gets_its_event_once(dagcue, monkeypatch):
+    monkeypatch.setattr(route, "BATCH", 1)
+    apply(dagcue, [on_event("r")])
+    dagcue.settle().emit("a", DAY)
+    router = Router(dagcue.rt)
+    router.route_events()
+    meanwhile(monkeypatch, lambda: dagcue.patch(team="calm"))
+    router.route_backlog()
+    with dagcue.rt.db.read() as tx:
+        assert [each.only_rule for each in backlog.of_team(tx, "calm")] == ["r"]
+
+
+def test_rounds_that_stop_within_a_rule_do_not_leave_ever_more_chunks(dagcue, matched):
+    apply(dagcue, [on_event(f"r{n}", min=99) for n in range(10)])
+    dagcue.settle()
+    send(dagcue, 20)
+    matched.cost, router = timedelta(milliseconds=10), Router(dagcue.rt)
+    router.route_events()
+    for _ in range(8):
+        router.route_backlog()
+    with dagcue.rt.db.read() as tx:
+        assert len(backlog.of_team(tx, "busy")) == 2
+
+
+def test_a_new_rule_meets_only_the_stored_events_that_pass_its_equality(dagcue, matched):
+    for n in range(30):
+        dagcue.emit("a", DAY, tenant=f"t{n}")
+    dagcue.settle()
+    apply(dagcue, [on_event(f"t{n}", where=f"data.tenant in ['t{n}', 't9']", min=99) for n in range(3)])
+    assert sorted(matched) == ["t0", "t0", "t1", "t1", "t2", "t2"]
+    dagcue.open(DAY, "t1")
+    assert values(dagcue.settle()) == {"t1": 2}
 
 
 def test_a_rule_that_raises_has_its_events_set_aside_until_it_works(dagcue, monkeypatch, logged_errors):

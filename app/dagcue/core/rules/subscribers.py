@@ -12,6 +12,7 @@ from operator import itemgetter
 from typing import Any
 
 from dagcue.core.conditions.event import Events
+from dagcue.core.event import Event
 from dagcue.core.expressions.equalities import Path, required_values, value_at
 from dagcue.core.rules.matching import glob_topic
 from dagcue.core.rules.rule import Rule
@@ -75,9 +76,7 @@ class Subscribers:
         scopes = read_scopes()
         unwanted = set() if self._unfiltered else set(range(count))
         for paths, by_values in self._by_values.items():
-            positions = defaultdict(list)
-            for position, scope in enumerate(scopes):
-                positions[tuple(value_at(scope, path) for path in paths)].append(position)
+            positions = _positions_by_values(scopes, paths)
             for values in positions.keys() & by_values.keys():
                 unwanted.difference_update(positions[values])
                 yield by_values[values], positions[values]
@@ -99,3 +98,37 @@ def candidates(groups: Iterable[Group], after: str = "") -> Iterator[tuple[str, 
     ]
     for name, found in groupby(merge(*streams, key=itemgetter(0)), itemgetter(0)):
         yield name, sorted({position for _, positions in found for position in positions})
+
+
+class EventIndex:
+    """The reverse of `Subscribers`: some events, indexed for one rule after another to look through."""
+
+    def __init__(self, events: Sequence[Event]) -> None:
+        self.events = events
+        self._by_values: dict[tuple[Path, ...], dict[tuple[Any, ...], list[int]]] = {}
+
+    def wanted_by(self, rule: Rule) -> Sequence[Event]:
+        """Returns the events that the rule could want, in order."""
+        filters = [each for of_topic in event_filters(rule).values() for each in of_topic]
+        if not all(filters):
+            return self.events
+        positions: set[int] = set()
+        for tests in filters:
+            by_values = self._index(tuple(tuple(path) for path, _ in tests))
+            for combination in product(*(values for _, values in tests)):
+                positions.update(by_values.get(combination, ()))
+        return [self.events[position] for position in sorted(positions)]
+
+    def _index(self, paths: tuple[Path, ...]) -> Mapping[tuple[Any, ...], list[int]]:
+        if paths not in self._by_values:
+            self._by_values[paths] = _positions_by_values([each.scope() for each in self.events], paths)
+        return self._by_values[paths]
+
+
+def _positions_by_values(
+    scopes: Sequence[Mapping[str, Any]], paths: Sequence[Path]
+) -> dict[tuple[Any, ...], list[int]]:
+    positions = defaultdict(list)
+    for position, scope in enumerate(scopes):
+        positions[tuple(value_at(scope, path) for path in paths)].append(position)
+    return positions

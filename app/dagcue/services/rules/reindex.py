@@ -15,6 +15,7 @@ from dagcue.core.access import matches_any
 from dagcue.core.event import LOOK_BACK, Event
 from dagcue.core.rules.matching import Match, event_globs, matchers
 from dagcue.core.rules.stored import StoredRule
+from dagcue.core.rules.subscribers import EventIndex
 from dagcue.services.events.event_inputs import match_safely
 from dagcue.services.rules.follow_up_progress import FAILED, store_progress
 from dagcue.services.runtime.batches import try_alone, write_or_split
@@ -65,7 +66,9 @@ def reindex_batch(rt: Runtime, due: Sequence[FollowUp]) -> None:
 def _match(rt: Runtime, tx: Transaction, due: Sequence[FollowUp]) -> list[_Progress]:
     stored = rules.named(tx, (each.rule for each in due))
     # Rules that were saved together often want the same events.
-    read = cache(lambda globs, after: events.of_types(tx, globs, tx.now - LOOK_BACK, after, BATCH))
+    read = cache(
+        lambda globs, after: EventIndex(events.of_types(tx, globs, tx.now - LOOK_BACK, after, BATCH))
+    )
     is_late = rt.pacing.countdown(rt.pacing.slice_seconds / 2)
     room = rt.pacing.limit("reindex", _MAX_MATCHES)
     steps = []
@@ -80,16 +83,18 @@ def _match(rt: Runtime, tx: Transaction, due: Sequence[FollowUp]) -> list[_Progr
             continue
         batch = read(globs, each.cursor)
         granted = rt.catalog.team(each.team).events if each.detail is None else each.detail
-        for event in batch:
+        wanted = batch.wanted_by(step.stored.rule)
+        for event in wanted:
             if matches_any(event.type, granted):
                 step.serials.append(event.serial)
                 results = match_safely(step.stored, event)
                 step.found += [(each.rule, event, one) for one in results if isinstance(one, Match)]
-            step.cursor = None if event is batch[-1] and len(batch) < BATCH else event.serial
-            if len(step.found) >= room or is_late():
+            if event is not wanted[-1] and (len(step.found) >= room or is_late()):
+                step.cursor = event.serial
                 return steps
+        step.cursor = batch.events[-1].serial if len(batch.events) == BATCH else None
         room -= len(step.found)
-        if is_late():
+        if room <= 0 or is_late():
             break
     return steps
 
