@@ -17,6 +17,10 @@ from dagcue.store.decision_rows import decisions, evidence_from_json
 
 c = decisions.c
 
+_ATTEMPTS = sa.select(c.partition, c.id, c.attempt, c.state, c.reason, c.ended_at, c.next_attempt_by).where(
+    c.rule == sa.bindparam("rule"), c.latest, among(c.partition, "keys")
+)
+
 
 def earlier_values(tx: Transaction, read: EarlierValues) -> list[Any]:
     """Returns the numbers that a condition saw in earlier partitions, newest first, for `usual`."""
@@ -45,8 +49,7 @@ def last_success(tx: Transaction, rule: str) -> tuple[datetime, str] | None:
 
 def attempts(tx: Transaction, rule: str, keys: Collection[str]) -> dict[str, Attempt]:
     """Returns the latest attempt of each of those partitions that has one."""
-    query = sa.select(c.partition, c.id, c.attempt, c.state, c.reason, c.ended_at, c.next_attempt_by)
-    rows = tx.execute(query.where(c.rule == rule, c.latest, among(c.partition, "keys")), {"keys": keys})
+    rows = tx.execute(_ATTEMPTS, {"rule": rule, "keys": keys}).all()
     return {
         key: Attempt(row_id, number, State(state), Reason(reason), ended_at, next_attempt_by is not None)
         for key, row_id, number, state, reason, ended_at, next_attempt_by in rows

@@ -66,7 +66,7 @@ def test_a_correction_that_runs_down_a_chain_does_not_walk_it_again_for_each_rul
 
 @on_sqlite
 def test_many_corrections_at_the_end_of_a_chain_share_no_long_transaction(dagcue, airflow, monkeypatch):
-    monkeypatch.setattr(pending_reruns, "_MOST_PARTITIONS", 4)
+    monkeypatch.setattr(pending_reruns, "_MOST_STEPS", 4)
     monkeypatch.setattr(pending_reruns, "_ENOUGH_PARTITIONS", 2)
     airflow.auto_finish, days = True, [f"2027-02-0{day}" for day in range(1, 7)]
     dagcue.save("r0", conditions=[{"name": "a", "type": "event", "event": "a"}])

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache, partial
-from itertools import count
 
 from dagcue.core.conditions.evidence import flatten
 from dagcue.core.conditions.rule import Attempt, ReadAttempts, UpstreamRule, success_id
@@ -26,9 +25,10 @@ _MAX_ROUTING_DELAY = timedelta(minutes=1)
 # long chain would walk the whole chain again.
 _RECENT = timedelta(hours=1)
 _STEPS_ABOVE_A_RECENT_RERUN = 8
-# A walk is made inside a transaction, so it gives up after this many upstream partitions. A correction that
+# A walk is made inside a transaction, so it gives up after this many rules or partitions. A correction that
 # is further away than that causes a second rerun when it arrives.
-_MOST_PARTITIONS = 120
+_MOST_STEPS = 40
+_MOST_PARTITIONS = 1000
 # Once this many have been read, further walks are left for another transaction.
 _ENOUGH_PARTITIONS = 20
 
@@ -63,7 +63,7 @@ class PendingReruns:
         now = self._tx.now
         is_recent_rerun = success.number > 1 and now - (success.ended_at or now) < _RECENT
         level, reached = {(rule, key)}, {(rule, key)}
-        for _ in range(_STEPS_ABOVE_A_RECENT_RERUN) if is_recent_rerun else count():
+        for _ in range(_STEPS_ABOVE_A_RECENT_RERUN if is_recent_rerun else _MOST_STEPS):
             outlooks = [self._outlook(each) for each in sorted(level)]
             if any(each.will_rerun for each in outlooks):
                 return True
