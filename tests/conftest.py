@@ -4,7 +4,7 @@ import pytest
 import structlog
 
 pytest.register_assert_rewrite("tests.support")
-pytest_plugins = ["tests.support.servers", "tests.support.service"]
+pytest_plugins = ["tests.support.servers", "tests.support.service", "tests.support.simulation"]
 
 
 @pytest.fixture(autouse=True)

@@ -5,11 +5,21 @@ import tomllib
 from datetime import UTC, datetime
 
 import pytest
+from click.testing import CliRunner
 
+from dagcue.cli.main import main
 from dagcue.config.schema import SettingsSchema
 from dagcue.core.conditions.base import ConditionSchema
 from dagcue.core.conditions.registry import CONDITION_SCHEMAS
 from dagcue.core.documents.read import read_yaml_documents
+from dagcue.core.rule_tests.schema import (
+    ApproveSchema,
+    ExpectSchema,
+    FinishSchema,
+    ObserveSchema,
+    RuleTestSchema,
+    StepSchema,
+)
 from dagcue.core.rules.json_schema import new_spec
 from dagcue.core.rules.schema import parse_rule
 from dagcue.core.rules.validation import rule_errors
@@ -50,6 +60,21 @@ def test_every_whole_rule_in_the_manual_is_valid():
         assert list(rule_errors(parse_rule(document), datetime(2027, 3, 1, tzinfo=UTC))) == [], document[
             "name"
         ]
+
+
+def test_the_manuals_examples_of_rule_tests_pass(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    page = DOCS / "testing.md"
+    ran = CliRunner().invoke(main, ["test", "rules/daily-cleaning.yaml", "-"], blocks(page, "yaml")[0])
+    assert ran.exit_code == 0, ran.output
+    names = {}
+    exec(blocks(page, "python")[0], names)
+    names["test_a_thin_night_is_skipped"]()
+
+
+def test_every_field_of_a_rule_test_is_named():
+    schemas = (RuleTestSchema, StepSchema, ObserveSchema, ExpectSchema, ApproveSchema, FinishSchema)
+    assert unnamed({name for each in schemas for name in each().known_keys()}, section("testing.md")) == []
 
 
 @each_page

@@ -11,8 +11,8 @@ from click.testing import CliRunner
 from jsonschema import Draft202012Validator
 
 from dagcue.cli.main import main
-from dagcue.cli.rule_files import read_rules
 from dagcue.core.rules.schema import parse_rule
+from dagcue.rule_files.read import read_rules
 from demo.company import DAGS, ROOT, RULES
 from tests.support.service import NO_LIMITS, Dagcue
 

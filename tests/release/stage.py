@@ -13,10 +13,11 @@ from pathlib import Path
 from werkzeug.wrappers import Request, Response
 
 from dagcue.gateways.settings import load_settings
+from dagcue.testing.clock import VirtualClock
 from sandbox.fake_airflow import FakeAirflow
 from sandbox.postgres import find_binaries
 from tests.support.api import ADMIN_TOKEN
-from tests.support.service import Clock, Dagcue, Warehouse
+from tests.support.service import EPOCH, Dagcue, Warehouse
 from tests.support.serving import serving
 
 HERE = Path(__file__).parent
@@ -46,7 +47,7 @@ class Stage:
 
     def __init__(self, folder, database_url):
         self.database_url = database_url
-        self.clock, self.receiver = Clock(), Receiver()
+        self.clock, self.receiver = VirtualClock(EPOCH), Receiver()
         self.warehouse = Warehouse(folder / "warehouse.db")
         self.airflow = FakeAirflow()
         self.airflow.clock = self.clock

@@ -14,10 +14,10 @@ import pytest
 from dagcue.app import build_app
 from dagcue.config.settings import Settings, SourceSettings
 from dagcue.core.time.duration import parse_duration
-from dagcue.core.time.instant import parse_instant
 from dagcue.gateways.airflow.transport import load_client
 from dagcue.gateways.real import REAL_GATEWAYS
 from dagcue.services.operations.startup import build_runtime, prepare
+from dagcue.testing.clock import VirtualClock
 from dagcue.worker.next_due import seconds_until_due
 from dagcue.worker.worker import Worker
 from tests.support.api import ADMIN_TOKEN, Api
@@ -25,20 +25,6 @@ from tests.support.api import ADMIN_TOKEN, Api
 # A Monday.
 EPOCH = datetime(2027, 3, 1, 12, tzinfo=UTC)
 NO_LIMITS = {"max_per_second": 1_000_000, "max_queued": 1_000_000}
-
-
-class Clock:
-    def __init__(self):
-        self.now = EPOCH
-
-    def __call__(self):
-        return self.now
-
-    def advance(self, by):
-        self.now += parse_duration(by) if isinstance(by, str) else by
-
-    def set(self, instant):
-        self.now = parse_instant(instant)
 
 
 class Dagcue(Api):
@@ -134,7 +120,7 @@ class Warehouse:
 
 @pytest.fixture
 def clock():
-    return Clock()
+    return VirtualClock(EPOCH)
 
 
 @pytest.fixture

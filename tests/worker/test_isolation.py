@@ -18,7 +18,7 @@ def test_ticks_open_while_another_step_and_the_periodic_jobs_hang(start, monkeyp
         hanging.append(1)
         released.wait(60)
 
-    monkeypatch.setattr(worker, "feed_backfills", hang)
+    monkeypatch.setattr("dagcue.worker.steps.feed_backfills", hang)
     monkeypatch.setattr(worker, "periodic_jobs", lambda rt: [(3600, hang)] * 6)
     dagcue = start()
     dagcue.save(schedule={"cron": "0 13 * * *"})

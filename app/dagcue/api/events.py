@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from flask import request
-from marshmallow import Schema, post_load, pre_dump
-from marshmallow import fields as ma
+from marshmallow import Schema, pre_dump
 
 from dagcue.api import reply_fields
 from dagcue.api.bodies import decoded_body, read_body
@@ -16,6 +15,7 @@ from dagcue.core.access import Role
 from dagcue.core.documents.read import check_storable
 from dagcue.core.errors import TooLarge
 from dagcue.core.event import Incoming
+from dagcue.core.event_schema import NewEventSchema
 from dagcue.core.hooks import cloudevents
 from dagcue.core.hooks.base import Delivery
 from dagcue.core.hooks.sanitize import MAX_EVENTS, limit_events, shorten_with_hash
@@ -24,28 +24,6 @@ from dagcue.services.events import ingest
 from dagcue.services.events.ingest import TracedEvent
 
 routes = Routes("Events")
-
-
-class NewEventSchema(fields.Strict):
-    type = fields.matching(
-        "What happened, such as `orders.loaded`.",
-        r"[^\s*?]+",
-        "a name such as orders.loaded, with no space or wildcard",
-        longest=200,
-        required=True,
-    )
-    id = fields.text(
-        "A repeat of (type, id) changes nothing. Default: the event's hash, if it has a partition or a time.",
-        longest=200,
-        numbers=True,
-    )
-    partition = fields.partition("The business date or key that it is about.")
-    time = fields.instant("When it happened. Default: when it was received.")
-    data = ma.Raw(metadata={"description": "Anything that rules may want to read."})
-
-    @post_load
-    def _build(self, data: dict[str, Any], **_: Any) -> Incoming:
-        return Incoming(**data)
 
 
 class ReceiptSchema(Schema):

@@ -7,11 +7,11 @@ from http import HTTPStatus
 from typing import Any
 
 from dagcue import __version__
-from dagcue.api.events import NewEventSchema
 from dagcue.api.hooks import describe_receivers
 from dagcue.api.problems import ProblemSchema
 from dagcue.api.reply_fields import MAX_ID
 from dagcue.api.routes import Route, ref
+from dagcue.core.event_schema import NewEventSchema
 from dagcue.core.rules.calendar_schema import CalendarSchema
 from dagcue.core.rules.json_schema import new_spec
 

@@ -11,6 +11,7 @@ from dagcue.api import reply_fields
 from dagcue.api.routes import Call, Reply, Routes, ref
 from dagcue.core import fields
 from dagcue.core.access import Role
+from dagcue.core.rules.kept_params import kept_values, reset_warnings
 from dagcue.services.rules import apply, edit, queries
 from dagcue.services.rules.commit import Saved
 from dagcue.services.rules.edit import Expected
@@ -57,6 +58,10 @@ class ApplySchema(fields.Strict):
         required=True,
     )
     prune = fields.flag("Delete the other rules of the teams that these belong to.", load_default=False)
+    keep_params = fields.flag(
+        "Keep each param's stored value if it is within its new bounds, and warn of the others.",
+        load_default=False,
+    )
     dry_run = fields.flag("Say what would change, and change nothing.", load_default=False)
 
 
@@ -67,6 +72,7 @@ class AppliedRuleSchema(Schema):
     before = reply_fields.anything("The rule before; null if it is new.")
     after = reply_fields.anything("The rule now; null if it was deleted.")
     warnings = reply_fields.strings("What may keep it from working.")
+    kept_params = reply_fields.anything("With `keep_params`, the values kept in place of others, by param.")
 
 
 class AppliedSchema(Schema):
@@ -211,13 +217,22 @@ def apply_rules(call: Call) -> Any:
     results = apply.apply_rules(call.rt, call.actor, documents, **call.body)
     remaining = [saved.stored for saved in results if saved.action != "deleted"]
     warnings_by_rule = queries.warnings_for_all(call.rt, remaining)
-    return {
-        "items": [_applied_fields(saved, warnings_by_rule.get(saved.stored.name, [])) for saved in results]
-    }
+    items = [_applied_fields(saved, warnings_by_rule.get(saved.stored.name, [])) for saved in results]
+    if call.body["keep_params"]:
+        for given, item in zip(documents, items, strict=False):
+            item["kept_params"] = kept_values(given, item["before"] or {})
+            item["warnings"] += reset_warnings(given, item["before"] or {})
+    return {"items": items}
 
 
 def _applied_fields(saved: Saved, warnings: list[str]) -> dict[str, Any]:
     stored = saved.stored
     after = None if saved.action == "deleted" else stored.fields
     change = {"action": saved.action, "before": saved.before, "after": after}
-    return {"name": stored.name, "version": stored.version, "warnings": warnings, **change}
+    return {
+        "name": stored.name,
+        "version": stored.version,
+        "warnings": [*warnings],
+        "kept_params": {},
+        **change,
+    }

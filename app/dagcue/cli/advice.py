@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import click
 
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.cli.output import plain, show_json
+from dagcue.terminal.output import plain, show_json
 
 _LABELS = {
     Severity.ERROR: ("error", "red"),

@@ -5,18 +5,20 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from dagcue.cli.client import MAX_BODY_BYTES, ApiError, Client, Document, encode_body, route
 from dagcue.cli.exit_codes import Exit, Failure
+from dagcue.cli.findings import findings_json, report
 from dagcue.cli.options import json_option
-from dagcue.cli.output import Word, say, show_json
+from dagcue.cli.rule_options import paths_argument, read_given, variable_options
 from dagcue.core.text import pluralise
+from dagcue.terminal.output import Word, say, show_json
 
 if TYPE_CHECKING:
-    from dagcue.cli.rule_files import RuleFiles
+    from dagcue.rule_files.read import RuleFiles
 
 # This repeats the API's limit, because importing it would slow the command's start.
 MAX_RULES = 1000
@@ -24,53 +26,62 @@ MAX_RULES = 1000
 _ACTIONS = ("created", "updated", "deleted", "unchanged")
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
-_paths_argument = click.argument(
-    "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False)
-)
-
 
 @click.command()
-@_paths_argument
+@paths_argument
+@variable_options
 @json_option
-def validate(paths: Sequence[Path], as_json: bool) -> None:
+def validate(paths: Sequence[Path], as_json: bool, **variables: Any) -> None:
     """Check rule files offline, naming the file and line of each error.
 
     A PATH is a file, a folder of .yaml, .yml and .json files, or - for standard input. Only the service
     knows what a team may use and what Airflow has: `dagcue apply --diff` checks those too.
     """
-    from dagcue.cli.offline import check_offline
-    from dagcue.cli.rule_files import read_rules
+    from dagcue.rule_files.offline import check_offline
 
-    rule_files = read_rules(paths)
-    rule_files.findings += check_offline(rule_files.rules, datetime.now(UTC))
+    rule_files = read_given(paths, needs_rule=False, **variables)
+    check_offline(rule_files, datetime.now(UTC))
     report(rule_files, as_json, f"{pluralise(rule_files.errors, 'error')}.")
     if as_json:
-        show_json(_findings_json(rule_files))
+        show_json(findings_json(rule_files))
     else:
-        say(f"{pluralise(len(rule_files.rules), 'rule')} checked, with no error.")
+        tests = f" and {pluralise(len(rule_files.tests), 'test')}" if rule_files.tests else ""
+        say(f"{pluralise(len(rule_files.rules), 'rule')}{tests} checked, with no error.")
 
 
 @click.command()
-@_paths_argument
+@paths_argument
+@variable_options
 @click.option("--diff", "--dry-run", "diff", is_flag=True, help="Show what would change, and change nothing.")
 @click.option("--prune", is_flag=True, help="Delete the other rules of the teams that these belong to.")
+@click.option(
+    "--keep-params", is_flag=True, help="Keep each param's stored value, if it is within its bounds."
+)
 @click.option("--exit-code", is_flag=True, help="Exit with 6 if anything changes, or would.")
 @json_option
-def apply(paths: Sequence[Path], diff: bool, prune: bool, exit_code: bool, as_json: bool) -> None:
+def apply(
+    paths: Sequence[Path],
+    diff: bool,
+    prune: bool,
+    keep_params: bool,
+    exit_code: bool,
+    as_json: bool,
+    **variables: Any,
+) -> None:
     """Create or replace the rules in files: all of them, or none.
 
     A PATH is a file, a folder of .yaml, .yml and .json files, or - for standard input. Rules may wait on each
-    other, in any order. One call takes 1,000 rules and 1 MiB.
+    other, in any order. One call takes 1,000 rules and 1 MiB. Tests and calendars are left out.
     """
-    from dagcue.cli.rule_files import read_rules
-
-    rule_files = read_rules(paths)
-    items = [] if rule_files.errors else _send(rule_files, prune=prune, dry_run=diff)
+    rule_files = read_given(paths, **variables)
+    # An older service does not know `keep_params`, so it is sent only if it is wanted.
+    options = {"prune": prune, "dry_run": diff} | ({"keep_params": True} if keep_params else {})
+    items = [] if rule_files.errors else _send(rule_files, **options)
     for rule, item in zip(rule_files.rules, items, strict=False):
         rule_files.findings += [rule.finding("", warning, "warning") for warning in item["warnings"]]
     report(rule_files, as_json, f"{pluralise(rule_files.errors, 'error')}. Nothing was changed.")
     if as_json:
-        show_json(_findings_json(rule_files) | {"items": items})
+        show_json(findings_json(rule_files) | {"items": items})
     else:
         _show_changes(items, diff)
     if exit_code and any(item["action"] != "unchanged" for item in items):
@@ -79,44 +90,10 @@ def apply(paths: Sequence[Path], diff: bool, prune: bool, exit_code: bool, as_js
 
 @click.command()
 def schema() -> None:
-    """Print the JSON Schema of a rule file, for editors."""
-    from dagcue.core.rules.json_schema import rule_file_schema
+    """Print the JSON Schema of a file of rules, tests and calendars, for editors."""
+    from dagcue.rule_files.json_schema import file_schema
 
-    show_json(rule_file_schema())
-
-
-def report(rule_files: "RuleFiles", as_json: bool, failure_message: str) -> None:
-    """Prints the findings, and fails the command with `failure_message` if any is an error.
-
-    With `as_json` it prints only on failure, and otherwise leaves the output to the caller.
-    """
-    rule_files.findings.sort(key=lambda each: (each.file, each.line or 0))
-    if not as_json:
-        _show_findings(rule_files)
-    if rule_files.errors:
-        if as_json:
-            show_json(_findings_json(rule_files))
-        raise Failure(Exit.REFUSED, failure_message)
-
-
-def _show_findings(rule_files: "RuleFiles") -> None:
-    """Prints each finding. A warning that many rules share is printed once, so that it hides no others."""
-    warning_counts = Counter(each.message for each in rule_files.findings if each.severity == "warning")
-    shown: set[str] = set()
-    for each in rule_files.findings:
-        others = warning_counts[each.message] - 1 if each.severity == "warning" else 0
-        if others and each.message in shown:
-            continue
-        shown.add(each.message)
-        location = f"{each.file}:{each.line}" if each.line else each.file
-        field = f"{each.field}: " if each.field else ""
-        also = f" (And in {pluralise(others, 'other place')}.)" if others else ""
-        say(f"{location}: ", Word(each.severity), f": {field}{each.message}{also}", err=True)
-
-
-def _findings_json(rule_files: "RuleFiles") -> Document:
-    findings = [vars(each) for each in rule_files.findings]
-    return {"ok": not rule_files.errors, "rules": len(rule_files.rules), "findings": findings}
+    show_json(file_schema())
 
 
 def _send(rule_files: "RuleFiles", **options: bool) -> list[Document]:
@@ -157,6 +134,8 @@ def _require_one_request(rule_count: int, size: int) -> None:
 
 def _show_changes(items: Sequence[Document], diff: bool) -> None:
     for item in items:
+        for name, value in item.get("kept_params", {}).items():
+            say(f"kept     {item['name']}: params.{name} stays {value:,}")
         if diff and item["action"] != "unchanged":
             say(f"{item['name']} would be ", Word(item["action"]))
             _show_difference(item)

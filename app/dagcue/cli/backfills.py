@@ -11,8 +11,8 @@ import click
 from dagcue.cli.client import Client, Document, route
 from dagcue.cli.exit_codes import Exit, Failure
 from dagcue.cli.options import NAME, json_option, limit_option, timeout_option
-from dagcue.cli.output import Word, plain, say, show_json, show_result, show_table
 from dagcue.core.text import pluralise
+from dagcue.terminal.output import Word, plain, say, show_json, show_result, show_table
 
 
 @click.command()

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import click
 
-from dagcue.cli.apply import report
 from dagcue.cli.client import ApiError, Client, Document, as_written, route
 from dagcue.cli.exit_codes import Exit, Failure
+from dagcue.cli.findings import report
 from dagcue.cli.options import NAME, json_option
-from dagcue.cli.output import Word, say, show_json, show_table
 from dagcue.cli.rules import saved_rule
 from dagcue.core.text import pluralise
+from dagcue.terminal.output import Word, say, show_json, show_table
 
 
 @contextmanager
@@ -26,7 +26,7 @@ def rule_to_try(client: Client, rule: str, as_json: bool) -> Iterator[Document]:
     if not is_file:
         yield as_written(saved_rule(client, rule))
         return
-    from dagcue.cli.rule_files import read_rules
+    from dagcue.rule_files.read import read_rules
 
     rule_files = read_rules([Path(rule)])
     report(rule_files, as_json, "The rule could not be read.")

@@ -10,10 +10,10 @@ from dagcue.cli.backtest import rule_to_try
 from dagcue.cli.client import Client, Document, route
 from dagcue.cli.events import has_unrouted_event
 from dagcue.cli.exit_codes import Exit, Failure
-from dagcue.cli.explain import OPEN, explain, show_status, title
 from dagcue.cli.options import NAME, json_option, limit_option, timeout_option
-from dagcue.cli.output import Word, local_time, say, show_json, show_result, show_table
 from dagcue.cli.rules import saved_rule, suggest_rule_names
+from dagcue.terminal.explain import OPEN, explain, no_decision, show_status, title
+from dagcue.terminal.output import Word, say, show_json, show_result, show_table
 
 _wait_option = click.option(
     "--wait", is_flag=True, help="Follow it to its end. Exit with 6 unless it succeeds or is skipped."
@@ -159,23 +159,9 @@ def _find_decision(client: Client, rule: str, partition: str | None, attempt: in
 
 def _no_decision(client: Client, rule: Document, partition: str | None) -> Failure:
     """Returns the failure that explains why the rule has no decision."""
-    if rule["paused"]:
-        cause = "The rule is paused."
-    elif rule["next_tick_at"]:
-        cause = f"Only a tick opens one, and the next is at {local_time(rule['next_tick_at'])}."
-    elif rule.get("schedule"):
-        cause = "Its schedule has no tick left."
-    elif has_unrouted_event(client):
-        cause = _NO_WORKER
-    else:
-        cause = "No event or upstream success has opened one; `dagcue events` lists the events received."
-    return Failure(
-        Exit.NOT_FOUND,
-        f"{rule['name']} has no decision{f' for {partition}' if partition else ' yet'}. {cause}",
-        f"The rule: {rule['summary']}",
-        *rule["warnings"],
-        "`dagcue run` opens one by hand.",
-    )
+    cause = "No event or upstream success has opened one; `dagcue events` lists the events received."
+    lines = no_decision(rule, partition, _NO_WORKER if has_unrouted_event(client) else cause)
+    return Failure(Exit.NOT_FOUND, *lines, "`dagcue run` opens one by hand.")
 
 
 def _wait_and_show(

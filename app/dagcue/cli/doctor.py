@@ -14,8 +14,8 @@ from dagcue.cli.advice import report
 from dagcue.cli.client import Client
 from dagcue.cli.exit_codes import Exit, Failure
 from dagcue.cli.options import json_option
-from dagcue.cli.output import say
 from dagcue.cli.service import config_option
+from dagcue.terminal.output import say
 
 if TYPE_CHECKING:
     from dagcue.advisor.doctor.dagcue_reader import DagcueReader

@@ -8,7 +8,7 @@ import click
 from dagcue.cli.client import MAX_BODY_BYTES, Client, Document, route
 from dagcue.cli.exit_codes import Exit, Failure
 from dagcue.cli.options import NAME, json_option, limit_option
-from dagcue.cli.output import local_time, say, show_json, show_table
+from dagcue.terminal.output import local_time, say, show_json, show_table
 
 
 @click.command()

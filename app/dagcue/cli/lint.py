@@ -7,7 +7,7 @@ import click
 
 from dagcue.cli.advice import report
 from dagcue.cli.options import json_option
-from dagcue.cli.output import escaped
+from dagcue.terminal.output import escaped
 
 _paths = click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 _ignore_syntax = click.option(

@@ -10,7 +10,7 @@ import click
 
 from dagcue import __version__
 from dagcue.cli.exit_codes import Exit, Failure
-from dagcue.cli.output import say
+from dagcue.terminal.output import say
 
 # The commands, by their heading in `--help` and then by module. To keep start-up fast, a module imports
 # anything slow inside its commands.
@@ -23,6 +23,7 @@ _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "Rules": {
         "apply": ("validate", "apply", "schema"),
+        "rule_tests": ("test",),
         "rules": ("rules", "export", "pause", "resume"),
         "backtest": ("backtest",),
     },

@@ -4,8 +4,8 @@ import difflib
 from collections.abc import Mapping
 from typing import Any
 
-from dagcue.cli.output import escaped
 from dagcue.core.documents.write import ordered_as, write_yaml
+from dagcue.terminal.output import escaped
 
 
 def as_yaml(rule: Mapping[str, Any]) -> str:

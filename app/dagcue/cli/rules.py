@@ -10,8 +10,8 @@ import click
 from dagcue.cli.client import ApiError, Client, Document, as_written, route
 from dagcue.cli.exit_codes import Exit, Failure
 from dagcue.cli.options import NAME, json_option
-from dagcue.cli.output import Word, local_time, say, show_json, show_result, show_table
 from dagcue.core.text import pluralise
+from dagcue.terminal.output import Word, local_time, say, show_json, show_result, show_table
 
 _team_option = click.option("--team", type=NAME, help="Only this team's rules.")
 # YAML shorter than this cannot exceed the reader's limits, so it need not be checked.
@@ -173,10 +173,23 @@ def _write_each(found: Sequence[Document], folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for rule in found:
-            (folder / Path(f"{rule['name']}.yaml").name).write_bytes(as_yaml(rule).encode())
+            file = folder / Path(f"{rule['name']}.yaml").name
+            file.write_bytes("---\n".join(map(as_yaml, [rule, *_tests_and_calendars_in(file)])).encode())
     except OSError as error:
         raise Failure(Exit.REFUSED, f"{error.filename}: {error.strerror}") from None
     say(f"Wrote {pluralise(len(found), 'rule')} to {folder}.")
+
+
+def _tests_and_calendars_in(file: Path) -> list[Document]:
+    """Returns the documents of a file that the service does not have, and that an export must not lose."""
+    from dagcue.rule_files.read import read_rules
+
+    if not file.is_file():
+        return []
+    found = read_rules([file], needs_rule=False)
+    if found.errors and b"test:" in file.read_bytes():
+        raise Failure(Exit.REFUSED, f"{file} cannot be read, and may hold tests. Mend or remove it first.")
+    return [each.document for each in (*found.calendars, *found.tests)]
 
 
 def _print_all(found: Sequence[Document]) -> None:

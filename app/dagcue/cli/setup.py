@@ -9,9 +9,9 @@ import click
 
 from dagcue.cli.exit_codes import Exit, Failure
 from dagcue.cli.options import DURATION, json_option
-from dagcue.cli.output import Word, say, show_json, show_table
 from dagcue.cli.service import config_option
 from dagcue.core.text import pluralise
+from dagcue.terminal.output import Word, say, show_json, show_table
 
 _CONFIG = """\
 # What dagcue may reach. Rules only name these entries, so no rule holds an address or a secret.
@@ -62,9 +62,22 @@ launch:
   dag: etl_cleaning
   conf: {day: "{{ partition.key }}"}
 """
+_TEST = """\
+# `dagcue test rules/` runs this offline, on a virtual clock.
+test: A day is cleaned once, however often its load is announced
+start: 2027-03-02T00:00:00Z
+steps:
+  - expect: {rule: daily-cleaning, partition: 2027-03-01, state: none}
+  # With the condition on rows, first say what the warehouse holds.
+  # - observe: {rule: daily-cleaning, condition: rows, value: 120000}
+  - emit: {type: orders.loaded, partition: 2027-03-01}
+  - emit: {type: orders.loaded, partition: 2027-03-01}
+  - expect: {rule: daily-cleaning, partition: 2027-03-01, state: launched, runs: 1, conf: {day: 2027-03-01}}
+"""
 _NEXT_STEPS = """
 Put your Airflow's address in dagcue.toml and your DAG's id in the rule. Then, in that folder:
 
+  dagcue test rules/
   export DAGCUE_AIRFLOW_PASSWORD=...
   dagcue check
   dagcue serve
@@ -80,14 +93,16 @@ and in another terminal, with the token that `serve` shows:
 @click.command()
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
 def init(folder: Path) -> None:
-    """Write a starting dagcue.toml and rule. No file is overwritten."""
+    """Write a starting dagcue.toml, rule and test. No file is overwritten."""
     url = os.environ.get("DAGCUE_AIRFLOW_URL") or "http://localhost:8080"
     username = os.environ.get("DAGCUE_AIRFLOW_USERNAME") or "admin"
     config = _CONFIG.format(url=_toml_string(url), username=_toml_string(username))
     try:
         (folder / "rules").mkdir(parents=True, exist_ok=True)
         _create_if_missing(folder / "dagcue.toml", config)
-        _create_if_missing(folder / "rules" / "daily-cleaning.yaml", _RULE)
+        # The test might not hold for a rule that was already there.
+        if _create_if_missing(folder / "rules" / "daily-cleaning.yaml", _RULE):
+            _create_if_missing(folder / "rules" / "daily-cleaning.test.yaml", _TEST)
     except OSError as error:
         raise Failure(Exit.REFUSED, f"{error.filename}: {error.strerror}") from None
     click.echo(_NEXT_STEPS)
@@ -98,14 +113,16 @@ def _toml_string(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _create_if_missing(file: Path, text: str) -> None:
+def _create_if_missing(file: Path, text: str) -> bool:
+    """Creates the file unless it exists, and returns whether it did."""
     try:
         with file.open("x", encoding="utf-8") as new:
             new.write(text)
     except FileExistsError:
         say(f"kept     {file}, which was there")
-    else:
-        say(Word("created"), f"  {file}")
+        return False
+    say(Word("created"), f"  {file}")
+    return True
 
 
 @click.command()

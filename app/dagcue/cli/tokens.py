@@ -7,7 +7,7 @@ import click
 
 from dagcue.cli.client import Client, Document, route
 from dagcue.cli.options import NAME, duration, json_option
-from dagcue.cli.output import local_time, say, show_json, show_table
+from dagcue.terminal.output import local_time, say, show_json, show_table
 
 _HEADINGS = ("NAME", "ROLE", "TEAMS", "EVENTS", "EXPIRES")
 

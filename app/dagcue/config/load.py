@@ -17,6 +17,7 @@ from dagcue.core import fields
 from dagcue.core.access import DEFAULT, Team, matches_any
 from dagcue.core.documents.read import decode
 from dagcue.core.documents.syntax_hints import toml_hint
+from dagcue.core.documents.variables import REFERENCE
 from dagcue.core.errors import Invalid, Malformed, suggest
 
 DEFAULT_FILE = Path("dagcue.toml")
@@ -38,8 +39,6 @@ _TABLES = {
     "channels": ChannelSettings,
     "teams": Team,
 }
-# ${NAME} is replaced by that variable, and $${NAME} by the literal text ${NAME}.
-_REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 _SECRET_KEY = re.compile(r"password|secret|token$|key$|authorization|cookie", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/:@]*:([^@]+)@")
 
@@ -96,7 +95,7 @@ def _expand_variables(value: Any, environ: Mapping[str, str], field: str) -> Any
         }
     if isinstance(value, list):
         return [_expand_variables(item, environ, field) for item in value]
-    return _REFERENCE.sub(lookup, value) if isinstance(value, str) else value
+    return REFERENCE.sub(lookup, value) if isinstance(value, str) else value
 
 
 def _apply_variables(document: dict[str, Any], environ: Mapping[str, str]) -> dict[str, str]:

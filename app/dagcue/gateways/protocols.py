@@ -25,6 +25,7 @@ from dagcue.core.airflow import (
     Unavailable,
 )
 from dagcue.core.alerts.messages import AlertText
+from dagcue.core.conditions.base import Observer
 from dagcue.core.conditions.reads import Unreadable
 
 # Takes the name of a source or an Airflow, the seconds that one call took, and whether the call failed.
@@ -129,3 +130,4 @@ class Gateways:
     # Raises ValueError for settings that it cannot use.
     channel: Callable[[ChannelSettings], Channel]
     executor: NewExecutor
+    observer: Observer | None = None

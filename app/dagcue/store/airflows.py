@@ -76,6 +76,7 @@ FOLLOWER_LEASES = LeasedRows(followers.c.airflow, followers.c.leased_until, foll
 
 _BY_NAME = sa.select(airflows).where(airflows.c.name == sa.bindparam("name"))
 _UPDATE = airflows.update().where(airflows.c.name == sa.bindparam("key"))
+_SET_FOLLOWER = followers.update().where(followers.c.airflow == sa.bindparam("key"))
 _POLL_SOONER = (
     followers.update()
     .where(followers.c.airflow == sa.bindparam("key"), followers.c.due_at > sa.bindparam("at"))
@@ -103,6 +104,10 @@ def update(tx: Transaction, name: str, **values: Any) -> None:
 def poll_by(tx: Transaction, name: str, at: datetime) -> None:
     """Brings the next poll of an Airflow forward to `at`, unless it is already due by then."""
     tx.execute(_POLL_SOONER, {"key": name, "at": at})
+
+
+def update_follower(tx: Transaction, name: str, **times: datetime) -> None:
+    tx.execute(_SET_FOLLOWER, {"key": name, **times})
 
 
 def advance_reading(tx: Transaction, name: str, before: datetime, after: datetime) -> None:

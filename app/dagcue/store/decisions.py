@@ -41,6 +41,7 @@ _UNFENCED_LOCKED = _BY_ID_LOCKED.with_only_columns(c.id, c.revision, c.team, c.d
 _LATEST = sa.select(decisions).where(among(c.rule, "rules"), among(c.partition, "keys"), c.latest)
 _LATEST_LOCKED = locking(_LATEST)
 _UNLAUNCHED = c.state.in_((State.WAITING, State.READY))
+_DUE_BEFORE = sa.select(decisions).where(_UNLAUNCHED, c.due_at < sa.bindparam("before"))
 _STATES_LOCKED = locking(_LATEST.with_only_columns(c.rule, c.partition, c.id, c.state))
 
 
@@ -125,6 +126,11 @@ def listing(
     if wanted.states:
         query = query.where(c.state.in_(wanted.states))
     return page(tx, query, c.id, paging, decision_from_row)
+
+
+def unlaunched_due_before(tx: Transaction, before: datetime) -> list[Decision]:
+    """Returns all the waiting and ready decisions that come due before that time."""
+    return fetch(tx, _DUE_BEFORE, before=before)
 
 
 def with_next_attempt_due(tx: Transaction, limit: int) -> list[tuple[int, str]]:

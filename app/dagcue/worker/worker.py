@@ -7,31 +7,15 @@ import threading
 import time
 from functools import partial
 
-from dagcue.services.actions.backfills import feed_backfills
-from dagcue.services.alerts.blocked import alert_blocked
-from dagcue.services.alerts.deadline_watches import watch_deadlines
-from dagcue.services.alerts.deadlines import fire_deadlines
-from dagcue.services.alerts.deliver import AlertSender, abandon_unconfigured_channels
-from dagcue.services.decisions.check import Checker
-from dagcue.services.decisions.check_leases import extend_check_leases
-from dagcue.services.decisions.open_scheduled import open_next_attempts, open_ticks
-from dagcue.services.decisions.transitions import extend_leases
-from dagcue.services.events.route import Router
+from dagcue.services.alerts.deliver import abandon_unconfigured_channels
 from dagcue.services.operations.clock import ClockWatcher
-from dagcue.services.rules.follow_up import follow_up
-from dagcue.services.rules.reindex import reindex
-from dagcue.services.runs.follow import Follower
-from dagcue.services.runs.launch import Launcher
-from dagcue.services.runtime.leases import Leases
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.services.runtime.turns import Turns
-from dagcue.store.airflows import FOLLOWER_LEASES
-from dagcue.store.outbox import CHANNEL_LEASES
 from dagcue.store.wakeups import Work
 from dagcue.worker.loop import Loop, Step, run_guarded
 from dagcue.worker.next_due import seconds_until_due
 from dagcue.worker.periodic_jobs import periodic_jobs
 from dagcue.worker.scheduler import Scheduler
+from dagcue.worker.steps import Steps
 
 # How often the database is polled for due work. This sweep finds work that other processes left, work whose
 # wake-up was lost, and work that was too far off for an alarm.
@@ -50,32 +34,10 @@ class Worker:
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
         self._stopping = threading.Event()
-        self._decision_leases = Leases(rt, extend_leases)
-        self._follower_leases = Leases(rt, FOLLOWER_LEASES.extend)
-        self._channel_leases = Leases(rt, CHANNEL_LEASES.extend)
-        self._check_leases = Leases(rt, extend_check_leases)
-        self._checker = Checker(rt, self._check_leases)
-        self._launchers = {
-            name: Launcher(rt, airflow, self._decision_leases) for name, airflow in rt.airflows.items()
-        }
-        self._followers = [Follower(rt, airflow, self._follower_leases) for airflow in rt.airflows.values()]
-        self._alert_sender = AlertSender(rt, self._channel_leases)
-        open_steps = (open_ticks, open_next_attempts, feed_backfills)
-        router = Router(rt)
-        steps: dict[Work, list[Step]] = {
-            Work.ROUTE: [router.route_events],
-            Work.BACKLOG: [router.route_backlog],
-            Work.FOLLOW_UP: [partial(reindex, rt, Turns()), partial(follow_up, rt)],
-            Work.OPEN: [router.route_signals, *(partial(step, rt) for step in open_steps)],
-            Work.CHECK: [self._checker.step],
-            Work.LAUNCH: [launcher.step for launcher in self._launchers.values()],
-            Work.FOLLOW: [follower.step for follower in self._followers],
-            Work.ALERT: [partial(step, rt) for step in (fire_deadlines, watch_deadlines, alert_blocked)],
-            Work.DELIVER: [self._alert_sender.step],
-        }
+        self._steps = Steps(rt)
         self._loops = {
-            work: [Loop(work, step, self._stopping, lingers=work is Work.ROUTE) for step in steps[work]]
-            for work in steps
+            work: [Loop(work, step, self._stopping, lingers=work is Work.ROUTE) for step in steps]
+            for work, steps in self._steps.by_work.items()
         }
         self._clock_loop = Loop("clock", ClockWatcher(rt).step, self._stopping)
         # When the alarm last set for each kind of work goes off, by the monotonic clock.
@@ -89,10 +51,7 @@ class Worker:
 
     @property
     def in_flight(self) -> int:
-        """The number of checks, calls to Airflow and deliveries that have no stored outcome yet."""
-        launches = sum(launcher.in_flight + launcher.looking_up for launcher in self._launchers.values())
-        polls = sum(follower.in_flight for follower in self._followers)
-        return self._checker.in_flight + launches + polls + self._alert_sender.in_flight
+        return self._steps.in_flight
 
     @property
     def is_alive(self) -> bool:
@@ -123,23 +82,24 @@ class Worker:
         deadline = time.monotonic() + STOP_SECONDS
         self._rt.db.wakeups.attach(None)
         self._stopping.set()
-        self._alert_sender.stop_sending()
+        self._steps.alert_sender.stop_sending()
         self._scheduler.stop()
         for loop in self._all_loops():
             loop.wake()
         for loop in self._all_loops():
             loop.join(max(0, deadline - time.monotonic()))
-        for launcher in self._launchers.values():
+        for launcher in self._steps.launchers.values():
             while (
                 run_guarded("stop", launcher.record_results) is not None
                 and launcher.in_flight
                 and time.monotonic() < deadline
             ):
                 time.sleep(0.02)
-        run_guarded("stop", self._decision_leases.give_up)
-        run_guarded("stop", self._check_leases.give_up)
+        run_guarded("stop", self._steps.decision_leases.give_up)
+        run_guarded("stop", self._steps.check_leases.give_up)
         run_guarded(
-            "stop", partial(self._alert_sender.stop, min(deadline - time.monotonic(), _STOP_DELIVERY_SECONDS))
+            "stop",
+            partial(self._steps.alert_sender.stop, min(deadline - time.monotonic(), _STOP_DELIVERY_SECONDS)),
         )
 
     def _all_loops(self) -> list[Loop]:
@@ -167,12 +127,12 @@ class Worker:
         self._clock_loop.wake()
         for work, seconds in seconds_until_due(self._rt).items():
             self._wake(work, seconds)
-        if self._checker.idle_polls.has_work():
+        if self._steps.checker.idle_polls.has_work():
             self._wake(Work.CHECK)
 
     def _renew(self) -> None:
         """Times out overdue reads of sources, and renews this worker's leases."""
         self._rt.readers.expire()
-        self._check_leases.renew()
-        for leases in (self._decision_leases, self._follower_leases, self._channel_leases):
+        self._steps.check_leases.renew()
+        for leases in (self._steps.decision_leases, self._steps.follower_leases, self._steps.channel_leases):
             leases.renew()

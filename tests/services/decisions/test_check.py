@@ -126,42 +126,10 @@ def test_a_waiting_decision_follows_an_edit_at_once(dagcue, warehouse):
     )
 
 
-def test_a_time_out_ends_with_a_fresh_read_of_everything(dagcue, warehouse):
-    decided(dagcue, event("a"), ROWS, wait={"timeout": "1h"})
-    warehouse.load(DAY, 7)
-    assert dagcue.wait("59m").standing() == "waiting/condition_unmet"
-    decision = dagcue.wait("2m").decision()
-    assert decision["reason"]["message"] == f"Timed out after 1h. a: no a event for {DAY} yet"
-    assert (decision["state"], decision["conditions"][1]["value"]) == ("expired", 7)
-
-
 def test_what_is_there_at_the_time_out_still_launches(dagcue, warehouse):
     decided(dagcue, ROWS, wait={"every": "2h", "timeout": "1h"})
     warehouse.load(DAY, 1)
     assert dagcue.jump("5h").standing() == "launched/run_queued"
-
-
-def test_on_timeout_launch_lists_what_is_missing_and_late_input_starts_no_second_run(dagcue, airflow):
-    dagcue.emit("a", DAY)
-    dagcue.emit("b", DAY)
-    wait = {"timeout": "1h", "on_timeout": "launch"}
-    decided(
-        dagcue, event("a"), event("b"), event("c"), wait=wait, launch={"conf": {"without": "{{ missing }}"}}
-    )
-    assert dagcue.wait("61m").decision()["missing"] == ["c"]
-    dagcue.wait("30m").emit("c", DAY)
-    assert dagcue.settle().decision()["history"][-1]["message"].startswith("Correction: the event c ")
-    assert [run["conf"] for run in airflow.runs()] == [{"without": ["c"]}]
-
-
-@pytest.mark.parametrize(
-    ("readable", "outcome"), [(True, "skipped/condition_unmet"), (False, "expired/timeout")]
-)
-def test_on_timeout_launch_waives_neither_a_guard_nor_an_unknown(dagcue, warehouse, readable, outcome):
-    decided(dagcue, event("a"), ROWS | {"otherwise": "skip"}, wait={"timeout": "1h", "on_timeout": "launch"})
-    if not readable:
-        warehouse.down()
-    assert dagcue.wait("61m").standing() == outcome
 
 
 def test_a_pause_loses_no_event_and_does_not_count_towards_the_time_out(dagcue, airflow):
@@ -227,127 +195,6 @@ def test_bytes_are_those_of_all_matching_files(start, inbox):
     for name, size in ((f"{DAY}_a.csv", 3), (f"{DAY}_b.csv", 4), ("other.csv", 100)):
         (inbox / name).write_text("x" * size)
     assert watch(start, inbox, measure="bytes", min=8).message() == "drop: 7, needs at least 8"
-
-
-def test_a_burst_of_events_is_over_when_none_has_come_for_a_while(dagcue):
-    dagcue.save(conditions=[event("a", stable_for="1m")])
-    for n in range(3):
-        dagcue.emit("a", DAY, id=str(n))
-        assert dagcue.wait("59s").standing() == "waiting/condition_unmet"
-    assert dagcue.wait("2s").standing() == "launched/run_queued"
-
-
-def test_usual_passes_until_there_are_three_and_then_holds_to_the_median(dagcue, warehouse):
-    dagcue.save(conditions=[ROWS | {"usual": {"within": "30%", "last": 3}, "otherwise": "skip"}])
-    for day, rows in enumerate((100, 10, 110, 69, 90), start=1):
-        warehouse.load(f"2027-02-0{day}", rows)
-        dagcue.open(f"2027-02-0{day}")
-        dagcue.settle()
-    found = [(each["state"], each["conditions"][0]["detail"]) for each in dagcue.decisions()]
-    assert found[2] == ("launched", "110, too few earlier values to know what is usual (2 of 3)")
-    assert found[3] == ("skipped", "69, needs to be within 30% of the usual 100")
-    assert found[4] == ("skipped", "90, needs to be within 30% of the usual 69")
-
-
-@on_sqlite
-def test_usual_can_keep_to_the_same_weekday(dagcue, warehouse):
-    dagcue.save(shadow=True, conditions=[ROWS | {"usual": {"within": "10%", "same_weekday": True}}])
-    for day in range(1, 29):
-        warehouse.load(f"2027-02-{day:02}", 10 if day % 7 == 0 else 100)
-        dagcue.open(f"2027-02-{day:02}")
-        dagcue.settle()
-    assert dagcue.decision()["conditions"][0]["detail"] == "10, within 10% of the usual 10"
-
-
-@on_sqlite
-@pytest.mark.parametrize(
-    ("values", "at_least", "verdict"),
-    [
-        (("1", "NULL"), 1, "met"),
-        (("0", "NULL"), 1, "unknown"),
-        (("0", "NULL"), 2, "unmet"),
-        (("1", "0", "1"), 2, "met"),
-        (("1", "0", "NULL"), 2, "unknown"),
-    ],
-)
-def test_a_group_is_unknown_only_where_that_could_change_its_verdict(dagcue, values, at_least, verdict):
-    members = [sql(f"SELECT {value}", f"m{n}") for n, value in enumerate(values)]
-    [group] = decided(dagcue, {"name": "g", "type": "group", "of": members, "at_least": at_least}).decision()[
-        "conditions"
-    ]
-    assert (group["verdict"], group["value"], len(group["members"])) == (
-        verdict,
-        values.count("1"),
-        len(values),
-    )
-
-
-def test_an_event_in_a_group_opens_the_decision(dagcue):
-    dagcue.save(
-        conditions=[{"name": "g", "type": "group", "of": [event("a"), event("b")]}],
-        launch={"conf": {"a": "{{ a.met }}"}},
-    )
-    dagcue.emit("b", DAY)
-    assert dagcue.settle().decision()["run"]["conf"] == {"a": False}
-
-
-def test_only_a_named_approver_approves(dagcue):
-    decided(dagcue, {"name": "ok", "type": "approval", "approvers": ["cfo"]})
-    decision = dagcue.decision()
-    assert decision["reason"]["message"] == "ok: needs the approval of cfo"
-    assert decision["next_check_at"].startswith("2027-03-08")
-    assert dagcue.member("editor").act(decision, "approve").status == 403
-    dagcue.member("analyst", name="cfo").act(decision, "approve").ok()
-    assert dagcue.settle().decision()["conditions"][0]["detail"] == "approved by cfo"
-    assert dagcue.standing() == "launched/run_queued"
-
-
-@pytest.mark.parametrize(
-    ("rows", "dag", "conf"),
-    [(5, "etl", {"size": "s"}), (50, "etl", {"size": "m"}), (500, "big", {"size": "s", "n": 500})],
-)
-@on_sqlite
-def test_the_first_branch_that_holds_chooses_the_dag_and_adds_to_conf(
-    dagcue, warehouse, airflow, rows, dag, conf
-):
-    airflow.add_dag("big")
-    warehouse.load(DAY, rows)
-    branches = [
-        {"when": "rows.value > 100", "dag": "big", "conf": {"n": "{{ rows.value }}"}},
-        {"when": "rows.value > 10", "conf": {"size": "m"}},
-    ]
-    decided(dagcue, ROWS, launch={"conf": {"size": "s"}, "branches": branches})
-    assert [(run["dag_id"], run["conf"]) for run in airflow.runs()] == [(dag, conf)]
-
-
-def test_shadow_decides_and_launches_nothing(dagcue, airflow):
-    assert decided(dagcue, shadow=True).standing() == "skipped/shadow"
-    assert "It would launch etl" in dagcue.message()
-    assert airflow.runs() == []
-
-
-@pytest.mark.parametrize(("data", "said"), [({}, "path"), ({"path": "x" * 70_000}, "Pass a reference")])
-def test_a_conf_that_cannot_be_made_fails_the_decision(dagcue, data, said):
-    dagcue.emit("a", DAY, **data)
-    decided(dagcue, event("a"), launch={"conf": {"path": "{{ a.data.path }}"}})
-    assert dagcue.standing() == "failed/template_error"
-    assert said in dagcue.message()
-
-
-def test_conf_sees_the_partition_in_the_rules_zone_and_the_last_success(dagcue, airflow):
-    airflow.auto_finish = True
-    conf = {
-        "from": "{{ partition.start }}",
-        "after": "{{ last_success.partition }}",
-        "who": "{{ rule }} {{ attempt }}",
-    }
-    decided(dagcue, day="2027-02-27", timezone="Asia/Shanghai", launch={"conf": conf})
-    dagcue.wait("5s").open("2027-02-28")
-    dagcue.settle()
-    assert [run["conf"] for run in airflow.runs()] == [
-        {"from": "2027-02-27T00:00:00+08:00", "after": None, "who": "r 1"},
-        {"from": "2027-02-28T00:00:00+08:00", "after": "2027-02-27", "who": "r 1"},
-    ]
 
 
 def test_min_every_bounds_a_rules_polls_and_the_checks_that_events_prompt(start, warehouse):

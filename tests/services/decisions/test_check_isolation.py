@@ -17,7 +17,7 @@ OPEN_TO_ALL = {"dags": ("*",), "sources": ("*",), "upstreams": ("*",)}
 
 
 def check_step(dagcue):
-    return dagcue.worker._checker.step()
+    return dagcue.worker._steps.checker.step()
 
 
 @pytest.mark.parametrize("where", ["local read", "submit", "future", "follow-up"])

@@ -42,7 +42,7 @@ def reaches(dagcue, wanted, rule="r"):
 
     def is_there():
         dagcue.clock.now = min(ends_at, dagcue.clock.now + dagcue.settings.lease / 200)
-        dagcue.worker._decision_leases.renew()
+        dagcue.worker._steps.decision_leases.renew()
         return dagcue.standing(rule=rule) == wanted
 
     dagcue.settle(until=is_there)

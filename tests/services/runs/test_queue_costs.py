@@ -95,7 +95,7 @@ def test_a_batch_reads_only_the_front_of_what_is_due(dagcue, airflow):
     open_days(dagcue, 3).post("/v1/rules/r/pause")
     dagcue.settle().post("/v1/rules/r/resume")
     copy_last(dagcue)
-    [launcher] = dagcue.worker._launchers.values()
+    [launcher] = dagcue.worker._steps.launchers.values()
     with fewer_reads_than(dagcue, 2 * MANY if dagcue.rt.db.is_sqlite else MANY):
         assert launcher.step()
 

@@ -1,7 +1,7 @@
 """The base classes of conditions and of their schemas."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, ClassVar
@@ -168,6 +168,11 @@ class Condition(ABC):
             )
         if self.usual and self.usual.same_weekday and timeline.grain not in (Grain.DAY, Grain.HOUR):
             yield "usual.same_weekday", "This needs a partition.grain of day or hour."
+
+
+# Says what a condition sees for a decision's partition, in place of its source, or returns None to have the
+# source read. Only a rule test has one.
+Observer = Callable[[Condition, Partition, ReadContext], Observation | Unreadable | None]
 
 
 @dataclass(frozen=True, kw_only=True)

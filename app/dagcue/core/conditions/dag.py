@@ -89,6 +89,11 @@ class Dag(Condition):
         """Returns the partition of the rule that the run belongs to."""
         return timeline.containing(self._business_time(run, self.timeline_of_parts(timeline)))
 
+    def logical_date_in(self, partition: Partition, timeline: Timeline) -> datetime:
+        """Returns the first logical date of a run that belongs to the partition."""
+        start, _ = bounds(partition)
+        return same_date_in_zone(start, timeline.zone, UTC) if self._matches_by_ds(timeline) else start
+
     def _business_time(self, run: UpstreamRun, timeline: Timeline) -> datetime:
         """Returns the instant that places the run in a partition.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from typing import Any
 
-from dagcue.core.conditions.base import Condition, ReadContext
+from dagcue.core.conditions.base import Condition, Observer, ReadContext
 from dagcue.core.conditions.evidence import Evidence, Observation, Verdict, flatten
 from dagcue.core.conditions.group import Group
 from dagcue.core.conditions.reads import Unreadable
@@ -66,6 +66,7 @@ class CheckInput:
     settled: bool = False
     # Recorded values, by the digest of their read. If these are given, no source is read.
     recorded: Mapping[str, Observation] | None = None
+    observer: Observer | None = None
 
 
 class Unanswered(Exception):
@@ -237,24 +238,32 @@ class Evaluator:
         """
         contexts = self._read_contexts(condition, scope)
         reads = [condition.ask(context) for context in contexts]
-        recorded = self._check.recorded if condition.polled else None
-        if recorded is None:
-            unanswered = [read for read in reads if read is not None and read not in self._answers]
-            if unanswered:
-                self.needs.update(dict.fromkeys(unanswered))
-                raise Unanswered
+        names = [digest(read, condition.value_settings()) if condition.polled else "" for read in reads]
+        given = [self._given(condition, *each) for each in zip(contexts, names, strict=True)]
+        needed = [read for read, seen in zip(reads, given, strict=True) if read is not None and seen is None]
+        if unanswered := [read for read in needed if read not in self._answers]:
+            self.needs.update(dict.fromkeys(unanswered))
+            raise Unanswered
         observed, readings = {}, {}
-        for context, read in zip(contexts, reads, strict=True):
-            name = digest(read, condition.value_settings()) if condition.polled else ""
-            if recorded is not None:
-                seen = recorded.get(name) or Unreadable("no value was recorded")
-            else:
+        for context, read, name, seen in zip(contexts, reads, names, given, strict=True):
+            if seen is None:
                 answer = self._answers.get(read)
                 seen = answer if isinstance(answer, Unreadable) else condition.observe(answer, context)
             observed[context.partition.key] = seen
             if name and isinstance(seen, Observation):
                 readings[name] = seen.value
         return observed, readings
+
+    def _given(
+        self, condition: Condition, context: ReadContext, name: str
+    ) -> Observation | Unreadable | None:
+        """Returns what a backtest or a rule test supplies in place of the source, if anything."""
+        check = self._check
+        if not condition.polled:
+            return None
+        if check.recorded is not None:
+            return check.recorded.get(name) or Unreadable("no value was recorded")
+        return check.observer(condition, check.decision.partition, context) if check.observer else None
 
     def _read_contexts(self, condition: Condition, scope: Mapping[str, Any]) -> list[ReadContext]:
         """Returns a context for each partition that the condition reads, given its `shift` and `each`."""

@@ -36,6 +36,17 @@ class CalendarSchema(fields.Strict):
             raise ValidationError(str(error), error.field) from None
 
 
+class CalendarFileSchema(CalendarSchema):
+    """A calendar beside rules in a file, where the key `calendar` tells it from them."""
+
+    name = fields.text("The name that rules use.", str.lower, data_key="calendar", required=True)
+
+
+def parse_calendar_file(document: Any) -> Calendar:
+    calendar: Calendar = fields.load(CalendarFileSchema(), document)
+    return calendar
+
+
 def parse_calendar(document: Any) -> Calendar:
     calendar: Calendar = fields.load(CalendarSchema(), document)
     return calendar

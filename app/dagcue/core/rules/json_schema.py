@@ -1,6 +1,5 @@
 """Generates JSON Schema from the marshmallow schemas, for the OpenAPI document and for editors."""
 
-import json
 from typing import Any
 
 from apispec import APISpec
@@ -11,7 +10,7 @@ from marshmallow.fields import Field
 
 from dagcue.core.conditions.registry import CONDITION_SCHEMAS, ConditionField
 from dagcue.core.fields import Named
-from dagcue.core.rules.schema import READ_ONLY, RuleSchema
+from dagcue.core.rules.schema import RuleSchema
 
 _CONDITIONS = "dagcue.core.conditions."
 
@@ -29,7 +28,7 @@ def _custom_field_schema(self: OpenAPIConverter, field: Field[Any], **_: Any) ->
         return {"$ref": "#/components/schemas/Condition"}
     if isinstance(field, Named):
         return {"additionalProperties": self.field2property(field.item), "maxProperties": field.most}
-    return {key: field.metadata[key] for key in ("examples",) if key in field.metadata}
+    return {key: field.metadata[key] for key in ("examples", "anyOf") if key in field.metadata}
 
 
 def new_spec(title: str, version: str, **options: Any) -> APISpec:
@@ -50,32 +49,3 @@ def new_spec(title: str, version: str, **options: Any) -> APISpec:
     spec.components.schema("Condition", condition)
     spec.components.schema("Rule", schema=RuleSchema)
     return spec
-
-
-def rule_file_schema() -> dict[str, Any]:
-    """Returns a self-contained JSON Schema for a file that holds one rule or a list of rules."""
-    components = new_spec("dagcue", "1").to_dict()["components"]["schemas"]
-    defs = json.loads(json.dumps(components).replace("#/components/schemas/", "#/$defs/"))
-    types = defs["Condition"].pop("discriminator")["mapping"]
-    # With oneOf, an editor would report one misspelt field with the errors of every condition type.
-    del defs["Condition"]["oneOf"]
-    defs["Condition"] |= {
-        "type": "object",
-        "required": ["type"],
-        "properties": {"type": {"description": "What is observed.", "enum": list(types)}},
-        "allOf": [
-            {"if": {"required": ["type"], "properties": {"type": {"const": kind}}}, "then": {"$ref": path}}
-            for kind, path in types.items()
-        ],
-    }
-    ignored = {"description": "Added by the API, and ignored in a file.", "readOnly": True}
-    defs["Rule"]["properties"] |= dict.fromkeys(READ_ONLY, ignored)
-    rule = {"$ref": "#/$defs/Rule"}
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": "dagcue rules",
-        "if": {"type": "array"},
-        "then": {"items": rule},
-        "else": rule,
-        "$defs": defs,
-    }

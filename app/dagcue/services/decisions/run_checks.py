@@ -51,7 +51,14 @@ def check_input(rt: Runtime, decision: Decision, stored: StoredRule, now: dateti
     expires_at = decision.opened_at + rule.timeout + paused
     grant_error = next((message for _, message in rule.grant_errors(rt.catalog, stored.team)), None)
     return CheckInput(
-        decision, rule, stored.version, expires_at, now >= expires_at, bool(stored.paused_at), grant_error
+        decision,
+        rule,
+        stored.version,
+        expires_at,
+        now >= expires_at,
+        bool(stored.paused_at),
+        grant_error,
+        observer=rt.gateways.observer,
     )
 
 

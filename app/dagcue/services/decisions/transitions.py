@@ -236,7 +236,7 @@ def _log(moved: Sequence[Decision]) -> None:
 
 
 def correct_times(tx: Transaction, changes: Sequence[tuple[Decision, Decision]]) -> None:
-    """Stores locked decisions whose times were corrected after the clock was set back. Leases stay valid."""
+    """Stores locked decisions whose times were corrected because the clock has jumped. Leases stay valid."""
     assert all(before.state is after.state for before, after in changes)
     decision_writes.update(tx, changes)
 

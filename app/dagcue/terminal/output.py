@@ -8,7 +8,7 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -58,9 +58,13 @@ def _colourise(value: object, text: str) -> str:
     return text
 
 
+def line_of(*parts: object) -> str:
+    """Returns the parts as one escaped line, with each `Word` in its colour."""
+    return "".join(_colourise(part, plain(part)) for part in parts)
+
+
 def say(*parts: object, err: bool = False) -> None:
-    """Prints the parts as one escaped line, with each `Word` in its colour."""
-    click.echo("".join(_colourise(part, plain(part)) for part in parts), err=err)
+    click.echo(line_of(*parts), err=err)
 
 
 def show_json(value: Any) -> None:
@@ -76,7 +80,12 @@ def show_result(value: Any, show: Callable[[Any], None], as_json: bool) -> None:
 
 
 def show_table(headings: Sequence[str], rows: Sequence[Sequence[object]], indent: str = "") -> None:
-    """Prints a table without truncating anything.
+    for line in table_lines(headings, rows, indent):
+        click.echo(line)
+
+
+def table_lines(headings: Sequence[str], rows: Sequence[Sequence[object]], indent: str) -> Iterator[str]:
+    """Lays out a table without truncating anything.
 
     On a terminal the last column wraps. In a pipe each row is one line.
     """
@@ -96,7 +105,7 @@ def show_table(headings: Sequence[str], rows: Sequence[Sequence[object]], indent
             lines = textwrap.wrap(last, wrap_width, break_long_words=False, break_on_hyphens=False)
             last = f"\n{' ' * margin}".join(lines)
         line = (indent + _GAP.join([*padded, _colourise(row[-1], last)])).rstrip()
-        click.echo(click.style(line, bold=True) if row is headings else line)
+        yield click.style(line, bold=True) if row is headings else line
 
 
 def local_time(instant: str | None) -> str | None:

@@ -1,18 +1,24 @@
-"""Validates rules without a server, and adds a note for each check that would need one."""
+"""Validates rules, tests and calendars without a server, and notes each check that would need one."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import date, datetime
+from typing import Any, TypeVar
 
-from dagcue.cli.rule_files import Finding, WrittenRule
 from dagcue.core.access import EVERYTHING, Catalog
 from dagcue.core.conditions.rule import UpstreamRule
 from dagcue.core.errors import Invalid, quoted
+from dagcue.core.rule_tests.schema import parse_test
+from dagcue.core.rules.calendar_schema import parse_calendar_file
 from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.schema import calendar_name, parse_rule, writable
 from dagcue.core.rules.validation import rule_errors, upstream_errors
 from dagcue.core.rules.warnings import rule_warnings
 from dagcue.core.time.calendar import Calendar, builtin_calendar
 from dagcue.core.time.partition import Grain
+from dagcue.rule_files.read import RuleFiles
+from dagcue.rule_files.written import Finding, Written
+
+T = TypeVar("T")
 
 
 class _PlaceholderCalendar(Calendar):
@@ -25,30 +31,49 @@ class _PlaceholderCalendar(Calendar):
         return True
 
 
-def check_offline(written: Sequence[WrittenRule], now: datetime) -> Iterator[Finding]:
-    """Yields the errors, warnings and notes for these rules, each alone and as upstreams of one another."""
-    parsed: list[tuple[WrittenRule, Rule]] = []
-    for each in written:
-        try:
-            parsed.append((each, parse_rule(writable(each.document), _placeholder_calendar(each))))
-        except Invalid as error:
-            yield from each.findings(error.errors)
+def check_offline(files: RuleFiles, now: datetime) -> dict[str, Rule]:
+    """Adds the errors, warnings and notes for the files to their findings, and returns the rules that parse.
+
+    Rules are checked each alone, and as upstreams of one another. Of a test, only the form is checked.
+    """
+    _parse_each(files, files.tests, parse_test)
+    calendars = {each.name: each for _, each in _parse_each(files, files.calendars, parse_calendar_file)}
+    parsed = _parse_each(
+        files, files.rules, lambda each: parse_rule(writable(each), _calendar(each, calendars))
+    )
     rules = {rule.name: rule for _, rule in parsed}
-    names_in_files = {each.name for each in written}
+    names_in_files = {each.name for each in files.rules}
     for each, rule in parsed:
-        yield from _check_rule(each, rule, now)
-        yield from _check_upstreams(each, rule, rules, names_in_files)
+        files.findings += _check_rule(each, rule, now)
+        files.findings += _check_upstreams(each, rule, rules, names_in_files)
+    return rules
 
 
-def _placeholder_calendar(written: WrittenRule) -> Calendar | None:
-    """Returns a placeholder if the rule names a calendar that is not built in."""
-    name = calendar_name(written.document)
+def _parse_each(
+    files: RuleFiles, documents: Sequence[Written], parse: Callable[[dict[str, Any]], T]
+) -> list[tuple[Written, T]]:
+    """Returns the documents that parse, each with its result, and adds the errors of the others."""
+    parsed = []
+    for each in documents:
+        try:
+            parsed.append((each, parse(each.document)))
+        except Invalid as error:
+            files.findings += each.findings(error.errors)
+    return parsed
+
+
+def _calendar(document: Mapping[str, Any], given: Mapping[str, Calendar]) -> Calendar | None:
+    """Returns the rule's calendar if a file gives it, or else a placeholder unless it is built in."""
+    name = calendar_name(document)
+    if name and name in given:
+        return given[name]
     return _PlaceholderCalendar(name) if name and builtin_calendar(name) is None else None
 
 
-def _check_rule(written: WrittenRule, rule: Rule, now: datetime) -> Iterator[Finding]:
+def _check_rule(written: Written, rule: Rule, now: datetime) -> Iterator[Finding]:
     """Yields the findings that do not depend on other rules. Warnings are given only if there is no error."""
-    placeholder = _placeholder_calendar(written)
+    calendar = rule.timeline.schedule.calendar if rule.timeline.schedule else None
+    placeholder = calendar if isinstance(calendar, _PlaceholderCalendar) else None
     if placeholder:
         message = f"Not checked: {quoted(placeholder.name)} is not a built-in calendar, so it must be stored."
         yield written.finding("schedule.calendar", message, "note")
@@ -70,7 +95,7 @@ def _check_rule(written: WrittenRule, rule: Rule, now: datetime) -> Iterator[Fin
 
 
 def _check_upstreams(
-    written: WrittenRule, rule: Rule, rules: Mapping[str, Rule], names_in_files: Collection[str | None]
+    written: Written, rule: Rule, rules: Mapping[str, Rule], names_in_files: Collection[str | None]
 ) -> Iterator[Finding]:
     """Yields the findings about the rules that this one waits on."""
     absent = {

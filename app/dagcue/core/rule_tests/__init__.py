@@ -1,0 +1,1 @@
+"""The format of a rule test, and what its `expect` step means."""

@@ -1,0 +1,97 @@
+"""Describes a decision for a person to read, as `dagcue why` does."""
+
+import json
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import click
+
+from dagcue.terminal.output import Word, line_of, local_time, table_lines
+
+Document = dict[str, Any]
+
+OPEN = ("waiting", "ready", "launched")
+
+
+def title(decision: Document) -> str:
+    attempt = f" (attempt {decision['attempt']})" if decision["attempt"] > 1 else ""
+    return f"{decision['rule']} for {decision['partition']}{attempt}"
+
+
+def show_status(decision: Document, *, err: bool = False) -> None:
+    click.echo(_status(decision), err=err)
+
+
+def explain(decision: Document) -> None:
+    click.echo("\n".join(explanation(decision)))
+
+
+def explanation(decision: Document) -> Iterator[str]:
+    """Yields the lines that give a decision's state, conditions, run and history, and what happens next."""
+    yield _status(decision)
+    yield from _section("Conditions", list(_condition_rows(decision["conditions"], decision["missing"], "")))
+    yield from _section("Run", _run_rows(decision["run"]))
+    # A dry run has no id and no history.
+    if decision["id"] is None:
+        return
+    history = [(local_time(each["at"]), Word(each["state"]), each["message"]) for each in decision["history"]]
+    yield from _section(
+        f"History of decision {decision['id']}, by version {decision['rule_version']} of the rule", history
+    )
+    if decision["state"] in OPEN and decision["next_check_at"]:
+        yield ""
+        yield line_of(f"It will be checked again by {local_time(decision['next_check_at'])}.")
+    elif decision["state"] in ("failed", "expired"):
+        yield ""
+        yield line_of(
+            "To try again: ", shlex.join(["dagcue", "retry", decision["rule"], decision["partition"]])
+        )
+
+
+def no_decision(rule: Document, partition: str | None, unscheduled_cause: str) -> list[str]:
+    """Returns the lines that explain why a rule has no decision. The cause is for a rule with no schedule."""
+    if rule["paused"]:
+        cause = "The rule is paused."
+    elif rule["next_tick_at"]:
+        cause = f"Only a tick opens one, and the next is at {local_time(rule['next_tick_at'])}."
+    else:
+        cause = "Its schedule has no tick left." if rule.get("schedule") else unscheduled_cause
+    which = f" for {partition}" if partition else " yet"
+    return [
+        f"{rule['name']} has no decision{which}. {cause}",
+        f"The rule: {rule['summary']}",
+        *rule["warnings"],
+    ]
+
+
+def _status(decision: Document) -> str:
+    return line_of(f"{title(decision)}: ", Word(decision["state"]), f". {decision['reason']['message']}")
+
+
+def _section(heading: str, rows: Sequence[Sequence[object]]) -> Iterator[str]:
+    if rows:
+        yield click.style(f"\n{heading}", bold=True)
+        yield from table_lines((), rows, "  ")
+
+
+def _condition_rows(
+    conditions: Sequence[Document], missing: Sequence[str], indent: str
+) -> Iterator[Sequence[object]]:
+    for each in conditions:
+        waived = " (waived)" if each["name"] in missing else ""
+        yield indent + each["name"], Word(each["verdict"]), each["detail"] + waived
+        yield from _condition_rows(each["members"], missing, indent + "  ")
+
+
+def _run_rows(run: Document | None) -> list[Sequence[object]]:
+    if run is None:
+        return []
+    rows = [
+        ("DAG", f"{run['dag']} (Airflow '{run['airflow']}')"),
+        ("Run id", run["run_id"]),
+        ("State", run["state"] or "not created yet"),
+        ("Conf", run["conf"] and json.dumps(run["conf"], ensure_ascii=False)),
+        ("Link", run["url"]),
+    ]
+    return [row for row in rows if row[1]]

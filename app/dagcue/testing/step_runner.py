@@ -1,0 +1,169 @@
+"""Carries out the steps of a rule test, by calling the services that the API would call."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime, timedelta
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from dagcue.core.access import Actor, Role
+from dagcue.core.airflow import Run
+from dagcue.core.decisions.decision import Decision
+from dagcue.core.errors import Conflict, Forbidden, Invalid, quoted, suggest
+from dagcue.core.event import Incoming
+from dagcue.core.listing import AlertFilter, DecisionFilter, Paging
+from dagcue.core.rule_tests.expectations import Outcome, mismatches
+from dagcue.core.rules.rule import Rule
+from dagcue.core.time.date_parsing import check_year
+from dagcue.core.time.instant import format_instant
+from dagcue.core.time.partition import Partition
+from dagcue.services.actions import decisions
+from dagcue.services.alerts.queries import list_alerts
+from dagcue.services.events.ingest import send_events
+from dagcue.services.runtime.runtime import Runtime
+from dagcue.testing.errors import ExpectationFailed
+from dagcue.testing.installation import TESTER
+from dagcue.testing.stand_ins import StandIns
+from dagcue.testing.stepped_worker import SteppedWorker
+
+if TYPE_CHECKING:
+    from dagcue.testing.reports import Reports
+
+# pytest leaves this module's frames out of a traceback.
+__tracebackhide__ = True
+
+# The loaded fields of a step that names a rule.
+Step = Mapping[str, Any]
+
+_ALL = Paging(limit=1_000_000)
+# Events move the clock a little, so it may be just past an instant that was meant to be now.
+_DRIFT = timedelta(seconds=1)
+
+
+class StepRunner:
+    """Each step does all the work that follows from it. One that is wrong in itself raises `Invalid`."""
+
+    def __init__(self, rt: Runtime, outside: StandIns, worker: SteppedWorker) -> None:
+        self._rt, self._outside, self._worker, self._clock = rt, outside, worker, outside.clock
+        self._rules = {rule.name: rule for rule in outside.rules}
+        self._handlers: dict[str, Callable[[Any], None]] = {
+            "observe": self._observe,
+            "emit": self._emit,
+            "wait": lambda duration: self._until(self._clock.now + duration),
+            "until": self._until,
+            "finish": self._finish,
+            "approve": self._approve,
+            "retry": partial(self._act, decisions.retry),
+            "force": partial(self._act, decisions.force),
+            "cancel": partial(self._act, decisions.cancel),
+            "run": self._open,
+            "expect": self._expect,
+        }
+
+    def take(self, kind: str, given: Any) -> None:
+        try:
+            self._handlers[kind](given)
+        except Invalid as error:
+            raise Invalid({kind: error.errors}) from None
+
+    def document(self, step: Step) -> dict[str, Any] | None:
+        """Returns the latest attempt that the step names, as the API gives it."""
+        latest = self._latest(step)
+        return self._reports.decision(latest.id) if latest else None
+
+    def why(self, step: Step) -> str:
+        latest, partition = self._latest(step), self._partition(step)
+        if latest:
+            return self._reports.why(latest.id)
+        return self._reports.why_none(step["rule"], partition.key if partition else None)
+
+    def _observe(self, step: Step) -> None:
+        self._outside.observations.add(self._rule(step), self._partition(step), step, self._clock.now)
+        self._worker.note_change()
+
+    def _emit(self, events: Sequence[Incoming]) -> None:
+        send_events(self._rt, TESTER, events)
+        # Events are stamped a microsecond apart, and those of the next step must come after them.
+        self._clock.advance(timedelta(microseconds=len(events)))
+        self._worker.settle()
+
+    def _until(self, instant: datetime) -> None:
+        now = self._clock.now
+        if instant < now - _DRIFT:
+            raise Invalid({"_schema": f"The clock cannot go back. It is {format_instant(now)} already."})
+        try:
+            check_year(instant.year)
+        except ValueError as error:
+            raise Invalid({"_schema": str(error)}) from None
+        self._worker.advance(max(instant, now))
+
+    def _finish(self, step: Step) -> None:
+        latest = self._latest(step)
+        run = self._run_of(latest) if latest else None
+        if latest is None or run is None or run.ended_at:
+            raise ExpectationFailed("Expected a run to finish, but none is running.", self.why(step))
+        airflow, state = self._outside.airflows[latest.planned_run.airflow], step.get("state", "success")
+        if "task" in step:
+            airflow.put(run, {step["task"]: state})
+        else:
+            airflow.set_state(run, state)
+        self._worker.settle()
+
+    def _approve(self, step: Step) -> None:
+        approvers = (name for each in self._rule(step).approvals for name in each.approvers)
+        self._act(decisions.approve, step, Actor(step.get("by") or next(approvers, TESTER.name), Role.ADMIN))
+
+    def _act(
+        self, action: Callable[[Runtime, Actor, int], object], step: Step, actor: Actor = TESTER
+    ) -> None:
+        expected = f"Expected to {action.__name__} a decision"
+        if (latest := self._latest(step)) is None:
+            raise ExpectationFailed(f"{expected}, but there is none.", self.why(step))
+        try:
+            action(self._rt, actor, latest.id)
+        except (Conflict, Forbidden) as error:
+            raise ExpectationFailed(f"{expected}, but that was refused. {error}", self.why(step)) from None
+        self._worker.settle()
+
+    def _open(self, step: Step) -> None:
+        decisions.open_by_hand(self._rt, TESTER, self._rule(step).name, step["partition"])
+        self._worker.settle()
+
+    def _expect(self, step: Step) -> None:
+        rule, latest = self._rule(step).name, self._latest(step)
+        partition = latest.partition if latest else self._partition(step)
+        key = partition.key if partition else None
+        attempts = self._decisions(rule, key, _ALL) if latest and "runs" in step else []
+        wanted = AlertFilter(rule, partition=key)
+        alerts = list_alerts(self._rt, TESTER, wanted, _ALL).items if "alerts" in step else []
+        runs = sum(self._run_of(each) is not None for each in attempts)
+        if found := list(mismatches(step, Outcome(latest, runs, [each.kind for each in alerts]))):
+            raise ExpectationFailed(" ".join(found), self.why(step))
+
+    def _rule(self, step: Step) -> Rule:
+        name = step["rule"]
+        if name not in self._rules:
+            raise Invalid({"rule": f"There is no rule {quoted(name)}. {suggest(name, self._rules)}"})
+        return self._rules[name]
+
+    def _partition(self, step: Step) -> Partition | None:
+        return decisions.parse_partition(self._rule(step), step["partition"]) if "partition" in step else None
+
+    def _latest(self, step: Step) -> Decision | None:
+        """Returns the latest attempt of the step's partition or, if it names none, the newest decision."""
+        found = self._decisions(self._rule(step).name, step.get("partition"), Paging(limit=1))
+        return found[0] if found else None
+
+    def _decisions(self, rule: str, partition: str | None, paging: Paging) -> list[Decision]:
+        return decisions.list_decisions(self._rt, TESTER, DecisionFilter(rule, partition), paging).items
+
+    def _run_of(self, decision: Decision) -> Run | None:
+        """Returns the run that the stand-in for Airflow has for the decision."""
+        run = decision.run and self._outside.airflows[decision.run.airflow].run(*decision.run.key)
+        return run if isinstance(run, Run) else None
+
+    @cached_property
+    def _reports(self) -> "Reports":
+        # This imports the whole API, which a test that passes has no need of.
+        from dagcue.testing.reports import Reports
+
+        return Reports(self._rt)
