@@ -7,7 +7,18 @@ from collections.abc import Callable, Iterator
 
 import click
 
-from benchmarks.speed import backlog, checks, flow, growth, history, neighbours, real, release, scale
+from benchmarks.speed import (
+    backlog,
+    checks,
+    flow,
+    growth,
+    history,
+    neighbours,
+    real,
+    release,
+    rule_tests,
+    scale,
+)
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.database import KINDS
 from benchmarks.speed.results import Result
@@ -35,11 +46,18 @@ _WITH_RELEASE: list[Row] = [
     scale.idle,
     history.past,
 ]
-# These run on the first database only. The first two hardly use it, and the last is slow to set up.
-_ONCE: list[Row] = [real.burst, scale.idle, history.past]
+# These run on the first database only. The first three hardly use it, and the last is slow to set up.
+_ONCE: list[Row] = [rule_tests.rule_tests, real.burst, scale.idle, history.past]
 _ROWS = {
     row.__name__.replace("_", "-"): row
-    for row in (*_NEIGHBOURS, growth.routing, growth.partition, real.latency, *_WITH_RELEASE)
+    for row in (
+        *_NEIGHBOURS,
+        growth.routing,
+        growth.partition,
+        real.latency,
+        rule_tests.rule_tests,
+        *_WITH_RELEASE,
+    )
 }
 
 
