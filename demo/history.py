@@ -17,7 +17,6 @@ from typing import Any
 
 import structlog
 
-from dagcue.cli.rule_files import read_rules
 from dagcue.config.settings import Settings
 from dagcue.core.access import DEFAULT, Actor, Role
 from dagcue.core.event import Incoming
@@ -25,6 +24,7 @@ from dagcue.core.listing import DecisionFilter, Paging
 from dagcue.core.rules.schema import parse_rule
 from dagcue.core.states import State
 from dagcue.gateways.settings import load_settings
+from dagcue.rule_files.read import read_rules
 from dagcue.services.actions import decisions
 from dagcue.services.auth.tokens import ADMIN
 from dagcue.services.events import ingest
