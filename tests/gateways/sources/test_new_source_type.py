@@ -31,10 +31,10 @@ from dagcue.core.conditions.reads import SourceRead
 from dagcue.core.conditions.registry import CONDITION_SCHEMAS
 from dagcue.core.expressions.template import Template
 from dagcue.core.fields import FormHints
-from dagcue.core.rules.json_schema import rule_file_schema
 from dagcue.gateways.settings import load_settings
 from dagcue.gateways.sources.registry import SOURCE_TYPES
 from dagcue.gateways.sources.source import BaseSource
+from dagcue.rule_files.json_schema import file_schema
 from sandbox.replica import airflow_table
 from tests.console.pages import visit
 from tests.support.api import ADMIN_TOKEN
@@ -229,7 +229,7 @@ def test_the_console_builds_and_shows_it(dagcue):
 
 
 def test_the_json_schema_and_openapi_describe_it():
-    validator = Draft202012Validator(rule_file_schema())
+    validator = Draft202012Validator(file_schema())
     assert validator.is_valid(RULE)
     assert not validator.is_valid(RULE | {"conditions": [STOCK | {"item": 7}]})
     schemas = openapi_document(ROUTES)["components"]["schemas"]
