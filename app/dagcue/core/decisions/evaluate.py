@@ -238,30 +238,30 @@ class Evaluator:
         """
         contexts = self._read_contexts(condition, scope)
         reads = [condition.ask(context) for context in contexts]
-        names = [digest(read, condition.value_settings()) if condition.polled else "" for read in reads]
-        given = [self._given(condition, *each) for each in zip(contexts, names, strict=True)]
+        given = [self._given(condition, *each) for each in zip(contexts, reads, strict=True)]
         needed = [read for read, seen in zip(reads, given, strict=True) if read is not None and seen is None]
         if unanswered := [read for read in needed if read not in self._answers]:
             self.needs.update(dict.fromkeys(unanswered))
             raise Unanswered
         observed, readings = {}, {}
-        for context, read, name, seen in zip(contexts, reads, names, given, strict=True):
+        for context, read, seen in zip(contexts, reads, given, strict=True):
             if seen is None:
                 answer = self._answers.get(read)
                 seen = answer if isinstance(answer, Unreadable) else condition.observe(answer, context)
             observed[context.partition.key] = seen
-            if name and isinstance(seen, Observation):
-                readings[name] = seen.value
+            if condition.polled and isinstance(seen, Observation):
+                readings[digest(read, condition.value_settings())] = seen.value
         return observed, readings
 
     def _given(
-        self, condition: Condition, context: ReadContext, name: str
+        self, condition: Condition, context: ReadContext, read: Hashable
     ) -> Observation | Unreadable | None:
         """Returns what a backtest or a rule test supplies in place of the source, if anything."""
         check = self._check
         if not condition.polled:
             return None
         if check.recorded is not None:
+            name = digest(read, condition.value_settings())
             return check.recorded.get(name) or Unreadable("no value was recorded")
         return check.observer(condition, check.decision.partition, context) if check.observer else None
 
