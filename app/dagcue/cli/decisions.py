@@ -160,7 +160,7 @@ def _find_decision(client: Client, rule: str, partition: str | None, attempt: in
 def _no_decision(client: Client, rule: Document, partition: str | None) -> Failure:
     """Returns the failure that explains why the rule has no decision."""
     cause = "No event or upstream success has opened one; `dagcue events` lists the events received."
-    lines = no_decision(rule, partition, _NO_WORKER if has_unrouted_event(client) else cause)
+    lines = no_decision(rule, partition, lambda: _NO_WORKER if has_unrouted_event(client) else cause)
     return Failure(Exit.NOT_FOUND, *lines, "`dagcue run` opens one by hand.")
 
 

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import click
@@ -49,14 +49,14 @@ def explanation(decision: Document) -> Iterator[str]:
         )
 
 
-def no_decision(rule: Document, partition: str | None, unscheduled_cause: str) -> list[str]:
+def no_decision(rule: Document, partition: str | None, unscheduled_cause: Callable[[], str]) -> list[str]:
     """Returns the lines that explain why a rule has no decision. The cause is for a rule with no schedule."""
     if rule["paused"]:
         cause = "The rule is paused."
     elif rule["next_tick_at"]:
         cause = f"Only a tick opens one, and the next is at {local_time(rule['next_tick_at'])}."
     else:
-        cause = "Its schedule has no tick left." if rule.get("schedule") else unscheduled_cause
+        cause = "Its schedule has no tick left." if rule.get("schedule") else unscheduled_cause()
     which = f" for {partition}" if partition else " yet"
     return [
         f"{rule['name']} has no decision{which}. {cause}",

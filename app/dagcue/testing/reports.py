@@ -28,7 +28,7 @@ class Reports:
     def why_none(self, rule: str, partition: str | None) -> str:
         """Explains why a partition has no decision, and what became of the newest event."""
         document = self._get(f"rules/{rule}")
-        lines = no_decision(document, partition, "No event or upstream success has opened one.")
+        lines = no_decision(document, partition, lambda: "No event or upstream success has opened one.")
         for event in self._get("events?limit=1")["items"]:
             fed = ", ".join(f"{each['rule']} for {each['partition']}" for each in event["fed"])
             lines.append(f"The newest event, {event['type']}: {event['why'] or f'It counted for {fed}.'}")
