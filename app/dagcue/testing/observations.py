@@ -69,9 +69,8 @@ class Observations:
         if isinstance(condition, RowCount | Files | Dag) and "value" in step:
             step = {**step, "value": _parse_count(condition, step["value"])}
         read = _reading(condition, step, now)
-        if isinstance(condition, Dag) and "value" in step and (part or partition):
-            parts = [part] if part else condition.parts(rule.timeline, partition) if partition else []
-            for each in parts:
+        if isinstance(condition, Dag) and "value" in step and (narrowest := part or partition):
+            for each in [part] if part else condition.parts(rule.timeline, narrowest):
                 self._set_runs(condition, each, condition.timeline_of_parts(rule.timeline), step["value"])
             read = _from_airflow
         entry = _Entry(partition.key if partition else None, part.key if part else None, read)

@@ -22,11 +22,11 @@ from dagcue.core.time.instant import format_instant
 
 # How often the head of a queue is reconsidered when only a read of Airflow can show that its gate is open.
 AIRFLOW_RECHECK = timedelta(seconds=5)
+# The same when dagcue wakes the queue itself, as at the end of a run. It is a fallback for a lost wake-up.
+FALLBACK_RECHECK = timedelta(seconds=30)
 # A deferred decision is tried again this soon. Each try is a race between the replicas, of which only some
 # may be able to launch it.
 _DEFERRED_FOR = timedelta(seconds=1)
-# The same when dagcue wakes the queue itself, as at the end of a run. It is a fallback for a lost wake-up.
-FALLBACK_RECHECK = timedelta(seconds=30)
 # A rate may be exceeded by this much time's worth of launches, so that they can go in batches.
 BURST = timedelta(seconds=0.1)
 # A DAG gets no new send while this many of its failed ones are unresolved, since each holds a slot.
