@@ -16,7 +16,7 @@ $(READY): setup.cfg pyproject.toml constraints.txt
 # Tests on the real Airflow come second and alone, so that one Airflow serves them all.
 test: $(READY)
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 -m 'not (airflow or heavy or second_database)'
-	$(BIN)/pytest --quiet -m 'airflow and not second_database'
+	$(BIN)/pytest --quiet -m 'airflow and not (heavy or second_database)'
 
 demo: $(READY)
 	$(BIN)/python -m demo $(ARGS)
@@ -32,7 +32,7 @@ forecasts: $(READY)
 
 # CI runs the Airflow tests on the first version, and only their contract suite on the second.
 contract: $(READY)
-	$(BIN)/pytest --quiet -m heavy
+	$(BIN)/pytest --quiet -m 'heavy and not airflow'
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 -m 'second_database and not airflow'
 	for version in 3.3.2 2.11.2 3.0.6; do DAGCUE_TEST_AIRFLOW=$$version $(BIN)/pytest --quiet -m airflow || exit; done
 
