@@ -9,8 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from dagcue.core.conditions.evidence import Evidence, Verdict
+from dagcue.core.decisions.barriers import ORDER_PREFIX
 from dagcue.core.decisions.decision import Decision, DecisionRun, HistoryEntry, Series
-from dagcue.core.decisions.gates import ORDER_PREFIX
 from dagcue.core.member import NO_MEMBER, Member
 from dagcue.core.states import OpenedBy, Reason, State
 from dagcue.core.time.partition import Partition
@@ -21,7 +21,7 @@ from dagcue.store.columns import Instant, Json, Serial, metadata, partial_index,
 UNSETTLED = "state IN ('waiting', 'ready', 'launched', 'failed', 'expired')"
 # A waiting decision that has a due time. If it named the state, SQLite would prefer an index on that.
 CHECK_SCHEDULED = "ended_at IS NULL AND run_id IS NULL AND due_at IS NOT NULL"
-AT_ORDER_GATE = f"substr(gate, 1, {len(ORDER_PREFIX)}) = '{ORDER_PREFIX}'"
+AT_ORDER_BARRIER = f"substr(gate, 1, {len(ORDER_PREFIX)}) = '{ORDER_PREFIX}'"
 # The next two do not name a state, because a planner would then prefer an index on `state`, and read every
 # ready decision. This holds for a ready decision with a due time.
 ADMISSION_SCHEDULED = "run_id IS NOT NULL AND ended_at IS NULL AND due_at IS NOT NULL"
@@ -33,7 +33,7 @@ STATE_SINCE = (
     "coalesce(ended_at, CASE WHEN state = 'launched' THEN coalesce(run_queued_at, sent_at) END, "
     "decided_at, opened_at)"
 )
-# The key of `gates.queue_order`, for an index.
+# The key of `barriers.queue_order`, for an index.
 _QUEUE_ORDER = (sa.text("(backfill_id IS NOT NULL)"), sa.text("(-priority)"), "sequence_at", "id")
 
 # A row is one attempt of one rule for one partition and member. `Decision` and `DecisionRun` say what each
@@ -78,7 +78,7 @@ decisions = sa.Table(
     sa.Column("conf", Json),
     sa.Column("logical_date", Instant),
     required("priority", sa.Integer),
-    sa.Column("gate", sa.Text),
+    sa.Column("gate", sa.Text, key="barrier"),
     sa.Column("logical_offset", sa.Integer),
     sa.Column("partition_key", sa.Text),
     sa.Column("sent_at", Instant),
@@ -115,7 +115,7 @@ decisions = sa.Table(
         "decisions_logical_date", "airflow", "dag", "logical_date", "logical_offset",
         where="logical_offset IS NOT NULL", unique=True,
     ),
-    # These serve the work queues, the queue at each gate, and the count of slots in use.
+    # These serve the work queues, the queue at each barrier, and the count of slots in use.
     partial_index("decisions_due", "state", "due_at", where="due_at IS NOT NULL"),
     partial_index("decisions_checks", "team", "due_at", where=CHECK_SCHEDULED),
     partial_index("decisions_sequels", "due_at", where="sequel IS NOT NULL"),
@@ -123,9 +123,9 @@ decisions = sa.Table(
         "decisions_admissions", "airflow", "team", *_QUEUE_ORDER, "due_at", where=ADMISSION_SCHEDULED
     ),
     partial_index("decisions_admission_times", "airflow", "due_at", where=ADMISSION_SCHEDULED),
-    partial_index("decisions_queues", "gate", "team", *_QUEUE_ORDER, where="gate IS NOT NULL"),
-    partial_index("decisions_order_queues", "gate", "team", "sequence_at", "id", where=AT_ORDER_GATE),
-    partial_index("decisions_heads", "gate", "due_at", where="gate IS NOT NULL AND due_at IS NOT NULL"),
+    partial_index("decisions_queues", "barrier", "team", *_QUEUE_ORDER, where="gate IS NOT NULL"),
+    partial_index("decisions_order_queues", "barrier", "team", "sequence_at", "id", where=AT_ORDER_BARRIER),
+    partial_index("decisions_heads", "barrier", "due_at", where="gate IS NOT NULL AND due_at IS NOT NULL"),
     partial_index("decisions_asleep", "rule", where=ASLEEP),
     partial_index("decisions_slots", "airflow", where="slot IS NOT NULL"),
     # This finds the decision of a run that Airflow reports.

@@ -10,12 +10,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from dagcue.core.decisions.barriers import ORDER_PREFIX
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.decisions.gates import ORDER_PREFIX
 from dagcue.core.states import State
 from dagcue.store.bulk import among, insert_all, update_all
 from dagcue.store.database import Query, Transaction
-from dagcue.store.decision_rows import AT_ORDER_GATE, CHECK_SCHEDULED, changed_columns, decisions
+from dagcue.store.decision_rows import AT_ORDER_BARRIER, CHECK_SCHEDULED, changed_columns, decisions
 from dagcue.store.decisions import locking
 from dagcue.store.launches import QUEUE_ORDER
 from dagcue.store.leases import LeasedRows
@@ -55,11 +55,11 @@ def _waking(query: Query) -> sa.Update:
     return update.values(due_at=sa.case((c.due_at < at, c.due_at), else_=at))
 
 
-_WAKE_FIRST = _waking(sa.select(c.id).where(among(c.gate, "gates"), c.due_at > _NOW))
-_QUEUE = sa.select(c.id).where(c.gate == sa.bindparam("behind"), c.team == sa.bindparam("of"))
+_WAKE_FIRST = _waking(sa.select(c.id).where(among(c.barrier, "barriers"), c.due_at > _NOW))
+_QUEUE = sa.select(c.id).where(c.barrier == sa.bindparam("behind"), c.team == sa.bindparam("of"))
 _WAKE_NEXT = _waking(_QUEUE.order_by(*QUEUE_ORDER).limit(sa.bindparam("count")))
 _WAKE_NEXT_IN_ORDER = _waking(
-    _QUEUE.where(sa.text(AT_ORDER_GATE)).order_by(c.sequence_at, c.id).limit(sa.bindparam("count"))
+    _QUEUE.where(sa.text(AT_ORDER_BARRIER)).order_by(c.sequence_at, c.id).limit(sa.bindparam("count"))
 )
 _WAKE_PUT_OFF = _waking(
     sa.select(c.id)
@@ -98,21 +98,21 @@ def reconsider(tx: Transaction, ids: Collection[int]) -> None:
 
 
 def give_to_team(tx: Transaction, ids: Collection[int], team: str) -> set[tuple[str | None, str]]:
-    """Gives those decisions to that team, and returns the pairs of gate and team that they had before."""
-    before = tx.execute(locking(sa.select(c.gate, c.team).where(among(c.id, "ids"))), {"ids": ids}).all()
+    """Gives those decisions to that team, and returns the pairs of barrier and team that they had before."""
+    before = tx.execute(locking(sa.select(c.barrier, c.team).where(among(c.id, "ids"))), {"ids": ids}).all()
     tx.execute(decisions.update().where(among(c.id, "ids")).values(team=team), {"ids": ids})
-    return {(gate, old_team) for gate, old_team in before}
+    return {(barrier, old_team) for barrier, old_team in before}
 
 
-def wake_first(tx: Transaction, gates: Iterable[str]) -> int:
-    """Makes the first decision of each team's queue at those gates due, and returns how many there were."""
-    return tx.execute(_WAKE_FIRST, {"gates": list(gates), "now": tx.now, "at": tx.now}).rowcount
+def wake_first(tx: Transaction, barriers: Iterable[str]) -> int:
+    """Makes the first decision of each team's queue at those barriers due, and returns how many."""
+    return tx.execute(_WAKE_FIRST, {"barriers": list(barriers), "now": tx.now, "at": tx.now}).rowcount
 
 
-def wake_next(tx: Transaction, gate: str, team: str, count: int, at: datetime | None = None) -> None:
-    """Makes the first `count` decisions of one team's queue at a gate due by `at`, or now."""
-    statement = _WAKE_NEXT_IN_ORDER if gate.startswith(ORDER_PREFIX) else _WAKE_NEXT
-    tx.execute(statement, {"behind": gate, "of": team, "count": count, "at": at or tx.now})
+def wake_next(tx: Transaction, barrier: str, team: str, count: int, at: datetime | None = None) -> None:
+    """Makes the first `count` decisions of one team's queue at a barrier due by `at`, or now."""
+    statement = _WAKE_NEXT_IN_ORDER if barrier.startswith(ORDER_PREFIX) else _WAKE_NEXT
+    tx.execute(statement, {"behind": barrier, "of": team, "count": count, "at": at or tx.now})
 
 
 def lease_checks(tx: Transaction, ids: Collection[int], until: datetime) -> None:

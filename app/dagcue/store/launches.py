@@ -8,8 +8,8 @@ from datetime import datetime
 import sqlalchemy as sa
 from more_itertools import interleave_longest
 
+from dagcue.core.decisions.barriers import failing_barrier, queue_order, slot_barriers
 from dagcue.core.decisions.decision import Decision, Series
-from dagcue.core.decisions.gates import failing_gate, queue_order, slot_gates
 from dagcue.core.states import Reason, State
 from dagcue.store.airflows import AirflowState, airflows
 from dagcue.store.bulk import among
@@ -90,7 +90,7 @@ class Capacity:
     """What admission must know about an Airflow and the slots in use."""
 
     state: AirflowState
-    # The number of slots in use at each gate that counts them.
+    # The number of slots in use at each barrier that counts them.
     usage: Counter[str]
 
 
@@ -141,8 +141,8 @@ def capacity(tx: Transaction, name: str, configured: Collection[str]) -> Capacit
     usage: Counter[str] = Counter()
     for airflow, slot, rule, team, dag, backfill, count, failing in (row[width:] for row in rows):
         if count:
-            usage.update(dict.fromkeys(slot_gates(slot, rule, team, airflow, dag, backfill), count))
-            usage[failing_gate(airflow, dag)] += failing
+            usage.update(dict.fromkeys(slot_barriers(slot, rule, team, airflow, dag, backfill), count))
+            usage[failing_barrier(airflow, dag)] += failing
     return Capacity(AirflowState(*rows[0][:width]), usage)
 
 

@@ -55,7 +55,7 @@ def unfinished(
     return list(tx.execute(within_teams(query, c.team, teams)))
 
 
-def rules_at_gate(tx: Transaction, gate: str) -> list[tuple[str, str]]:
-    """Returns the name and the team of each rule that has a decision queued at that gate."""
-    query = sa.select(decisions.c.rule, decisions.c.team).where(decisions.c.gate == gate).distinct()
+def rules_at_barrier(tx: Transaction, barrier: str) -> list[tuple[str, str]]:
+    """Returns the name and the team of each rule that has a decision queued at that barrier."""
+    query = sa.select(decisions.c.rule, decisions.c.team).where(decisions.c.barrier == barrier).distinct()
     return list(tx.execute(query))

@@ -19,7 +19,7 @@ from tests.core.decisions.builders import NOW, a_rule, later, ready, standing
 
 ETL = Dag("etl", paused=False, error=None, schedule=None, max_active_runs=None, start_date=None, params={})
 NO_ANSWER = Unavailable("Airflow did not answer.", reached=False)
-# When the head of a queue is next considered: soon if only Airflow can say that its gate has opened, and
+# When the head of a queue is next considered: soon if only Airflow can say that its barrier has opened, and
 # as a fallback if dagcue wakes the queue itself.
 SOON, FALLBACK = later(seconds=5), later(seconds=30)
 SENT = "sent"
@@ -51,7 +51,7 @@ def test_a_decision_that_nothing_holds_is_marked_as_sent_and_takes_a_slot():
     assert (standing(decision), decision.run.sent_at, decision.slot) == ("ready/launching", NOW, "queued")
 
 
-DAG_GATE = "state:default/etl"
+DAG_BARRIER = "state:default/etl"
 BLOCKERS = {
     "the rule is paused": (candidate(paused=True), airflow(), "rule_paused", None, None),
     "the logical date is tomorrow": (
@@ -89,25 +89,25 @@ BLOCKERS = {
         "blind:r",
         SOON,
     ),
-    "the DAG cannot be read": (candidate(), airflow(NO_ANSWER), "airflow_unavailable", DAG_GATE, SOON),
-    "the DAG is missing": (candidate(), airflow(Absent("")), "dag_unavailable", DAG_GATE, SOON),
+    "the DAG cannot be read": (candidate(), airflow(NO_ANSWER), "airflow_unavailable", DAG_BARRIER, SOON),
+    "the DAG is missing": (candidate(), airflow(Absent("")), "dag_unavailable", DAG_BARRIER, SOON),
     "the DAG is broken": (
         candidate(),
         airflow(replace(ETL, error=DagError.IMPORT_ERROR)),
         "dag_unavailable",
-        DAG_GATE,
+        DAG_BARRIER,
         SOON,
     ),
-    "the DAG is paused": (candidate(), airflow(replace(ETL, paused=True)), "dag_paused", DAG_GATE, SOON),
+    "the DAG is paused": (candidate(), airflow(replace(ETL, paused=True)), "dag_paused", DAG_BARRIER, SOON),
 }
 
 
-@pytest.mark.parametrize(("given", "status", "reason", "gate", "due_at"), BLOCKERS.values(), ids=BLOCKERS)
-def test_a_blocker_holds_both_a_first_send_and_a_repeat(given, status, reason, gate, due_at):
+@pytest.mark.parametrize(("given", "status", "reason", "barrier", "due_at"), BLOCKERS.values(), ids=BLOCKERS)
+def test_a_blocker_holds_both_a_first_send_and_a_repeat(given, status, reason, barrier, due_at):
     [held] = admit(given, status=status)
-    assert (outcomes([held]), held.gate, held.due_at) == ([f"ready/{reason}"], gate, due_at)
+    assert (outcomes([held]), held.barrier, held.due_at) == ([f"ready/{reason}"], barrier, due_at)
     hold = find_launch_blocker(given, status, NOW)
-    assert (hold.reason, hold.gate, hold.until) == (reason, gate, due_at)
+    assert (hold.reason, hold.barrier, hold.until) == (reason, barrier, due_at)
 
 
 def test_a_failed_read_that_the_rule_does_not_need_holds_nothing():
@@ -140,11 +140,11 @@ LIMITS = {
 }
 
 
-@pytest.mark.parametrize(("facts", "status", "reason", "gate"), LIMITS.values(), ids=LIMITS)
-def test_a_limit_of_two_counts_earlier_runs_and_those_of_this_round(facts, status, reason, gate):
-    first, second = admit(candidate(1, **facts), candidate(2, **facts), status=status, usage={gate: 1})
+@pytest.mark.parametrize(("facts", "status", "reason", "barrier"), LIMITS.values(), ids=LIMITS)
+def test_a_limit_of_two_counts_earlier_runs_and_those_of_this_round(facts, status, reason, barrier):
+    first, second = admit(candidate(1, **facts), candidate(2, **facts), status=status, usage={barrier: 1})
     assert outcomes([first, second]) == [SENT, f"ready/{reason}"]
-    assert (second.gate, second.due_at) == (gate, FALLBACK)
+    assert (second.barrier, second.due_at) == (barrier, FALLBACK)
 
 
 @pytest.mark.parametrize(
@@ -162,7 +162,7 @@ def test_a_pool(pools, expected):
 
 def test_a_full_pool_is_soon_read_again():
     [held] = admit(candidate(launch={"pool": "db"}), status=airflow(pools={"db": 0}))
-    assert (held.gate, held.due_at) == ("pool:default/db", SOON)
+    assert (held.barrier, held.due_at) == ("pool:default/db", SOON)
 
 
 @pytest.mark.parametrize(
@@ -179,7 +179,7 @@ def test_not_while(active, usage, watchable, held):
     given = candidate(launch={"not_while": ["load_*"]}, watchable=watchable)
     [decision] = admit(given, status=airflow(active_dags=frozenset(active)), usage=usage)
     if held:
-        assert (standing(decision), decision.gate, decision.due_at) == ("ready/busy", "not_while:r", SOON)
+        assert (standing(decision), decision.barrier, decision.due_at) == ("ready/busy", "not_while:r", SOON)
     else:
         assert decision.sending
 
@@ -222,7 +222,7 @@ def test_only_the_head_of_each_teams_queue_is_due():
 
 def test_only_the_two_earliest_that_wait_for_their_turn_in_order_are_due():
     held = admit(*(candidate(day, behind=("2027-02-01", State.FAILED)) for day in (2, 4, 3)))
-    assert [(each.gate, each.due_at) for each in held] == [
+    assert [(each.barrier, each.due_at) for each in held] == [
         ("order:r", at) for at in (FALLBACK, None, FALLBACK)
     ]
     assert held[1].message == "Runs go in order, and earlier partitions are queued ahead of it."
@@ -231,7 +231,7 @@ def test_only_the_two_earliest_that_wait_for_their_turn_in_order_are_due():
 
 def test_the_rate_holds_the_next_launch_until_about_its_turn():
     first, second = admit(candidate(1), candidate(2), status=airflow(max_per_second=1))
-    assert (outcomes([first, second]), second.gate) == ([SENT, "ready/capacity"], "rate:default")
+    assert (outcomes([first, second]), second.barrier) == ([SENT, "ready/capacity"], "rate:default")
     assert later(seconds=0.9) <= second.due_at <= later(seconds=1)
 
 

@@ -65,7 +65,7 @@ def test_every_write_of_a_decision_is_made_from_transitions(dagcue, airflow):
     airflow.auto_finish = True
     dagcue.wait("1m").jump("100d")
     prune(dagcue.rt)
-    functions = ("open_all", "save", "check_now", "reconsider", "open_gates", "_advance_queues", "prune")
+    functions = ("open_all", "save", "check_now", "reconsider", "open_barriers", "_advance_queues", "prune")
     assert writers.keys() == {("transitions.py", name) for name in functions}
 
 

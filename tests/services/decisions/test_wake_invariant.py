@@ -143,7 +143,7 @@ def assert_invariant(dagcue, done):
     assert breaches(dagcue) == [], done
     has_due_time = defaultdict(bool)
     for row in rows(dagcue, "ready"):
-        has_due_time[row.gate or row.id, row.team] |= bool(row.due_at) or row.reason == "rule_paused"
+        has_due_time[row.barrier or row.id, row.team] |= bool(row.due_at) or row.reason == "rule_paused"
     assert all(has_due_time.values()), done
 
 
@@ -189,7 +189,7 @@ def test_the_sweep_repairs_a_breach_and_reports_it(start, airflow):
 
     with capture_logs() as logged:
         wake_stranded(dagcue.rt)
-    assert [(each["log_level"], each["gates"], each["ids"]) for each in logged] == [
+    assert [(each["log_level"], each["barriers"], each["ids"]) for each in logged] == [
         ("warning", ["queued:default"], [dagcue.decision(rule="waits")["id"]])
     ]
     assert "dagcue_stranded_total 2" in dagcue.send("GET", "/metrics").text

@@ -131,7 +131,7 @@ def test_members_join_on_their_shared_key(dagcue, airflow):
 
 
 @on_sqlite
-def test_an_upstream_without_members_gates_every_member(dagcue, airflow):
+def test_an_upstream_without_members_holds_every_member(dagcue, airflow):
     dagcue.save(**NIGHTLY)
     dagcue.save("each", **NIGHTLY, for_each=for_each(), conditions=[UP])
     assert set(states(dagcue.jump(TICK), "each").values()) == {"waiting"}

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dagcue.core.alerts.alert import IncidentEnd
 from dagcue.core.alerts.causes import BLOCKED
 from dagcue.core.conditions.evidence import Verdict, flatten
+from dagcue.core.decisions.barriers import stalled_barrier
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.decisions.gates import stalled_gate
 from dagcue.core.states import FAULTS, Reason, State
 
 
@@ -27,7 +27,7 @@ def may_hide_fault(decision: Decision | None) -> bool:
     if decision.state is not State.READY or decision.reason not in (Reason.BUSY, Reason.CAPACITY):
         return False
     run = decision.planned_run
-    return decision.failures > 0 or decision.gate == stalled_gate(run.airflow, run.dag)
+    return decision.failures > 0 or decision.barrier == stalled_barrier(run.airflow, run.dag)
 
 
 def block_incident_end(before: Decision | None, after: Decision) -> IncidentEnd:

@@ -1,6 +1,6 @@
 """Decides which ready decisions go to Airflow now, and what holds each of the others.
 
-A held decision queues behind a *gate*, which is the name of the limit that holds it. See `gates`.
+A held decision queues behind a *barrier*, which is the name of the limit that holds it. See `barriers`.
 """
 
 from collections import Counter, defaultdict
@@ -12,7 +12,7 @@ from typing import Any
 
 from dagcue.core.access import matches_any
 from dagcue.core.airflow import Absent, Dag, Unavailable
-from dagcue.core.decisions import gates
+from dagcue.core.decisions import barriers
 from dagcue.core.decisions.decision import Decision, Series
 from dagcue.core.decisions.opening import BACKFILL_CANCELLED, withdraw
 from dagcue.core.rules.rule import Launch, Rule
@@ -21,7 +21,7 @@ from dagcue.core.text import pluralise
 from dagcue.core.time.instant import format_instant
 from dagcue.core.time.stops import Stop
 
-# How often the head of a queue is reconsidered when only a read of Airflow can show that its gate is open.
+# How often the head of a queue is reconsidered when only a read of Airflow can show that its barrier is open.
 AIRFLOW_RECHECK = timedelta(seconds=5)
 # The same when dagcue wakes the queue itself, as at the end of a run. It is a fallback for a lost wake-up.
 FALLBACK_RECHECK = timedelta(seconds=30)
@@ -32,7 +32,7 @@ _DEFERRED_FOR = timedelta(seconds=1)
 BURST = timedelta(seconds=0.1)
 # A DAG gets no new send while this many of its failed ones are unresolved, since each holds a slot.
 MAX_FAILING_SENDS = 16
-# How many at the front of an order gate's queue have a due time. The second can then name the first.
+# How many at the front of an order barrier's queue have a due time. The second can then name the first.
 _FRONT_IN_ORDER = 2
 
 
@@ -52,7 +52,7 @@ class Candidate:
     watchable: tuple[str, ...] = ("*",)
     # For `order: sequential`, the partition key and state of the earliest decision that must go first.
     behind: tuple[str, State] | None = None
-    # If this process cannot judge the decision yet, this is the gate at which it waits meanwhile.
+    # If this process cannot judge the decision yet, this is the barrier at which it waits meanwhile.
     deferred_at: str | None = None
     # With `paused`, the pause's end and reason, as `Stop.terms` words them.
     pause_terms: str = "."
@@ -82,11 +82,11 @@ class AirflowStatus:
 
 @dataclass(frozen=True)
 class Hold:
-    """Why a ready decision cannot be sent now, the gate that it queues at, and when to reconsider it."""
+    """Why a ready decision cannot be sent now, the barrier that it queues at, and when to reconsider it."""
 
     reason: Reason
     message: str
-    gate: str | None
+    barrier: str | None
     until: datetime | None
 
 
@@ -105,13 +105,13 @@ def round_robin(candidates: Iterable[Candidate], served: Sequence[str]) -> list[
 
 def _rank(decision: Decision) -> tuple[Any, ...]:
     priority = decision.planned_run.priority
-    return gates.queue_order(decision.backfill_id is not None, priority, decision.sequence_at, decision.id)
+    return barriers.queue_order(decision.backfill_id is not None, priority, decision.sequence_at, decision.id)
 
 
 class Admission:
     """One round of admitting decisions to one Airflow.
 
-    `usage` counts the slots in use at each gate. The caller holds the slots lock, so no other replica can
+    `usage` counts the slots in use at each barrier. The caller holds the slots lock, so no other replica can
     change those counts. Afterwards it stores `paced_until`, which carries the rate limit to the next round.
     """
 
@@ -120,11 +120,11 @@ class Admission:
     ) -> None:
         self._status, self._usage, self._now = status, usage, now
         self._pools = {} if isinstance(status.pools, Unavailable) else dict(status.pools)
-        prefix = gates.dag_gate(status.name, "")
-        self._active = {gate.removeprefix(prefix) for gate in usage if gate.startswith(prefix)}
+        prefix = barriers.dag_barrier(status.name, "")
+        self._active = {barrier.removeprefix(prefix) for barrier in usage if barrier.startswith(prefix)}
         if not isinstance(status.active_dags, Unavailable):
             self._active |= status.active_dags
-        self._queues_with_head: set[gates.Queue] = set()
+        self._queues_with_head: set[barriers.Queue] = set()
         self._interval = timedelta(seconds=1 / status.max_per_second)
         # Each launch moves `paced_until` on by one interval. It is far ahead only if the clock was set back,
         # and then it is ignored.
@@ -183,17 +183,22 @@ class Admission:
         """Returns a hold if the rule or its DAG is at its limit. `when_busy` applies only to these two."""
         decision, limit = candidate.decision, candidate.launch.max_running
         own = self._limit_hold(
-            gates.rule_gate(decision.rule), limit, Reason.BUSY, "The rule", "its max_running"
+            barriers.rule_barrier(decision.rule), limit, Reason.BUSY, "The rule", "its max_running"
         )
-        gate = gates.dag_gate(self._status.name, dag.dag)
-        return own or self._limit_hold(gate, dag.max_active_runs, Reason.BUSY, dag.dag, "its max_active_runs")
+        barrier = barriers.dag_barrier(self._status.name, dag.dag)
+        return own or self._limit_hold(
+            barrier, dag.max_active_runs, Reason.BUSY, dag.dag, "its max_active_runs"
+        )
 
     def _order_hold(self, candidate: Candidate) -> Hold | None:
         if candidate.behind is None:
             return None
         key, state = candidate.behind
-        message, gate = f"Runs go in order, and {key} is {state}.", gates.order_gate(candidate.decision)
-        return Hold(Reason.BUSY, message, gate, _next_multiple(self._now, FALLBACK_RECHECK))
+        message, barrier = (
+            f"Runs go in order, and {key} is {state}.",
+            barriers.order_barrier(candidate.decision),
+        )
+        return Hold(Reason.BUSY, message, barrier, _next_multiple(self._now, FALLBACK_RECHECK))
 
     def _not_while_hold(self, candidate: Candidate) -> Hold | None:
         rule = candidate.decision.rule
@@ -208,7 +213,7 @@ class Admission:
     def _capacity_hold(self, candidate: Candidate) -> Hold | None:
         """Returns a hold for the first shared limit that has been reached, if any has."""
         decision, status, full = candidate.decision, self._status, Reason.CAPACITY
-        backfill, team = gates.backfill_gate(decision.backfill_id), gates.team_gate(decision.team)
+        backfill, team = barriers.backfill_barrier(decision.backfill_id), barriers.team_barrier(decision.team)
         airflow = f"Airflow '{status.name}'"
         return (
             self._troubled_dag_hold(decision.planned_run.dag)
@@ -216,7 +221,7 @@ class Admission:
             or self._limit_hold(team, candidate.team_limit, full, f"Team {decision.team}", "its max_running")
             or self._pool_hold(candidate.launch.pool)
             or self._limit_hold(
-                gates.queued_gate(status.name), status.max_queued, full, airflow, "max_queued", "queued"
+                barriers.queued_barrier(status.name), status.max_queued, full, airflow, "max_queued", "queued"
             )
             or self._rate_hold()
         )
@@ -224,24 +229,30 @@ class Admission:
     def _troubled_dag_hold(self, dag: str) -> Hold | None:
         """Returns a hold if the DAG's earlier sends fail or hang, so that it cannot take up every slot."""
         name = self._status.name
-        if self._usage[gates.failing_gate(name, dag)] >= MAX_FAILING_SENDS:
-            reason, gate = Reason.AIRFLOW_UNAVAILABLE, gates.failing_gate(name, dag)
+        if self._usage[barriers.failing_barrier(name, dag)] >= MAX_FAILING_SENDS:
+            reason, barrier = Reason.AIRFLOW_UNAVAILABLE, barriers.failing_barrier(name, dag)
             message = f"Airflow '{name}' keeps failing earlier launches of {dag}."
         elif dag in self._status.backed_up_dags:
-            reason, gate = Reason.CAPACITY, gates.stalled_gate(name, dag)
+            reason, barrier = Reason.CAPACITY, barriers.stalled_barrier(name, dag)
             message = f"Airflow '{name}' is slow to answer earlier launches of {dag}."
         else:
             return None
-        return Hold(reason, message, gate, _next_multiple(self._now, AIRFLOW_RECHECK))
+        return Hold(reason, message, barrier, _next_multiple(self._now, AIRFLOW_RECHECK))
 
     def _limit_hold(
-        self, gate: str, limit: int | None, reason: Reason, who: str, setting: str, kind: str = "unfinished"
+        self,
+        barrier: str,
+        limit: int | None,
+        reason: Reason,
+        who: str,
+        setting: str,
+        kind: str = "unfinished",
     ) -> Hold | None:
-        """Returns a hold if the gate is at its limit. `who`, `setting` and `kind` go into the message."""
-        if limit is None or self._usage[gate] < limit:
+        """Returns a hold if the barrier is at its limit. `who`, `setting` and `kind` go into the message."""
+        if limit is None or self._usage[barrier] < limit:
             return None
         message = f"{who} has {pluralise(limit, f'{kind} run')}, which is {setting}."
-        return Hold(reason, message, gate, _next_multiple(self._now, FALLBACK_RECHECK))
+        return Hold(reason, message, barrier, _next_multiple(self._now, FALLBACK_RECHECK))
 
     def _pool_hold(self, pool: str | None) -> Hold | None:
         # A pool that is not listed holds nothing: some versions of Airflow leave out an unlimited one.
@@ -263,15 +274,19 @@ class Admission:
         message = f"Airflow '{status.name}' gets {status.max_per_second:g} launches a second ({why})."
         # Come back half a burst early. That is late enough to send a batch, and early enough to lose none of
         # the rate.
-        return Hold(Reason.CAPACITY, message, gates.rate_gate(status.name), self.paced_until - BURST / 2)
+        return Hold(
+            Reason.CAPACITY, message, barriers.rate_barrier(status.name), self.paced_until - BURST / 2
+        )
 
     def _enqueue(self, decision: Decision, hold: Hold) -> Decision:
-        """Puts the decision in its team's queue at the hold's gate. Only the head gets a due time."""
-        queue = (hold.gate or "", decision.team)
-        # The order gate sorts its queue differently, so `_sleep_behind_front` picks its front.
-        is_due = hold.gate in (None, gates.order_gate(decision)) or queue not in self._queues_with_head
+        """Puts the decision in its team's queue at the hold's barrier. Only the head gets a due time."""
+        queue = (hold.barrier or "", decision.team)
+        # The order barrier sorts its queue differently, so `_sleep_behind_front` picks its front.
+        is_due = (
+            hold.barrier in (None, barriers.order_barrier(decision)) or queue not in self._queues_with_head
+        )
         self._queues_with_head.add(queue)
-        held = decision.move_to(State.READY, hold.reason, hold.message, self._now).but(gate=hold.gate)
+        held = decision.move_to(State.READY, hold.reason, hold.message, self._now).but(barrier=hold.barrier)
         return held.admit_at(hold.until if is_due else None)
 
     def _reserve(self, candidate: Candidate) -> Decision:
@@ -281,8 +296,8 @@ class Admission:
         # history.
         if decision.reason is not Reason.LAUNCHING and not decision.failures:
             decision = decision.move_to(State.READY, Reason.LAUNCHING, f"Launching {run.dag}.", self._now)
-        decision = decision.with_run(sent_at=self._now).but(gate=None)
-        self._usage.update(gates.gates_occupied(decision))
+        decision = decision.with_run(sent_at=self._now).but(barrier=None)
+        self._usage.update(barriers.barriers_occupied(decision))
         self._active.add(run.dag)
         if candidate.launch.pool in self._pools:
             self._pools[candidate.launch.pool] -= 1
@@ -291,11 +306,11 @@ class Admission:
 
 
 def _sleep_behind_front(decided: Sequence[Decision]) -> list[Decision]:
-    """Takes the due time from all but the earliest decisions in each queue at an order gate.
+    """Takes the due time from all but the earliest decisions in each queue at an order barrier.
 
     They are not considered again until they near the front, so they get a message that stays true.
     """
-    in_order = [each for each in decided if each.gate == gates.order_gate(each)]
+    in_order = [each for each in decided if each.barrier == barriers.order_barrier(each)]
     places: Counter[tuple[Series, str]] = Counter()
     asleep = {}
     for each in sorted(in_order, key=lambda each: (each.sequence_at, each.id)):
@@ -306,17 +321,20 @@ def _sleep_behind_front(decided: Sequence[Decision]) -> list[Decision]:
     return [asleep.get(each.id, each) for each in decided]
 
 
-def _deferral(decision: Decision, gate: str, until: datetime) -> Hold:
+def _deferral(decision: Decision, barrier: str, until: datetime) -> Hold:
     """Returns a hold for a decision of which nothing new is known.
 
-    It keeps its place if it is queued only with its like. Otherwise it steps aside, to `gate`.
+    It keeps its place if it is queued only with its like. Otherwise it steps aside, to `barrier`.
     """
     run = decision.planned_run
-    if decision.gate in (*gates.own_gates(decision), gates.dag_state_gate(run.airflow, run.dag)):
-        return Hold(decision.reason, decision.message, decision.gate, until)
+    if decision.barrier in (
+        *barriers.own_barriers(decision),
+        barriers.dag_state_barrier(run.airflow, run.dag),
+    ):
+        return Hold(decision.reason, decision.message, decision.barrier, until)
     if decision.sending or decision.reason is Reason.LAUNCHING:
-        return Hold(decision.reason, decision.message, gate, until)
-    return Hold(Reason.LAUNCHING, f"Launching {run.dag}.", gate, until)
+        return Hold(decision.reason, decision.message, barrier, until)
+    return Hold(Reason.LAUNCHING, f"Launching {run.dag}.", barrier, until)
 
 
 def find_launch_blocker(candidate: Candidate, status: AirflowStatus, now: datetime) -> Hold | None:
@@ -343,27 +361,27 @@ def find_launch_blocker(candidate: Candidate, status: AirflowStatus, now: dateti
     if candidate.deferred_at:
         return _deferral(decision, candidate.deferred_at, now + _DEFERRED_FOR)
     # The rule cannot honour `not_while` or `pool` unless Airflow has answered the read that it needs.
-    unread_gate = f"blind:{decision.rule}"
+    unread_barrier = f"blind:{decision.rule}"
     if candidate.launch.not_while and isinstance(status.active_dags, Unavailable):
-        return Hold(Reason.AIRFLOW_UNAVAILABLE, status.active_dags.cause, unread_gate, soon)
+        return Hold(Reason.AIRFLOW_UNAVAILABLE, status.active_dags.cause, unread_barrier, soon)
     if candidate.launch.pool and isinstance(status.pools, Unavailable):
-        return Hold(Reason.AIRFLOW_UNAVAILABLE, status.pools.cause, unread_gate, soon)
-    dag, gate = status.dags[run.dag], gates.dag_state_gate(status.name, run.dag)
+        return Hold(Reason.AIRFLOW_UNAVAILABLE, status.pools.cause, unread_barrier, soon)
+    dag, barrier = status.dags[run.dag], barriers.dag_state_barrier(status.name, run.dag)
     if isinstance(dag, Unavailable):
-        return Hold(Reason.AIRFLOW_UNAVAILABLE, dag.cause, gate, soon)
+        return Hold(Reason.AIRFLOW_UNAVAILABLE, dag.cause, barrier, soon)
     if isinstance(dag, Absent):
-        return Hold(Reason.DAG_UNAVAILABLE, f"Airflow '{status.name}' has no DAG {run.dag}.", gate, soon)
+        return Hold(Reason.DAG_UNAVAILABLE, f"Airflow '{status.name}' has no DAG {run.dag}.", barrier, soon)
     if dag.error:
-        return Hold(Reason.DAG_UNAVAILABLE, f"The DAG {dag.dag} {dag.error}.", gate, soon)
+        return Hold(Reason.DAG_UNAVAILABLE, f"The DAG {dag.dag} {dag.error}.", barrier, soon)
     if dag.paused:
-        return Hold(Reason.DAG_PAUSED, f"The DAG {dag.dag} is paused in Airflow.", gate, soon)
+        return Hold(Reason.DAG_PAUSED, f"The DAG {dag.dag} is paused in Airflow.", barrier, soon)
     return None
 
 
 def window_hold(rule: Rule, now: datetime) -> Hold | None:
     """Returns a hold until the rule's `launch.window` opens, or None if it is open or there is none.
 
-    It has no gate. The decisions all come due at the opening, and are then claimed in the queue's order.
+    It has no barrier. The decisions all come due at the opening, and are then claimed in the queue's order.
     """
     window, zone = rule.launch.window, rule.timeline.zone
     opens_at = window.earliest_launch(now, zone) if window else now
@@ -377,7 +395,7 @@ def _operator_hold(airflow: str, stop: Stop, now: datetime) -> Hold:
     message = f"Launches to Airflow '{airflow}' were put on hold by {stop.by}{stop.terms}"
     recheck_at = _next_multiple(now, FALLBACK_RECHECK)
     until = min(recheck_at, stop.ends_at or recheck_at)
-    return Hold(Reason.AIRFLOW_HELD, message, gates.held_gate(airflow), until)
+    return Hold(Reason.AIRFLOW_HELD, message, barriers.held_barrier(airflow), until)
 
 
 def _next_multiple(now: datetime, step: timedelta) -> datetime:

@@ -162,7 +162,7 @@ class Decision(_Copyable):
     # This is set when the decision becomes ready.
     run: DecisionRun | None = None
     # The name of the limit that it is queued behind. See `admission`.
-    gate: str | None = None
+    barrier: str | None = None
 
     # What will open the next attempt, once this one has ended.
     next_attempt_by: OpenedBy | None = None
@@ -240,13 +240,13 @@ class Decision(_Copyable):
     def move_to(self, state: State, reason: Reason, message: str, now: datetime) -> Self:
         """Puts the decision in that state for that reason, or raises IllegalTransition.
 
-        This clears `gate`. It clears `due_at` too, unless the decision ends with another attempt pending. The
-        history grows only if the state or the reason changes, so a poll that finds nothing adds no line.
+        This clears `barrier`, and `due_at` too unless the decision ends with another attempt pending.
+        The history grows only if the state or the reason changes, so a poll that finds nothing adds no line.
         """
         check_transition(self.state, state, reason)
         ended = state not in OPEN
         due_at = now if ended and self.next_attempt_by else None
-        moved = self.but(message=message, gate=None, due_at=due_at, due_since=None)
+        moved = self.but(message=message, barrier=None, due_at=due_at, due_since=None)
         if (state, reason) == (self.state, self.reason):
             return moved
         decided_at = self.decided_at or (None if state is State.WAITING else now)

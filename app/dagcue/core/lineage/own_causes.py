@@ -65,7 +65,7 @@ def _holder(decision: Decision) -> tuple[str, ...]:
         return (run.airflow,)
     if decision.reason in (Reason.DAG_PAUSED, Reason.DAG_UNAVAILABLE):
         return run.airflow, run.dag
-    return (decision.gate,) if decision.gate else decision.key
+    return (decision.barrier,) if decision.barrier else decision.key
 
 
 def opening_cause(node: Node) -> Cause:

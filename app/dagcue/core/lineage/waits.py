@@ -6,7 +6,7 @@ from dagcue.core.conditions.attempts import Attempt, is_awaited
 from dagcue.core.conditions.base import Condition
 from dagcue.core.conditions.evidence import Evidence, Verdict, flatten
 from dagcue.core.conditions.rule import UpstreamRule
-from dagcue.core.decisions.gates import order_gate
+from dagcue.core.decisions.barriers import order_barrier
 from dagcue.core.lineage.graph import Edge, Node
 from dagcue.core.states import State
 
@@ -51,7 +51,7 @@ def _lacking(conditions: Iterable[Condition], read: Mapping[str, Evidence]) -> I
 def is_waiting_for(node: Node, condition: Condition | None) -> bool:
     """Says whether the node lacks that condition or, given None, is queued behind an earlier partition."""
     if condition is None:
-        return node.decision is not None and node.decision.gate == order_gate(node.decision)
+        return node.decision is not None and node.decision.barrier == order_barrier(node.decision)
     return any(each.name == condition.name for each, _ in waits_of(node))
 
 

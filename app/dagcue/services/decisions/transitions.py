@@ -16,8 +16,8 @@ import structlog
 from dagcue.core.alerts.causes import Change
 from dagcue.core.conditions.attempts import outcome_id
 from dagcue.core.decisions.admission import FALLBACK_RECHECK
+from dagcue.core.decisions.barriers import Queue, queue_wakeups, team_barrier
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.decisions.gates import Queue, queue_wakeups, team_gate
 from dagcue.core.forecasts.risk import SOONEST
 from dagcue.core.states import State, check_transition
 from dagcue.services.alerts.on_change import Preloaded, alert_on_changes
@@ -126,24 +126,24 @@ def reconsider(tx: Transaction, ids: Collection[int]) -> None:
 def give_to_team(tx: Transaction, ids: Collection[int], team: str) -> None:
     """Locks those decisions and gives them to their rule's new team. The caller moves the rule's alerts.
 
-    Each team has its own queue at a gate, so the queues that they leave and join each get a new head.
+    Each team has its own queue at a barrier, so the queues that they leave and join each get a new head.
     """
     left = decision_writes.give_to_team(tx, ids, team) if ids else set()
-    wake_queues(tx, {(gate, owner) for gate, old_team in left if gate for owner in (old_team, team)})
+    wake_queues(tx, {(barrier, owner) for barrier, old_team in left if barrier for owner in (old_team, team)})
     # Their unfinished runs no longer count against the old team's limit.
-    open_gates(tx, {team_gate(old_team) for _, old_team in left})
+    open_barriers(tx, {team_barrier(old_team) for _, old_team in left})
 
 
 def wake_queues(tx: Transaction, queues: Collection[Queue]) -> None:
     """Makes the first decision of each of those queues due, whether or not it had a due time."""
-    for gate, team in queues:
-        decision_writes.wake_next(tx, gate, team, 1)
+    for barrier, team in queues:
+        decision_writes.wake_next(tx, barrier, team, 1)
         tx.wake(Work.LAUNCH)
 
 
-def open_gates(tx: Transaction, gates: Collection[str]) -> None:
-    """Wakes the first decision of each team's queue at those gates, because there may be room now."""
-    if gates and decision_writes.wake_first(tx, gates):
+def open_barriers(tx: Transaction, barriers: Collection[str]) -> None:
+    """Wakes the first decision of each team's queue at those barriers, because there may be room now."""
+    if barriers and decision_writes.wake_first(tx, barriers):
         tx.wake(Work.LAUNCH)
 
 
@@ -189,13 +189,13 @@ def _has_moved(before: Decision | None, after: Decision) -> bool:
 def _advance_queues(tx: Transaction, changes: Sequence[Change]) -> None:
     """Wakes the decisions behind those that have left a queue, or have given up a slot."""
     wakeups = queue_wakeups(changes)
-    for (gate, team), count in wakeups.departures.items():
+    for (barrier, team), count in wakeups.departures.items():
         # Two are woken for each that leaves, so that a long queue drains faster with every round.
-        decision_writes.wake_next(tx, gate, team, 2 * count)
+        decision_writes.wake_next(tx, barrier, team, 2 * count)
         tx.wake(Work.LAUNCH)
-    for gate, team in wakeups.left_waiting:
-        decision_writes.wake_next(tx, gate, team, 1, tx.now + FALLBACK_RECHECK)
-    open_gates(tx, wakeups.opened)
+    for barrier, team in wakeups.left_waiting:
+        decision_writes.wake_next(tx, barrier, team, 1, tx.now + FALLBACK_RECHECK)
+    open_barriers(tx, wakeups.opened)
 
 
 def _read_dags_ahead(rt: Runtime, changes: Sequence[Change], now: datetime) -> None:

@@ -26,8 +26,11 @@ def wake_stranded(rt: Runtime) -> None:
         with rt.db.write(queue=True) as tx:
             reconsider(tx, ids)
     if queues or sleepers:
-        gates = sorted({gate for gate, _ in queues})
+        barriers = sorted({barrier for barrier, _ in queues})
         log.warning(
-            "stranded_decisions_woken", count=len(queues) + len(sleepers), gates=gates[:10], ids=sleepers[:10]
+            "stranded_decisions_woken",
+            count=len(queues) + len(sleepers),
+            barriers=barriers[:10],
+            ids=sleepers[:10],
         )
         rt.meter.count(STRANDED, amount=len(queues) + len(sleepers))

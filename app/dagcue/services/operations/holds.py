@@ -7,13 +7,13 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from dagcue.core.access import DAGCUE, Actor, matches_any
-from dagcue.core.decisions.gates import held_gate
+from dagcue.core.decisions.barriers import held_barrier
 from dagcue.core.errors import NotFound, quoted, suggest
 from dagcue.core.listing import Page, Paging
 from dagcue.core.time.stop_log import HOLD_LOG, LogEntry
 from dagcue.core.time.stop_requests import EndStops, NewStop, apply_request
 from dagcue.core.time.stops import Stop, Stops, StopView
-from dagcue.services.decisions.transitions import open_gates
+from dagcue.services.decisions.transitions import open_barriers
 from dagcue.services.rules.pauses import reconsider_rules
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, audit, pauses
@@ -79,10 +79,10 @@ def _store(tx: Transaction, name: str, before: Stops, after: Stops) -> None:
     """Stores changed holds, audits what time has done to them, and wakes the decisions that they held."""
     _audit(tx, DAGCUE, name, HOLD_LOG.of_time(before, tx.now))
     airflows.set_stops(tx, name, after)
-    open_gates(tx, [held_gate(name)])
+    open_barriers(tx, [held_barrier(name)])
     if after.current(tx.now):
         # Only the head of a queue is woken, and the rest would go on naming an earlier end or reason.
-        reconsider_rules(tx, pauses.rules_at_gate(tx, held_gate(name)))
+        reconsider_rules(tx, pauses.rules_at_barrier(tx, held_barrier(name)))
     if after.due_at:
         tx.wake(Work.OPEN, after.due_at)
 

@@ -2,8 +2,8 @@
 
 Before it, `decisions.check` has made the decision ready. This step, which the launcher calls, gathers the
 slots in use and the cached facts about Airflow. It passes them to the pure `Admission`, and stores the
-result: each decision is admitted, held at a gate, or ended. After it, once that is committed, `runs.launch`
-starts sending the admitted ones.
+result: each decision is admitted, held at a barrier, or ended. After it, once that is committed,
+`runs.launch` starts sending the admitted ones.
 """
 
 from collections import defaultdict
@@ -116,9 +116,9 @@ class Admitter:
             overdue = min((fact for fact in missing if self._look_ups.is_overdue(fact, tx.now)), default=None)
             if overdue:
                 kind, dag = overdue
-                gate = f"unread:{self._name}/{kind}/{dag}"
-                self._look_ups.open_when_answered(overdue, {gate, each.decision.gate or gate})
-                answerable.append(replace(each, deferred_at=gate))
+                barrier = f"unread:{self._name}/{kind}/{dag}"
+                self._look_ups.open_when_answered(overdue, {barrier, each.decision.barrier or barrier})
+                answerable.append(replace(each, deferred_at=barrier))
             elif missing:
                 for fact in missing:
                     needs[fact].append(each.decision)

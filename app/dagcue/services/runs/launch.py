@@ -15,8 +15,8 @@ from queue import SimpleQueue
 import structlog
 
 from dagcue.core.airflow import Run, Unavailable
+from dagcue.core.decisions.barriers import stalled_barrier
 from dagcue.core.decisions.decision import Decision
-from dagcue.core.decisions.gates import stalled_gate
 from dagcue.core.decisions.launch_outcome import (
     Crashed,
     Send,
@@ -27,7 +27,7 @@ from dagcue.core.decisions.launch_outcome import (
 from dagcue.core.states import Reason, State
 from dagcue.gateways.airflow.call_queue import Purpose
 from dagcue.gateways.airflow.connection import HEALTH, AirflowConnection
-from dagcue.services.decisions.transitions import open_gates, save, set_aside
+from dagcue.services.decisions.transitions import open_barriers, save, set_aside
 from dagcue.services.runs.admit import Admitter
 from dagcue.services.runs.look_ups import PATIENCE, LookUps
 from dagcue.services.runs.send import send_run
@@ -78,7 +78,7 @@ class Launcher:
         """
         self.record_results()
         now = self._rt.db.now()
-        self._open_answered_gates(now)
+        self._open_answered_barriers(now)
         if self._airflow.breaker.outage(now):
             return self._admit_due(_BATCH, (), ())
         limit, full_teams = self._window.room(now)
@@ -131,15 +131,15 @@ class Launcher:
         if current.revision == sent.revision:
             _postpone(self._rt, tx, current)
 
-    def _open_answered_gates(self, now: datetime) -> None:
+    def _open_answered_barriers(self, now: datetime) -> None:
         """Wakes the decisions that were held for an answer from Airflow which has now come."""
         earlier, self._backed_up = self._backed_up, self._window.backed_up_dags(now)
-        gates = self._look_ups.collect() | {
-            stalled_gate(self._name, dag) for dag in earlier - self._backed_up
+        barriers = self._look_ups.collect() | {
+            stalled_barrier(self._name, dag) for dag in earlier - self._backed_up
         }
-        if gates:
+        if barriers:
             with self._rt.db.write(queue=True) as tx:
-                open_gates(tx, gates)
+                open_barriers(tx, barriers)
 
     def _admit_due(self, limit: int, but_teams: Collection[str], but_dags: Collection[str]) -> bool:
         """Admits up to `limit` due decisions, and returns whether there may be more to do at once."""

@@ -11,7 +11,7 @@ from dagcue.gateways.airflow.connection import AirflowConnection, Fact
 from dagcue.store.wakeups import Wakeups, Work
 
 # For this long, decisions that wait for Airflow's answer are only passed over, which costs no write. After
-# that they are held at a gate, so that they stand in nobody's way.
+# that they are held at a barrier, so that they stand in nobody's way.
 PATIENCE = timedelta(seconds=0.25)
 
 
@@ -21,8 +21,8 @@ class _LookUp:
     patient_until: datetime
     # The DAGs whose decisions wait for it.
     dags: set[str] = field(default_factory=set)
-    # The gates at which decisions were held once it was overdue.
-    gates: set[str] = field(default_factory=set)
+    # The barriers at which decisions were held once it was overdue.
+    barriers: set[str] = field(default_factory=set)
 
 
 class LookUps:
@@ -39,14 +39,14 @@ class LookUps:
         """Starts fetching the facts that those decisions need. Each answer wakes the launcher."""
         # Decisions that were woken together compete for what has come free. They wait for each other's facts,
         # or the quickest answer would win, whatever their priorities and their teams' turns.
-        rivals = {each.planned_run.dag for waiting in needs.values() for each in waiting if each.gate}
+        rivals = {each.planned_run.dag for waiting in needs.values() for each in waiting if each.barrier}
         for fact, waiting in needs.items():
             if fact not in self._started:
                 future = self._airflow.start_fetch(fact, next(iter(waiting)).team)
                 self._started[fact] = _LookUp(future, now + PATIENCE)
                 future.add_done_callback(lambda _: self._wakeups.send(Work.LAUNCH))
             self._started[fact].dags.update(each.planned_run.dag for each in waiting)
-            if any(each.gate for each in waiting):
+            if any(each.barrier for each in waiting):
                 self._started[fact].dags.update(rivals)
 
     def awaited_dags(self, now: datetime) -> set[str]:
@@ -56,11 +56,11 @@ class LookUps:
     def is_overdue(self, fact: Fact, now: datetime) -> bool:
         return fact in self._started and now >= self._started[fact].patient_until
 
-    def open_when_answered(self, fact: Fact, gates: Collection[str]) -> None:
-        """Notes the gates at which decisions are held until an overdue fact comes."""
-        self._started[fact].gates.update(gates)
+    def open_when_answered(self, fact: Fact, barriers: Collection[str]) -> None:
+        """Notes the barriers at which decisions are held until an overdue fact comes."""
+        self._started[fact].barriers.update(barriers)
 
     def collect(self) -> set[str]:
-        """Forgets the look-ups that have finished, and returns the gates that were waiting for them."""
+        """Forgets the look-ups that have finished, and returns the barriers that were waiting for them."""
         finished = [fact for fact, each in self._started.items() if each.future.done()]
-        return {gate for fact in finished for gate in self._started.pop(fact).gates}
+        return {barrier for fact in finished for barrier in self._started.pop(fact).barriers}
