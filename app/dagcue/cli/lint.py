@@ -112,12 +112,14 @@ def import_(
 
     from dagcue.advisor.importer.output import save, sources_text
     from dagcue.advisor.importer.run import Import
+    from dagcue.advisor.importer.static.files import read_files
     from dagcue.advisor.importer.timing import Installation
     from dagcue.advisor.lint.files import DagFiles
     from dagcue.core.documents.write import write_yaml
 
     airflow = Installation(airflow_version, data_intervals, default_timezone)
-    result = Import(airflow, team, datetime.now(UTC)).draft_rules(DagFiles(ignore_syntax).read(paths))
+    reading = read_files(DagFiles(ignore_syntax).read(paths))
+    result = Import(airflow, team, datetime.now(UTC)).draft_rules(reading)
     drafts, shown = [], []
     for rule in result.rules:
         file, text = out / f"{rule['name']}.yaml", write_yaml(rule)

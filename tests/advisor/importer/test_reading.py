@@ -118,7 +118,7 @@ def test_a_costly_file_costs_little(importer, source):
 
 
 def test_endless_loops_are_a_finding(importer, monkeypatch):
-    monkeypatch.setattr("dagcue.advisor.importer.reader.MAX_STEPS", 5000)
+    monkeypatch.setattr("dagcue.advisor.importer.static.reader.MAX_STEPS", 5000)
     result = importer.file("[0 for a in range(999) for b in range(999) for c in range(999)]")
     assert [it["code"] for it in result.findings] == ["not_read"]
 

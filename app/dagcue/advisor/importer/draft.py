@@ -37,7 +37,8 @@ def dag_finding(
     """Returns a finding located at the DAG or at one of its tasks, with the DAG's id before the message."""
     name = dag.args.get("dag_id")
     named = {"dag": name} if isinstance(name, str) else {}
-    details = location(dag.file, (task or dag).line) | named | ({"task": task.id} if task else {})
+    file = task.file if task and task.file else dag.file
+    details = location(file, (task or dag).line) | named | ({"task": task.id} if task else {})
     return Finding(code, severity, ": ".join([*named.values(), message]), fix, details)
 
 
@@ -172,6 +173,8 @@ class Draft:
                 raise Untranslatable(f"one_success joins it to {other.id}, which cannot be moved") from None
 
     def _translate(self, sensor: Task) -> Translation:
+        if sensor.why_custom:
+            raise Untranslatable(sensor.why_custom)
         if translate := TRANSLATORS.get(sensor.kind.removesuffix("Async")):
             return translate(sensor, self.context)
         kind = "@task.sensor" if sensor.kind == "DecoratedSensor" else sensor.kind

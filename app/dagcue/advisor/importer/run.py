@@ -8,15 +8,11 @@ from typing import Any
 
 from dagcue.advisor.findings import Finding, Severity
 from dagcue.advisor.importer.draft import Draft, dag_finding, difference_finding
-from dagcue.advisor.importer.graph import LimitExceeded
 from dagcue.advisor.importer.layout import find_layouts
-from dagcue.advisor.importer.reader import read_dags
 from dagcue.advisor.importer.timing import Installation, Timing, VersionNeeded, timing_of, version_of
 from dagcue.advisor.importer.translation import DagContext, Difference, Source
-from dagcue.advisor.importer.values import Dag, Untranslatable, require_known
-from dagcue.advisor.lint.check import Subject
-from dagcue.advisor.lint.files import DagFiles
-from dagcue.advisor.lint.module import NOT_READ, Module, location, not_read_finding, too_deep_finding
+from dagcue.advisor.importer.values import Dag, LimitExceeded, Reading, Untranslatable, require_known
+from dagcue.advisor.lint.module import Module
 from dagcue.core.documents.read import digest
 
 _FIX_BY_HAND = "Write its rule by hand: see docs/migrating.md."
@@ -44,17 +40,17 @@ class Import:
     sources: dict[str, Source] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
 
-    def draft_rules(self, files: DagFiles) -> "Import":
+    def draft_rules(self, reading: Reading) -> "Import":
         """Drafts a rule for each scheduled DAG in the files.
 
         All the schedules are read first, because translating an `ExternalTaskSensor` needs the timing of the
         DAG that it waits for.
         """
-        self.findings += files.findings
+        files = reading.files
+        self.findings += files.findings + reading.findings
         scheduled: dict[str, _Scheduled] = {}
-        for module in files.modules:
-            for dag in self._read_dags(module):
-                self._read_schedule(module, dag, scheduled)
+        for module, dag in reading.dags:
+            self._read_schedule(module, dag, scheduled)
         timings = {name: each.timing for name, each in scheduled.items()}
         for name, each in scheduled.items():
             try:
@@ -70,27 +66,6 @@ class Import:
                 self._report_no_rule(each.dag, Untranslatable("its functions are too much work to follow"))
         self.findings.sort(key=lambda finding: (finding.details["file"], finding.details["line"]))
         return self
-
-    def _read_dags(self, module: Module) -> list[Dag]:
-        """Returns the DAGs that the module builds, and reports what could not be followed."""
-        try:
-            dags, subject = read_dags(module), Subject(module)
-        except RecursionError:
-            self.findings.append(too_deep_finding(module.path))
-            return []
-        except LimitExceeded:
-            self.findings.append(
-                not_read_finding(module.path, "its loops build too much to follow", _FIX_BY_HAND)
-            )
-            return []
-        self.findings += _missed_by_reader(subject, dags)
-        if not (dags or subject.dags):
-            message = (
-                "No DAG was found here. Import does not see a DAG that is built by code in another file."
-            )
-            fix = "Nothing, if it is only a helper. Else write the rule by hand: see docs/migrating.md."
-            self.findings.append(Finding(NOT_READ, Severity.UNCHECKED, message, fix, location(module.path)))
-        return dags
 
     def _read_schedule(self, module: Module, dag: Dag, scheduled: dict[str, _Scheduled]) -> None:
         """Adds the DAG to `scheduled`, or else adds a finding that says why it gets no rule."""
@@ -189,15 +164,3 @@ def _edit_finding(draft: Draft, scheduled: _Scheduled) -> Finding:
     finding = dag_finding(scheduled.dag, "edit_dag", Severity.ADVICE, message, fix)
     details = {"rule": draft.document["name"], "remove": [sensor.id for sensor in draft.moved]}
     return replace(finding, details={**finding.details, **details, "airflow_version": scheduled.version})
-
-
-def _missed_by_reader(subject: Subject, dags: list[Dag]) -> Iterator[Finding]:
-    """Yields a warning for each DAG or sensor that the linter's looser trace sees and the reader missed."""
-    seen = {dag.line for dag in dags} | {task.line for dag in dags for task in dag.tasks}
-    sensors = [step for name, step in subject.operators if "Sensor" in name]
-    for what, steps in (("DAG", subject.dags), ("sensor", sensors)):
-        for line in sorted({step.node.lineno for step in steps} - seen):
-            message = f"This {what} was not imported: only running the file would show how it is built."
-            yield Finding(
-                "not_translated", Severity.WARNING, message, _FIX_BY_HAND, location(subject.module.path, line)
-            )

@@ -7,14 +7,23 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from dagcue.advisor.findings import Finding
 from dagcue.advisor.lint.airflow_names import is_sensor
+from dagcue.advisor.lint.files import DagFiles
+from dagcue.advisor.lint.module import Module
 
 # A mapping with this key has further entries that are not known, as after `**unknown()`.
 INCOMPLETE = object()
 
+FIX_BY_LOADING = "To read it by running it, import again with --load-with and your Airflow's Python."
+
 
 class Untranslatable(Exception):
     """Raised when something cannot move to a rule. Its message is a clause that can follow "because"."""
+
+
+class LimitExceeded(Exception):
+    """Raised when a file takes more steps, or builds more DAGs, tasks or edges, than the limits allow."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +71,8 @@ class Function:
 class Task:
     """A task that the file builds.
 
-    `kind` is its operator's class, or `?` for an unknown object used as one.
+    `kind` is its operator's class, or `?` for an unknown object used as one. For a user's own subclass it is
+    the Airflow class that it inherits from, and `args` are what that class is given.
     """
 
     kind: str
@@ -73,11 +83,22 @@ class Task:
     dag: "Dag | None" = None
     # Why this task cannot safely be taken out of the DAG, as a clause that can follow "because".
     why_unmovable: str | None = None
+    # The file that `line` is in. For a factory's task it is not the DAG's file.
+    file: Path | None = None
+    # The name of the user's own subclass of `kind`, if the task is built from one.
+    subclass: str | None = None
+    # Why that subclass may not behave as `kind` does, as a clause that can follow "because".
+    why_custom: str | None = None
+    # What its task groups put before its `task_id`, such as `checks.`.
+    prefix: str = ""
+    # The full ids of the task groups that it is in, outermost first.
+    group_ids: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:
+        """The task's id as Airflow knows it, with the prefixes of its task groups."""
         name = self.args.get("task_id")
-        return name if isinstance(name, str) else f"the task on line {self.line}"
+        return self.prefix + name if isinstance(name, str) else f"the task on line {self.line}"
 
     @property
     def is_sensor(self) -> bool:
@@ -114,7 +135,10 @@ class Group:
 
 @dataclass(eq=False)
 class Dag:
-    """A DAG that the file builds, with the arguments that it was given."""
+    """A DAG that the file builds, with the arguments that it was given.
+
+    If a factory in another file builds it, `line` is that of the call in the DAG's own file.
+    """
 
     file: Path
     line: int
@@ -132,6 +156,15 @@ class Dag:
         """Returns `start_date` or `end_date`, from the DAG's own arguments or else its `default_args`."""
         given = self.args.get(name)
         return self.default_args.get(name) if given is None else given
+
+
+@dataclass
+class Reading:
+    """The DAGs found in some files, each with its file, and the findings about what could not be read."""
+
+    files: DagFiles
+    dags: list[tuple[Module, Dag]] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
 
 
 def require_known(value: Any, kind: type | tuple[type, ...], what: str) -> Any:

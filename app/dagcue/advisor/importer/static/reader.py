@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dagcue.advisor.importer import constants
-from dagcue.advisor.importer.graph import Decorated, Graph, LimitExceeded
+from dagcue.advisor.importer.static.graph import Decorated, Graph
 from dagcue.advisor.importer.values import (
     INCOMPLETE,
     UNKNOWN,
@@ -21,6 +21,7 @@ from dagcue.advisor.importer.values import (
     Function,
     Group,
     Imported,
+    LimitExceeded,
     Task,
     Unknown,
 )

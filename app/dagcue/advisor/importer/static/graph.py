@@ -14,6 +14,7 @@ from dagcue.advisor.importer.values import (
     Function,
     Group,
     Imported,
+    LimitExceeded,
     Task,
     Unknown,
     flatten,
@@ -23,10 +24,6 @@ from dagcue.advisor.lint.airflow_names import builds_at_parse_time, makes_dag, o
 MAX_DAGS = 1000
 MAX_TASKS = 20_000
 MAX_EDGES = 500_000
-
-
-class LimitExceeded(Exception):
-    """Raised when a file takes more steps, or builds more DAGs, tasks or edges, than the limits allow."""
 
 
 @dataclass(frozen=True)
@@ -198,6 +195,7 @@ class Graph:
         groups = [each for each in (*self._open, kwargs.get("task_group")) if isinstance(each, Group)]
         given = [*(group.defaults for group in groups), _defaults(kwargs), kwargs]
         task = Task(kind, line, {key: value for each in given for key, value in each.items()})
+        task.file = self.file
         task.dag = next(
             (each for each in (kwargs.get("dag"), *self._open[::-1]) if isinstance(each, Dag)), None
         )
