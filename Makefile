@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
-EXTRAS := postgres mysql duckdb clickhouse trino snowflake bigquery delta iceberg sftp s3 dev
+EXTRAS := postgres mysql duckdb clickhouse trino snowflake bigquery delta iceberg sftp sqs kafka s3 dev
 
 .PHONY: test demo faults bench forecasts contract lint lock
 
