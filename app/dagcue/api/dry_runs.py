@@ -62,9 +62,12 @@ class ReplaySchema(Schema):
         "The state of its latest decision; `unknown` if it has none.", of=(*State, UNKNOWN)
     )
     proposed = reply_fields.string(
-        "What this rule would have reached; `ready` is a launch.", of=(*State, UNKNOWN)
+        "What this rule would have reached; `ready` is a launch, and `succeeded` a gate that passes.",
+        of=(*State, UNKNOWN),
     )
-    differs = reply_fields.boolean("Whether one of the two launches and the other does not.")
+    differs = reply_fields.boolean(
+        "Whether one of the two launches, or passes as a gate, and the other does not."
+    )
     message = reply_fields.string("The reason for `proposed`.")
     conditions = reply_fields.several("The verdicts behind it.", EvidenceSchema)
 

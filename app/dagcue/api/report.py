@@ -38,7 +38,9 @@ class ReportRowSchema(Schema):
     excluded = reply_fields.integer("Not due: in shadow, or backfilled without having been expected.")
     with_deadline = reply_fields.integer("Those on time, late, failed or not opened that had a deadline.")
     on_time_percent = reply_fields.number("`on_time` as a share of `with_deadline`.", null=True)
-    waiting_p50_seconds = reply_fields.integer("The median time from opening to the first launch.", null=True)
+    waiting_p50_seconds = reply_fields.integer(
+        "The median time from opening to the first launch, or to a gate's success.", null=True
+    )
     waiting_p95_seconds = reply_fields.integer("The 95th percentile of that.", null=True)
     running_p50_seconds = reply_fields.integer("The median length of the first successful run.", null=True)
     running_p95_seconds = reply_fields.integer("The 95th percentile of that.", null=True)

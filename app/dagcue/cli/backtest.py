@@ -143,6 +143,7 @@ def _show_replays(items: Sequence[Document], live: bool) -> None:
 
 
 def _explain_replay(item: Document) -> str:
-    """Returns each condition's result for a partition that would launch, and otherwise the reason."""
+    """Returns each condition's result for a partition that would launch or succeed, or else the reason."""
     details = [f"{each['name']}: {each['detail']}" for each in item["conditions"]]
-    return "; ".join(details) if details and item["proposed"] == "ready" else str(item["message"])
+    goes_on = item["proposed"] in ("ready", "succeeded")
+    return "; ".join(details) if details and goes_on else str(item["message"])

@@ -111,7 +111,8 @@ def _in_shadow(rule: Document) -> bool:
 
 def _row(rule: Document) -> Sequence[object]:
     tick = local_time(rule["next_tick_at"]) or "-"
-    return rule["name"], rule["team"], rule["version"], rule_state(rule), tick, rule["launch"]["dag"]
+    dag = rule["launch"]["dag"] if "launch" in rule else "(gate)"
+    return rule["name"], rule["team"], rule["version"], rule_state(rule), tick, dag
 
 
 def _format_labels(rule: Document) -> str:

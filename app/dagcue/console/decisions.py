@@ -124,7 +124,7 @@ def _available_actions(actor: Actor, view: DecisionDetails) -> set[str]:
     possible = {
         "approve": actor.can(Role.ANALYST) and waiting and is_approver,
         "retry": can_edit and is_current and decision.ended,
-        "force": can_edit and is_current and (waiting or (decision.ended and not decision.launched_run)),
+        "force": can_edit and is_current and (waiting or (decision.ended and not decision.has_taken_effect)),
         "cancel": can_edit and (not decision.ended or bool(decision.next_attempt_by)),
     }
     return {verb for verb, offered in possible.items() if offered}

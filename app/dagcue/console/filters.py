@@ -39,6 +39,7 @@ _HEADLINES = {
     Reason.RUN_QUEUED: "Launched, and queued in Airflow",
     Reason.RUN_RUNNING: "Running in Airflow",
     Reason.RUN_SUCCEEDED: "Launched, and the run succeeded",
+    Reason.CONDITIONS_MET: "Succeeded: the gate has passed",
     Reason.TIMEOUT: "Not launched: it ran out of time",
     Reason.CANCELLED: "Cancelled by a person",
     Reason.RULE_DELETED: "Cancelled when its rule was deleted",
@@ -102,7 +103,7 @@ def what_differs(proposed: Decision, actual: Decision) -> str:
         each for each in proposed.evidence if each.verdict is Verdict.MET and each.name not in already_met
     ]
     details = "; ".join(f"{each.name}: {each.detail}" for each in newly_met)
-    return details if details and proposed.state is State.READY else proposed.message
+    return details if details and proposed.is_past_conditions else proposed.message
 
 
 def clock(at: datetime, zone: tzinfo | None = None, *, seconds: bool = False) -> Markup:

@@ -44,6 +44,7 @@ class Reason(StrEnum):
     RUN_QUEUED = "run_queued"
     RUN_RUNNING = "run_running"
     RUN_SUCCEEDED = "run_succeeded"
+    CONDITIONS_MET = "conditions_met"
 
     MISSED = "missed"
     SUPERSEDED = "superseded"
@@ -91,7 +92,15 @@ class OpenedBy(StrEnum):
 TRANSITIONS: Mapping[State | None, set[State]] = {
     # A missed tick is stored as already skipped.
     None: {State.WAITING, State.SKIPPED},
-    State.WAITING: {State.READY, State.SKIPPED, State.FAILED, State.EXPIRED, State.CANCELLED},
+    # A gate has no run, so it succeeds straight from waiting.
+    State.WAITING: {
+        State.READY,
+        State.SUCCEEDED,
+        State.SKIPPED,
+        State.FAILED,
+        State.EXPIRED,
+        State.CANCELLED,
+    },
     # A run may be over by the time that it is first seen, so `launched` can be passed over.
     State.READY: {State.LAUNCHED, State.SUCCEEDED, State.SKIPPED, State.FAILED, State.CANCELLED},
     State.LAUNCHED: {State.SUCCEEDED, State.FAILED, State.CANCELLED},
@@ -126,7 +135,7 @@ REASONS: Mapping[State, set[Reason]] = {
         Reason.AIRFLOW_UNAVAILABLE,
         Reason.INTERNAL_ERROR,
     },
-    State.SUCCEEDED: {Reason.RUN_SUCCEEDED},
+    State.SUCCEEDED: {Reason.RUN_SUCCEEDED, Reason.CONDITIONS_MET},
     State.FAILED: {
         Reason.CONDITION_FAILED,
         Reason.RUN_FAILED,

@@ -120,7 +120,9 @@ def _add_documents(documents: Sequence[tuple[Any, Lines]], file_name: str, rule_
                 _list_for(item, rule_files).append(Written(item, file_name, lines, str(root)))
             else:
                 rule_files.add(
-                    file_name, lines[str(root)], "A rule is a mapping with at least a name and launch.dag."
+                    file_name,
+                    lines[str(root)],
+                    "A rule is a mapping with a name and, unless it is a gate, launch.dag.",
                 )
 
 

@@ -53,7 +53,7 @@ class Observations:
         self._airflows = airflows
         self._entries: dict[tuple[str, str], list[_Entry]] = defaultdict(list)
         # The DAGs whose runs the stand-in knows: those that the rules launch, and those that were given some.
-        self._known_dags = {(rule.launch.airflow, dag) for rule in rules for dag in rule.dags.values()}
+        self._known_dags = {target for rule in rules for target in rule.targets}
 
     def __call__(
         self, condition: Condition, partition: Partition, context: ReadContext

@@ -86,7 +86,7 @@ class StandIns:
         for condition in (each for rule in rules for each in rule.named.values()):
             if isinstance(condition, Dag) and condition.task:
                 tasks[condition.dag].add(condition.task)
-        pools = {rule.launch.pool for rule in rules if rule.launch.pool}
+        pools = {rule.launch.pool for rule in rules if rule.launch and rule.launch.pool}
         names = {use.name for use in self._uses if use.kind == "airflow"}
         self.airflows = {name: AirflowStandIn(clock, tasks, pools) for name in sorted(names)}
         self.observations = Observations(rules, self.airflows)

@@ -172,8 +172,8 @@ class _DatabaseReader:
 
 def _targets(rule: Mapping[str, Any], paused: bool, airflow: str) -> list[Target]:
     """Returns the DAGs that one rule document may launch on the named Airflow, including its branches."""
-    launch = rule["launch"]
-    if (launch.get("airflow") or DEFAULT) != airflow:
+    launch = rule.get("launch")
+    if launch is None or (launch.get("airflow") or DEFAULT) != airflow:
         return []
     dags = dict.fromkeys([launch["dag"], *(branch.get("dag") for branch in launch.get("branches") or ())])
     # A rule is stored as it was written, and YAML 1.2 reads `no` as a string, so `bool()` would be wrong.

@@ -107,9 +107,10 @@ def _explain(miss: MissedDeadline) -> str:
         return "The rule is paused. This deadline will not alert again during this pause."
     if miss.subject.listed:
         return f"Its members had not opened. {miss.subject.listed.message}"
-    if decision and decision.run and miss.timer.state is TimerState.LATE:
-        run, reach = decision.run, miss.deadline.reach
-        at = run.sent_at if reach == "launched" else run.ended_at
+    if decision and decision.is_past_conditions and miss.timer.state is TimerState.LATE:
+        reach, at = miss.deadline.reach, decision.ended_at
+        if run := decision.run:
+            at = run.sent_at if reach == "launched" else run.ended_at
         return f"It {reach} later, at {local_time(at, rule.timeline.zone)}." if at else f"It {reach} later."
     if decision and (
         decision.state is not State.WAITING or any(each.checked_at for each in decision.evidence)

@@ -159,6 +159,8 @@ def _reached_at(deadline: Deadline, decision: Decision, now: datetime) -> dateti
 
     It prefers the times recorded on the run, because dagcue may learn of them much later.
     """
+    if decision.passed_gate:
+        return decision.ended_at
     run = decision.launched_run
     if run is None:
         return None

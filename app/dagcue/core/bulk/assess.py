@@ -51,9 +51,9 @@ def _retry(decision: Decision) -> _Verdict:
 
 
 def _force(decision: Decision) -> _Verdict:
-    if decision.forced and (decision.launched_run or not decision.ended):
+    if decision.forced and (decision.has_taken_effect or not decision.ended):
         return Outcome.UNCHANGED, "It has been forced already."
-    if decision.state is State.READY or decision.launched_run:
+    if decision.state is State.READY or decision.has_taken_effect:
         return Outcome.REFUSED, f"It is {decision.state}: its conditions no longer hold it."
     return Outcome.FORCED, "Waives its conditions."
 

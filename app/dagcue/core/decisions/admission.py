@@ -383,7 +383,7 @@ def window_hold(rule: Rule, now: datetime) -> Hold | None:
 
     It has no barrier. The decisions all come due at the opening, and are then claimed in the queue's order.
     """
-    window, zone = rule.launch.window, rule.timeline.zone
+    window, zone = rule.window, rule.timeline.zone
     opens_at = window.earliest_launch(now, zone) if window else now
     if opens_at == now:
         return None

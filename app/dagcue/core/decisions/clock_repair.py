@@ -61,7 +61,7 @@ def reopens_at_tick(decision: Decision, tick_at: datetime | None) -> bool:
 
     A tick comes twice only if it first came while the clock was ahead.
     """
-    ran_nothing = decision.ended and decision.run is None and decision.state is not State.CANCELLED
+    ran_nothing = decision.ended and not decision.is_past_conditions and decision.state is not State.CANCELLED
     return ran_nothing and decision.tick_at == tick_at
 
 

@@ -11,6 +11,7 @@ from dagcue.core.decisions.arrivals import last_input, times_met
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.evaluate import Answers, CheckInput, Evaluator, Unanswered
 from dagcue.core.decisions.forcing import needed_for_launch
+from dagcue.core.decisions.gate import pass_gate
 from dagcue.core.decisions.run_request import make_ready
 from dagcue.core.decisions.triggering_event import triggering_event_time
 from dagcue.core.expressions.values import SharedBudget
@@ -39,7 +40,8 @@ def decide(check: CheckInput, answers: Answers, now: datetime) -> Decision | Nee
     decision = check.decision.but(rule_version=check.version, checked_at=now)
     if check.grant_error:
         return decision.move_to(State.FAILED, Reason.NOT_ALLOWED, check.grant_error, now)
-    if check.paused and not decision.forced:
+    # A pause holds a forced run once it is ready. A gate is never ready, so it is held here.
+    if check.paused and (check.rule.is_gate or not decision.forced):
         return decision.move_to(
             State.WAITING, Reason.RULE_PAUSED, f"The rule is paused{check.pause_terms}", now
         )
@@ -154,6 +156,8 @@ class _Decider:
         decision = self._with_evidence()
         triggered_at = triggering_event_time(self.check.decision, decision, self.evaluator.arrivals)
         decision = decision.but(triggered_at=triggered_at, last_input=last_input(decision, self.check.rule))
+        if self.check.rule.is_gate:
+            return pass_gate(decision, self.check.rule, why, self.now)
         return make_ready(decision, self.check.rule, self.evaluator.scope(), why, self.now)
 
     def _with_evidence(self) -> Decision:

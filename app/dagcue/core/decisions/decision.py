@@ -211,6 +211,21 @@ class Decision(_Copyable):
         return self.run if self.run and self.run.state else None
 
     @property
+    def passed_gate(self) -> bool:
+        """Whether it succeeded without a run, because the version of its rule that decided it is a gate."""
+        return self.reason is Reason.CONDITIONS_MET
+
+    @property
+    def is_past_conditions(self) -> bool:
+        """Whether its conditions let it go on: it has planned a run, or has passed as a gate."""
+        return self.run is not None or self.passed_gate
+
+    @property
+    def has_taken_effect(self) -> bool:
+        """Whether others may have acted on it: Airflow has its run, or it has passed as a gate."""
+        return self.launched_run is not None or self.passed_gate
+
+    @property
     def sending(self) -> bool:
         """Whether a POST has begun and its outcome is unknown, so Airflow may or may not have the run."""
         return self.state is State.READY and self.planned_run.sent_at is not None

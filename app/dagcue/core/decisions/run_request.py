@@ -23,22 +23,23 @@ def make_ready(decision: Decision, rule: Rule, scope: Mapping[str, Any], why: st
 
     It fails the decision if a template cannot be rendered, and skips it if the rule is in shadow.
     """
+    launch = rule.planned_launch
     try:
-        dag, conf = _dag_and_conf(rule.launch, scope)
-        partition_key = _partition_key(rule.launch, scope)
+        dag, conf = _dag_and_conf(launch, scope)
+        partition_key = _partition_key(launch, scope)
     except (ExpressionError, Invalid) as error:
         return decision.move_to(State.FAILED, Reason.TEMPLATE_ERROR, f"launch: {error}", now)
     if rule.shadow:
         message = f"{why} It would launch {dag}, but the rule is in shadow."
         return decision.move_to(State.SKIPPED, Reason.SHADOW, message, now)
     run = DecisionRun(
-        airflow=rule.launch.airflow,
+        airflow=launch.airflow,
         dag=dag,
         run_id=run_id(rule.name, decision.partition.key, decision.attempt, decision.member),
         conf=conf,
         logical_date=logical_date(rule.logical_date, rule.timeline, decision.partition, decision.tick_at),
         partition_key=partition_key,
-        priority=rule.launch.priority,
+        priority=launch.priority,
     )
     ready = decision.move_to(State.READY, Reason.LAUNCHING, f"{why} Launching {dag}.", now)
     return ready.but(run=run, failures=0).admit_at(now)

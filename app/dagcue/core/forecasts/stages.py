@@ -18,6 +18,7 @@ from dagcue.core.decisions.decision import Key, Series
 from dagcue.core.expressions.evaluate import ExpressionError
 from dagcue.core.forecasts.chain import Arrival, Input, Join, Stage
 from dagcue.core.forecasts.history import NATURAL, Anchor, History, Past, anchor_of
+from dagcue.core.forecasts.usual import Usual
 from dagcue.core.lineage.graph import Edge, Lineage, Node
 from dagcue.core.rules.matching import can_open
 from dagcue.core.rules.rule import Rule
@@ -26,6 +27,8 @@ from dagcue.core.time.stops import Stops
 
 # Of the open members that a roll-up waits for, this many are forecast and stand for the rest.
 MEMBERS_SAMPLED = 8
+# What a gate takes in place of a run.
+_NO_TIME = Usual((0.0,))
 
 
 def is_ahead(node: Node, condition: Condition | None) -> bool:
@@ -77,12 +80,13 @@ class Stages:
             return unknown
         history = self._history(node)
         has_fault = decision is not None and decision.reason in FAULTS
-        stage = replace(unknown, running=history.running, has_fault=has_fault)
+        airflow = _airflow_of(node)
+        stage = replace(unknown, running=history.running if airflow else _NO_TIME, has_fault=has_fault)
         if decision and decision.slot:
             return replace(stage, sent_at=decision.planned_run.sent_at or decision.reason_since)
         # A rule with a window has spent much of its time as ready waiting for that, which is counted apart.
-        queueing = None if rule.launch.window else history.queueing
-        stage = replace(stage, queueing=queueing, may_launch_at=self._launch_times(node))
+        queueing = history.queueing if airflow and not rule.window else None
+        stage = replace(stage, queueing=queueing, may_launch_at=self._launch_times(node, airflow))
         if decision and decision.ended:
             return replace(stage, opens_at=decision.due_at, is_retry=True)
         inputs = self._inputs(node, history)
@@ -110,10 +114,10 @@ class Stages:
         paused = node.stored.total_paused_seconds(self._now) - decision.paused_before if decision else 0
         return opens_at + rule.timeout + timedelta(seconds=paused)
 
-    def _launch_times(self, node: Node) -> Callable[[datetime], datetime | None] | None:
-        every = (node.stored.stops, self._holds.get(node.rule.launch.airflow, Stops()))
+    def _launch_times(self, node: Node, airflow: str | None) -> Callable[[datetime], datetime | None] | None:
+        every = (node.stored.stops, self._holds.get(airflow, Stops()) if airflow else Stops())
         stops = [each for each in every if each.unfinished(self._now)]
-        return partial(earliest_launch, node.rule, stops) if stops or node.rule.launch.window else None
+        return partial(earliest_launch, node.rule, stops) if stops or node.rule.window else None
 
     def _inputs(self, node: Node, history: History) -> tuple[Input, ...]:
         waits = [each for each in node.rule.conditions if each.name in node.rule.blocking]
@@ -183,7 +187,7 @@ class Stages:
 
 def earliest_launch(rule: Rule, stops: Sequence[Stops], at: datetime) -> datetime | None:
     """Returns the first time from `at` that is in the rule's window and under no stop, if there is one."""
-    window = rule.launch.window
+    window = rule.window
     while True:
         free = [each.first_free(at) for each in stops]
         if None in free:
@@ -193,6 +197,12 @@ def earliest_launch(rule: Rule, stops: Sequence[Stops], at: datetime) -> datetim
         if later == at or not stops:
             return later
         at = later
+
+
+def _airflow_of(node: Node) -> str | None:
+    """Returns the Airflow that the node's run goes to, or None if it is to pass as a gate."""
+    decision = node.decision
+    return decision.run.airflow if decision and decision.run and not decision.ended else node.rule.airflow
 
 
 def _is_over(node: Node) -> bool:

@@ -33,7 +33,7 @@ class Step:
 
 def is_held(node: Node) -> bool:
     """Says whether it has not got past its conditions: it is unopened, waits, or ended without them."""
-    return node.decision is None or node.decision.run is None
+    return node.decision is None or not node.decision.is_past_conditions
 
 
 def candidate_conditions(node: Node) -> list[Condition]:

@@ -43,7 +43,7 @@ def dag_name(airflow: str, dag: str) -> str:
 
 
 def launched_dags(rule: Rule) -> set[str]:
-    return {dag_name(rule.launch.airflow, dag) for dag in rule.dags.values()}
+    return {dag_name(airflow, dag) for airflow, dag in rule.targets}
 
 
 def dag_subscriptions(rule: Rule) -> set[Subscription]:

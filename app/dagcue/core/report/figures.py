@@ -76,8 +76,8 @@ class Tally:
 
     def _add_wait(self, attempts: Sequence[AttemptRecord]) -> None:
         for each in attempts:
-            if launched_at := each.launched_at:
-                self.waits.append(max(0, (launched_at - attempts[0].opened_at).total_seconds()))
+            if ended_at := each.wait_ended_at:
+                self.waits.append(max(0, (ended_at - attempts[0].opened_at).total_seconds()))
                 if each.last_input:
                     self.last_inputs[each.rule, each.last_input] += 1
                 return

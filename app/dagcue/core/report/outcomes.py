@@ -69,6 +69,11 @@ class AttemptRecord(NamedTuple):
         return (self.sent_at or self.run_queued_at) if self.run_state else None
 
     @property
+    def wait_ended_at(self) -> datetime | None:
+        """When it launched or, as a gate, succeeded."""
+        return self.ended_at if self.reason == Reason.CONDITIONS_MET else self.launched_at
+
+    @property
     def succeeded_at(self) -> datetime | None:
         return (self.run_ended_at or self.ended_at) if self.state == State.SUCCEEDED else None
 

@@ -35,6 +35,10 @@ def alert_errors(rule: Rule) -> Iterator[tuple[str, str]]:
             )
         if deadline.origin is Origin.PARTITION_END and rule.timeline.grain is Grain.KEY:
             yield f"{path}.from", "A key has no end. Use from: opened."
+        if rule.is_gate and deadline.reach == "launched":
+            yield f"{path}.reach", "A gate launches nothing. Use succeeded, or give the rule a launch."
+        if rule.is_gate and deadline.origin in (Origin.QUEUED, Origin.AVERAGE_RUNTIME):
+            yield f"{path}.from", "A gate has no run to count from. Use from: opened, or give it a launch."
 
 
 def channel_errors(rule: Rule, catalog: Catalog) -> Iterator[tuple[str, str]]:

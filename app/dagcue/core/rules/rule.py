@@ -68,13 +68,41 @@ class Launch:
     priority: int = 0
     window: Window | None = None
 
+    def dags(self) -> dict[str, str]:
+        """Returns every DAG that it may launch, by field path."""
+        return {"launch.dag": self.dag} | {
+            f"launch.branches.{index}.dag": branch.dag
+            for index, branch in enumerate(self.branches)
+            if branch.dag
+        }
+
+    def formulas(self) -> dict[str, Formula]:
+        """Returns its expressions and templates, by field path."""
+        found: dict[str, Formula | None] = {
+            "launch.conf": self.conf,
+            "launch.partition_key": self.partition_key,
+        }
+        for index, branch in enumerate(self.branches):
+            found[f"launch.branches.{index}.when"] = branch.when
+            found[f"launch.branches.{index}.conf"] = branch.conf
+        return {path: formula for path, formula in found.items() if formula}
+
+    def uses(self) -> list[Use]:
+        """Returns the DAGs and the Airflow that it needs a grant for."""
+        return [
+            *(Use(path, "dag", dag) for path, dag in self.dags().items()),
+            Use("launch.airflow", "airflow", self.airflow),
+            *(Use(f"launch.not_while.{n}", "upstream", dag) for n, dag in enumerate(self.not_while)),
+        ]
+
 
 @dataclass(frozen=True, eq=False)
 class Rule:
     name: str
     team: str
     timeline: Timeline
-    launch: Launch
+    # A gate has none.
+    launch: Launch | None = None
     description: str = ""
     # Names and values are in lower case.
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -86,6 +114,30 @@ class Rule:
     notify: tuple[Notify, ...] = ()
     deadlines: tuple[Deadline, ...] = ()
     for_each: ForEach | None = None
+
+    @property
+    def is_gate(self) -> bool:
+        """Whether it launches nothing, and succeeds as soon as its conditions hold."""
+        return self.launch is None
+
+    @property
+    def planned_launch(self) -> Launch:
+        """The `launch` of a rule that the caller knows to have one, such as one that planned a run."""
+        assert self.launch is not None, f"{self.name} is a gate"
+        return self.launch
+
+    @property
+    def airflow(self) -> str | None:
+        """The name of the Airflow that it launches on."""
+        return self.launch.airflow if self.launch else None
+
+    @property
+    def window(self) -> Window | None:
+        return self.launch.window if self.launch else None
+
+    @property
+    def is_sequential(self) -> bool:
+        return self.launch is not None and self.launch.order == "sequential"
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -132,26 +184,22 @@ class Rule:
     def logical_date(self) -> str:
         """`launch.logical_date`, or its default for the rule's grain."""
         defaults = {Grain.KEY: "none", Grain.HOUR: "start", Grain.TICK: "start"}
-        return self.launch.logical_date or defaults.get(self.timeline.grain, "date")
+        chosen = self.launch.logical_date if self.launch else None
+        return chosen or defaults.get(self.timeline.grain, "date")
 
     @cached_property
     def dags(self) -> Mapping[str, str]:
         """Every DAG that it may launch, by field path."""
-        branches = enumerate(self.launch.branches)
-        return {"launch.dag": self.launch.dag} | {
-            f"launch.branches.{index}.dag": branch.dag for index, branch in branches if branch.dag
-        }
+        return self.launch.dags() if self.launch else {}
+
+    @cached_property
+    def targets(self) -> tuple[tuple[str, str], ...]:
+        """The Airflow and the id of each DAG that it may launch."""
+        return tuple((self.planned_launch.airflow, dag) for dag in dict.fromkeys(self.dags.values()))
 
     def launch_formulas(self) -> dict[str, Formula]:
         """Returns the expressions and templates under `launch`, by field path."""
-        found: dict[str, Formula | None] = {
-            "launch.conf": self.launch.conf,
-            "launch.partition_key": self.launch.partition_key,
-        }
-        for index, branch in enumerate(self.launch.branches):
-            found[f"launch.branches.{index}.when"] = branch.when
-            found[f"launch.branches.{index}.conf"] = branch.conf
-        return {path: formula for path, formula in found.items() if formula}
+        return self.launch.formulas() if self.launch else {}
 
     @cached_property
     def paths(self) -> frozenset[tuple[str, ...]]:
@@ -191,9 +239,7 @@ class Rule:
     @cached_property
     def uses(self) -> tuple[Use, ...]:
         """Everything that the rule refers to and that its team may need a grant for."""
-        own = [Use(path, "dag", dag) for path, dag in self.dags.items()]
-        own.append(Use("launch.airflow", "airflow", self.launch.airflow))
-        own += [Use(f"launch.not_while.{n}", "upstream", dag) for n, dag in enumerate(self.launch.not_while)]
+        own = self.launch.uses() if self.launch else []
         if self.for_each and self.for_each.source:
             own.append(Use("for_each.source", "source", self.for_each.source, ("sql",)))
         for path, condition in self.conditions_by_path.items():

@@ -160,13 +160,22 @@ class RuleSchema(fields.Strict):
     )
     conditions = fields.Many("What must hold.", ConditionField(), most=MAX_CONDITIONS)
     wait = fields.nested("How a decision waits.", WaitSchema)
-    launch = fields.nested("What to launch, and what holds it back.", LaunchSchema, required=True)
+    launch = fields.nested(
+        "What to launch, and what holds it back. A rule without it is a gate, for others to wait on.",
+        LaunchSchema,
+    )
     corrections = fields.nested("What input that comes after the decision does.", CorrectionsSchema)
     notify = notify_field("Which alerts go to which channels, in addition to the team's own.")
     deadlines = fields.Many(
         "By when it must have launched or succeeded.", fields.nested("A deadline.", DeadlineSchema), most=10
     )
-    shadow = fields.flag("Decide as usual, but end as `skipped` in place of launching.")
+    shadow = fields.flag("Decide as usual, but end as `skipped` in place of launching or succeeding.")
+
+    @validates_schema(pass_original=True, skip_on_field_errors=False)
+    def _launch_is_not_null(self, data: dict[str, Any], original: Any, **_: Any) -> None:
+        """Refuses a bare `launch:`. Other nulls count as absent, but this one would stop the launches."""
+        if isinstance(original, dict) and "launch" in original and original["launch"] is None:
+            raise ValidationError("It is empty. Give it a dag, or leave launch out to make a gate.", "launch")
 
 
 @cache
@@ -177,7 +186,7 @@ def _schema() -> RuleSchema:
 def writable(document: Any) -> dict[str, Any]:
     """Returns the document without its read-only fields. Raises Invalid if it is no mapping or too big."""
     if not isinstance(document, dict):
-        raise Invalid({"_schema": "A rule is a mapping with at least a name and launch.dag."})
+        raise Invalid({"_schema": "A rule is a mapping with a name and, unless it is a gate, launch.dag."})
     kept = {key: value for key, value in document.items() if key not in READ_ONLY}
     if kept.get("description") == "":
         del kept["description"]

@@ -21,7 +21,8 @@ def summary(rule: Rule) -> str:
         chosen = [each for each in rule.conditions if each.otherwise == otherwise and not each.optional]
         if chosen:
             steps.append(f"{verb} {' and '.join(describe(each, rule) for each in chosen)}")
-    steps.append(f"{'then ' if steps else ''}launch {_describe_dags(rule.launch)}")
+    outcome = f"launch {_describe_dags(rule.launch)}" if rule.launch else "succeed"
+    steps.append(f"then {outcome}" if steps else outcome)
     opening = summarise(rule.timeline) + _describe_members(rule)
     return " ".join([f"{opening}: {'; '.join(steps)}.", *_describe_options(rule)])
 
@@ -90,19 +91,32 @@ def _describe_deadline(deadline: Deadline) -> str:
 
 def _describe_options(rule: Rule) -> list[str]:
     """Returns a sentence for the time-out, and for each other setting that changes what the rule does."""
-    launch, timeout = rule.launch, format_duration(rule.timeout)
+    timeout = format_duration(rule.timeout)
     waits = any(not each.optional for each in rule.conditions)
     launches_anyway = rule.wait.on_timeout == "launch"
+    again = "Decide" if rule.is_gate else "Run"
+    in_shadow = "it is skipped where it would succeed" if rule.is_gate else "nothing is really launched"
     sentences = [
+        (rule.is_gate, "It is a gate, so it launches nothing."),
         (waits and launches_anyway, f"After {timeout}, go on with what has come."),
         (waits and not launches_anyway, f"Give up after {timeout}."),
+        *((True, each) for each in _describe_launch_options(rule)),
+        (rule.corrections.action == "rerun", f"{again} again when an input is corrected."),
+        *((True, _describe_deadline(each)) for each in rule.deadlines),
+        (rule.shadow, f"In shadow: {in_shadow}."),
+    ]
+    return [sentence for applies, sentence in sentences if applies]
+
+
+def _describe_launch_options(rule: Rule) -> list[str]:
+    launch = rule.launch
+    if launch is None:
+        return []
+    sentences = [
         (launch.max_running, f"At most {pluralise(launch.max_running or 0, 'run')} at a time."),
         (launch.order == "sequential", "Runs go in order."),
         (launch.not_while, f"Not while {' or '.join(launch.not_while)} is running."),
         (launch.window, f"Launch only from {launch.window} ({rule.timeline.zone})."),
         (launch.retries, f"Retry a failed run up to {pluralise(launch.retries, 'time')}."),
-        (rule.corrections.action == "rerun", "Run again when an input is corrected."),
-        *((True, _describe_deadline(each)) for each in rule.deadlines),
-        (rule.shadow, "In shadow: nothing is really launched."),
     ]
     return [sentence for applies, sentence in sentences if applies]

@@ -52,10 +52,11 @@ def rule_errors(rule: Rule, now: datetime) -> FieldErrors:
     errors_in_timeline = timeline_errors(rule.timeline, now)
     yield from errors_in_timeline.items()
     yield from _condition_errors(rule)
-    yield from _launch_errors(rule)
+    if rule.launch:
+        yield from _launch_errors(rule)
     yield from member_errors(rule)
     yield from alert_errors(rule)
-    if not errors_in_timeline and rule.launch.logical_date is None:
+    if not errors_in_timeline and rule.launch and rule.launch.logical_date is None:
         yield from _early_tick_errors(rule, now)
 
 
@@ -151,7 +152,8 @@ def _launch_errors(rule: Rule) -> FieldErrors:
     for path, formula in rule.launch_formulas().items():
         for message in _name_errors(formula, scope, rule):
             yield path, message
-    if rule.launch.conf and len(compact_json(rule.launch.conf.source).encode()) > MAX_CONF_BYTES:
+    conf = rule.planned_launch.conf
+    if conf and len(compact_json(conf.source).encode()) > MAX_CONF_BYTES:
         yield "launch.conf", CONF_TOO_LARGE
     if rule.timeline.grain is Grain.KEY and rule.logical_date != "none":
         yield "launch.logical_date", "A key has no date. Use none, and pass what the DAG needs in conf."

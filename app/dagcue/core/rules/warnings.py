@@ -29,16 +29,28 @@ def rule_warnings(rule: Rule, now: datetime) -> Iterator[str]:
                 f"The condition {each.name} also counts events that are not a finished upload, such as a "
                 "change of tags or a newly opened file. Add data.outcome == 'success' to its where."
             )
-    if rule.for_each and rule.launch.when_busy == "skip":
+    yield from _gate_warnings(rule) if rule.is_gate else _launch_warnings(rule, now)
+    if schedule and schedule.end and schedule.end < now:
+        yield "Its schedule has ended."
+    if schedule and schedule.calendar:
+        yield from schedule.calendar.warnings(now.date())
+
+
+def _gate_warnings(rule: Rule) -> Iterator[str]:
+    if all(each.optional for each in rule.conditions):
+        yield (
+            "It has no launch, so it is a gate, but it has nothing to wait for and succeeds as soon as it "
+            "opens. Add launch.dag, or a condition."
+        )
+
+
+def _launch_warnings(rule: Rule, now: datetime) -> Iterator[str]:
+    if rule.for_each and rule.planned_launch.when_busy == "skip":
         yield "With when_busy: skip, a member is skipped whenever other members' runs fill the limit."
     read_by_launch = {path[0] for each in rule.launch_formulas().values() for path in each.paths}
     if rule.for_each and "member" not in read_by_launch:
         yield f"Its runs are not told their member. Add {{{{ member.{rule.keys[0]} }}}} to launch.conf."
     yield from window_warnings(rule, now)
-    if schedule and schedule.end and schedule.end < now:
-        yield "Its schedule has ended."
-    if schedule and schedule.calendar:
-        yield from schedule.calendar.warnings(now.date())
 
 
 def _takes_unfinished_uploads(condition: Events) -> bool:
@@ -53,15 +65,16 @@ def dag_warnings(rule: Rule, dags: Mapping[str, Dag | Absent | Unavailable | Non
     """
     for name, dag in dags.items():
         if dag is None or isinstance(dag, Unavailable):
-            cause = dag.cause if dag else f"Airflow '{rule.launch.airflow}' did not answer in time"
+            cause = dag.cause if dag else f"Airflow '{rule.airflow}' did not answer in time"
             yield f"The DAG {name} could not be checked: {cause.rstrip('.')}."
         elif isinstance(dag, Absent):
-            yield f"Airflow '{rule.launch.airflow}' has no DAG {name}. Launches will wait for it."
+            yield f"Airflow '{rule.airflow}' has no DAG {name}. Launches will wait for it."
         else:
             yield from _warnings_for_dag(rule, dag)
 
 
 def _warnings_for_dag(rule: Rule, dag: Dag) -> Iterator[str]:
+    launch = rule.planned_launch
     if dag.error:
         yield f"The DAG {dag.dag} {dag.error}. Launches will wait for it."
     if dag.paused:
@@ -71,22 +84,22 @@ def _warnings_for_dag(rule: Rule, dag: Dag) -> Iterator[str]:
             f"The DAG {dag.dag} has its own schedule ({dag.schedule}), so it will run twice. "
             "Set schedule=None."
         )
-    if rule.launch.partition_key and dag.partitioned is None:
-        yield f"Airflow '{rule.launch.airflow}' is older than 3.2, so partition_key will not be sent to it."
-    if rule.launch.partition_key and dag.partitioned is False:
+    if launch.partition_key and dag.partitioned is None:
+        yield f"Airflow '{rule.airflow}' is older than 3.2, so partition_key will not be sent to it."
+    if launch.partition_key and dag.partitioned is False:
         yield (
             f"The DAG {dag.dag} is not partitioned, so Airflow will refuse partition_key. "
             "Set schedule=PartitionedAtRuntime()."
         )
-    if rule.launch.logical_date == "none" and rule.timeline.grain != "key" and dag.drops_undated_interval:
+    if launch.logical_date == "none" and rule.timeline.grain != "key" and dag.drops_undated_interval:
         yield (
             f"Airflow 3 gives a run without a logical date no data interval. If {dag.dag} needs one, "
             "pass partition.start and partition.end in conf."
         )
-    base = rule.launch.conf.source if rule.launch.conf else {}
-    confs = [base] if dag.dag == rule.launch.dag else []
-    for branch in rule.launch.branches:
-        if (branch.dag or rule.launch.dag) == dag.dag:
+    base = launch.conf.source if launch.conf else {}
+    confs = [base] if dag.dag == launch.dag else []
+    for branch in launch.branches:
+        if (branch.dag or launch.dag) == dag.dag:
             confs.append({**base, **(branch.conf.source if branch.conf else {})})
     yield from dict.fromkeys(warning for conf in confs for warning in _conf_warnings(dag, conf))
 

@@ -15,7 +15,7 @@ _TICKS_TRIED = 25
 
 def window_warnings(rule: Rule, now: datetime) -> Iterator[str]:
     """Yields a warning for each deadline that passes before the window opens, for all the next ticks."""
-    if rule.launch.window is None:
+    if rule.window is None:
         return
     for deadline in rule.deadlines:
         ticks = islice(rule.timeline.ticks(now), _TICKS_TRIED)
@@ -23,17 +23,17 @@ def window_warnings(rule: Rule, now: datetime) -> Iterator[str]:
         if next(verdicts, False) and all(verdicts):
             yield (
                 f"The deadline {deadline.name} cannot be met: it passes before launch.window "
-                f"({rule.launch.window}) opens."
+                f"({rule.window}) opens."
             )
 
 
 def _passes_while_shut(rule: Rule, deadline: Deadline, tick: Tick) -> bool:
-    assert rule.launch.window is not None
+    assert rule.window is not None
     zone = rule.timeline.zone
     origins = {
         Origin.AT: None if deadline.at is None else next_local_time(tick.at, deadline.at, zone),
         Origin.PARTITION_END: tick.partition.end,
         Origin.OPENED: tick.at,
     }
-    origin, opens_at = origins.get(deadline.origin), rule.launch.window.earliest_launch(tick.at, zone)
+    origin, opens_at = origins.get(deadline.origin), rule.window.earliest_launch(tick.at, zone)
     return origin is not None and opens_at > tick.at and opens_at >= origin + deadline.after

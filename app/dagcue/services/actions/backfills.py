@@ -109,12 +109,14 @@ def _progress(rt: Runtime, tx: Transaction, backfill: Backfill, stored: StoredRu
         member_standings.lists_of_backfill(tx, backfill.rule, backfill.id) if backfill.sizes else (),
         worker_stopped=running and workers_have_stopped(tx),
         runs_stale=running and states[State.LAUNCHED] > 0 and _newest_run_is_stale(rt, tx, backfill),
-        hold=_hold_on(rt, tx, stored.rule.launch.airflow) if running else None,
+        hold=_hold_on(rt, tx, stored.rule.airflow) if running else None,
     )
 
 
-def _hold_on(rt: Runtime, tx: Transaction, airflow: str) -> Stop | None:
-    return airflows.get_state(tx, airflow).stops.current(tx.now) if airflow in rt.airflows else None
+def _hold_on(rt: Runtime, tx: Transaction, airflow: str | None) -> Stop | None:
+    if airflow is None or airflow not in rt.airflows:
+        return None
+    return airflows.get_state(tx, airflow).stops.current(tx.now)
 
 
 def _newest_run_is_stale(rt: Runtime, tx: Transaction, backfill: Backfill) -> bool:

@@ -165,7 +165,7 @@ def _try_force(
 
 
 def force(rt: Runtime, actor: Actor, decision_id: int, precondition: Precondition = ALWAYS) -> Decision:
-    """Waives a decision's conditions. One that ended with no run gets a next attempt, which is forced.
+    """Waives a decision's conditions. One that ended to no effect gets a next attempt, which is forced.
 
     The sources that the launch needs are read first, with no transaction open.
     """
@@ -195,15 +195,15 @@ def force_with(
 
 def _forced_already(tx: Transaction, decision: Decision) -> Decision | None:
     """Returns what an earlier force made of the decision, if anything. Raises Conflict if it is too late."""
-    if not decision.latest and decision.launched_run is None:
+    if not decision.latest and not decision.has_taken_effect:
         if (following := _next_attempt(tx, decision)).forced:
             return following
         raise Conflict(
             f"Attempt {following.attempt} has followed this one. Force decision {following.id} instead."
         )
-    if decision.forced and (decision.launched_run or not decision.ended):
+    if decision.forced and (decision.has_taken_effect or not decision.ended):
         return decision
-    if decision.state is State.READY or decision.launched_run:
+    if decision.state is State.READY or decision.has_taken_effect:
         raise Conflict(f"It is {decision.state}: its conditions no longer hold it. To run it again, retry.")
     return None
 

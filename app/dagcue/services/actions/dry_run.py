@@ -187,8 +187,8 @@ def _proposed_state(rule: Rule, outcome: Decision) -> str:
 
 
 def _launches(decision: Decision) -> bool:
-    """Says whether the decision became ready to launch, or would have but for shadow mode."""
-    return decision.run is not None or decision.reason is Reason.SHADOW
+    """Says whether the decision became ready or passed as a gate, or would have but for shadow mode."""
+    return decision.is_past_conditions or decision.reason is Reason.SHADOW
 
 
 def _past_trial(

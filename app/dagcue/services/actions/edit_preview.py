@@ -66,7 +66,7 @@ class EditPreview:
 
     @property
     def launching(self) -> int:
-        return sum(after.state is State.READY for _, after in self.waiting)
+        return sum(after.is_past_conditions for _, after in self.waiting)
 
 
 def preview_edit(rt: Runtime, actor: Actor, name: str, document: Any, member: Any = None) -> EditPreview:

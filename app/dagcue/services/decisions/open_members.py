@@ -156,7 +156,7 @@ class MemberOpener:
 
     def _open_some(self, tx: Transaction, listed: MemberList, stored: StoredRule) -> None:
         # A member's decision can wait only for an earlier one that exists.
-        if stored.rule.launch.order == "sequential" and member_lists.has_earlier_pending(tx, listed):
+        if stored.rule.is_sequential and member_lists.has_earlier_pending(tx, listed):
             self._put(tx, replace(listed, due_at=tx.now + _RECHECK_ORDER))
             return
         with self._rt.pacing.batch("open_members", BATCH) as batch:

@@ -122,7 +122,7 @@ class _Walk:
             names = set(by_rule[node.stored.name]).union(*(by_dag[dag] for dag in launched_dags(node.rule)))
             for name in sorted(names & stored.keys()):
                 yield from links_downstream(node, stored[name])
-        in_order = [each for each in level if each.decision and each.rule.launch.order == "sequential"]
+        in_order = [each for each in level if each.decision and each.rule.is_sequential]
         for node, queue in self._queues(in_order):
             # The first of a queue leads to all the rest, so they need no edges among themselves.
             if queue[0].key == node.key or queue[0].key not in self._found.nodes:
@@ -200,7 +200,7 @@ def _series(node: Node) -> Series:
 def _awaits_its_turn(node: Node) -> bool:
     """Says whether `order: sequential` can still hold the node back."""
     is_unlaunched = node.decision is None or node.decision.state in (State.WAITING, State.READY)
-    return node.rule.launch.order == "sequential" and is_unlaunched
+    return node.rule.is_sequential and is_unlaunched
 
 
 def _is_before(other: Placed, node: Node) -> bool:

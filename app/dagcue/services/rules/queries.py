@@ -51,7 +51,7 @@ def warnings_for(rt: Runtime, rule: Rule, *, ask_airflow: bool = True) -> list[s
     grant_errors = [message for _, message in rule.grant_errors(rt.catalog, rule.team)]
     found = [*grant_errors, *rule_warnings(rule, rt.db.now()), *alert_warnings(rule, rt.catalog)]
     found += _roll_up_warnings(rt, [rule])[rule.name]
-    if not grant_errors and (airflow := rt.airflows.get(rule.launch.airflow)):
+    if rule.airflow and not grant_errors and (airflow := rt.airflows.get(rule.airflow)):
         names = list(dict.fromkeys(rule.dags.values()))
         if ask_airflow:
             found += dag_warnings(rule, airflow.describe(names, _AIRFLOW_TIMEOUT_SECONDS))
@@ -64,8 +64,8 @@ def warnings_for_all(rt: Runtime, saved: Sequence[StoredRule]) -> dict[str, list
     """Returns the warnings of validated rules by name. It waits for each Airflow only once."""
     dags: dict[str, set[str]] = defaultdict(set)
     many = [each.rule for each in saved]
-    for rule in many:
-        dags[rule.launch.airflow].update(rule.dags.values())
+    for airflow, dag in (target for rule in many for target in rule.targets):
+        dags[airflow].add(dag)
     described = {
         name: rt.airflows[name].describe(wanted, _AIRFLOW_TIMEOUT_SECONDS) for name, wanted in dags.items()
     }
@@ -76,7 +76,7 @@ def warnings_for_all(rt: Runtime, saved: Sequence[StoredRule]) -> dict[str, list
             *rule_warnings(rule, rt.db.now()),
             *alert_warnings(rule, rt.catalog),
             *of_roll_ups[rule.name],
-            *dag_warnings(rule, {dag: described[rule.launch.airflow][dag] for dag in rule.dags.values()}),
+            *dag_warnings(rule, {dag: described[airflow][dag] for airflow, dag in rule.targets}),
         ]
         for stored, rule in zip(saved, many, strict=True)
     }

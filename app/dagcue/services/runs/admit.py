@@ -24,7 +24,7 @@ from dagcue.core.decisions.admission import (
 )
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.launch_outcome import Send
-from dagcue.core.rules.rule import Launch
+from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import State
 from dagcue.gateways.airflow.connection import ACTIVE, HEALTH, POOLS, AirflowConnection, Fact
@@ -137,7 +137,7 @@ class Admitter:
         supersedes the rest.
         """
         decided = rules_as_decided(tx, due, stored)
-        latest_only = {each.series for each in due if decided[each.id].launch.when_busy == "latest"}
+        latest_only = {each.series for each in due if decided[each.id].planned_launch.when_busy == "latest"}
         held = [
             each
             for series in latest_only
@@ -145,13 +145,13 @@ class Admitter:
         ]
         decided |= rules_as_decided(tx, held, stored)
         due = due + held
-        sequential = {each.series for each in due if decided[each.id].launch.order == "sequential"}
+        sequential = {each.series for each in due if decided[each.id].is_sequential}
         first_unsettled = {series: launches.first_unsettled(tx, series) for series in sequential}
         allowances = backfills.allowances(tx, {each.backfill_id for each in due if each.backfill_id})
         return [
             self._build_candidate(
                 each,
-                decided[each.id].launch,
+                decided[each.id],
                 stored[each.rule],
                 first_unsettled.get(each.series),
                 allowances,
@@ -163,14 +163,14 @@ class Admitter:
     def _build_candidate(
         self,
         decision: Decision,
-        launch: Launch,
+        decided: Rule,
         stored: StoredRule,
         first: tuple[datetime, str, State] | None,
         allowances: Mapping[int, Allowance],
         now: datetime,
     ) -> Candidate:
         """Pairs a decision with its limits. `first` is the earliest unsettled one of its series, if any."""
-        catalog = self._rt.catalog
+        catalog, launch = self._rt.catalog, decided.planned_launch
         team = catalog.team(decision.team)
         uses = [Use("", "dag", decision.planned_run.dag), Use("", "airflow", self._name)]
         uses += [Use("", "upstream", glob) for glob in launch.not_while]
@@ -187,7 +187,8 @@ class Admitter:
             launch,
             paused=pause is not None,
             pause_terms=pause.terms if pause else ".",
-            outside_window=window_hold(stored.rule, now),
+            # A rule that has since become a gate has no window, which must not let this run out of hours.
+            outside_window=window_hold(decided if stored.rule.is_gate else stored.rule, now),
             deleted=stored.deleted_at is not None,
             grant_error=grant_error,
             team_limit=team.max_running,

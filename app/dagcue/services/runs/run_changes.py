@@ -146,7 +146,7 @@ def _store(rt: Runtime, changes: Sequence[_Change], empty: set[Run], failures: d
             if run in empty:
                 after = run_outcome.fail_as_empty(before, run, tx.now)
             else:
-                after = run_outcome.apply_run(before, run, decided[before.id].launch, read_at, tx.now)
+                after = run_outcome.apply_run(before, run, decided[before.id].planned_launch, read_at, tx.now)
             if after is not before:
                 pairs.append((before, after))
         save(rt, tx, pairs, Preloaded(stored, failures))

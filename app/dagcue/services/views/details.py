@@ -79,7 +79,7 @@ def rule_details(rt: Runtime, actor: Actor, name: str, member: str | None = None
         stored = visible_rule(tx, actor, name)
         rule = stored.rule
         upstream = rules.named(tx, (use.name for use in rule.uses if use.kind == "rule")).values()
-        topics = {dag_topic(rule.launch.airflow, dag, None) for dag in rule.dags.values()}
+        topics = {dag_topic(airflow, dag, None) for airflow, dag in rule.targets}
         if rule.for_each:
             recent = today.recent(tx, name, MAX_PARTITIONS, member) if member else []
         else:

@@ -55,9 +55,7 @@ def timeline_of(rt: Runtime, document: dict[str, Any]) -> Timeline | None:
     with rt.db.read() as tx:
         calendar = calendars.get(tx, calendar_name(document))
     try:
-        rule = parse_rule(
-            {"name": "r", "launch": {"dag": "d"}, **timing}, stored_calendar(calendar) if calendar else None
-        )
+        rule = parse_rule({"name": "r", **timing}, stored_calendar(calendar) if calendar else None)
     except Invalid:
         return None
     return None if timeline_errors(rule.timeline, tx.now) else rule.timeline
