@@ -112,8 +112,8 @@ def import_(
 
     from dagcue.advisor.importer.output import save, sources_text
     from dagcue.advisor.importer.run import Import
+    from dagcue.advisor.importer.schedules.timing import Installation
     from dagcue.advisor.importer.static.files import read_files
-    from dagcue.advisor.importer.timing import Installation
     from dagcue.advisor.lint.files import DagFiles
     from dagcue.core.documents.write import write_yaml
 

@@ -7,9 +7,15 @@ from datetime import datetime
 from typing import Any
 
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.advisor.importer.draft import Draft, dag_finding, difference_finding
-from dagcue.advisor.importer.layout import find_layouts
-from dagcue.advisor.importer.timing import Installation, Timing, VersionNeeded, timing_of, version_of
+from dagcue.advisor.importer.drafts.draft import Draft, dag_finding, difference_finding
+from dagcue.advisor.importer.schedules.layout import find_layouts
+from dagcue.advisor.importer.schedules.timing import (
+    Installation,
+    Timing,
+    VersionNeeded,
+    timing_of,
+    version_of,
+)
 from dagcue.advisor.importer.translation import DagContext, Difference, Source
 from dagcue.advisor.importer.values import Dag, LimitExceeded, Reading, Untranslatable, require_known
 from dagcue.advisor.lint.module import Module

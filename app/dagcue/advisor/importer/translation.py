@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dagcue.advisor.importer.jinja import Moment, read_template
-from dagcue.advisor.importer.layout import Layout
-from dagcue.advisor.importer.timing import Timing
+from dagcue.advisor.importer.schedules.layout import Layout
+from dagcue.advisor.importer.schedules.timing import Timing
+from dagcue.advisor.importer.templates.jinja import Moment, read_template
 from dagcue.advisor.importer.values import Dag, Task, require_known
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dagcue.advisor.findings import Finding
+from dagcue.advisor.importer.causes import Cause
 from dagcue.advisor.lint.airflow_names import is_sensor
 from dagcue.advisor.lint.files import DagFiles
 from dagcue.advisor.lint.module import Module
@@ -20,6 +21,10 @@ FIX_BY_LOADING = "To read it by running it, import again with --load-with and yo
 
 class Untranslatable(Exception):
     """Raised when something cannot move to a rule. Its message is a clause that can follow "because"."""
+
+    def __init__(self, message: str, cause: Cause = Cause.UNSUPPORTED_ARGUMENT) -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 class LimitExceeded(Exception):
@@ -170,7 +175,7 @@ class Reading:
 def require_known(value: Any, kind: type | tuple[type, ...], what: str) -> Any:
     """Returns the value if it is fully known and of this type. Otherwise raises `Untranslatable`."""
     if not isinstance(value, kind) or (isinstance(value, dict) and INCOMPLETE in value):
-        raise Untranslatable(f"its {what} is known only by running the file")
+        raise Untranslatable(f"its {what} is known only by running the file", Cause.UNKNOWN_VALUE)
     return value
 
 

@@ -6,10 +6,10 @@ from itertools import islice
 from typing import Any
 
 from dagcue.advisor.importer.constants import call_or_unknown
-from dagcue.advisor.importer.layout import Layout
+from dagcue.advisor.importer.drafts.waits import enum_text
+from dagcue.advisor.importer.schedules.layout import Layout
 from dagcue.advisor.importer.translation import DagContext, Difference, Translation
 from dagcue.advisor.importer.values import Function, Task, Untranslatable, require_known
-from dagcue.advisor.importer.waits import enum_text
 from dagcue.core.time.alignment import bounds, same_date_in_zone
 from dagcue.core.time.cron_ticks import Firings
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from dagcue.advisor.importer.jinja import Moment
-from dagcue.advisor.importer.templates import as_template
+from dagcue.advisor.importer.templates.jinja import Moment
+from dagcue.advisor.importer.templates.rewrite import as_template
 from dagcue.advisor.importer.translation import (
     DagContext,
     Difference,

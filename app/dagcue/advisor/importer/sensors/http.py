@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from dagcue.advisor.importer.predicates import as_expression
-from dagcue.advisor.importer.templates import as_template
+from dagcue.advisor.importer.templates.predicates import as_expression
+from dagcue.advisor.importer.templates.rewrite import as_template
 from dagcue.advisor.importer.translation import (
     DagContext,
     Difference,

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from dagcue.advisor.importer.predicates import as_expression
-from dagcue.advisor.importer.templates import as_query
+from dagcue.advisor.importer.templates.predicates import as_expression
+from dagcue.advisor.importer.templates.rewrite import as_query
 from dagcue.advisor.importer.translation import (
     DagContext,
     Difference,

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
 
-from dagcue.advisor.importer.jinja import DS, ISO, STR, Moment
-from dagcue.advisor.importer.layout import Layout
+from dagcue.advisor.importer.schedules.layout import Layout
+from dagcue.advisor.importer.templates.jinja import DS, ISO, STR, Moment
 from dagcue.advisor.importer.values import Untranslatable
 from dagcue.core.expressions.evaluate import ExpressionError, compile_expression
 from dagcue.core.time.alignment import bounds

@@ -8,9 +8,9 @@ from itertools import count
 from typing import Any
 
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.advisor.importer import waits
+from dagcue.advisor.importer.drafts import waits
+from dagcue.advisor.importer.schedules.timing import Timing
 from dagcue.advisor.importer.sensors import TRANSLATORS
-from dagcue.advisor.importer.timing import Timing
 from dagcue.advisor.importer.translation import DagContext, Difference, Source, Translation
 from dagcue.advisor.importer.values import INCOMPLETE, Dag, Task, Untranslatable
 from dagcue.advisor.lint.module import location

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from dagcue.advisor.importer.constants import shift_datetime
-from dagcue.advisor.importer.layout import Run
+from dagcue.advisor.importer.schedules.layout import Run
 from dagcue.advisor.importer.values import CallResult, Untranslatable
 from dagcue.core.errors import quoted
 from dagcue.core.time.instant import parse_zone

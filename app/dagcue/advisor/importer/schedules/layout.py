@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import islice, takewhile
 from typing import Any
 
-from dagcue.advisor.importer.timing import Timing
+from dagcue.advisor.importer.schedules.timing import Timing
 from dagcue.advisor.importer.values import Untranslatable
 from dagcue.core.rules.schema import parse_rule
 from dagcue.core.time.alignment import DATE_GRAINS, bounds

@@ -1,0 +1,1 @@
+"""Builds the rules for one DAG, and the findings that say how to edit it."""
