@@ -28,6 +28,9 @@ with DAG(
 with DAG("build_customer_mart", schedule=None, description="Rule: after-upstream-task", **STATIC):
     work()
 
+with DAG("score_customers", schedule=None, description="Rule: after-shared-gate", **STATIC):
+    work()
+
 with DAG("close_books", schedule=None, description="Rule: month-end-close", **STATIC):
     work()
 

@@ -117,6 +117,15 @@ def test_after_upstream_task_does_not_wait_for_the_rest_of_the_run(using, airflo
     assert confs("build_customer_mart") == [{"day": "2027-02-28"}]
 
 
+def test_shared_gate_lets_its_rule_launch_once_both_inputs_are_in(using, airflow, confs):
+    dagcue = using("shared-gate", "after-shared-gate").wait("5s")
+    airflow.add_run("ingest_customers", "theirs", datetime(2027, 2, 28, tzinfo=UTC), "success")
+    assert dagcue.wait("10s").standing(rule="shared-gate") == "waiting/condition_unmet"
+    dagcue.emit("stock.counted", "2027-02-28")
+    assert dagcue.wait("10s").standing(rule="shared-gate") == "succeeded/conditions_met"
+    assert confs("score_customers") == [{"day": "2027-02-28"}]
+
+
 def test_month_end_close_waits_for_the_third_working_day_and_the_controller(using, confs):
     dagcue = using("month-end-close")
     assert dagcue.get("/v1/rules/month-end-close")["next_tick_at"] == "2027-03-03T14:00:00Z"

@@ -102,6 +102,28 @@ def test_a_paused_dag_holds_then_runs_and_is_followed_after_a_mark_and_a_clear(
     reaches(dagcue, name, "succeeded")
 
 
+@pytest.mark.heavy
+@pytest.mark.airflow
+def test_a_gate_waits_on_a_task_through_a_hold_and_a_rule_waits_on_the_gate(
+    live, real_airflow, own_dag, name, day
+):
+    dagcue, gate = live(), f"{name}-gate"
+    loaded = {"name": "loaded", "type": "dag", "dag": own_dag(tasks=("load", "archive")), "task": "load"}
+    assert "launch" not in dagcue.post("/v1/rules", {"name": gate, "conditions": [loaded], "wait": QUICK})
+    dagcue.save(name, "sample_ok", conditions=[{"name": "inputs", "type": "rule", "rule": gate}])
+    dagcue.post("/v1/airflow/default/hold")
+    dagcue.open(day, gate)
+    eventually(lambda: dagcue.decision(rule=gate)["conditions"][0]["verdict"] == "unmet", timeout=60)
+    assert dagcue.decision(rule=name) is None
+    real_airflow.add_run(name, "theirs", datetime.fromisoformat(day).replace(tzinfo=UTC))
+    assert reaches(dagcue, gate, "succeeded/conditions_met", day)["run"] is None
+    reaches(dagcue, name, "ready/airflow_held", day)
+    dagcue.post("/v1/airflow/default/release")
+    run = reaches(dagcue, name, "succeeded/run_succeeded", day)["run"]
+    assert real_airflow.xcom("sample_ok", run["run_id"], "work")["ds"] == day
+    assert [each["dag_run_id"] for each in real_airflow.runs(name)] == ["theirs"]
+
+
 def test_a_missing_dag_and_a_broken_one_hold_with_their_reasons(live, real_airflow, own_dag, name):
     dagcue = live()
     dagcue.save(name, name)

@@ -18,7 +18,7 @@ from dagcue.console.member_lines import written_members
 from dagcue.console.members import typed_member
 from dagcue.console.params import effect_context
 from dagcue.console.routes import Routes, Visit, input_number, input_text, render
-from dagcue.console.rule_form import apply_inputs, form_of, rearrange
+from dagcue.console.rule_form import apply_form, form_of, rearrange
 from dagcue.console.rules import redirect_after_save
 from dagcue.console.yaml_text import as_yaml, differences
 from dagcue.core.access import DEFAULT, Role
@@ -84,8 +84,6 @@ class Draft:
             path = _WHOLE_RULE if name == "rule" else name.removeprefix("rule.")
             if messages == [_REQUIRED_MESSAGE]:
                 messages = ["Fill this in."]
-                if path == "launch":
-                    path = "launch.dag"
             self.errors.setdefault(path, messages)
 
 
@@ -95,7 +93,8 @@ def new_rule_page(visit: Visit) -> Response:
         document = details.stored_rule(visit.rt, visit.actor, input_text("like")).fields
         document["name"] = f"{document['name'][:58]}-copy"
     else:
-        document = {"name": None, "team": next(iter(form_options.teams_of(visit.rt, visit.actor)), None)}
+        team = next(iter(form_options.teams_of(visit.rt, visit.actor)), None)
+        document = {"name": None, "team": team, "launch": {}}
     return _editor_page(visit, Draft(None, None, document))
 
 
@@ -139,7 +138,7 @@ def _read_draft(name: str | None, version: int | None) -> Draft:
     if draft.yaml is None:
         draft.document = writable(read_json(input_text("document").encode()))
         # Take each input's last value: a ticked checkbox follows the hidden field that stands for unticked.
-        draft.errors = apply_inputs(draft.document, {key: sent[-1] for key, sent in request.form.lists()})
+        draft.errors = apply_form(draft.document, {key: sent[-1] for key, sent in request.form.lists()})
         draft.typed = {each: request.form[f"f.{each}"] for each in draft.errors}
         return draft
     try:

@@ -59,6 +59,13 @@ _SKIP_HEADLINES = {
     Reason.SUPERSEDED: "Skipped in favour of a later partition",
     Reason.SHADOW: "It would have launched, but the rule is in shadow",
 }
+# These take the place of the headlines that speak of a launch.
+_GATE_HEADLINES = {
+    Reason.TIMEOUT: "Expired: it ran out of time",
+    Reason.CONDITION_FAILED: "Failed: a condition was not met",
+    Reason.NOT_ALLOWED: "Failed: the team is not allowed this",
+    Reason.SHADOW: "It would have succeeded, but the rule is in shadow",
+}
 
 
 class HasState(Protocol):
@@ -82,8 +89,10 @@ def look(decision: HasState) -> str:
     )
 
 
-def headline(decision: Decision) -> str:
+def headline(decision: Decision, is_gate: bool = False) -> str:
     """Returns a short title for the decision's state and reason."""
+    if is_gate and decision.reason in _GATE_HEADLINES:
+        return _GATE_HEADLINES[decision.reason]
     headlines = _SKIP_HEADLINES if decision.state is State.SKIPPED else _HEADLINES
     return headlines.get(decision.reason, decision.state.capitalize())
 

@@ -31,8 +31,8 @@ class Node:
     """One node of the form's tree: an input, or a container of other nodes."""
 
     path: Path
-    # An input is `text`, `lines`, `number`, `flag`, `list`, `members` or `yaml`. A container is `fields`
-    # (a schema), `items` (a list) or `named` (a mapping).
+    # An input is `text`, `lines`, `number`, `flag`, `list`, `members`, `crons` or `yaml`. A container is
+    # `fields` (a schema), `items` (a list) or `named` (a mapping).
     kind: str
     # The marshmallow field. Only the root has none.
     shape: ma.Field[Any] | None
@@ -71,6 +71,8 @@ class Node:
             return as_yaml(self.value).strip()
         if self.kind == "members":
             return "\n".join(map(member_line, self.value))
+        if self.kind == "crons" and isinstance(self.value, list):
+            return "; ".join(self.value)
         if self.kind == "flag":
             return "true" if self.value else ""
         return ", ".join(self.value) if isinstance(self.value, list) else str(self.value)
@@ -102,6 +104,8 @@ def _field_node(path: Path, shape: ma.Field[Any], value: Any) -> Node:
     is_mapping, is_list = isinstance(value, dict | None), isinstance(value, list | None)
     if path == ("for_each", "members") and is_list:
         return Node(path, "members", shape, value)
+    if path == ("schedule", "cron") and _fits_cron_list(value):
+        return Node(path, "crons", shape, value)
     if isinstance(shape, ConditionField) and isinstance(value, dict):
         kind = str(value.get("type")).strip().lower()
         if schema := CONDITION_SCHEMAS.get(kind):
@@ -141,6 +145,26 @@ def _fits_comma_list(value: Any) -> bool:
     return isinstance(value, str) and value.isprintable() and "," not in value
 
 
+def _fits_cron_list(value: Any) -> bool:
+    crons = value if isinstance(value, list) else ["" if value is None else value]
+    return all(isinstance(each, str) and each.isprintable() for each in crons)
+
+
+def apply_form(document: dict[str, Any], form: Mapping[str, str]) -> dict[str, list[str]]:
+    """Applies the inputs as `apply_inputs` does, and then the checkbox that makes the rule a gate.
+
+    Only that removes `launch`, so that a DAG which is left blank is an error.
+    """
+    if not document.get("launch"):
+        document.pop("launch", None)
+    errors = apply_inputs(document, form)
+    if not form.get("gate"):
+        document.setdefault("launch", {})
+        return errors
+    document.pop("launch", None)
+    return {name: messages for name, messages in errors.items() if name.partition(".")[0] != "launch"}
+
+
 def apply_inputs(document: dict[str, Any], form: Mapping[str, str]) -> dict[str, list[str]]:
     """Applies the edited inputs to the document. Returns the errors, by field, for unparsable text."""
     errors = {}
@@ -164,6 +188,10 @@ def _parse_input(node: Node, text: str) -> Any:
         return None
     if kind == "members":
         return read_member_lines(text, node.value or [])
+    if kind == "crons":
+        # Commas are part of a cron, so semicolons come between several.
+        crons = [cron for each in text.replace("；", ";").split(";") if (cron := each.strip())]
+        return crons[0] if len(crons) == 1 else crons
     if kind == "yaml":
         return read_yaml(text.encode())
     if kind == "list":

@@ -41,6 +41,8 @@ class EditPreview:
     members_left_out: int = 0
     # The id of the member that it is limited to, if any.
     member: str = NO_MEMBER
+    # Whether the edited rule is a gate, which succeeds where another would launch.
+    is_gate: bool = False
 
     @property
     def differing(self) -> list[tuple[Replay, Replay]]:
@@ -93,7 +95,8 @@ def preview_edit(rt: Runtime, actor: Actor, name: str, document: Any, member: An
             lambda each: dry_run.dry_run(rt, actor, document, each.partition.key, each.member), waiting
         )
         outcomes = list(zip(waiting, after, strict=True))
-    return EditPreview(past, current, outcomes, total, stored.paused_at is not None, left_out, only)
+    paused, is_gate = stored.paused_at is not None, "launch" not in document
+    return EditPreview(past, current, outcomes, total, paused, left_out, only, is_gate)
 
 
 def _recent_partitions(tx: Transaction, stored: StoredRule) -> list[Partition]:
