@@ -38,7 +38,7 @@ _MEMBERS_HELP = "One to a line. For attributes or several keys, write `{tenant: 
 _ITEM_NOUNS = {"branches": "branch", "notify": "alert", "deadlines": "deadline", "params": "threshold"}
 # By section, the fields that most rules need. The rest are folded away until they have a value.
 _UNFOLDED = {
-    "schedule": ("cron", "calendar"),
+    "schedule": ("cron", "every", "start", "calendar"),
     "partition": ("grain", "offset"),
     "launch": ("dag", "airflow", "conf"),
 }
@@ -82,6 +82,8 @@ class Layout:
             item = getattr(node.shape, "inner", None)
             known = self.choices.channels if node.key == "channels" else _enum(item)
             text += f" With commas between: {', '.join(known)}." if known else " With commas between."
+        if node.kind == "crons":
+            text += " Put `;` between them."
         if node.kind == "members":
             text = _MEMBERS_HELP
         return text.split("`")

@@ -36,7 +36,7 @@ def first_ticks(**fields):
 
 def ticks_of_suggestions(cron):
     """Returns the first two ticks of each rule that the error suggests."""
-    suggestions = re.findall(r"rite (schedule: .*?)\.(?: |$)", advice(cron))
+    suggestions = re.findall(r"rite (schedule: {cron.*?)\.(?: |$)", advice(cron))
     documents = [yaml.load(each.replace(" and ", "\n"), yaml.BaseLoader) for each in suggestions]
     for schedule in (document["schedule"] for document in documents):
         if "working_day" in schedule:
@@ -53,6 +53,7 @@ def ticks_of_suggestions(cron):
         ("0 0 9 ? * Friday", "Fri 03-05 09:00, Fri 03-12 09:00"),
         ("0 0 9 1-7 * TUE", "Tue 03-02 09:00, Tue 04-06 09:00"),
         ("0 0 9 1W 5,8 ?", "Mon 05-03 09:00, Mon 08-02 09:00"),
+        ("0 0 9 15W 5,8 ?", "Fri 05-14 09:00, Mon 08-16 09:00"),
         ("0 0 9 L * ?", "Wed 03-31 09:00, Fri 04-30 09:00"),
         ("0 0 9 ? * 1 *", "Sun 03-07 09:00, Sun 03-14 09:00"),
         ("0 0 9 ? * L *", "Sat 03-06 09:00, Sat 03-13 09:00"),
@@ -97,14 +98,11 @@ def test_an_ambiguous_cron_gets_each_of_its_meanings(cron, dialects, ticks):
     ("cron", "why"),
     [
         ("*/10 * * * * *", "more than once a minute"),
-        ("0 0 9 15W * ?", "no 15W"),
         ("0 0 9 L-3 * ?", "no L-3"),
         ("0 0 9 13 * FRI", "both day fields"),
         ("cron(0 9 * * ? 2027,2029)", "one start and end"),
         ("cron(0 9 ? * 0 *)", r"weekday \(1 to 7\)"),
         ("0 0 25 * * ?", "not a valid hour"),
-        ("rate(7 minutes)", "No cron fires every 7m"),
-        ("rate(2 days)", "No cron fires every 2d"),
         ("@every 30s", "at most once a minute"),
         ("CRON_TZ=JST 0 9 * * *", "Did you mean Asia/Tokyo"),
         ("CRON_TZ=UTC 0 9 * *", "timezone: UTC.*has 4"),
@@ -113,6 +111,22 @@ def test_an_ambiguous_cron_gets_each_of_its_meanings(cron, dialects, ticks):
 def test_a_schedule_with_no_equivalent_says_why(cron, why):
     assert re.search(why, advice(cron))
     assert ticks_of_suggestions(cron) == []
+
+
+@pytest.mark.parametrize(
+    ("cron", "form"),
+    [
+        ("rate(7 minutes)", "schedule: {every: 7m, start: ...} and partition: {grain: tick}"),
+        ("rate(14 days)", "schedule: {every: 14d, start: ...}, where"),
+        ("TZ=Asia/Tokyo @every 36h", "{every: 1d12h, start: ...} and timezone: Asia/Tokyo"),
+        ("cron(15 10 ? * 6L *)", '"15 10 * * L5"'),
+        ("0 0 9 31W * ?", "fires on the last weekday"),
+        ("TZ=Europe/London\nH H(0-7) * * *", '{cron: "H H(0-7) * * *"} and timezone: Europe/London'),
+        ("# nightly\nH 2 * * 1-5\r\nH 9 * * 6", 'cron: ["H 2 * * 1-5", "H 9 * * 6"]'),
+    ],
+)
+def test_the_advice_uses_intervals_lists_and_the_letters_of_other_crons(cron, form):
+    assert form in advice(cron)
 
 
 def test_dropping_a_second_is_pointed_out():

@@ -93,7 +93,7 @@ class Events(Condition):
         """
         formulas = [each and each.text for each in (self.where, self.partition, self.value)]
         schedule = timeline.schedule
-        ticks = schedule and (schedule.cron if timeline.grain == "tick" else None)
+        ticks = schedule and (schedule.signature if timeline.grain == "tick" else None)
         calendar = schedule and schedule.calendar and schedule.calendar.name
         placing = (str(timeline.zone), str(timeline.grain), timeline.offset, timeline.week_start)
         shape = (self.combine == "sum", self.shift, self.each and str(self.each))

@@ -1,7 +1,7 @@
 """The schema of a rule document, and the parsing of a document into a `Rule`."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, timedelta
 from functools import cache, lru_cache
 from typing import Any
 
@@ -13,48 +13,22 @@ from dagcue.core.conditions.base import identifier
 from dagcue.core.conditions.evidence import format_value
 from dagcue.core.conditions.registry import MAX_CONDITIONS, ConditionField
 from dagcue.core.documents.read import compact_json, from_json
-from dagcue.core.errors import Invalid, quoted
+from dagcue.core.errors import Invalid
 from dagcue.core.labels import labels_field
 from dagcue.core.rules.alert_schema import DeadlineSchema, notify_field
 from dagcue.core.rules.calendar_schema import stored_calendar
 from dagcue.core.rules.for_each import ForEachSchema
 from dagcue.core.rules.rule import Branch, Corrections, Launch, Param, Rule, Wait
+from dagcue.core.rules.timeline_schema import PartitionSchema, ScheduleSchema, build_timeline
 from dagcue.core.rules.window_schema import WindowSchema
-from dagcue.core.time.calendar import Calendar, builtin_calendar
-from dagcue.core.time.cron_advice import check_cron
-from dagcue.core.time.instant import parse_instant, parse_zone
-from dagcue.core.time.partition import Grain
-from dagcue.core.time.schedule import CATCH_UP, ON_HOLIDAY, Schedule
-from dagcue.core.time.timeline import Timeline
+from dagcue.core.time.calendar import Calendar
+from dagcue.core.time.instant import parse_zone
 
 MAX_RULE_BYTES = 128 * 1024
 # The fields that the API adds to a rule. A write ignores them, so that what was read can be sent back.
 READ_ONLY = ("version", "paused", "paused_until", "pauses", "summary", "next_tick_at", "warnings")
 
 _SECOND = timedelta(seconds=1)
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-
-
-class ScheduleSchema(fields.Strict):
-    cron = fields.text("Five fields, or a shortcut such as `@daily`.", check_cron, longest=500, required=True)
-    start = fields.text("No tick before this date or time, in the rule's zone.", numbers=True)
-    end = fields.text("No tick after this date or time.", numbers=True)
-    calendar = fields.text("A stored calendar, or a country or market such as `CN` or `NYSE`.")
-    on_holiday = fields.choice("What a tick on a day off does. Default `skip`.", ON_HOLIDAY)
-    working_day = fields.whole("Fire on the Nth working day of the month; negative from its end.", -31, 31)
-    catch_up = fields.choice("Which missed ticks open. Default `all`; `latest` for grain `tick`.", CATCH_UP)
-    catch_up_window = fields.duration("How far back `catch_up` reaches. Default `3d`.")
-
-
-class PartitionSchema(fields.Strict):
-    grain = fields.choice("What one run is for. Default `day`.", Grain)
-    offset = fields.whole("From the tick to its partition: -1 is yesterday. Default 0.", -1000, 1000)
-    week_start = fields.choice("The first day of a week. Default `monday`.", _WEEKDAYS)
-
-    @validates_schema
-    def _week_start_is_for_weeks(self, data: dict[str, Any], **_: Any) -> None:
-        if "week_start" in data and data.get("grain") is not Grain.WEEK:
-            raise ValidationError("This applies only with grain: week.", "week_start")
 
 
 class ParamSchema(fields.Strict):
@@ -217,12 +191,8 @@ def parse_rule(document: Mapping[str, Any], calendar: Calendar | None = None) ->
     `calendar` is the stored calendar that the document names, if there is one.
     """
     data = fields.load(_schema(), document)
-    zone = data.pop("timezone", UTC)
-    partition = data.pop("partition", {})
-    grain = partition.get("grain", Grain.DAY)
-    schedule = _build_schedule(data.pop("schedule"), zone, grain, calendar) if "schedule" in data else None
-    week_start = _WEEKDAYS.index(partition.get("week_start", "monday"))
-    timeline = Timeline(zone, grain, partition.get("offset", 0), week_start, schedule)
+    timing = (data.pop("timezone", UTC), data.pop("schedule", None), data.pop("partition", {}))
+    timeline = build_timeline(data["name"], *timing, calendar)
     return Rule(timeline=timeline, **({"team": DEFAULT} | data))
 
 
@@ -230,22 +200,3 @@ def parse_rule(document: Mapping[str, Any], calendar: Calendar | None = None) ->
 def stored_rule(document: str, calendar: str | None) -> Rule:
     """Parses a stored rule. The cache is keyed by the text, so no edit on any replica can make it stale."""
     return parse_rule(from_json(document), stored_calendar(calendar) if calendar else None)
-
-
-def _build_schedule(data: dict[str, Any], zone: tzinfo, grain: Grain, stored: Calendar | None) -> Schedule:
-    for bound in {"start", "end"} & data.keys():
-        data[bound] = _parse_bound(bound, data[bound], zone)
-    if name := data.get("calendar"):
-        data["calendar"] = stored or builtin_calendar(name)
-        if data["calendar"] is None:
-            advice = "Use a country such as CN, a market such as NYSE, weekdays, or one in /v1/calendars."
-            raise Invalid({"schedule.calendar": f"There is no calendar {quoted(name)}. {advice}"})
-    data.setdefault("catch_up", "latest" if grain is Grain.TICK else "all")
-    return Schedule(**data)
-
-
-def _parse_bound(bound: str, text: str, zone: tzinfo) -> datetime:
-    try:
-        return parse_instant(text, zone, end_of_day=bound == "end")
-    except ValueError as error:
-        raise Invalid({f"schedule.{bound}": str(error)}) from None

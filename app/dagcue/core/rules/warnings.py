@@ -9,6 +9,7 @@ from dagcue.core.conditions.event import Events
 from dagcue.core.expressions.template import compile_template
 from dagcue.core.rules.matching import can_open
 from dagcue.core.rules.rule import Rule
+from dagcue.core.rules.time_warnings import time_warnings
 from dagcue.core.rules.window_warnings import window_warnings
 from dagcue.core.time.cron_advice import weekday_warning
 from dagcue.core.time.zone_advice import zone_warning
@@ -21,8 +22,8 @@ def rule_warnings(rule: Rule, now: datetime) -> Iterator[str]:
         yield "No schedule, event, rule or DAG opens its decisions, so it runs only by hand or by a backfill."
     if warning := zone_warning(str(rule.timeline.zone)):
         yield warning
-    if schedule and (warning := weekday_warning(schedule.written_cron)):
-        yield warning
+    if schedule:
+        yield from filter(None, map(weekday_warning, schedule.written_crons))
     for each in rule.named.values():
         if isinstance(each, Events) and _takes_unfinished_uploads(each):
             yield (
@@ -51,6 +52,7 @@ def _launch_warnings(rule: Rule, now: datetime) -> Iterator[str]:
     if rule.for_each and "member" not in read_by_launch:
         yield f"Its runs are not told their member. Add {{{{ member.{rule.keys[0]} }}}} to launch.conf."
     yield from window_warnings(rule, now)
+    yield from time_warnings(rule, now)
 
 
 def _takes_unfinished_uploads(condition: Events) -> bool:

@@ -7,6 +7,14 @@ from contextlib import suppress
 from datetime import timedelta
 
 from dagcue.core.errors import quoted
+from dagcue.core.time.cron import (
+    ScheduleError,
+    clean_cron,
+    describe_dates,
+    parse_cron,
+    resolve_hashes,
+    to_cronsim,
+)
 from dagcue.core.time.cron_dialects import (
     DAY_NAMES,
     QUARTZ,
@@ -18,7 +26,6 @@ from dagcue.core.time.cron_dialects import (
 )
 from dagcue.core.time.duration import DurationError, format_duration, parse_duration
 from dagcue.core.time.instant import TimeError, parse_zone
-from dagcue.core.time.schedule import ScheduleError, clean_cron, parse_cron, to_cronsim
 
 _ZONE_FIRST = re.compile(r"(?:cron_)?tz ?= ?['\"]?(?P<zone>[^\s'\";]+)['\"]?;? ?(?P<cron>.*)", re.IGNORECASE)
 _ZONE_LAST = re.compile(r"(?P<cron>(?:\S+ ){5,7})(?P<zone>utc|[a-z]{4,}/[a-z][\w/+-]*)", re.IGNORECASE)
@@ -60,7 +67,7 @@ def weekday_warning(text: str) -> str | None:
 
 def _weekday_names(cron: str) -> str:
     """Returns the day-of-week field of a valid cron, written with the days' names."""
-    weekdays = to_cronsim(cron).weekdays
+    weekdays = to_cronsim(resolve_hashes(cron, "")).weekdays
     days = {day % 7 for day in weekdays if isinstance(day, int)}
     monthly = sorted((each[0] % 7, each[1]) for each in weekdays if isinstance(each, tuple))
     terms = [f"{DAY_NAMES[day]}#{nth}" if nth > 0 else f"{day}L" for day, nth in monthly]
@@ -68,11 +75,13 @@ def _weekday_names(cron: str) -> str:
 
 
 def _describe_weekdays(weekdays: str) -> str:
-    return to_cronsim(f"0 0 * * {weekdays}").explain().removeprefix("At 00:00 ").removeprefix("on ")
+    return describe_dates(f"* * {weekdays}").removeprefix("on ")
 
 
 def _advice(text: str) -> str | None:
     """Returns what to write in place of a foreign schedule, or None if it is not recognised as one."""
+    if several := _list_advice(text):
+        return several
     plain = " ".join(unicodedata.normalize("NFKC", text).split())
     zoned = _ZONE_FIRST.fullmatch(plain) or _ZONE_LAST.fullmatch(plain)
     if zoned is None:
@@ -86,6 +95,16 @@ def _advice(text: str) -> str | None:
     except ScheduleError as error:
         advice = _schedule_advice(clean_cron(zoned["cron"]), zone)
         return advice or f"Write timezone: {zone}, and correct the rest: {error}"
+
+
+def _list_advice(text: str) -> str | None:
+    """Returns the list to write for several crons, which Jenkins takes one to a line."""
+    lines = [each for each in re.split(r"[;\n]", text) if each.strip() and not each.lstrip().startswith("#")]
+    try:
+        crons = ", ".join(f'"{parse_cron(each)}"' for each in lines)
+    except ScheduleError:
+        return None
+    return f"For several, write a list: cron: [{crons}]." if len(lines) > 1 else None
 
 
 def _schedule_advice(text: str, zone: str | None) -> str | None:
@@ -141,14 +160,14 @@ def _interval_advice(text: str, zone: str | None) -> str:
         return f"It is an interval, but {error}"
     if interval < _MINUTE:
         return "No rule means the same, because a rule fires at most once a minute."
+    grain = " and partition: {grain: tick}" if interval < timedelta(days=1) else ""
+    in_zone = f" and timezone: {zone}" if zone else ""
+    advice = (
+        f"Write schedule: {{every: {format_duration(interval)}, start: ...}}{in_zone}{grain}, "
+        "where start is the date and time of the first tick."
+    )
     cron = None if interval % _MINUTE else _interval_cron(interval // _MINUTE)
-    if cron is None:
-        return (
-            f"No cron fires every {format_duration(interval)}, because its steps start again with each hour, "
-            "day or month. Use minutes that divide an hour, hours that divide a day, or a week."
-        )
-    note = "It counts from midnight, not from when the rule is saved."
-    return f"Write {_as_rule(Translation(cron, note=note), zone)}"
+    return f"{advice} To count from midnight, write {_as_rule(Translation(cron), zone)}" if cron else advice
 
 
 def _interval_cron(minutes: int) -> str | None:
@@ -170,7 +189,7 @@ def _as_rule(translation: Translation, zone: str | None) -> str:
     if zone:
         parts.append(f"timezone: {zone}")
     # A partition runs only once, so a cron that fires several times a day needs a finer grain.
-    times = to_cronsim(translation.cron)
+    times = to_cronsim(resolve_hashes(translation.cron, ""))
     if len(times.minutes) > 1:
         parts.append("partition: {grain: tick}")
     elif len(times.hours) > 1:

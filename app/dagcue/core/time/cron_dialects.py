@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 
+from dagcue.core.time.cron import ScheduleError, parse_cron
 from dagcue.core.time.date_parsing import FIRST_YEAR, LAST_YEAR, WEEKDAYS
-from dagcue.core.time.schedule import ScheduleError, parse_cron
 
 DAY_NAMES = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 _ANY = ("*", "?")
@@ -85,7 +85,9 @@ def _translate(
     if weekday is None or not valid_extras or "?" in (minute, hour, month):
         return None
     day = "*" if day in _ANY else day
-    relative_day = re.fullmatch(r"[0-9]+w|l-[0-9]+w?", day)
+    relative_day = re.fullmatch(r"l-[0-9]+w?", day)
+    if day == "*":
+        weekday = re.sub(r"^([0-9])L$", r"L\1", weekday)
     try:
         cron = parse_cron(f"{minute} {hour} {'*' if relative_day else day} {month} {weekday}")
     except ScheduleError:
@@ -95,15 +97,16 @@ def _translate(
     settings = _year_settings(year)
     if settings is None:
         return Translation(None, note=f"a schedule has one start and end, from {FIRST_YEAR} to {LAST_YEAR}")
-    if day == "1w" and weekday == "*":
-        settings += (("calendar", "weekdays"), ("working_day", "1"))
-    elif relative_day:
-        return Translation(None, note=f"a rule's cron has L and LW, but no {day.upper()}")
-    elif day != "*" and weekday != "*" and day.startswith("*") == either_day:
+    if relative_day:
+        return Translation(None, note=f"a rule's cron has L, LW and 15W, but no {day.upper()}")
+    nearest_weekday = re.fullmatch(r"[0-9]+w", day)
+    if not nearest_weekday and day != "*" and weekday != "*" and day.startswith("*") == either_day:
         if (joined := _join_day_fields(cron, either_day)) is None:
             return Translation(None, note="it needs both day fields to match, and a rule fires on either")
         cron = joined
     note = f"A rule fires on the minute, so at second 0 and not {int(second)}." if int(second) else ""
+    if day in ("29w", "30w", "31w") and not either_day:
+        note = f"{note} In a month with no such day, a rule fires on the last weekday.".lstrip()
     return Translation(cron, settings, note)
 
 

@@ -1,14 +1,13 @@
 """Works out when a schedule fires, one date at a time.
 
-cronsim says which dates and times a cron names. This module turns those into instants, because a calendar
-moves whole dates, and because stepping by dates keeps a search or a count cheap however often the cron fires.
+A `Recurrence` names dates and times. This module turns those into instants, because a calendar moves whole
+dates, and because stepping by dates keeps a search or a count cheap however often the schedule fires.
 
-A firing is *due* when the cron names it. It *fires* at the same time, unless `on_holiday` moves it to a
+A firing is *due* when the recurrence names it. It *fires* at the same time, unless `on_holiday` moves it to a
 working day. A month is passed around as one number, `year * 12 + month - 1`.
 """
 
 from bisect import bisect_left, bisect_right
-from calendar import monthrange
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
@@ -21,12 +20,11 @@ from dagcue.core.time.calendar import Calendar
 from dagcue.core.time.date_parsing import FIRST_YEAR, LAST_YEAR
 from dagcue.core.time.instant import DAY, MICROSECOND, day_start, local_date, local_instant
 from dagcue.core.time.periods import hour_bounds
-from dagcue.core.time.schedule import to_cronsim
+from dagcue.core.time.recurrence import MINUTE, Crons, Recurrence, dates_of, month_of
 
 # The rarest cron, a fifth Monday in February, can go 40 years without firing.
 _MAX_EMPTY_MONTHS = 41 * 12
 _MAX_DAYS_COUNTED = 1000
-_MINUTE = timedelta(minutes=1)
 _EARLIEST = datetime(FIRST_YEAR, 1, 1, tzinfo=UTC) - MICROSECOND
 _LATEST = datetime(LAST_YEAR + 1, 1, 1, tzinfo=UTC)
 
@@ -65,18 +63,22 @@ class _Batch(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Firings:
-    """The firings of a cron in a time zone, with its calendar applied.
+    """The firings of a recurrence, or of one normalised cron, in a time zone and with its calendar applied.
 
     It knows nothing of the schedule's `start` and `end`, or of partitions. `once_an_hour` is set for grain
     `hour`, where a clock change must not put two firings in one hour.
     """
 
-    cron: str
+    pattern: Recurrence | str
     zone: tzinfo
     calendar: Calendar | None = None
     on_holiday: str = "skip"
     working_day: int | None = None
     once_an_hour: bool = False
+
+    @property
+    def recurrence(self) -> Recurrence:
+        return Crons((self.pattern,)) if isinstance(self.pattern, str) else self.pattern
 
     @property
     def moves(self) -> bool:
@@ -112,7 +114,7 @@ class Firings:
 
     def due_days(self, first: date, last: date) -> Iterator[date]:
         """Yields the dates from `first` to `last`, inclusive, on which firings are due."""
-        for month in range(_month_of(first), _month_of(last) + 1):
+        for month in range(month_of(first), month_of(last) + 1):
             yield from (day for day in _due_days(self, month) if first <= day <= last)
 
     def due_on(self, day: date, since: datetime = _EARLIEST) -> Firing | None:
@@ -138,7 +140,7 @@ class Firings:
         # Start a day early going forwards: a time that DST skips at the very end of a date fires as the next
         # date begins.
         first_day = local_date(instant, self.zone) - (DAY if step > 0 else timedelta())
-        month, empty_months = _month_of(first_day), 0
+        month, empty_months = month_of(first_day), 0
         while empty_months < _MAX_EMPTY_MONTHS and FIRST_YEAR - 1 <= month // 12 <= LAST_YEAR:
             dates = _firing_days(self, month)
             for fires_on, days in dates[::step]:
@@ -153,41 +155,12 @@ def _clamp(instant: datetime) -> datetime:
     return min(max(instant, _EARLIEST), _LATEST)
 
 
-def _month_of(day: date) -> int:
-    return day.year * 12 + day.month - 1
-
-
-def _dates_of(month: int) -> list[date]:
-    year, index = divmod(month, 12)
-    return [date(year, index + 1, n + 1) for n in range(monthrange(year, index + 1)[1])]
-
-
-@lru_cache(maxsize=16_384)
-def times_of_day(cron: str) -> tuple[timedelta, ...]:
-    """Returns the wall-clock times that a cron names, as offsets from midnight."""
-    return _expand_times(" ".join(cron.split()[:2]))
-
-
-@lru_cache(maxsize=2048)
-def _expand_times(fields: str) -> tuple[timedelta, ...]:
-    """Expands a cron's minute and hour fields. Crons that agree in those share the cached result."""
-    cron = to_cronsim(f"{fields} * * *")
-    return tuple(timedelta(hours=h, minutes=m) for h in sorted(cron.hours) for m in sorted(cron.minutes))
-
-
-@lru_cache(maxsize=4096)
-def _named_days(fields: str, month: int) -> tuple[date, ...]:
-    """Returns the dates of a month that match a cron's last three fields."""
-    cron = to_cronsim(f"0 0 {fields}")
-    return tuple(filter(cron.match_day, _dates_of(month))) if month % 12 + 1 in cron.months else ()
-
-
 def _due_days(firings: Firings, month: int) -> tuple[date, ...]:
     """Returns the dates of a month on which firings are due. Days off count only if their firings move."""
     calendar, nth = firings.calendar, firings.working_day
     if not FIRST_YEAR <= month // 12 <= LAST_YEAR:
         return ()
-    named = _named_days(firings.cron.split(" ", 2)[2], month)
+    named = firings.recurrence.dates(month)
     if calendar is None or firings.moves or not named:
         return named
     return _keep_working_days(named, calendar, nth, month)
@@ -198,7 +171,7 @@ def _keep_working_days(
     named: tuple[date, ...], calendar: Calendar, nth: int | None, month: int
 ) -> tuple[date, ...]:
     """Returns the dates in `named` that are working days, or only the month's `nth` working day."""
-    working = list(filter(calendar.is_working, _dates_of(month)))
+    working = list(filter(calendar.is_working, dates_of(month)))
     if nth is not None:
         working = [working[nth - 1 if nth > 0 else nth]] if 0 < abs(nth) <= len(working) else []
     return tuple(day for day in working if day in named)
@@ -207,7 +180,7 @@ def _keep_working_days(
 def _firing_days(firings: Firings, month: int) -> tuple[tuple[date, tuple[date, ...]], ...]:
     """Returns each date of a month that fires, with the due dates whose firings happen on it."""
     # The time of day and the zone play no part, so rules that differ only in those share a cache entry.
-    days = "0 0 " + firings.cron.split(" ", 2)[2]
+    days = firings.recurrence.dates_only()
     return _group_by_firing_day(
         Firings(days, UTC, firings.calendar, firings.on_holiday, firings.working_day), month
     )
@@ -218,14 +191,14 @@ def _group_by_firing_day(firings: Firings, month: int) -> tuple[tuple[date, tupl
     calendar = firings.calendar
     if calendar is None or not firings.moves:
         return tuple((day, (day,)) for day in _due_days(firings, month))
-    working = list(filter(calendar.is_working, _dates_of(month)))
+    working = list(filter(calendar.is_working, dates_of(month)))
     if not working:
         return ()
     # Days off just outside the month may move into it.
     first = calendar.next_working(working[0], -1) or working[0] - 366 * DAY
     last = calendar.next_working(working[-1]) or working[-1] + 366 * DAY
     groups = groupby(firings.due_days(first, last), firings.fires_on)
-    return tuple((day, tuple(days)) for day, days in groups if day is not None and _month_of(day) == month)
+    return tuple((day, tuple(days)) for day, days in groups if day is not None and month_of(day) == month)
 
 
 def _build_batch(firings: Firings, day: date, fires_on: date) -> _Batch:
@@ -235,7 +208,7 @@ def _build_batch(firings: Firings, day: date, fires_on: date) -> _Batch:
     due_day_length = day_start(day + DAY, zone) - due_base
     firing_day_length = day_start(fires_on + DAY, zone) - at_base
     if due_day_length == firing_day_length == DAY:
-        times = times_of_day(firings.cron)
+        times = firings.recurrence.times(day)
         return _Batch(day, at_base, times, due_base, times)
     return _build_batch_at_clock_change(firings, day, fires_on)
 
@@ -259,22 +232,11 @@ def _distinct_times(firings: Firings, day: date) -> dict[datetime, time]:
     A time that DST skips fires after the gap. It is dropped if it lands in the partition of another firing.
     """
     zone, tomorrow = firings.zone, day + DAY
-    walls = _wall_times(firings.cron, zone, day)
-    partition_length = timedelta(hours=1) if firings.once_an_hour else _MINUTE
-    if times_of_day(firings.cron)[0] < partition_length and any(firings.due_days(tomorrow, tomorrow)):
+    walls = firings.recurrence.instants(day, zone)
+    partition_length = timedelta(hours=1) if firings.once_an_hour else MINUTE
+    if any(firings.due_days(tomorrow, tomorrow)) and firings.recurrence.times(tomorrow)[0] < partition_length:
         walls.pop(day_start(tomorrow, zone), None)
     if not firings.once_an_hour:
         return walls
     last_of_each_hour = {bisect_right(hour_bounds(day, zone), due): due for due in walls}
     return {due: walls[due] for due in last_of_each_hour.values()}
-
-
-def _wall_times(cron: str, zone: tzinfo, day: date) -> dict[datetime, time]:
-    """Returns a date's due instants in order, each with the wall-clock time that the cron named."""
-    walls = [time(*divmod(offset // _MINUTE, 60)) for offset in times_of_day(cron)]
-    if len({wall.hour for wall in walls}) < 24:
-        return {local_instant(day, wall, zone): wall for wall in walls}
-    # A cron that names every hour fires in every real hour: a 25-hour day has 25 hours of data.
-    start, named = day_start(day, zone), set(walls)
-    minutes = (start + n * _MINUTE for n in range((day_start(day + DAY, zone) - start) // _MINUTE))
-    return {at: wall for at in minutes if (wall := at.astimezone(zone).time()) in named}

@@ -2,10 +2,13 @@
 
 from datetime import datetime, time, tzinfo
 
+from dagcue.core.time.cron import to_cronsim
 from dagcue.core.time.date_parsing import MONTHS, WEEKDAYS
+from dagcue.core.time.duration import format_duration
 from dagcue.core.time.instant import MICROSECOND
 from dagcue.core.time.partition import Grain
-from dagcue.core.time.schedule import Schedule, to_cronsim
+from dagcue.core.time.recurrence import Interval
+from dagcue.core.time.schedule import Schedule
 from dagcue.core.time.timeline import Timeline
 
 
@@ -21,19 +24,40 @@ def summarise(timeline: Timeline) -> str:
         )
         return f"For each {timeline.grain} ({timeline.zone}){undated_events}{week_start}"
     clauses = [
-        f"{_describe_cron(schedule)} ({timeline.zone})",
+        f"{_describe_recurrence(schedule)} ({timeline.zone})",
         _describe_days_off(schedule),
         _describe_bounds(schedule, timeline.zone),
     ]
     return ", ".join([*filter(None, clauses), f"for {_describe_offset(timeline)}{week_start}"])
 
 
-def _describe_cron(schedule: Schedule) -> str:
+def _describe_recurrence(schedule: Schedule) -> str:
+    if schedule.every:
+        return _describe_interval(schedule.every)
+    first, *others = (_describe_cron(cron, schedule) for cron in schedule.crons)
+    return ", and ".join([first, *(each[0].lower() + each[1:] for each in others)])
+
+
+def _describe_interval(interval: Interval) -> str:
+    if not interval.is_whole_days:
+        return f"Every {format_duration(interval.length)}"
+    days, clock = interval.length.days, _format_clock(interval.clock)
+    if days % 7:
+        return f"At {clock} every {'day' if days == 1 else f'{days} days'}"
+    weekday = WEEKDAYS[interval.first_day.weekday()].title()
+    return f"At {clock} on {weekday} every {'week' if days == 7 else f'{days // 7} weeks'}"
+
+
+def _format_clock(clock: time) -> str:
+    return clock.isoformat("seconds" if clock.second else "minutes")
+
+
+def _describe_cron(cron: str, schedule: Schedule) -> str:
     if schedule.working_day is None or schedule.calendar is None:
-        return to_cronsim(schedule.cron).explain()
-    minute, hour, *_ = schedule.cron.split()
+        return to_cronsim(cron).explain()
+    minute, hour, *_ = cron.split()
     clock = to_cronsim(f"{minute} {hour} * * *").explain().removesuffix(" every day")
-    names = [MONTHS[month - 1].title() for month in sorted(to_cronsim(schedule.cron).months)]
+    names = [MONTHS[month - 1].title() for month in sorted(to_cronsim(cron).months)]
     if len(names) == 12:
         months = "each month"
     elif len(names) == 1:

@@ -59,7 +59,7 @@ class Timeline:
         if (schedule := self.schedule) is None:
             raise PartitionError("The rule has no schedule, so it has no ticks.")
         return Firings(
-            schedule.cron,
+            schedule.recurrence,
             self.zone,
             schedule.calendar,
             schedule.on_holiday,

@@ -1,17 +1,23 @@
 """Validates a rule's timeline before it is saved. Each error names the field to change."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from itertools import islice, pairwise
 
-from dagcue.core.time.cron_ticks import Firings, times_of_day
+from more_itertools import unique_everseen
+
+from dagcue.core.time.cron import parse_cron
+from dagcue.core.time.cron_ticks import Firings
 from dagcue.core.time.date_parsing import FIRST_YEAR, LAST_YEAR
-from dagcue.core.time.instant import DAY, MICROSECOND, format_instant, local_date
+from dagcue.core.time.duration import format_duration
+from dagcue.core.time.instant import DAY, MICROSECOND, day_start, format_instant, local_date
 from dagcue.core.time.partition import Grain, PartitionError
 from dagcue.core.time.periods import period_start
-from dagcue.core.time.schedule import Schedule, to_cronsim
+from dagcue.core.time.recurrence import Interval
+from dagcue.core.time.schedule import Schedule
 from dagcue.core.time.timeline import Timeline
 
 _MAX_OFFSET = 1000
@@ -21,6 +27,7 @@ _MAX_OFFSETS = {Grain.MONTH: 360, Grain.QUARTER: 120, Grain.YEAR: 30}
 # dense schedule shows a clash much sooner.
 _DAYS_CHECKED = 12 * 366
 _TICKS_CHECKED = 800
+_HOUR = timedelta(hours=1)
 _COARSE_TO_FINE = (Grain.YEAR, Grain.QUARTER, Grain.MONTH, Grain.WEEK, Grain.DAY, Grain.HOUR, Grain.TICK)
 
 # Pairs of a field path and a message.
@@ -78,10 +85,13 @@ def _calendar_errors(schedule: Schedule) -> _Errors:
         yield "schedule.on_holiday", "A working day is never a holiday; remove on_holiday or working_day."
     if not 1 <= abs(schedule.working_day) <= 31:
         yield "schedule.working_day", "Use 1 to 31, or -1 to -31 to count from the end of the month."
-    minute, hour, day, month, weekday = schedule.cron.split()
-    if (day, weekday) != ("*", "*"):
-        plain = f"{minute} {hour} * {month} *"
-        yield "schedule.cron", f"working_day picks the day, so the cron must not; write {plain!r}."
+    if schedule.every:
+        yield "schedule.working_day", "working_day picks the day, so it needs a cron in place of every."
+    for written in schedule.written_crons:
+        minute, hour, day, month, weekday = parse_cron(written).split()
+        if (day, weekday) != ("*", "*"):
+            plain = f"{minute} {hour} * {month} *"
+            yield "schedule.cron", f"working_day picks the day, so the cron must not; write {plain!r}."
 
 
 def _never_fires_errors(timeline: Timeline, schedule: Schedule, now: datetime) -> _Errors:
@@ -101,7 +111,7 @@ def _never_fires_errors(timeline: Timeline, schedule: Schedule, now: datetime) -
             f"The schedule never fires: none of its dates is a working day in {schedule.calendar.name}. "
             "Change the days, or set on_holiday to next or previous."
         )
-        yield "schedule.cron", message
+        yield "schedule.every" if schedule.every else "schedule.cron", message
     elif firing is None:
         yield "schedule.cron", "The schedule never fires: no date matches its day, month and weekday."
     elif schedule.start and not schedule.covers(firing.at):
@@ -121,6 +131,8 @@ def _repeat_errors(timeline: Timeline, schedule: Schedule, now: datetime) -> _Er
     clashes = (_find_clash(timeline.firings, grain, timeline.week_start, since) for grain in grains)
     if clash := next(clashes):
         better = next(grain for grain, found in zip(grains[1:], clashes, strict=True) if not found)
+        if better is Grain.HOUR and schedule.every and schedule.every.length != _HOUR:
+            better = Grain.TICK  # Hours would leave out the time between its ticks.
         message = (
             f"The schedule fires more than once for one {timeline.grain} ({clash}), but a partition runs "
             f"only once. Use grain {better}, or a schedule that fires less often."
@@ -140,16 +152,37 @@ def _find_clash(firings: Firings, grain: Grain, week_start: int, since: date) ->
     """Describes an example of two firings in one partition of that grain, or returns None."""
     if grain is Grain.TICK:
         return None
-    if grain is Grain.HOUR:
-        count = len(to_cronsim(firings.cron).minutes)
-        return f"{count} times an hour" if count > 1 else None
-    if (count := len(times_of_day(firings.cron))) > 1:
-        return f"{count} times a day"
-    if grain is not Grain.DAY:
+    if clash := _clash_within_date(firings, grain is Grain.HOUR, since):
+        return clash
+    if grain not in (Grain.HOUR, Grain.DAY):
         for one, other in pairwise(_days_to_check(firings, since)):
             if period_start(one, grain, week_start) == period_start(other, grain, week_start):
                 return f"on {one} and {other}"
     return None
+
+
+def _clash_within_date(firings: Firings, by_hour: bool, since: date) -> str | None:
+    """Describes how the schedule fires more than once in a date, or in an hour, or returns None."""
+    recurrence = firings.recurrence
+    if isinstance(recurrence, Interval):
+        if recurrence.is_whole_days:
+            return None
+        longest = _HOUR if by_hour else _longest_day(firings, since)
+        return f"every {format_duration(recurrence.length)}" if recurrence.length < longest else None
+    # One cron has the same times on all of its dates. Several may meet on only a few.
+    is_list = len(recurrence.crons) > 1
+    days = firings.due_days(since, since + _DAYS_CHECKED * DAY) if is_list else [since]
+    for day in unique_everseen(days, recurrence.naming):
+        times = recurrence.times(day)
+        count = max(Counter(each // _HOUR for each in times).values()) if by_hour else len(times)
+        if count > 1:
+            return f"{count} times {'an hour' if by_hour else 'a day'}{f' on {day}' if is_list else ''}"
+    return None
+
+
+def _longest_day(firings: Firings, since: date) -> timedelta:
+    starts = (day_start(since + n * DAY, firings.zone) for n in range(367))
+    return max(end - start for start, end in pairwise(starts))
 
 
 def _working_day_repeat_errors(timeline: Timeline, since: date) -> _Errors:

@@ -52,10 +52,12 @@ def timeline_of(rt: Runtime, document: dict[str, Any]) -> Timeline | None:
     timing: dict[str, Any] = {
         key: document[key] for key in ("timezone", "schedule", "partition") if key in document
     }
+    # The name fixes the value of each H in a cron.
+    name = document.get("name") or "r"
     with rt.db.read() as tx:
         calendar = calendars.get(tx, calendar_name(document))
     try:
-        rule = parse_rule({"name": "r", **timing}, stored_calendar(calendar) if calendar else None)
+        rule = parse_rule({"name": name, **timing}, stored_calendar(calendar) if calendar else None)
     except Invalid:
         return None
     return None if timeline_errors(rule.timeline, tx.now) else rule.timeline
