@@ -107,6 +107,7 @@ decisions = sa.Table(
     sa.Column("last_input", sa.Text),
     sa.Column("bulk_request", sa.Text),
     sa.Column("awaits", Json),
+    sa.Column("shadow_dag", sa.Text),
     # No attempt is opened twice, and so no run id is made twice. The partition comes first so that this index
     # also serves the listing by partition.
     sa.UniqueConstraint("partition", "rule", "member", "attempt"),
@@ -149,7 +150,7 @@ decisions = sa.Table(
 )  # fmt: skip
 
 # The fields of `Evidence` that JSON holds as ISO 8601 text.
-_EVIDENCE_INSTANTS = ("checked_at", "steady_since", "settles_at", "newest_at")
+_EVIDENCE_INSTANTS = ("checked_at", "steady_since", "settles_at", "newest_at", "failed_at")
 _STATES = {state.value: state for state in State}
 _EVIDENCE_DEFAULTS = vars(Evidence(""))
 # The columns that hold an attribute of `Decision` under the same name.

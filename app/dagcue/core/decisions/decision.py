@@ -118,7 +118,8 @@ class Decision(_Copyable):
     backfill_id: int | None = None
     # The fingerprint of the bulk request that opened it, by which a repeat of that request is known.
     bulk_request: str | None = None
-    # The conditions whose upstreams were retried along with it. It waits for them even if they are guards.
+    # The conditions whose upstreams were retried along with it. It waits for them even if they are guards,
+    # and `fail_on` ignores their failures from before it opened.
     awaits: tuple[str, ...] = ()
 
     state: State = State.WAITING
@@ -161,6 +162,8 @@ class Decision(_Copyable):
 
     # This is set when the decision becomes ready.
     run: DecisionRun | None = None
+    # The DAG that it would have launched, after `branches`, if its rule was in shadow.
+    shadow_dag: str | None = None
     # The name of the limit that it is queued behind. See `admission`.
     barrier: str | None = None
 

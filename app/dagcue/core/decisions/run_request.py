@@ -31,7 +31,7 @@ def make_ready(decision: Decision, rule: Rule, scope: Mapping[str, Any], why: st
         return decision.move_to(State.FAILED, Reason.TEMPLATE_ERROR, f"launch: {error}", now)
     if rule.shadow:
         message = f"{why} It would launch {dag}, but the rule is in shadow."
-        return decision.move_to(State.SKIPPED, Reason.SHADOW, message, now)
+        return decision.move_to(State.SKIPPED, Reason.SHADOW, message, now).but(shadow_dag=dag)
     run = DecisionRun(
         airflow=launch.airflow,
         dag=dag,
