@@ -125,11 +125,17 @@ class FakeAirflow:
         start_date: datetime | None = None,
         schedule: str | None = None,
         tasks: Sequence[str] = ("work",),
+        groups: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         """Adds or replaces a DAG, even a broken or removed one. `params` is {name: {value, schema}}."""
         record = DagRecord(dag, paused, max_active_runs, params or {}, start_date, schedule, tuple(tasks))
+        record.groups = groups or {}
         with self._world.lock:
             self._world.dags[dag] = record
+
+    def set_graph(self, dag: str, graph: Mapping[str, tuple[str, Sequence[str]]]) -> None:
+        """Replaces a DAG's tasks. `graph` has the operator and the downstream tasks of each."""
+        self._world.dags[dag].tasks, self._world.dags[dag].graph = tuple(graph), graph
 
     def pause(self, dag: str) -> None:
         self._world.dags[dag].paused = True

@@ -106,6 +106,10 @@ def _list_tasks(world: World, call: Call, dag: str, run_id: str) -> Json:
     pairs = _tasks_of(_runs_of(world, dag) if run_id == "~" else [_run(world, dag, run_id)])
     if since := _param(call, "updated_at_gte"):
         pairs = [pair for pair in pairs if pair[1].updated_at >= datetime.fromisoformat(since)]
+    if (group := _param(call, "task_group_id")) and not world.version.startswith(("2.", "3.0.", "3.1.")):
+        if group not in (groups := _dag(world, dag).groups):
+            raise ApiError(404, {"reason": "not_found", "message": f"Task group {group} not found"})
+        pairs = [pair for pair in pairs if pair[1].task in groups[group]]
     return _page(world, call, "task_instances", pairs, lambda pair: wire.task(*pair, world.major))
 
 
@@ -119,6 +123,20 @@ def _batch_tasks(world: World, call: Call) -> Json:
     pairs = [pair for pair in _tasks_of(runs) if not tasks or pair[1].task in tasks]
     shown = pairs[call.body.get("page_offset", 0) :][: call.body.get("page_limit", 100)]
     return {"task_instances": [wire.task(*pair, world.major) for pair in shown], "total_entries": len(pairs)}
+
+
+def _list_tries(world: World, call: Call, dag: str, run_id: str, task: str) -> Json:
+    run = _run(world, dag, run_id)
+    latest = run.tasks[task, -1]
+    tries = [wire.task(run, each, world.major) for each in (*latest.earlier_tries, latest)]
+    return {"task_instances": tries, "total_entries": len(tries)}
+
+
+def _list_dag_tasks(world: World, call: Call, name: str) -> Json:
+    if name not in world.dags and world.major == 2:
+        raise ApiError(404, "DAG not found")
+    tasks = [wire.dag_task(world.dags[name], task) for task in _dag(world, name).tasks]
+    return {"tasks": tasks, "total_entries": len(tasks)}
 
 
 def _list_dags(world: World, call: Call) -> Json:
@@ -157,6 +175,8 @@ _TABLE: list[tuple[str, str, Route]] = [
     ("PATCH", "/dags/*/dagRuns/*", _patch_run),
     ("GET", "/dags/*/dagRuns/*/taskInstances", _list_tasks),
     ("POST", "/dags/~/dagRuns/~/taskInstances/list", _batch_tasks),
+    ("GET", "/dags/*/dagRuns/*/taskInstances/*/tries", _list_tries),
+    ("GET", "/dags/*/tasks", _list_dag_tasks),
     ("GET", "/dags/*/details", _dag_details),
     ("GET", "/dags/*", lambda w, _, dag: wire.dag(_dag(w, dag), w.major)),
     ("GET", "/dags", _list_dags),

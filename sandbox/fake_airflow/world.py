@@ -4,8 +4,8 @@ import bisect
 import itertools
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from operator import itemgetter
 from typing import Any
@@ -23,8 +23,12 @@ class DagRecord:
     start_date: datetime | None
     schedule: str | None
     tasks: tuple[str, ...]
+    # The tasks of each task group, by its id.
+    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
     broken: bool = False
     removed: bool = False
+    # The operator and the downstream tasks of each task. One that is not here is a lone EmptyOperator.
+    graph: Mapping[str, tuple[str, Sequence[str]]] = field(default_factory=dict)
 
 
 @dataclass
@@ -37,6 +41,7 @@ class TaskRecord:
     try_number: int = 0
     start_date: datetime | None = None
     end_date: datetime | None = None
+    earlier_tries: list["TaskRecord"] = field(default_factory=list)
 
 
 @dataclass
@@ -123,6 +128,10 @@ class World:
 
     def set_task(self, task: TaskRecord, state: str | None) -> None:
         now = task.updated_at = self.now()
+        if task.state == "up_for_retry" and state != task.state:
+            task.earlier_tries.append(replace(task, state="failed", earlier_tries=[]))
+        elif task.state in ENDED and state is None:
+            task.earlier_tries.append(replace(task, earlier_tries=[]))
         if state in ("running", "up_for_retry", *ENDED) and task.state not in ("running", *ENDED):
             task.try_number += 1
             task.start_date = now

@@ -4,9 +4,10 @@ Each takes its description as the first argument, because that text is the field
 """
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import time, timedelta
 from itertools import islice
 from typing import Any, ClassVar, Literal
 
@@ -23,6 +24,7 @@ from dagcue.core.time.instant import parse_instant
 _UNKNOWN = "Unknown field."
 # Finding the nearest name is slow, so a body that is full of unknown fields gets only this many suggestions.
 _MOST_SUGGESTIONS = 10
+_TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?")
 
 
 # Where the console's form gets the values that it offers for a field.
@@ -217,6 +219,14 @@ def duration(description: str, *, least: timedelta = timedelta(0), **options: An
         return parsed
 
     return Parsed(description, parse, {"type": "string", "examples": ["90s", "1h30m", "2d"]}, **options)
+
+
+def parse_time_of_day(value: Any) -> time:
+    if not (parts := _TIME_OF_DAY.fullmatch(unicodedata.normalize("NFKC", str(value)).strip())):
+        raise ValueError(
+            f'{quoted(value)} is not a time of day. Write it in quotes, as in "09:00" or "17:30".'
+        )
+    return time(int(parts[1]), int(parts[2]), int(parts[3] or 0))
 
 
 def instant(description: str, **options: Any) -> Parsed:

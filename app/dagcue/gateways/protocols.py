@@ -18,6 +18,7 @@ from dagcue.core.airflow import (
     Changes,
     Conflict,
     Dag,
+    DagTask,
     Rejected,
     Run,
     RunRequest,
@@ -59,8 +60,23 @@ class AirflowClient(Protocol):
     def tasks(self, runs: Sequence[tuple[str, str]], task: str | None = None) -> list[Task] | Unavailable:
         """Lists the task instances of those runs, each given as a DAG and a run id."""
 
+    def group_tasks(self, runs: Sequence[tuple[str, str]], group: str) -> list[Task] | Unavailable:
+        """Lists the task instances of one task group in those runs, with those of the groups inside it."""
+
     def changed_tasks(self, dag: str, since: datetime) -> list[Task] | Absent | Unavailable:
         """Lists a DAG's task instances that have changed since then."""
+
+    def count_runs(self, dag: str, start: datetime, end: datetime) -> int | Absent | Unavailable:
+        """Says about how many runs `runs_between` would list, without reading them."""
+
+    def dag_tasks(self, dag: str) -> list[DagTask] | Absent | Unavailable:
+        """Lists the tasks that a DAG defines."""
+
+    def named_tasks(self, dag: str, run_ids: Sequence[str], tasks: Sequence[str]) -> list[Task] | Unavailable:
+        """Lists the instances of those tasks in those runs of a DAG. Neither list may be empty."""
+
+    def tries(self, task: Task) -> list[Task] | Absent | Unavailable:
+        """Lists every try of a task instance, oldest first."""
 
     def dag(self, dag: str) -> Dag | Absent | Unavailable: ...
 

@@ -110,4 +110,4 @@ def _timed_read(name: str, source: Source, timing: ReadTiming, read: Hashable) -
 
 def _dag_and_task(read: UpstreamRuns) -> Hashable:
     """Returns the batch key, so that queued reads of the same DAG and task are made together."""
-    return read.dag, read.task
+    return read.dag, read.task, read.task_group

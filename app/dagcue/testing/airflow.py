@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from dagcue.core.airflow import Absent, Changes, Conflict, Dag, Run, RunRequest, Task
+from dagcue.core.airflow import Absent, Changes, Conflict, Dag, DagTask, Run, RunRequest, Task
 from dagcue.core.conditions.run_conf import comparable
 from dagcue.core.time.instant import Clock
 
@@ -90,10 +90,26 @@ class AirflowStandIn:
         records = (self._records[key] for key in runs if key in self._records)
         return [each for record in records for each in _tasks_of(record) if task in (None, each.task)]
 
+    def group_tasks(self, runs: Sequence[tuple[str, str]], group: str) -> list[Task]:
+        """Lists the task that stands for the group, which has its name, and any with that as a prefix."""
+        return [each for each in self.tasks(runs) if f"{each.task}.".startswith(f"{group}.")]
+
     def changed_tasks(self, dag: str, since: datetime) -> list[Task]:
         return [
             task for each in self._changed_since(since) if each.run.dag == dag for task in _tasks_of(each)
         ]
+
+    def count_runs(self, dag: str, start: datetime, end: datetime) -> int:
+        return len(self.runs_between(dag, start, end))
+
+    def dag_tasks(self, dag: str) -> list[DagTask]:
+        return [DagTask(task, "EmptyOperator") for task in self._tasks.get(dag, ())]
+
+    def named_tasks(self, dag: str, run_ids: Sequence[str], tasks: Sequence[str]) -> list[Task]:
+        return [each for each in self.tasks([(dag, run_id) for run_id in run_ids]) if each.task in tasks]
+
+    def tries(self, task: Task) -> list[Task]:
+        return [task]
 
     def dag(self, dag: str) -> Dag:
         return Dag(dag, False, None, None, None, None, {}, partitioned=True)

@@ -13,7 +13,7 @@ from typing import Any
 from dagcue.core import fields
 from dagcue.core.airflow import Run
 from dagcue.core.conditions.base import Condition, ReadContext
-from dagcue.core.conditions.dag import Dag
+from dagcue.core.conditions.dag import RUN_STATES, Dag
 from dagcue.core.conditions.evidence import Observation
 from dagcue.core.conditions.file import Files
 from dagcue.core.conditions.group import Group
@@ -79,7 +79,7 @@ class Observations:
         read = _reading(condition, step, now)
         member = named_member(rule, step["member"]).id if "member" in step else None
         # The runs that are made here have no conf, so they would count for all members or for none.
-        makes_runs = "value" in step and not member
+        makes_runs = ("value" in step or "state" in step) and not member
         if (
             isinstance(condition, Dag)
             and makes_runs
@@ -87,13 +87,14 @@ class Observations:
             and (narrowest := part or partition)
         ):
             for each in [part] if part else condition.parts(rule.timeline, narrowest):
-                self._set_runs(condition, each, condition.timeline_of_parts(rule.timeline), step["value"])
+                self._set_runs(condition, each, condition.timeline_of_parts(rule.timeline), step)
             read = _from_airflow
         entry = _Entry(partition.key if partition else None, part.key if part else None, member, read)
         self._entries[rule.name, condition.name].append(entry)
 
-    def _set_runs(self, condition: Dag, part: Partition, timeline: Timeline, wanted: int) -> None:
-        """Gives the upstream DAG that many runs that count. They can open decisions, as live ones do."""
+    def _set_runs(self, condition: Dag, part: Partition, timeline: Timeline, step: Mapping[str, Any]) -> None:
+        """Gives the upstream DAG the runs that the step asks for. They open decisions, as live ones do."""
+        wanted, state = step.get("value", 1), step.get("state", condition.states[0])
         airflow = self._airflows[condition.airflow]
         self._known_dags.add((condition.airflow, condition.dag))
         logical_date = condition.logical_date_in(part, timeline)
@@ -101,22 +102,22 @@ class Observations:
             run_id = f"observed__{logical_date.isoformat()}__{number}"
             found = airflow.run(condition.dag, run_id)
             if isinstance(found, Run):
-                _set_state(airflow, condition, found, counts=number < wanted)
+                _set_state(airflow, condition, found, state if number < wanted else _NO_STATE)
             elif number < wanted:
                 run = airflow.put(Run(condition.dag, run_id, _NO_STATE, logical_date), {"task": "success"})
-                _set_state(airflow, condition, run, counts=True)
+                _set_state(airflow, condition, run, state)
             else:
                 return
 
 
-def _set_state(airflow: AirflowStandIn, condition: Dag, run: Run, *, counts: bool) -> None:
-    """Makes a run count for the condition or not, and leaves what other conditions see of it alone."""
-    tasks = airflow.tasks([(run.dag, run.run_id)], condition.task)
-    state = next((each.state for each in tasks), None) if condition.task else run.state
-    if counts != (state in condition.states):
-        wanted = condition.states[0] if counts else _NO_STATE
-        if condition.task:
-            airflow.put(run, {condition.task: wanted})
+def _set_state(airflow: AirflowStandIn, condition: Dag, run: Run, wanted: str) -> None:
+    """Puts what the condition sees of a run in that state, and leaves what others see of it alone."""
+    task = condition.task or condition.task_group
+    tasks = airflow.tasks([(run.dag, run.run_id)], task)
+    state = next((each.state for each in tasks), None) if task else run.state
+    if state != wanted and not (state in condition.states and wanted in condition.states):
+        if task:
+            airflow.put(run, {task: wanted})
         else:
             airflow.put(replace(run, state=wanted, ended_at=None), {})
 
@@ -135,7 +136,7 @@ def _observable(rule: Rule, name: str) -> Condition:
     if isinstance(condition, Group):
         raise Invalid({"condition": f"{name} is a group. Observe its members."})
     if not condition.polled:
-        advice = "Use emit for an event, finish for an upstream rule, and approve for an approval."
+        advice = "Use emit for an event, finish for a rule, approve for an approval, and wait for a time."
         raise Invalid({"condition": f"{name} reads nothing from outside. {advice}"})
     return condition
 
@@ -164,6 +165,9 @@ def _reading(condition: Condition, step: Mapping[str, Any], now: datetime) -> _R
         if not isinstance(condition, Files):
             raise Invalid({"files": "Only a file condition reads files. Give a value."})
         return _listing(condition, FilesInMemory(condition.source, step["files"], now))
+    if "state" in step:
+        seen = _one_run(condition, step["state"], now)
+        return lambda _: seen
     value = step["value"]
     if isinstance(condition, Sql) and isinstance(value, dict | list):
         raise Invalid({"value": "A query gives one value, and not a list or a mapping."})
@@ -172,6 +176,16 @@ def _reading(condition: Condition, step: Mapping[str, Any], now: datetime) -> _R
     if value is None:
         raise Invalid({"value": "Write `unknown: true` for a source that gives no value."})
     return lambda _: Observation(value)
+
+
+def _one_run(condition: Condition, state: str, now: datetime) -> Observation:
+    """Returns what a `dag` condition sees of a single run in that state."""
+    if not isinstance(condition, Dag):
+        raise Invalid({"state": "Only a dag condition reads a state. Give a value."})
+    if not condition.part and state not in RUN_STATES:
+        raise Invalid({"state": f"A run is one of {', '.join(RUN_STATES)}."})
+    failed_at = now if state in condition.fail_on else None
+    return Observation(int(state in condition.states), f"{condition.dag}: {state}", failed_at=failed_at)
 
 
 def _listing(condition: Files, source: FilesInMemory) -> _Reading:

@@ -100,11 +100,13 @@ class Simulation:
         member: MemberName = None,
         part: PartitionName = None,
         unknown: bool = False,
+        state: str | None = None,
         body: Any = ...,
         files: Sequence[str | Document] | None = None,
     ) -> None:
         """Sets what a condition reads from now on. A waiting decision sees that at its next poll."""
         given = {"value": value, "body": body, "unknown": unknown or None, "files": _as_list(files)}
+        given["state"] = state
         readings = {name: each for name, each in given.items() if each is not ...}
         self.step(
             {

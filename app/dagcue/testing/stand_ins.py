@@ -84,8 +84,8 @@ class StandIns:
         self._uses = [use for rule in rules for use in rule.uses]
         tasks: dict[str, set[str]] = defaultdict(set)
         for condition in (each for rule in rules for each in rule.named.values()):
-            if isinstance(condition, Dag) and condition.task:
-                tasks[condition.dag].add(condition.task)
+            if isinstance(condition, Dag) and (task := condition.task or condition.task_group):
+                tasks[condition.dag].add(task)
         pools = {rule.launch.pool for rule in rules if rule.launch and rule.launch.pool}
         names = {use.name for use in self._uses if use.kind == "airflow"}
         self.airflows = {name: AirflowStandIn(clock, tasks, pools) for name in sorted(names)}

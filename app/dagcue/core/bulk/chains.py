@@ -20,16 +20,24 @@ def is_held_by(node: Node, condition: Condition) -> bool:
     outer = _outermost(node, condition)
     if outer.optional or not {condition.name, outer.name} <= unmet:
         return False
+    if node.failed_on_upstream:
+        # Another upstream with `fail_on` may have failed since, and would fail the next attempt at once.
+        return condition.can_fail
     if decision.reason is Reason.CONDITION_FAILED:
         guards = (each for each in node.rule.conditions if each.is_guard and not each.optional)
         return outer is next((each for each in guards if each.name in unmet), outer)
     return decision.state is State.WAITING or (decision.state is State.EXPIRED and not outer.is_guard)
 
 
-def awaited_guards(chain: Lineage, node: Node) -> tuple[str, ...]:
-    """Returns the node's unmet guards on other nodes of the chain. Judged at once, they would fail again."""
-    outer = (_outermost(node, edge.condition) for edge in chain.inputs(node.key) if edge.condition)
-    return tuple(sorted({each.name for each in outer if each.is_guard} & _unmet(node)))
+def awaited_conditions(chain: Lineage, node: Node) -> tuple[str, ...]:
+    """Returns the node's conditions on other nodes of the chain that would fail again if judged at once.
+
+    Those are its unmet guards, and the ones with `fail_on`.
+    """
+    linked = [edge.condition for edge in chain.inputs(node.key) if edge.condition]
+    outer = (_outermost(node, each) for each in linked)
+    guards = {each.name for each in outer if each.is_guard} & _unmet(node)
+    return tuple(sorted(guards | {each.name for each in linked if each.can_fail}))
 
 
 def depths(chain: Lineage) -> dict[Key, int]:

@@ -1,6 +1,6 @@
 """The read with which a `rule` condition sees an upstream rule's decisions, and what it finds of each."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -42,6 +42,8 @@ class ReadAttempts:
     quorum: Quorum | None = None
     # So does one that has its quorum, for as long as it waits this long for the members that are still open.
     grace: timedelta | None = None
+    # A roll-up also counts the members that have ended in one of these states.
+    fail_on: tuple[State, ...] = ()
 
     def keys(self, upstream: Timeline) -> tuple[tuple[str, ...], bool]:
         """Returns the keys of the upstream partitions to read, and whether they are finer than the rule's."""
@@ -97,6 +99,12 @@ def is_awaited(attempt: Attempt | None, states: Collection[State], *, is_finer: 
         return True
     skipped_by_guard = (attempt.state, attempt.reason) == (State.SKIPPED, Reason.CONDITION_UNMET)
     return not (attempt.counts(states) or (is_finer and skipped_by_guard))
+
+
+def last_ending(attempts: Iterable[Attempt | None], states: Collection[State]) -> datetime | None:
+    """Returns when the last of those attempts ended in one of the states for good, if any has."""
+    times = (each.ended_at for each in attempts if each and each.counts(states))
+    return max(filter(None, times), default=None)
 
 
 def describe_state(attempt: Attempt | None) -> str:

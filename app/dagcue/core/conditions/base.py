@@ -37,7 +37,7 @@ _RESERVED_NAMES = {*SCOPE, "value", "body", *RESERVED}
 # For each value of `each`, the grains that can be split into such parts.
 _SPLITTABLE_GRAINS = {
     Grain.HOUR: (Grain.DAY, Grain.WEEK, Grain.MONTH),
-    Grain.DAY: (Grain.WEEK, Grain.MONTH, Grain.QUARTER, Grain.YEAR),
+    Grain.DAY: (Grain.WEEK, Grain.MONTH, Grain.QUARTER, Grain.YEAR, Grain.PERIOD),
 }
 
 
@@ -65,6 +65,8 @@ class ReadContext:
     blocks: bool = False
     # Whether the decision can wait no longer, because it has timed out or is being forced.
     out_of_time: bool = False
+    # In a backtest, the time of the check that is being replayed.
+    replayed_at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,11 @@ class Condition(ABC):
     def members(self) -> tuple["Condition", ...]:
         """The conditions inside this one. Only a group has any."""
         return ()
+
+    @property
+    def can_fail(self) -> bool:
+        """Whether it, or a condition inside it, has `fail_on`."""
+        return any(each.can_fail for each in self.members)
 
     def timeline_of_parts(self, timeline: Timeline) -> Timeline:
         """Returns the timeline whose partitions are the parts of `each`, or else the given one."""

@@ -1,7 +1,7 @@
-"""The `dag` condition, which counts the runs of an upstream DAG, or of one of its tasks, in given states."""
+"""The `dag` condition, which counts the runs of an upstream DAG, task or task group in given states."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,15 +9,10 @@ from marshmallow import ValidationError, validates_schema
 
 from dagcue.core import fields
 from dagcue.core.access import DEFAULT, Use
-from dagcue.core.conditions.base import (
-    Condition,
-    ConditionForm,
-    ConditionSchema,
-    Formula,
-    ReadContext,
-    type_field,
-)
+from dagcue.core.conditions.base import ConditionForm, ConditionSchema, Formula, ReadContext, type_field
 from dagcue.core.conditions.evidence import Observation
+from dagcue.core.conditions.fail_on import UpstreamCondition, check_fail_on, fail_on_field
+from dagcue.core.conditions.reads import Unreadable
 from dagcue.core.conditions.run_conf import Wanted, parse_conf, wanted_text
 from dagcue.core.conditions.run_partitions import partition_time
 from dagcue.core.documents.read import digest
@@ -29,6 +24,9 @@ from dagcue.core.time.timeline import Timeline
 
 RUN_STATES = ("success", "failed", "running", "queued")
 TASK_STATES = (*RUN_STATES, "skipped", "upstream_failed", "up_for_retry", "deferred")
+ENDED_STATES = ("success", "failed", "skipped", "upstream_failed")
+# Marks the name of a task group where that of a task could stand. No task's id has a colon.
+GROUP_MARK = "group:"
 
 
 @dataclass(frozen=True)
@@ -44,11 +42,12 @@ class UpstreamRuns:
     task: str | None
     start: datetime
     end: datetime
+    task_group: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
 class UpstreamRun:
-    """One run of the upstream DAG or, if the read names a task, that task within the run."""
+    """One run of the upstream DAG or, if the read names a task or a task group, that part of the run."""
 
     run_id: str
     # Airflow's state, or `empty` for a run that succeeded without running any task.
@@ -60,6 +59,17 @@ class UpstreamRun:
     partition_date: datetime | None = None
     # As `Run.conf`.
     conf: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
+    # For a task group, the different states that its task instances are in.
+    task_states: tuple[str, ...] = ()
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        """The states that must all count for it to count."""
+        return self.task_states or (self.state,)
+
+    @property
+    def has_ended(self) -> bool:
+        return all(each in (*ENDED_STATES, "empty", "absent") for each in self.states)
 
     @property
     def outcome_id(self) -> str:
@@ -68,13 +78,22 @@ class UpstreamRun:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dag(Condition):
+class Dag(UpstreamCondition):
     dag: str
     task: str | None = None
+    task_group: str | None = None
     states: tuple[str, ...] = ("success",)
     airflow: str = DEFAULT
     match: str = "ds"
     conf: Wanted = ()
+
+    @property
+    def part(self) -> str | None:
+        """Names the task or the task group that it looks at. It is None for the whole run."""
+        return f"{GROUP_MARK}{self.task_group}" if self.task_group else self.task
+
+    def counts(self, run: UpstreamRun) -> bool:
+        return all(each in self.states for each in run.states)
 
     def ask(self, context: ReadContext) -> UpstreamRuns:
         start, end = bounds(context.partition)
@@ -84,22 +103,34 @@ class Dag(Condition):
                 min(start, same_date_in_zone(start, zone, UTC)),
                 max(end, same_date_in_zone(end, zone, UTC)),
             )
-        return UpstreamRuns(self.airflow, self.dag, self.task, start, end)
+        return UpstreamRuns(self.airflow, self.dag, self.task, start, end, self.task_group)
 
-    def observe(self, answer: tuple[UpstreamRun, ...], context: ReadContext) -> Observation:
+    def observe(self, answer: tuple[UpstreamRun, ...], context: ReadContext) -> Observation | Unreadable:
         start, end = bounds(context.partition)
         wanted = {name: wanted_text(name, template, context.scope) for name, template in self.conf}
         alike = (run for run in answer if wanted.items() <= run.conf.items())
         runs = [run for run in alike if start <= self._business_time(run, context.timeline) < end]
-        counted = [run for run in runs if run.state in self.states]
-        states = join_names(sorted({_STATE_WORDS.get(run.state, run.state) for run in counted or runs}))
         key = f"{context.partition.key}{_conf_text(wanted)}"
+        if self.task_group and runs and all(run.state == "absent" for run in runs):
+            return Unreadable(f"the run of {self.dag} for {key} has no group {self.task_group}. {_NO_GROUP}")
+        counted = list(filter(self.counts, runs))
+        found = {state for run in counted or runs for state in run.states}
+        states = join_names(sorted(_STATE_WORDS.get(each, each) for each in found))
         note = (
             f"{self._target_text()} for {key}: {states}" if runs else f"{self.dag} has no run for {key} yet"
         )
         if len(counted) > 1:
             note += f" ({len(counted)} runs)"
-        return Observation(len(counted), note, seen=tuple(run.outcome_id for run in counted))
+        seen = Observation(len(counted), note, seen=tuple(run.outcome_id for run in counted))
+        if failed := self._failed(runs):
+            failed_at = max(run.ended_at or run.ran_at for run in failed)
+            return replace(seen, failed_at=failed_at, failed_runs=tuple(run.run_id for run in failed))
+        return seen
+
+    def _failed(self, runs: Sequence[UpstreamRun]) -> list[UpstreamRun]:
+        """Returns the runs that are in a state of `fail_on`, unless another run may yet count."""
+        failed = [run for run in runs if any(each in self.fail_on for each in run.states)]
+        return failed if failed and all(run.has_ended or run in failed for run in runs) else []
 
     def partition_of(self, run: UpstreamRun, timeline: Timeline) -> Partition:
         """Returns the partition of the rule that the run belongs to."""
@@ -127,10 +158,13 @@ class Dag(Condition):
         return self.match == "ds" and timeline.grain in DATE_GRAINS
 
     def _target_text(self) -> str:
+        if self.task_group:
+            return f"task group {self.task_group} of {self.dag}"
         return f"task {self.task} of {self.dag}" if self.task else self.dag
 
     def value_settings(self) -> object:
-        return (self.states, self.match, self._written_conf) if self.conf else (self.states, self.match)
+        settings = (self.states, self.match, self._written_conf) if self.conf else (self.states, self.match)
+        return (*settings, self.part) if self.task_group else settings
 
     @property
     def _written_conf(self) -> dict[str, Any]:
@@ -162,6 +196,9 @@ def _conf_text(conf: Mapping[str, Any]) -> str:
 
 
 _STATE_WORDS = {"empty": "success with no task", "none": "not started", "absent": "no such task"}
+_NO_GROUP = (
+    "Check its id. Before Airflow 3.2, a group with prefix_group_id=False cannot be found, so name its tasks"
+)
 
 
 class DagSchema(ConditionSchema):
@@ -171,9 +208,11 @@ class DagSchema(ConditionSchema):
     type = type_field("dag", "the number of the partition's upstream runs in the given states")
     dag = fields.airflow_id("The upstream DAG.", required=True, form=FormHints("DAG", picker="upstream-dags"))
     task = fields.airflow_id("Look at this task's state, whatever its run's.")
+    task_group = fields.airflow_id("Look at all the tasks of this group, whatever their run's state.")
     states = fields.Many(
         "The states that count. Default `[success]`.", fields.choice("A state.", TASK_STATES), least=1, most=8
     )
+    fail_on = fail_on_field(ENDED_STATES)
     airflow = fields.text("Which Airflow. Default `default`.", form=FormHints(picker="airflows"))
     match = fields.choice(
         "`ds` (default): a run belongs to the date that its `{{ ds }}` shows. "
@@ -188,6 +227,10 @@ class DagSchema(ConditionSchema):
     )
 
     @validates_schema
-    def _task_states_need_a_task(self, data: dict[str, Any], **_: Any) -> None:
-        if "task" not in data and set(data.get("states", ())) - set(RUN_STATES):
-            raise ValidationError(f"A run is one of {', '.join(RUN_STATES)}. Or name a task.", "states")
+    def _check_states(self, data: dict[str, Any], **_: Any) -> None:
+        if "task" in data and "task_group" in data:
+            raise ValidationError("Give a task or a task_group, but not both.", "task_group")
+        for name in ("states", "fail_on"):
+            if not data.keys() & {"task", "task_group"} and set(data.get(name, ())) - set(RUN_STATES):
+                raise ValidationError(f"A run is one of {', '.join(RUN_STATES)}. Or name a task.", name)
+        check_fail_on(data, Dag.states)

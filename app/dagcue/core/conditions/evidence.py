@@ -37,6 +37,9 @@ class Observation:
     # For a roll-up, the members that do not count, and its own verdict in place of "above zero".
     lacking: tuple[str, ...] = ()
     passes: bool | None = None
+    # If what it waits for has ended in a state of `fail_on`, when it last did, and in which Airflow runs.
+    failed_at: datetime | None = None
+    failed_runs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,8 @@ class Evidence:
     steady_since: datetime | None = None
     # When to check again while the value is settling, such as when `stable_for` will have passed.
     settles_at: datetime | None = None
+    # This is set if `fail_on` has given the condition up. It is when the upstream ended.
+    failed_at: datetime | None = None
 
 
 def flatten(evidence: Iterable[Evidence]) -> Iterator[Evidence]:

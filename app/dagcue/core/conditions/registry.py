@@ -7,8 +7,9 @@ from marshmallow import ValidationError, validates_schema
 from marshmallow.fields import Field
 
 from dagcue.core import fields
-from dagcue.core.conditions import approval, dag, event, file, http, row_count, rule, sql
+from dagcue.core.conditions import approval, dag, event, file, http, row_count, rule, sql, time_of_day
 from dagcue.core.conditions.base import Condition, ConditionForm, ConditionSchema, type_field
+from dagcue.core.conditions.fail_on import refuse_unless_waiting
 from dagcue.core.conditions.group import Group
 from dagcue.core.errors import quoted, suggest
 from dagcue.core.fields import FormHints
@@ -60,6 +61,8 @@ class GroupSchema(ConditionSchema):
             if member.is_guard or member.optional:
                 field = "otherwise" if member.is_guard else "optional"
                 raise ValidationError({"of": {index: {field: ["Set this on the group, not on a member."]}}})
+        if any(each.can_fail for each in data["of"]):
+            refuse_unless_waiting(data, "A member has fail_on, which")
 
 
 # By the `type` of a condition in a rule. The console offers them in this order.
@@ -71,6 +74,7 @@ CONDITION_SCHEMAS: Mapping[str, ConditionSchema] = {
     "rule": rule.UpstreamRuleSchema(),
     "file": file.FileSchema(),
     "http": http.HttpSchema(),
+    "time": time_of_day.TimeOfDaySchema(),
     "approval": approval.ApprovalSchema(),
     "group": GroupSchema(),
 }

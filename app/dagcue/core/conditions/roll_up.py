@@ -7,7 +7,15 @@ from datetime import datetime, timedelta
 from fractions import Fraction
 from typing import Any
 
-from dagcue.core.conditions.attempts import Attempt, Quorum, describe_state, is_awaited, outcome_id
+from dagcue.core.conditions.attempts import (
+    Attempt,
+    Quorum,
+    ReadAttempts,
+    describe_state,
+    is_awaited,
+    last_ending,
+    outcome_id,
+)
 from dagcue.core.conditions.evidence import Observation
 from dagcue.core.errors import quoted
 from dagcue.core.fields import parse_number
@@ -48,6 +56,9 @@ class MemberRollUp:
     grace_ends_at: datetime | None = None
     # Without a list, `total` is only the number of members so far.
     is_listed: bool = True
+    # How many members have ended in a state of `fail_on`, and when the last of them did.
+    failed: int = 0
+    failed_at: datetime | None = None
 
 
 def parse_quorum(value: Any) -> Quorum:
@@ -92,6 +103,18 @@ def roll_up(
     return MemberRollUp(len(outcomes), sum(each.obstacle is None for each in outcomes), outcomes)
 
 
+def failure_times(
+    by_member: Mapping[str, Sequence[Attempt]], read: ReadAttempts, *, is_finer: bool
+) -> list[datetime]:
+    """Returns a time for each member that cannot count, because it has ended in a state of `fail_on`."""
+    times = []
+    for attempts in by_member.values():
+        if member_outcome("", attempts, read.states, is_finer=is_finer).obstacle:
+            awaited = [each for each in attempts if is_awaited(each, read.states, is_finer=is_finer)]
+            times.append(last_ending(awaited or attempts, read.fail_on))
+    return list(filter(None, times))
+
+
 def observe_roll_up(
     answer: MemberRollUp, subject: str, quorum: Quorum, grace: timedelta | None, now: datetime
 ) -> Observation:
@@ -111,11 +134,17 @@ def observe_roll_up(
         passes=False,
     )
     if answer.incomplete:
-        return replace(seen, note=answer.incomplete)
+        # Whoever else turns out to be listed, one failure is too many if all are needed.
+        failed_at = answer.failed_at if quorum == Quorum() else None
+        note = f"{answer.incomplete}; {pluralise(answer.failed, 'member')} cannot count"
+        return replace(seen, note=note if failed_at else answer.incomplete, failed_at=failed_at)
     needed, named = members_needed(quorum, answer.total), _name_some(lacking, answer.total - answer.counted)
     if answer.counted < needed:
         wanted = "all" if needed == answer.total else f"{needed:,}"
-        return replace(seen, note=f"{seen.note}, needs {wanted}{named and f'; lacks {named}'}")
+        note = f"{seen.note}, needs {wanted}{named and f'; lacks {named}'}"
+        # Without a list, members that are still to come could make up a number.
+        is_out_of_reach = answer.total - answer.failed < needed and (answer.is_listed or quorum.is_percentage)
+        return replace(seen, note=note, failed_at=answer.failed_at if is_out_of_reach else None)
     if grace and (answer.grace_ends_at or any(each.is_open for each in lacking)):
         ends_at = answer.grace_ends_at or _reached_at(done, needed, now) + grace
         # Counts alone never pass, because the run needs the members' names.

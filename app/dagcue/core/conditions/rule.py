@@ -15,17 +15,12 @@ from dagcue.core.conditions.attempts import (
     ReadAttempts,
     describe_state,
     is_awaited,
+    last_ending,
     outcome_id,
 )
-from dagcue.core.conditions.base import (
-    Condition,
-    ConditionForm,
-    ConditionSchema,
-    Formula,
-    ReadContext,
-    type_field,
-)
+from dagcue.core.conditions.base import ConditionForm, ConditionSchema, Formula, ReadContext, type_field
 from dagcue.core.conditions.evidence import Observation
+from dagcue.core.conditions.fail_on import UpstreamCondition, check_fail_on, fail_on_field
 from dagcue.core.conditions.roll_up import MemberRollUp, observe_roll_up, parse_quorum
 from dagcue.core.expressions.evaluate import ExpressionError
 from dagcue.core.expressions.template import Template, compile_template
@@ -60,15 +55,20 @@ class UpstreamAttempts:
             and not (self.is_finer and key in self.unlisted)
         ]
 
+    def lacking(self, states: Collection[State]) -> list[Attempt | None]:
+        """Returns the latest attempt of each partition that does not count and cannot be ignored."""
+        return [each for each in self.attempts.values() if is_awaited(each, states, is_finer=self.is_finer)]
+
 
 @dataclass(frozen=True, kw_only=True)
-class UpstreamRule(Condition):
+class UpstreamRule(UpstreamCondition):
     polled = False
     extras = ("members", "missing")
     extras_only_by_name = True
 
     rule: str
     states: tuple[State, ...] = (State.SUCCEEDED,)
+    fail_on: tuple[State, ...] = ()
     at_least: Template | None = None
     grace: timedelta | None = None
 
@@ -91,6 +91,7 @@ class UpstreamRule(Condition):
             self.states,
             quorum,
             self.grace,
+            self.fail_on,
         )
 
     def _quorum(self, context: ReadContext) -> Quorum:
@@ -122,10 +123,12 @@ class UpstreamRule(Condition):
             rerun_expected = any(each and each.rerun_pending for each in answer.attempts.values())
             recheck_at = context.now + _RECHECK_AFTER if rerun_expected else None
             note = f"{self.rule} has not {self._states_text()} for {join_names(awaited)}"
-            return Observation(0, note, seen=seen, look_again_at=recheck_at)
+            failed_at = last_ending(answer.lacking(self.states), self.fail_on)
+            return Observation(0, note, seen=seen, look_again_at=recheck_at, failed_at=failed_at)
         if not counted:
             within = with_member(context.partition.key, answer.member)
-            return Observation(0, f"{self.rule} has no success within {within}")
+            failed_at = last_ending(answer.attempts.values(), self.fail_on)
+            return Observation(0, f"{self.rule} has no success within {within}", failed_at=failed_at)
         which = pluralise(len(counted), "partition") if answer.is_finer else next(iter(answer.attempts))
         ended_as = " or ".join(sorted({each.state for each in counted}))
         return Observation(1, f"{self.rule} {ended_as} for {with_member(which, answer.member)}", seen=seen)
@@ -170,6 +173,7 @@ class UpstreamRuleSchema(ConditionSchema):
         least=1,
         most=len(ENDED),
     )
+    fail_on = fail_on_field(ENDED)
     at_least = fields.Parsed(
         "How many members a roll-up needs: a number, a percentage or a template. Default: all.",
         _parse_at_least,
@@ -182,3 +186,7 @@ class UpstreamRuleSchema(ConditionSchema):
     def _grace_needs_at_least(self, data: dict[str, Any], **_: Any) -> None:
         if "grace" in data and "at_least" not in data:
             raise ValidationError("Without at_least, a roll-up waits for every member anyway.", "grace")
+
+    @validates_schema
+    def _check_fail_on(self, data: dict[str, Any], **_: Any) -> None:
+        check_fail_on(data, UpstreamRule.states)

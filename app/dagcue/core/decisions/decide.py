@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from dagcue.core.backoff import backoff
 from dagcue.core.conditions.base import Condition
 from dagcue.core.conditions.evidence import Evidence, Verdict, flatten
+from dagcue.core.conditions.time_of_day import TimeOfDay
 from dagcue.core.decisions.arrivals import last_input, times_met
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.evaluate import Answers, CheckInput, Evaluator, Unanswered
@@ -75,12 +76,16 @@ class _Decider:
             return self._force()
         waits = [each for each in rule.conditions if not each.is_guard]
         guards = [each for each in rule.conditions if each.is_guard]
+        watched = [each for each in waits if each.can_fail]
+        if failed := [seen for seen in self._blocking(watched) if seen.failed_at]:
+            message = f"An upstream ended in a state of fail_on. {_describe(failed)}"
+            return self._with_evidence().move_to(State.FAILED, Reason.CONDITION_FAILED, message, self.now)
         if self.check.timed_out:
             return self._after_timeout(waits, guards)
         # Conditions that need no source come first, so that no source is read while one of them is unmet.
         # Guards come last, so that a count is not judged on half a load.
-        unpolled = [each for each in waits if each.name not in rule.polled]
-        blocking = self._blocking(unpolled) or self._blocking(waits) or self._undecided_guards(guards)
+        first = [each for each in waits if each.name not in rule.polled or each.can_fail]
+        blocking = self._blocking(first) or self._blocking(waits) or self._undecided_guards(guards)
         if blocking:
             return self._keep_waiting(blocking)
         why = "All conditions are met." if rule.conditions else "Nothing to wait for."
@@ -174,6 +179,7 @@ class _Decider:
         unknown = [seen for seen in blocking if seen.verdict is Verdict.UNKNOWN]
         failures = self.decision.failures + 1 if unknown else 0
         times = [self.check.expires_at, *(seen.settles_at for seen in blocking if seen.settles_at)]
+        times += self._times_to_come()
         if any(seen.name in self.check.rule.polled for seen in blocking):
             times.append(next_poll(self.check.rule.wait.every, failures, self.now))
         reason = Reason.CONDITION_UNKNOWN if unknown else Reason.CONDITION_UNMET
@@ -184,6 +190,12 @@ class _Decider:
         if after.history == self.decision.history and _verdicts(after) != _verdicts(self.decision):
             return after.with_note(message, self.now)
         return after
+
+    def _times_to_come(self) -> list[datetime]:
+        """Returns when each `time` condition will be met. Even an optional one can change a verdict."""
+        named = self.check.rule.named
+        times = (seen for seen in self.evaluator.evaluated() if isinstance(named[seen.name], TimeOfDay))
+        return [seen.settles_at for seen in times if seen.settles_at]
 
 
 def next_poll(every: timedelta, failures: int, now: datetime) -> datetime:

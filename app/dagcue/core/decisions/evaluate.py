@@ -6,6 +6,7 @@ from datetime import datetime, tzinfo
 from typing import Any
 
 from dagcue.core.conditions.base import Condition, Observer, ReadContext
+from dagcue.core.conditions.dag import Dag
 from dagcue.core.conditions.event import Events
 from dagcue.core.conditions.evidence import Evidence, Observation, Verdict, flatten, format_value
 from dagcue.core.conditions.group import Group
@@ -14,6 +15,7 @@ from dagcue.core.conditions.reads import Unreadable
 from dagcue.core.conditions.thresholds import Thresholds, compare_with_usual, usual_limits, usual_reach
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.forcing import needed_for_launch, with_both_thresholds
+from dagcue.core.decisions.retries import RetryAhead
 from dagcue.core.documents.read import compact_json, digest
 from dagcue.core.expressions.evaluate import ExpressionError
 from dagcue.core.expressions.values import SharedBudget
@@ -78,6 +80,8 @@ class CheckInput:
     forcing: bool = False
     # With `paused`, the pause's end and reason, as `Stop.terms` words them.
     pause_terms: str = "."
+    # In a backtest, the time of the check that is being replayed.
+    replayed_at: datetime | None = None
 
 
 class Unanswered(Exception):
@@ -115,6 +119,10 @@ class Evaluator:
         if not complete:
             raise Unanswered
         return found
+
+    def evaluated(self) -> Iterable[Evidence]:
+        """Returns the evidence of every condition that has been evaluated, at any depth."""
+        return self._evaluated.values()
 
     def all_evidence(self) -> tuple[Evidence, ...]:
         """Returns the evidence to store for the rule. A condition that was not evaluated is pending."""
@@ -206,10 +214,7 @@ class Evaluator:
         """Counts the members that are met. The group is unknown only if unknown members could change it."""
         met = sum(each.verdict is Verdict.MET for each in members)
         unknown = sum(each.verdict is Verdict.UNKNOWN for each in members)
-        outcomes = {
-            count >= group.at_least and (not group.has_test or thresholds.shortfall(count) is None)
-            for count in range(met, met + unknown + 1)
-        }
+        outcomes = {_is_enough(group, count, thresholds) for count in range(met, met + unknown + 1)}
         # `outcomes` has both True and False if the unknown members could decide it either way.
         if outcomes == {True}:
             verdict = Verdict.MET
@@ -227,6 +232,7 @@ class Evaluator:
             detail += f", {shortfall} ({join_names(others, 4) or 'all are met'})"
         settling = [each.settles_at for each in members if each.settles_at and verdict is Verdict.UNMET]
         evidence = Evidence(group.name, verdict, met, detail, self._now, members=members)
+        evidence = replace(evidence, failed_at=_group_failed_at(group, members, thresholds))
         return replace(evidence, min=group.at_least, settles_at=min(settling, default=None))
 
     def _evaluate_single(self, condition: Condition, thresholds: Thresholds) -> Evidence:
@@ -265,7 +271,26 @@ class Evaluator:
             readings=readings,
             settles_at=None if passed else whole.look_again_at,
         )
+        if condition.can_fail and not passed:
+            failed = [each for each in parts.values() if each.failed_at and not thresholds.test_one(each)[1]]
+            evidence = self._apply_fail_on(condition, evidence, failed)
         return self._apply_stable_for(condition, evidence, whole)
+
+    def _apply_fail_on(self, condition: Condition, evidence: Evidence, failed: list[Observation]) -> Evidence:
+        """Gives the condition up if any of those parts of it has failed with no retry to come."""
+        decision = self._check.decision
+        if condition.name in decision.awaits:
+            # A bulk retry opens this attempt just before it retries the upstream.
+            failed = [each for each in failed if each.failed_at and each.failed_at > decision.opened_at]
+        for each in failed:
+            if not self._is_retry_ahead(condition, each):
+                return replace(evidence, failed_at=each.failed_at)
+        return replace(evidence, detail=f"{evidence.detail}, but it may be retried") if failed else evidence
+
+    def _is_retry_ahead(self, condition: Condition, failed: Observation) -> bool:
+        if not (isinstance(condition, Dag) and failed.failed_runs):
+            return False
+        return bool(self._answer(RetryAhead(condition.airflow, condition.dag, failed.failed_runs)))
 
     def _observe(
         self, condition: Condition, scope: Mapping[str, Any]
@@ -326,6 +351,7 @@ class Evaluator:
                 decision.member,
                 condition.name in self._rule.blocking,
                 self._check.timed_out or decision.forced,
+                self._check.replayed_at,
             )
             for part in parts
         ]
@@ -378,6 +404,17 @@ class Evaluator:
             return evidence
         members = tuple(map(self._trim_for_storage, evidence.members))
         return replace(evidence, extras=evidence.extras if keep else {}, members=members)
+
+
+def _is_enough(group: Group, met: int, thresholds: Thresholds) -> bool:
+    return met >= group.at_least and (not group.has_test or thresholds.shortfall(met) is None)
+
+
+def _group_failed_at(group: Group, members: tuple[Evidence, ...], thresholds: Thresholds) -> datetime | None:
+    """Returns when the group's last member failed, if those that are left cannot make it met."""
+    times = [each.failed_at for each in members if each.failed_at]
+    possible = range(len(members) - len(times) + 1)
+    return max(times) if times and not any(_is_enough(group, n, thresholds) for n in possible) else None
 
 
 def pending_evidence(condition: Condition) -> Evidence:

@@ -46,11 +46,13 @@ def settle_overtaken(
 def _may_stand(check: CheckInput, outcome: Decision) -> bool:
     """Says whether the outcome ends the wait, and owes nothing to a guard that a source left unmet.
 
-    Such a guard may have seen half a load, if the new input is what says that the load is done.
+    Such a guard may have seen half a load, if the new input is what says that the load is done. Nor may
+    it owe anything to a failed run, since the new input may be that of a run that succeeded.
     """
     guards = {each.name for each in check.rule.conditions if each.is_guard} & check.rule.polled
     guards_met = all(seen.verdict is Verdict.MET for seen in outcome.evidence if seen.name in guards)
-    return outcome.state is not State.WAITING and guards_met
+    saw_failure = any(seen.failed_at for seen in outcome.evidence if seen.name in check.rule.polled)
+    return outcome.state is not State.WAITING and guards_met and not saw_failure
 
 
 def _read_again(check: CheckInput, outcome: Decision, now: datetime) -> Decision:

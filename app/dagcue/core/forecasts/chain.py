@@ -21,6 +21,14 @@ class Arrival:
 
 
 @dataclass(frozen=True)
+class FixedTime:
+    """A `time` condition, which needs no history."""
+
+    name: str
+    at: datetime
+
+
+@dataclass(frozen=True)
 class Join:
     """A wait for `needed` of several things, and then for up to `grace` for the rest."""
 
@@ -55,4 +63,4 @@ class Stage:
     has_fault: bool = False
 
 
-Input = Arrival | Join | Stage
+Input = Arrival | FixedTime | Join | Stage

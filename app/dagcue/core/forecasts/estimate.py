@@ -11,7 +11,7 @@ from enum import StrEnum
 from functools import cached_property
 from operator import add
 
-from dagcue.core.forecasts.chain import Arrival, Input, Join, Stage
+from dagcue.core.forecasts.chain import Arrival, FixedTime, Input, Join, Stage
 from dagcue.core.forecasts.usual import SCENARIOS, Usual, dealt, percentile
 
 
@@ -20,6 +20,7 @@ class Wait(StrEnum):
 
     NOTHING = "nothing"
     INPUT = "input"
+    TIME = "time"
     TICK = "tick"
     RETRY = "retry"
     TIMEOUT = "timeout"
@@ -38,7 +39,7 @@ class Estimate:
     wait: Wait = Wait.NOTHING
     # When that wait is expected to end, the input that it is for, and whether it is the longest ever.
     wait_ends: float = 0
-    arrival: Arrival | None = None
+    arrival: Arrival | FixedTime | None = None
     is_overdue: bool = False
     # For a stage, when its run is sent.
     launches: Sequence[float] = ()
@@ -76,6 +77,10 @@ class Estimator:
         """Returns when an input arrives, a join is complete, or a stage succeeds."""
         if isinstance(awaited, Arrival):
             return self._arrival(awaited)
+        if isinstance(awaited, FixedTime):
+            is_ahead = awaited.at > self._now
+            fixed = self._at(awaited.at, Wait.TIME if is_ahead else Wait.NOTHING)
+            return replace(fixed, arrival=awaited if is_ahead else None)
         if isinstance(awaited, Join):
             return self._join(awaited)
         if awaited not in self._known:

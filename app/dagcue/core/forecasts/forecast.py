@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from itertools import takewhile
 
-from dagcue.core.forecasts.chain import Stage
+from dagcue.core.forecasts.chain import Arrival, Stage
 from dagcue.core.forecasts.estimate import Estimate, Outcome, Unreachable, Wait, instant
 from dagcue.core.forecasts.usual import percentile
 from dagcue.core.member import with_member
@@ -87,6 +87,8 @@ def _describe_wait(estimate: Estimate, name: str, zone: tzinfo) -> str:
         case Wait.RUN:
             assert running is not None
             return f"{name} usually runs for {_rounded(running.median)}, and should end at {ends}"
+        case Wait.TIME:
+            return f"A time condition keeps {name} until {ends}"
         case Wait.TICK:
             return f"{name} opens at its tick, at {ends}"
         case Wait.RETRY:
@@ -105,7 +107,7 @@ def _describe_wait(estimate: Estimate, name: str, zone: tzinfo) -> str:
 
 def _describe_arrival(estimate: Estimate, name: str, zone: tzinfo) -> str:
     arrival = estimate.arrival
-    assert arrival is not None
+    assert isinstance(arrival, Arrival)
     assert arrival.usual is not None
     usual, weekday = arrival.usual, arrival.anchor.weekday
     usually = clock(instant(arrival.anchor.timestamps([usual.median])[0]), zone)

@@ -14,15 +14,17 @@ from dagcue.core.conditions.evidence import Verdict, flatten
 from dagcue.core.conditions.group import Group
 from dagcue.core.conditions.roll_up import members_needed, parse_quorum
 from dagcue.core.conditions.rule import UpstreamRule
+from dagcue.core.conditions.time_of_day import TimeOfDay
 from dagcue.core.decisions.decision import Key, Series
 from dagcue.core.expressions.evaluate import ExpressionError
-from dagcue.core.forecasts.chain import Arrival, Input, Join, Stage
+from dagcue.core.forecasts.chain import Arrival, FixedTime, Input, Join, Stage
 from dagcue.core.forecasts.history import NATURAL, Anchor, History, Past, anchor_of
 from dagcue.core.forecasts.usual import Usual
 from dagcue.core.lineage.graph import Edge, Lineage, Node
 from dagcue.core.rules.matching import can_open
 from dagcue.core.rules.rule import Rule
 from dagcue.core.states import FAULTS, Reason, State
+from dagcue.core.time.partition import PartitionError
 from dagcue.core.time.stops import Stops
 
 # Of the open members that a roll-up waits for, this many are forecast and stand for the rest.
@@ -109,10 +111,19 @@ class Stages:
     def _gives_up_at(self, node: Node) -> datetime | None:
         rule, decision = node.rule, node.decision
         opens_at = decision.opened_at if decision else node.opens_at
-        if rule.wait.on_timeout != "launch" or opens_at is None:
+        if rule.wait.on_timeout != "launch" or opens_at is None or self._will_fail_at_once(node):
             return None
         paused = node.stored.total_paused_seconds(self._now) - decision.paused_before if decision else 0
         return opens_at + rule.timeout + timedelta(seconds=paused)
+
+    def _will_fail_at_once(self, node: Node) -> bool:
+        """Says whether an upstream that the node cannot do without has ended in a state of `fail_on`."""
+        return any(
+            _is_over(upstream) and upstream.decision and upstream.decision.state in condition.fail_on
+            for condition in node.rule.conditions
+            if isinstance(condition, UpstreamRule) and condition.fail_on and not condition.at_least
+            for upstream in (self._lineage.nodes[edge.upstream] for edge in self._edges(node, condition))
+        )
 
     def _launch_times(self, node: Node, airflow: str | None) -> Callable[[datetime], datetime | None] | None:
         every = (node.stored.stops, self._holds.get(airflow, Stops()) if airflow else Stops())
@@ -130,6 +141,9 @@ class Stages:
 
     def _input(self, node: Node, condition: Condition, history: History) -> Input:
         """Follows a condition upstream where that says when it will be met, and else goes by its history."""
+        if isinstance(condition, TimeOfDay):
+            with suppress(PartitionError):
+                return FixedTime(condition.name, condition.met_from(node.rule.timeline, node.partition))
         if isinstance(condition, Group) and _counts_plainly(condition):
             lacking = [each for each in condition.members if is_ahead(node, each)]
             needed = condition.at_least - (len(condition.members) - len(lacking))
@@ -231,14 +245,15 @@ def _awaits_success(condition: Condition) -> bool:
     if condition.has_test:
         return False
     if isinstance(condition, Dag):
-        return condition.task is None and tuple(condition.states) == ("success",)
+        return condition.part is None and tuple(condition.states) == ("success",)
     return isinstance(condition, UpstreamRule) and State.SUCCEEDED in condition.states
 
 
 def _counts_plainly(group: Group) -> bool:
     """Says whether a group's members can time it. An input that it can do without has gaps in its history."""
     needs_all = group.at_least == len(group.members)
-    return not group.has_test and (needs_all or all(map(_awaits_success, group.members)))
+    can_be_timed = (isinstance(each, TimeOfDay) or _awaits_success(each) for each in group.members)
+    return not group.has_test and (needs_all or all(can_be_timed))
 
 
 def _quorum(node: Node, condition: Condition) -> Quorum | None:

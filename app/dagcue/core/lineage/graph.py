@@ -45,6 +45,12 @@ class Node:
         return with_member(self.partition.key, self.key.member)
 
     @property
+    def failed_on_upstream(self) -> bool:
+        """Whether `fail_on` has failed it."""
+        it = self.decision
+        return it is not None and it.state is State.FAILED and any(each.failed_at for each in it.evidence)
+
+    @property
     def has_succeeded(self) -> bool:
         """Whether it has succeeded, with no other attempt to follow."""
         decision = self.decision

@@ -6,6 +6,7 @@ from dagcue.core.conditions.base import Condition, SourceCondition
 from dagcue.core.conditions.dag import Dag
 from dagcue.core.conditions.event import Events
 from dagcue.core.conditions.evidence import Evidence, Verdict
+from dagcue.core.conditions.time_of_day import TimeOfDay
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.documents.read import digest
 from dagcue.core.lineage.cause import Cause, CauseKind, Step
@@ -19,6 +20,7 @@ MAX_MESSAGE = 500
 
 _STOPS = (Reason.RULE_PAUSED, Reason.AIRFLOW_HELD)
 _UNDER_WAY = (Reason.LAUNCHING, Reason.RUN_QUEUED, Reason.RUN_RUNNING)
+_VERBS = {None: "has not opened", State.EXPIRED: "expired", State.FAILED: "failed"}
 
 
 def _cause(step: Step, kind: CauseKind, text: str, *identity: object, condition: str | None = None) -> Cause:
@@ -86,11 +88,13 @@ def opening_cause(node: Node) -> Cause:
 def input_cause(node: Node, condition: Condition, seen: Evidence | None) -> Cause:
     """Describes a condition that the node lacks. Without evidence, it says what the condition needs."""
     step, name = Step.at(node), condition.name
-    verb = {None: "has not opened", State.EXPIRED: "expired"}.get(step.state, "is waiting")
+    verb = _VERBS.get(step.state, "is waiting")
     text = f" {verb}. {name}: {seen.detail if seen else _unread_detail(node, condition)}"
     if seen and seen.verdict is Verdict.UNKNOWN:
         shared = (condition.source, seen.detail) if isinstance(condition, SourceCondition) else ()
         return _cause(step, CauseKind.FAULT, text, *shared, condition=name)
+    if isinstance(condition, TimeOfDay) and step.state is State.WAITING:
+        return _cause(step, CauseKind.BUSY, text, condition=name)
     return _cause(step, CauseKind.INPUT, text, *_input_identity(node, condition, seen), condition=name)
 
 

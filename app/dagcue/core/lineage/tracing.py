@@ -51,17 +51,19 @@ class CauseFinder:
         if start.decision and start.decision.state in (State.SUCCEEDED, State.SKIPPED, State.CANCELLED):
             return Causes([])
         found: dict[str, Cause] = {}
-        expired = []
+        given_up = []
         for node, steps in _breadth_first([start], lambda each: self._obstacles(each).upstream):
             obstacles = self._obstacles(node)
             for before, causes in ((steps[:-1], obstacles.own), (steps, obstacles.hidden)):
                 for each in causes:
                     found.setdefault(each.id, replace(each, steps=before + each.steps))
-            if node.decision and node.decision.state is State.EXPIRED and node is not start:
-                expired.append(replace(own_causes.state_cause(node, node.decision), steps=steps))
+            it = node.decision
+            if it and (it.state is State.EXPIRED or node.failed_on_upstream) and node is not start:
+                given_up.append(replace(own_causes.state_cause(node, it), steps=steps))
         # An expiry is a cause in itself once nothing worse is left behind it, since waiting will not mend it.
+        # So is a failure by `fail_on`.
         explained = {step.key for each in found.values() if each.kind not in ROUTINE for step in each.steps}
-        every = [*found.values(), *(each for each in expired if each.place.key not in explained)]
+        every = [*found.values(), *(each for each in given_up if each.place.key not in explained)]
         every.sort(key=lambda each: (_RANK[each.kind], each.place.key, each.id))
         return Causes(every[:MAX_CAUSES], self._lineage.is_cut or len(every) > MAX_CAUSES)
 

@@ -25,8 +25,11 @@ def waits_of(node: Node) -> list[Wait]:
     """Returns the conditions that the node needs and lacks or, if it has expired, that it lacked then.
 
     A group stands for its members. A guard counts only once nothing else is lacking, and it cannot be judged.
+    A node that `fail_on` has failed lacks just the conditions that did that.
     """
     decision, conditions = node.decision, node.rule.conditions
+    if decision and node.failed_on_upstream:
+        return list(_failed(node, decision.evidence))
     if not (decision.state in (State.WAITING, State.EXPIRED) if decision else may_open(node)):
         return []
     evidence = flatten(decision.evidence if decision else ())
@@ -39,6 +42,15 @@ def waits_of(node: Node) -> list[Wait]:
         for guard, seen in guards
         if seen and (seen.verdict is Verdict.UNKNOWN or seen.settles_at or guard.name in awaits)
     ]
+
+
+def _failed(node: Node, evidence: Iterable[Evidence]) -> Iterator[Wait]:
+    """Yields the conditions whose `fail_on` has failed the node, if its rule still has them."""
+    for seen in evidence:
+        if seen.failed_at and seen.members:
+            yield from _failed(node, seen.members)
+        elif seen.failed_at and seen.name in node.rule.named:
+            yield node.rule.named[seen.name], seen
 
 
 def _lacking(conditions: Iterable[Condition], read: Mapping[str, Evidence]) -> Iterator[Wait]:

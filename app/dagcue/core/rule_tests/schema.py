@@ -7,6 +7,7 @@ from marshmallow import ValidationError, pre_load, validates_schema
 from marshmallow import fields as ma
 
 from dagcue.core import fields
+from dagcue.core.conditions.dag import TASK_STATES
 from dagcue.core.event_schema import NewEventSchema
 from dagcue.core.hooks.sanitize import MAX_EVENTS
 from dagcue.core.member import MAX_MEMBERS
@@ -18,7 +19,7 @@ MAX_STEPS = 5000
 MAX_FILES = 1000
 NO_DECISION = "none"
 # The ways in which `observe` can say what a condition reads.
-READINGS = ("value", "unreadable", "body", "files")
+READINGS = ("value", "state", "unreadable", "body", "files")
 
 
 def _anything(description: str) -> ma.Raw:
@@ -60,6 +61,7 @@ class ObserveSchema(fields.Strict):
     value = _anything("The condition's value. For `sql`, null is a NULL.")
     # Every marshmallow schema already has an attribute named `unknown`.
     unreadable = fields.flag("The source cannot be read.", data_key="unknown")
+    state = fields.choice("For `dag`, the state of its one run, or of its task or group.", TASK_STATES)
     body = _anything("For `http`, the reply from which the rule's `value` is picked.")
     files = fields.Many(
         "For `file`, what the source holds. The rule's `path` picks among them.",
@@ -85,7 +87,7 @@ class ObserveSchema(fields.Strict):
         elif "members" in data:
             raise ValidationError("Give a condition or members, but not both.", "members")
         elif sum(each in data for each in READINGS) != 1 or data.get("unreadable") is False:
-            raise ValidationError("Give exactly one of value, unknown: true, body and files.")
+            raise ValidationError("Give exactly one of value, unknown: true, state, body and files.")
 
 
 class FinishSchema(TargetSchema):

@@ -1,31 +1,20 @@
 """The schemas of a rule's `notify` and `deadlines`."""
 
 import re
-import unicodedata
-from datetime import time, timedelta
+from datetime import timedelta
 from typing import Any
 
 from marshmallow import ValidationError, post_load
 
 from dagcue.core import fields
-from dagcue.core.errors import quoted
 from dagcue.core.notify import ACTIONABLE_KINDS, TASK_KINDS, AlertKind, Notify
 from dagcue.core.rules.deadline import Deadline, Origin
 
 _YEAR = timedelta(days=366)
-_TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?")
 
 
 def _channels_field(description: str, **options: Any) -> fields.Many:
     return fields.Many(description, fields.text("A channel's name.", longest=63), most=20, **options)
-
-
-def parse_time_of_day(value: Any) -> time:
-    if not (parts := _TIME_OF_DAY.fullmatch(unicodedata.normalize("NFKC", str(value)).strip())):
-        raise ValueError(
-            f'{quoted(value)} is not a time of day. Write it in quotes, as in "09:00" or "17:30".'
-        )
-    return time(int(parts[1]), int(parts[2]), int(parts[3] or 0))
 
 
 class NotifySchema(fields.Strict):
@@ -69,7 +58,7 @@ class DeadlineSchema(fields.Strict):
     reach = fields.choice("What must have happened by then. Default `succeeded`.", ("launched", "succeeded"))
     at = fields.Parsed(
         "The first such local time after the tick.",
-        parse_time_of_day,
+        fields.parse_time_of_day,
         {"type": "string", "examples": ["09:00"]},
     )
     origin = fields.choice("What it counts from, in place of `at`.", list(Origin)[1:], data_key="from")

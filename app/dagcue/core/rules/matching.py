@@ -19,7 +19,7 @@ from dagcue.core.expressions.values import SharedBudget
 from dagcue.core.member import NO_MEMBER, Member, MemberError, member_of
 from dagcue.core.numbers import add_up, exact
 from dagcue.core.rules.rule import Rule
-from dagcue.core.time.alignment import bounds, counterpart, span_in
+from dagcue.core.time.alignment import bounds, counterpart, is_finer, may_straddle, needing, span_in
 from dagcue.core.time.instant import MICROSECOND
 from dagcue.core.time.partition import Grain, Partition, PartitionError
 from dagcue.core.time.timeline import Timeline
@@ -77,12 +77,12 @@ def subscriptions(rule: Rule) -> set[Subscription]:
         elif isinstance(condition, UpstreamRule):
             found.add(Subscription("rule", condition.rule))
         elif isinstance(condition, Dag):
-            found.add(Subscription("dag", dag_topic(condition.airflow, condition.dag, condition.task)))
+            found.add(Subscription("dag", dag_topic(condition.airflow, condition.dag, condition.part)))
     return found
 
 
-def dag_topic(airflow: str, dag: str, task: str | None) -> str:
-    return f"{airflow}/{dag}/{task or ''}"
+def dag_topic(airflow: str, dag: str, part: str | None) -> str:
+    return f"{airflow}/{dag}/{part or ''}"
 
 
 def glob_topic(glob: str) -> str:
@@ -233,6 +233,10 @@ def partitions_fed_by_rule(
     """
     if timeline.grain is Grain.KEY or upstream.grain is Grain.KEY:
         return [timeline.parse(partition.key)], True
+    if may_straddle(timeline, upstream):
+        is_coarser = is_finer(timeline.grain, upstream.grain) and not is_finer(upstream.grain, timeline.grain)
+        fed = needing(timeline, upstream, partition)
+        return [timeline.shift(each, -condition.shift) for each in fed], not is_coarser
     start, end = span_in(timeline, upstream, partition)
     first = timeline.containing(start)
     # A week that straddles two months counts for the month that it begins in, and the other way round.

@@ -4,7 +4,9 @@ from contextlib import suppress
 
 from dagcue.core.conditions.base import Condition
 from dagcue.core.conditions.evidence import format_value
+from dagcue.core.conditions.fail_on import UpstreamCondition
 from dagcue.core.conditions.group import Group
+from dagcue.core.conditions.time_of_day import TimeOfDay
 from dagcue.core.expressions.evaluate import ExpressionError
 from dagcue.core.expressions.template import Template
 from dagcue.core.rules.deadline import Deadline, Origin
@@ -50,7 +52,9 @@ def describe(condition: Condition, rule: Rule) -> str:
         tests.append(f"satisfies {condition.expect.text}")
     if condition.usual:
         tests.append(f"is within {condition.usual.within * 100:g}% of its usual")
-    words = f"{condition.subject()} {' and '.join(tests)}" if tests else condition.holds()
+    grain = rule.timeline.grain
+    holds = condition.holds_for(grain) if isinstance(condition, TimeOfDay) else condition.holds()
+    words = f"{condition.subject()} {' and '.join(tests)}" if tests else holds
     if condition.each:
         words += f" for each {condition.each}"
     if condition.shift:
@@ -58,6 +62,8 @@ def describe(condition: Condition, rule: Rule) -> str:
         words += f" ({distance} {'earlier' if condition.shift < 0 else 'later'})"
     if condition.stable_for:
         words += f", with no change for {format_duration(condition.stable_for)}"
+    if isinstance(condition, UpstreamCondition) and condition.fail_on:
+        words += f" (giving up on it at once if it ends as {' or '.join(condition.fail_on)})"
     return words
 
 

@@ -34,7 +34,9 @@ def rule_warnings(rule: Rule, now: datetime) -> Iterator[str]:
     if schedule and schedule.end and schedule.end < now:
         yield "Its schedule has ended."
     if schedule and schedule.calendar:
-        yield from schedule.calendar.warnings(now.date())
+        yield from schedule.calendar.holiday_warnings(now.date())
+    if rule.timeline.periods and (warning := rule.timeline.periods.warning(now.date())):
+        yield warning
 
 
 def _gate_warnings(rule: Rule) -> Iterator[str]:

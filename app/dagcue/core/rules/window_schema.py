@@ -6,12 +6,11 @@ from typing import Any
 from marshmallow import ValidationError, post_load
 
 from dagcue.core import fields
-from dagcue.core.rules.alert_schema import parse_time_of_day
 from dagcue.core.time.window import Window
 
 
 def _parse_bound(value: Any) -> time:
-    return time() if str(value).strip() in ("24:00", "24:00:00") else parse_time_of_day(value)
+    return time() if str(value).strip() in ("24:00", "24:00:00") else fields.parse_time_of_day(value)
 
 
 def _bound_field(description: str, key: str, example: str) -> fields.Parsed:

@@ -16,6 +16,7 @@ from dagcue.core.airflow import (
     Changes,
     Conflict,
     Dag,
+    DagTask,
     Rejected,
     Run,
     RunRequest,
@@ -224,6 +225,20 @@ class Airflow:
         return found
 
     @_or_unavailable
+    def group_tasks(self, runs: Sequence[tuple[str, str]], group: str) -> list[Task] | Unavailable:
+        """Lists the task instances of one task group in those (DAG, run id) pairs.
+
+        Airflow 2 and 3.0 say nothing of groups, and only the later releases of 3.1 do. On those, a group is
+        taken to be the tasks whose ids begin with its own.
+        """
+        if not self._session.server().version.startswith(("2.", "3.0.", "3.1.")):
+            return [task for dag, run_id in runs for task in self._tasks_in_group(dag, run_id, group)]
+        tasks = self.tasks(runs)
+        if isinstance(tasks, Unavailable):
+            return tasks
+        return [each for each in tasks if each.task.startswith(f"{group}.")]
+
+    @_or_unavailable
     @_or_absent
     def changed_tasks(self, dag: str, since: datetime) -> list[Task]:
         """Lists a DAG's task instances that have changed since then."""
@@ -237,6 +252,48 @@ class Airflow:
         if self._is_airflow_2():
             self._confirm_dag(dag, tasks)
         return tasks
+
+    @_or_unavailable
+    @_or_absent
+    def count_runs(self, dag: str, start: datetime, end: datetime) -> int:
+        """Says about how many runs `runs_between` would list, without reading them."""
+
+        def count_by(column: str) -> int:
+            query = {f"{column}_gte": start.isoformat(), f"{column}_lte": end.isoformat(), "limit": 1}
+            reply = self._call(Request("GET", _dag_path(dag) + "/dagRuns", query), dag)
+            return int(reply.json["total_entries"])
+
+        return max(
+            map(count_by, ["execution_date"] if self._is_airflow_2() else ["logical_date", "run_after"])
+        )
+
+    @_or_unavailable
+    @_or_absent
+    def dag_tasks(self, dag: str) -> list[DagTask]:
+        """Lists the tasks that a DAG defines."""
+        # Airflow 2 does not name the DAG in this route's 404.
+        reply = self._call(Request("GET", _dag_path(dag) + "/tasks"), "" if self._is_airflow_2() else dag)
+        return [records.dag_task(row) for row in reply.json["tasks"]]
+
+    @_or_unavailable
+    def named_tasks(self, dag: str, run_ids: Sequence[str], tasks: Sequence[str]) -> list[Task]:
+        """Lists the instances of those tasks in those runs of a DAG. Neither list may be empty."""
+        filters = {"dag_ids": [dag], "dag_run_ids": list(run_ids), "task_ids": list(tasks)}
+
+        def request(offset: int, limit: int, order: Mapping[str, str]) -> Request:
+            body = {**filters, **order, "page_offset": offset, "page_limit": limit}
+            return Request("POST", "/dags/~/dagRuns/~/taskInstances/list", body=body)
+
+        return self._list_tasks(request)
+
+    @_or_unavailable
+    @_or_absent
+    def tries(self, task: Task) -> list[Task]:
+        """Lists every try of a task instance, oldest first, with those from before it was cleared."""
+        mapped = f"/{task.map_index}" if task.map_index >= 0 else ""
+        path = f"{_run_path(task.dag, task.run_id)}/taskInstances/{segment(task.task)}{mapped}/tries"
+        rows = self._call(Request("GET", path), task.dag).json["task_instances"]
+        return sorted(map(records.task, rows), key=lambda each: each.try_number)
 
     @_or_unavailable
     def pools(self) -> Mapping[str, int]:
@@ -360,6 +417,23 @@ class Airflow:
             return Request("POST", "/dags/~/dagRuns/~/taskInstances/list", body=body)
 
         return self._list_tasks(request)
+
+    def _tasks_in_group(self, dag: str, run_id: str, group: str) -> list[Task]:
+        """Asks for one run at a time, because Airflow's batch route cannot select by group."""
+
+        def request(offset: int, limit: int, order: Mapping[str, str]) -> Request:
+            query = {"task_group_id": group, "offset": offset, "limit": limit, **order}
+            return Request("GET", _run_path(dag, run_id) + "/taskInstances", query)
+
+        try:
+            return self._list_tasks(request, dag)
+        except _NotFound:
+            return []
+        except CallFailed as failed:
+            # The 404 for an unknown group does not name the DAG, so it does not count as an absence.
+            if failed.status == 404:
+                return []
+            raise
 
     def _list_tasks(
         self, request: Callable[[int, int, Mapping[str, str]], Request], dag: str = ""

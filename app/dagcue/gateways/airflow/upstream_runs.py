@@ -29,7 +29,7 @@ _ZONE_MARGIN = timedelta(days=2)
 
 
 class UpstreamReader:
-    """Reads upstream runs from one Airflow, with the state of the whole run or of one task."""
+    """Reads upstream runs from one Airflow, with the state of the whole run, a task or a task group."""
 
     def __init__(self, airflow: AirflowConnection) -> None:
         self._client, self._name = airflow.client, airflow.settings.name
@@ -39,11 +39,11 @@ class UpstreamReader:
         self._lock = threading.Lock()
 
     def read(self, reads: Sequence[UpstreamRuns]) -> list[tuple[UpstreamRun, ...] | Unreadable]:
-        """Returns the runs in each read's time span. All the reads must be for the same DAG and task."""
+        """Returns the runs in each read's time span. All must be for the same part of the same DAG."""
         return self._calls.submit(Purpose.UPSTREAMS, reads[0].dag, partial(self._read, reads)).result()
 
     def _read(self, reads: Sequence[UpstreamRuns]) -> list[tuple[UpstreamRun, ...] | Unreadable]:
-        dag, task = reads[0].dag, reads[0].task
+        dag, task, group = reads[0].dag, reads[0].task, reads[0].task_group
         by_id: dict[str, Run] = {}
         for start, end in _merge_spans((read.start, read.end) for read in reads):
             found = self._client.runs_between(dag, start, end)
@@ -53,7 +53,10 @@ class UpstreamReader:
                 return [_unreadable(found)] * len(reads)
             by_id |= {run.run_id: run for run in found if _may_be_for(run, start, end)}
         runs = list(by_id.values())
-        upstream = self.of_task(runs, task) if task else self.of_runs(runs)
+        if group:
+            upstream = self.of_group(runs, group)
+        else:
+            upstream = self.of_task(runs, task) if task else self.of_runs(runs)
         if isinstance(upstream, Unavailable):
             return [_unreadable(upstream)] * len(reads)
         return [
@@ -83,12 +86,30 @@ class UpstreamReader:
         tasks = self._client.tasks([(run.dag, run.run_id) for run in runs], task) if runs else []
         if isinstance(tasks, Unavailable):
             return tasks
-        instances = defaultdict(list)
-        for each in tasks:
-            # An instance is removed when a cleared task maps over fewer items, or leaves the DAG.
-            if each.state != "removed":
-                instances[each.run_id].append(each)
+        instances = _by_run(tasks)
         return [_combine_instances(run, instances[run.run_id], at) for run in runs if (at := _ran_at(run))]
+
+    def of_group(self, runs: Sequence[Run], group: str) -> list[UpstreamRun] | Unavailable:
+        """Converts runs to upstream runs that have the states and the end time of one group's tasks."""
+        tasks = self._client.group_tasks([(run.dag, run.run_id) for run in runs], group) if runs else []
+        if isinstance(tasks, Unavailable):
+            return tasks
+        instances = _by_run(tasks)
+        return [_combine_group(run, instances[run.run_id], at) for run in runs if (at := _ran_at(run))]
+
+
+def _by_run(tasks: Iterable[Task]) -> defaultdict[str, list[Task]]:
+    instances = defaultdict(list)
+    for each in tasks:
+        # An instance is removed when a cleared task maps over fewer items, or leaves the DAG.
+        if each.state != "removed":
+            instances[each.run_id].append(each)
+    return instances
+
+
+def _combine_group(run: Run, instances: Sequence[Task], ran_at: datetime) -> UpstreamRun:
+    states = sorted({each.state or "none" for each in instances})
+    return replace(_combine_instances(run, instances, ran_at), task_states=tuple(states))
 
 
 def _ran_at(run: Run) -> datetime | None:

@@ -26,7 +26,7 @@ from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.rules.summary import summary
 from dagcue.core.states import OpenedBy, Reason, State
-from dagcue.core.time.partition import Partition
+from dagcue.core.time.partition import Partition, PartitionError
 from dagcue.core.time.timeline import Tick
 from dagcue.gateways.readers import REMOTE_READS
 from dagcue.services.actions.decisions import parse_partition
@@ -99,6 +99,12 @@ class _Trial:
     def last_until(self) -> datetime | None:
         """The same for a further check of a decision that would have gone on waiting."""
         return self.input.expires_at if self.until else None
+
+    @property
+    def check(self) -> Check:
+        """The check itself. In a backtest, a `time` condition goes by how long it would have waited."""
+        replayed_at = (self.until or self.input.expires_at) if self.input.settled else None
+        return Check(replace(self.input, replayed_at=replayed_at))
 
 
 def preview(rt: Runtime, actor: Actor, document: Any, after: datetime | None, count: int) -> Preview:
@@ -212,7 +218,8 @@ def _past_trial(
         for seen in flatten(actual.evidence):
             # The extras describe the whole condition, so only the first part of an `each` carries them.
             for position, (name, value) in enumerate(seen.readings.items()):
-                recorded[name] = Observation(value, extras={} if position else seen.extras)
+                extras = {} if position else seen.extras
+                recorded[name] = Observation(value, extras=extras, failed_at=seen.failed_at)
     given = CheckInput(decision, rule, decision.rule_version, opened_at + rule.timeout, settled=True)
     decided_at = actual.decided_at if actual else None
     as_of = decided_at if actual else opened_at
@@ -271,7 +278,10 @@ def _current_partition(rule: Rule, now: datetime) -> Partition:
         return tick.partition
     if rule.timeline.grain == "key":
         raise Invalid({"partition": "This rule's partitions are keys. Say which key to try."})
-    return rule.timeline.for_event(now)
+    try:
+        return rule.timeline.for_event(now)
+    except PartitionError as error:
+        raise Invalid({"partition": f"Say which partition to try. {error}"}) from None
 
 
 def _unsaved_decision(
@@ -291,7 +301,7 @@ def _actual_decisions(
 
 def _decide_all(rt: Runtime, rule: Rule, tallies: TrialEvents, trials: Sequence[_Trial]) -> list[Decision]:
     """Decides every trial, taking events from `tallies`. A read that several trials need is made once."""
-    checks = {Check(trial.input): trial for trial in trials}
+    checks = {trial.check: trial for trial in trials}
     shared: dict[Hashable, Any] = {}
 
     def answer(needs: Mapping[Check, Sequence[Hashable]]) -> dict[Check, dict[Hashable, Any]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from dagcue.core.access import Actor
 from dagcue.core.bulk.assess import assess
-from dagcue.core.bulk.chains import awaited_guards, depths, is_held_by
+from dagcue.core.bulk.chains import awaited_conditions, depths, is_held_by
 from dagcue.core.bulk.request import MAX_SELECTED, Action, BulkRequest, Item, Outcome
 from dagcue.core.conditions.base import Condition
 from dagcue.core.decisions.decision import Decision
@@ -84,7 +84,7 @@ def _with_chain(request: BulkRequest, selected: Sequence[Step], chain: Lineage) 
             detail = f"Opens attempt {decision.attempt + 1}, after {cause.stored.name} {cause.subject}."
             step = Step(Item(decision.id, Outcome.RETRIED, detail, decision), decision, node.stored)
         if step:
-            steps[decision.id] = replace(step, depth=depth_of[key], awaits=awaited_guards(chain, node))
+            steps[decision.id] = replace(step, depth=depth_of[key], awaits=awaited_conditions(chain, node))
     return list(steps.values())
 
 

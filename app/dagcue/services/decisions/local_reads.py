@@ -15,12 +15,13 @@ from dagcue.core.conditions.rule import UpstreamAttempts
 from dagcue.core.decisions.decision import Key, Series
 from dagcue.core.decisions.evaluate import EarlierValues, LastSuccess
 from dagcue.core.decisions.member_list import ListState
+from dagcue.core.decisions.retries import RetryAhead, may_run_again
 from dagcue.core.member import NO_MEMBER, selected_id
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.time.partition import PartitionError
 from dagcue.services.decisions.pending_reruns import PendingReruns
 from dagcue.services.decisions.roll_ups import read_roll_up
-from dagcue.store import earlier_decisions, matches, member_lists, rules
+from dagcue.store import decisions, earlier_decisions, launches, matches, member_lists, rules
 from dagcue.store.database import Transaction
 
 
@@ -42,7 +43,19 @@ def answer_locally(tx: Transaction, catalog: Catalog, reads: Collection[Hashable
             answers[read] = earlier_decisions.earlier_values(tx, read)
         elif isinstance(read, LastSuccess):
             answers[read] = earlier_decisions.last_success(tx, Series(read.rule, read.member))
+        elif isinstance(read, RetryAhead):
+            answers[read] = _is_retry_ahead(tx, read)
     return answers
+
+
+def _is_retry_ahead(tx: Transaction, read: RetryAhead) -> bool:
+    launchers = launches.of_runs(tx, read.airflow, read.run_ids)
+    keys = {each.key for each in launchers if each.planned_run.dag == read.dag}
+    if not keys:
+        return False
+    latest, stored = decisions.latest(tx, keys), rules.named(tx, (key.rule for key in keys))
+    live = (key for key in keys if not stored[key.rule].deleted_at)
+    return any(may_run_again(read, latest[key], stored[key.rule].rule.launch.retries) for key in live)
 
 
 def _read_attempts(tx: Transaction, catalog: Catalog, reads: list[ReadAttempts]) -> dict[ReadAttempts, Any]:

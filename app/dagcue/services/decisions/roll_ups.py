@@ -10,6 +10,7 @@ from dagcue.core.conditions.roll_up import (
     MAX_DECISIONS,
     MOST_NAMED,
     MemberRollUp,
+    failure_times,
     member_outcome,
     members_needed,
     roll_up,
@@ -43,14 +44,28 @@ def read_roll_up(tx: Transaction, read: ReadAttempts, upstream: Rule) -> MemberR
             outcomes = (
                 member_outcome(name, [each], read.states, is_finer=False) for name, each in lacking.items()
             )
-            return MemberRollUp(total, counted, tuple(outcomes), incomplete, grace_ends_at, is_listed)
+            failed = _count_failed(tx, read, keys[0], selector)
+            return MemberRollUp(
+                total, counted, tuple(outcomes), incomplete, grace_ends_at, is_listed, *failed
+            )
     by_member = member_decisions.attempts_by_member(tx, read.rule, keys, selector, MAX_DECISIONS + 1)
     if sum(map(len, by_member.values())) > MAX_DECISIONS:
         return Unreadable(f"{read.rule} has over {MAX_DECISIONS:,} decisions to roll up. Do it in two steps")
     if not by_member:
         incomplete = incomplete or f"{read.rule} has no such member for {read.partition.key} yet"
     rolled_up = roll_up(by_member, read.states, is_finer=is_finer)
+    times = failure_times(by_member, read, is_finer=is_finer) if read.fail_on else []
+    rolled_up = replace(rolled_up, failed=len(times), failed_at=max(times, default=None))
     return replace(rolled_up, incomplete=incomplete, is_listed=is_listed)
+
+
+def _count_failed(
+    tx: Transaction, read: ReadAttempts, key: str, selector: Selector
+) -> tuple[int, datetime | None]:
+    """Returns how many members have ended in a state of `fail_on`, and when the last of them did."""
+    members = read.rule, key, selector, read.fail_on
+    count = member_decisions.count_members(tx, *members)[1] if read.fail_on else 0
+    return count, member_decisions.nth_ending(tx, *members, count) if count else None
 
 
 def _running_grace(

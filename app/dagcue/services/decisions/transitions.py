@@ -170,6 +170,7 @@ def _follow_up(rt: Runtime, tx: Transaction, changes: Sequence[Change], preloade
     tx.after_commit.append(partial(observe_changes, rt, changes))
     moved = [after for before, after in changes if _has_moved(before, after)]
     ended = [each for each in moved if each.ended]
+    ended += [after for before, after in changes if _has_lost_its_retry(before, after)]
     signals.add(tx, [_end_signal(each, tx.now) for each in ended])
     forecast_queue.wake_downstream(tx, {each.rule for each in ended if each.state is not State.SUCCEEDED})
     # The open loop routes signals, and opens a backfill's next partitions.
@@ -184,6 +185,13 @@ def _has_moved(before: Decision | None, after: Decision) -> bool:
     if before is None:
         return True
     return (before.state, before.reason, before.ended_at) != (after.state, after.reason, after.ended_at)
+
+
+def _has_lost_its_retry(before: Decision | None, after: Decision) -> bool:
+    """Says whether a failure has become final, because the attempt that was to follow it is called off."""
+    if before is None or not before.next_attempt_by or _has_moved(before, after):
+        return False
+    return after.state is State.FAILED and after.latest and not after.next_attempt_by
 
 
 def _advance_queues(tx: Transaction, changes: Sequence[Change]) -> None:

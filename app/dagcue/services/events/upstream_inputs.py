@@ -31,6 +31,9 @@ def run_signal(topic: str, run: UpstreamRun, now: datetime, compared: Collection
         name: each.isoformat() if isinstance(each, datetime) else each for name, each in vars(run).items()
     }
     del facts["conf"]
+    if not run.task_states:
+        # A replica of an earlier release may route the signal, and would not know this field.
+        del facts["task_states"]
     if conf := {name: value for name, value in run.conf.items() if name in compared}:
         facts["conf"] = conf
     return Signal("dag", topic, min(run.ended_at or now, now), facts, run.outcome_id)
@@ -41,6 +44,7 @@ def _run_from_signal(signal: Signal) -> UpstreamRun:
     facts = dict(signal.facts)
     for name in ("logical_date", "ran_at", "ended_at", "partition_date"):
         facts[name] = facts.get(name) and datetime.fromisoformat(facts[name])
+    facts["task_states"] = tuple(facts.get("task_states", ()))
     return UpstreamRun(**facts)
 
 
@@ -102,7 +106,7 @@ def _inputs_from_dag(rule: Rule, signal: Signal) -> Iterator[Input]:
     for condition in rule.named.values():
         if (
             not isinstance(condition, Dag)
-            or dag_topic(condition.airflow, condition.dag, condition.task) != signal.topic
+            or dag_topic(condition.airflow, condition.dag, condition.part) != signal.topic
         ):
             continue
         partition = rule.timeline.shift(condition.partition_of(run, rule.timeline), -condition.shift)
@@ -117,7 +121,7 @@ def _inputs_from_dag(rule: Rule, signal: Signal) -> Iterator[Input]:
             signal.at,
             OpenedBy.UPSTREAM,
             opens=can_open(rule, condition),
-            counts=run.state in condition.states,
+            counts=condition.counts(run),
             outcome_id=run.outcome_id,
             members=members_named(rule, condition, conf),
             condition=condition.name,

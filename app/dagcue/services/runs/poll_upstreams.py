@@ -9,7 +9,7 @@ from functools import cache, partial
 from more_itertools import chunked
 
 from dagcue.core.airflow import Absent, Run, Task, Unavailable
-from dagcue.core.conditions.dag import Dag, UpstreamRun
+from dagcue.core.conditions.dag import ENDED_STATES, GROUP_MARK, Dag, UpstreamRun
 from dagcue.core.errors import ServiceUnavailable
 from dagcue.core.rules.matching import dag_topic
 from dagcue.core.rules.stored import StoredRule
@@ -24,7 +24,6 @@ from dagcue.store import rules, signals, subscriptions
 from dagcue.store.database import Transaction
 from dagcue.store.wakeups import Work
 
-_ENDED = ("success", "failed", "skipped", "upstream_failed")
 _BATCH = 500
 
 
@@ -36,7 +35,7 @@ class UpstreamPoller:
         self._reader = UpstreamReader(airflow)
         jobs = DagJobs("poll_upstream", airflow.calls, Purpose.UPSTREAMS)
         self.owed = OwedChanges(jobs, self._catch_up, partial(rt.db.wakeups.send, Work.FOLLOW))
-        # The tasks that rules wait on in each DAG. An empty name stands for the whole run.
+        # The parts that rules wait on in each DAG, as `Dag.part` names them. An empty name is the whole run.
         self._tasks: dict[str, set[str]] = {}
         # The DAGs that have been read without an exception since this process started, or since the last one.
         self._sound: set[str] = set()
@@ -56,7 +55,7 @@ class UpstreamPoller:
             tasks[dag].add(task)
         self._tasks = dict(tasks)
         for each in changed:
-            if each.run.state in _ENDED and "" in self._tasks.get(each.run.dag, ()):
+            if each.run.state in ENDED_STATES and "" in self._tasks.get(each.run.dag, ()):
                 self.owed.add(each.run.dag, [each], since)
         for dag, names in tasks.items():
             if names != {""}:
@@ -116,7 +115,7 @@ class UpstreamPoller:
             # Trying again would not help with a DAG that dagcue is not allowed to read.
             return all(not isinstance(each, Unavailable) or each.denied for each in (runs, task_runs))
         found = [(dag_topic(self._name, dag, None), run) for run in runs] + task_runs
-        for batch in chunked(((topic, run) for topic, run in found if run.state in _ENDED), _BATCH):
+        for batch in chunked(((topic, run) for topic, run in found if _is_news(run)), _BATCH):
             kept = compared()
             with self._rt.db.write() as tx:
                 signals.add(tx, [run_signal(topic, run, tx.now, kept) for topic, run in batch])
@@ -134,10 +133,12 @@ class UpstreamPoller:
             return changed
         found = []
         for name in names:
+            # A task does not say which groups it is in, so any that has ended may be in this one.
+            is_group, bare = name.startswith(GROUP_MARK), name.removeprefix(GROUP_MARK)
             ended = {
                 each.run_id: each
                 for each in changed
-                if each.task == name and each.state in (*_ENDED, "removed")
+                if (is_group or each.task == name) and each.state in (*ENDED_STATES, "removed")
             }
             runs = []
             for task in ended.values():
@@ -146,7 +147,7 @@ class UpstreamPoller:
                     return run
                 runs.append(run)
             # Every instance is read, because a mapped task has ended only when all its instances have.
-            seen = self._reader.of_task(runs, name)
+            seen = self._reader.of_group(runs, bare) if is_group else self._reader.of_task(runs, name)
             if isinstance(seen, Unavailable):
                 return seen
             found += [(dag_topic(self._name, dag, name), run) for run in seen]
@@ -157,3 +158,8 @@ class UpstreamPoller:
         known = Run(task.dag, task.run_id, "", task.logical_date, task.run_after)
         found = known if task.logical_date and not needs_conf else self._client.run(task.dag, task.run_id)
         return known if isinstance(found, Absent) else found
+
+
+def _is_news(run: UpstreamRun) -> bool:
+    """Says whether a run, task or group has ended, or a task of the group has ended without success."""
+    return run.state in ENDED_STATES or any(each in ENDED_STATES for each in set(run.states) - {"success"})
