@@ -53,7 +53,7 @@ def test_lines_are_the_same_however_the_file_was_saved(offline, write, saved):
 
 
 def test_lines_count_through_documents_and_lists(offline, write):
-    text = GOOD + "---\n---\n- name: b\n  launch: {dag: etl}\n  timezone: Mars\n- name: c\n- 7\n"
+    text = GOOD + "---\n---\n- name: b\n  launch: {dag: etl}\n  timezone: Mars\n- {name: c, launch: }\n- 7\n"
     ran = offline("validate", "--json", write("a.yaml", text)).exits(1)
     assert places(ran) == [(8, "timezone"), (9, "launch"), (10, None)]
     assert [each["rule"] for each in ran.json["findings"]] == ["b", "c", None]

@@ -128,6 +128,7 @@ def test_the_api_gives_the_same_rules_and_launches_as_the_database(fake_airflow,
     (tmp_path / "dagcue.toml").write_text(airflow_table(fake_airflow.settings()))
     with Replica(tmp_path) as replica:
         replica.api("PUT", "/v1/rules/r", {"launch": {"dag": "etl"}, "shadow": "no"})
+        replica.api("PUT", "/v1/rules/a-gate", {"conditions": [{"name": "ok", "type": "approval"}]})
         decision = replica.api("POST", "/v1/rules/r/decisions", {"partition": "2020-03-01"})
         eventually(lambda: replica.api("GET", f"/v1/decisions/{decision['id']}")["state"] == "launched")
         monkeypatch.setenv("DAGCUE_URL", replica.url)

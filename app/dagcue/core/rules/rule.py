@@ -19,7 +19,7 @@ from dagcue.core.time.partition import Grain
 from dagcue.core.time.timeline import Timeline
 from dagcue.core.time.window import Window
 
-_LONG_GRAINS = (Grain.WEEK, Grain.MONTH, Grain.QUARTER, Grain.YEAR)
+_LONG_GRAINS = (Grain.WEEK, Grain.MONTH, Grain.QUARTER, Grain.YEAR, Grain.PERIOD)
 
 
 @dataclass(frozen=True)
@@ -134,6 +134,10 @@ class Rule:
     @property
     def window(self) -> Window | None:
         return self.launch.window if self.launch else None
+
+    @property
+    def retries(self) -> int:
+        return self.launch.retries if self.launch else 0
 
     @property
     def is_sequential(self) -> bool:

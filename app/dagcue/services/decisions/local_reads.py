@@ -55,7 +55,7 @@ def _is_retry_ahead(tx: Transaction, read: RetryAhead) -> bool:
         return False
     latest, stored = decisions.latest(tx, keys), rules.named(tx, (key.rule for key in keys))
     live = (key for key in keys if not stored[key.rule].deleted_at)
-    return any(may_run_again(read, latest[key], stored[key.rule].rule.launch.retries) for key in live)
+    return any(may_run_again(read, latest[key], stored[key.rule].rule.retries) for key in live)
 
 
 def _read_attempts(tx: Transaction, catalog: Catalog, reads: list[ReadAttempts]) -> dict[ReadAttempts, Any]:
