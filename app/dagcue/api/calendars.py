@@ -15,6 +15,11 @@ from dagcue.services.rules import calendars
 routes = Routes("Calendars")
 
 
+class SavedPeriodSchema(Schema):
+    name = reply_fields.string("The key of its partition. The last entry may have none.", null=True)
+    start = reply_fields.string("Its first day.")
+
+
 class SavedCalendarSchema(Schema):
     name = reply_fields.string("What rules call it.")
     country = reply_fields.string("The country whose working days it is based on.", null=True)
@@ -22,11 +27,18 @@ class SavedCalendarSchema(Schema):
     market = reply_fields.string("The market whose trading days it is based on.", null=True)
     working_days = reply_fields.strings("Extra working days.")
     holidays = reply_fields.strings("Extra days off.")
+    periods = reply_fields.several(
+        "Its periods. The last entry only ends the one before it.", SavedPeriodSchema
+    )
     warnings = reply_fields.strings("Gaps in its data for the next three months.")
 
     @pre_dump
     def _to_fields(self, calendar: Calendar, **_: Any) -> dict[str, Any]:
-        return calendar_document(calendar) | {"warnings": calendar.warnings(g.rt.db.now().date())}
+        return (
+            {"periods": []}
+            | calendar_document(calendar)
+            | {"warnings": calendar.warnings(g.rt.db.now().date())}
+        )
 
 
 _CALENDAR = SavedCalendarSchema()

@@ -1,4 +1,4 @@
-"""The pages that show and edit calendars of working days."""
+"""The pages that show and edit calendars of working days and periods."""
 
 import re
 from calendar import Calendar as Months
@@ -7,6 +7,7 @@ from typing import Any
 
 from flask import Response
 
+from dagcue.console.period_lines import period_lines, read_period_lines
 from dagcue.console.routes import Routes, Visit, input_number, input_text, link, paging, redirect, render
 from dagcue.console.yaml_text import differences
 from dagcue.core.access import Role
@@ -15,6 +16,7 @@ from dagcue.core.errors import Invalid, StaleVersion
 from dagcue.core.rules.calendar_schema import calendar_document, merge_calendars, parse_calendar
 from dagcue.core.text import join_names
 from dagcue.core.time.calendar import Calendar, builtin_calendar
+from dagcue.core.time.instant import DAY
 from dagcue.services.rules import calendars
 
 routes = Routes()
@@ -42,7 +44,11 @@ def calendar_page(visit: Visit, name: str) -> Response:
     if year not in _YEARS:
         raise Invalid({"year": f"Must be from {_YEARS[0]} to {_YEARS[-1]}."})
     months = [Months().monthdatescalendar(year, month) for month in range(1, 13)]
-    return render("calendar", calendar=calendar, year=year, months=months, today=today)
+    spans = calendar.period_table.spans.items() if calendar.period_table else ()
+    periods = [
+        (name, first, end - DAY) for name, (first, end) in spans if first.year <= year <= (end - DAY).year
+    ]
+    return render("calendar", calendar=calendar, year=year, months=months, today=today, periods=periods)
 
 
 @dataclass(frozen=True)
@@ -63,11 +69,13 @@ class _Form:
     def document(self) -> dict[str, Any]:
         codes = {key: self.typed[key] or None for key in _CODE_FIELDS}
         dates = {key: _split_dates(self.typed[key]) for key in _DATE_FIELDS}
-        return {"name": self.typed["name"].lower(), **codes, **dates}
+        periods = read_period_lines(self.typed["periods"])
+        return {"name": self.typed["name"].lower(), **codes, **dates, "periods": periods}
 
 
 def _as_typed(document: dict[str, Any]) -> dict[str, str]:
     texts = {key: document.get(key) or "" for key in ("name", *_CODE_FIELDS)}
+    texts["periods"] = period_lines(document.get("periods", ()))
     return texts | {key: "\n".join(document.get(key, ())) for key in _DATE_FIELDS}
 
 
@@ -88,7 +96,7 @@ def calendar_form(visit: Visit) -> Response:
 
 @routes.add("POST /calendar-form", Role.ADMIN)
 def save_calendar(visit: Visit) -> Response:
-    typed = {key: input_text(key) for key in ("name", *_CODE_FIELDS, *_DATE_FIELDS)}
+    typed = {key: input_text(key) for key in ("name", *_CODE_FIELDS, *_DATE_FIELDS, "periods")}
     base = parse_calendar(read_json(input_text("base").encode())) if input_text("base") else None
     form = _Form(typed, base, input_number("base_save") if input_text("base_save") else 0)
     try:

@@ -14,17 +14,21 @@ from dagcue.core.rules.schema import calendar_name, parse_rule, writable
 from dagcue.core.rules.validation import rule_errors, upstream_errors
 from dagcue.core.rules.warnings import rule_warnings
 from dagcue.core.time.calendar import Calendar, builtin_calendar
+from dagcue.core.time.date_parsing import FIRST_YEAR, LAST_YEAR
 from dagcue.core.time.partition import Grain
+from dagcue.core.time.period_table import Period
 from dagcue.rule_files.read import RuleFiles
 from dagcue.rule_files.written import Finding, Written
 
 T = TypeVar("T")
+_YEARS = tuple(Period(str(year), date(year, 1, 1)) for year in range(FIRST_YEAR, LAST_YEAR + 1))
 
 
 class _PlaceholderCalendar(Calendar):
     """A placeholder for a stored calendar, which cannot be read offline.
 
-    Every day is a working day, so that no schedule is wrongly reported as never firing.
+    Every day is a working day and every year a period, so that no schedule is wrongly reported as never
+    firing.
     """
 
     def is_working(self, day: date) -> bool:
@@ -67,16 +71,20 @@ def _calendar(document: Mapping[str, Any], given: Mapping[str, Calendar]) -> Cal
     name = calendar_name(document)
     if name and name in given:
         return given[name]
-    return _PlaceholderCalendar(name) if name and builtin_calendar(name) is None else None
+    return _PlaceholderCalendar(name, periods=_YEARS) if name and builtin_calendar(name) is None else None
 
 
 def _check_rule(written: Written, rule: Rule, now: datetime) -> Iterator[Finding]:
     """Yields the findings that do not depend on other rules. Warnings are given only if there is no error."""
+    periods = rule.timeline.periods
     calendar = rule.timeline.schedule.calendar if rule.timeline.schedule else None
-    placeholder = calendar if isinstance(calendar, _PlaceholderCalendar) else None
+    placeholder = isinstance(calendar, _PlaceholderCalendar) or (
+        periods is not None and periods.entries is _YEARS
+    )
     if placeholder:
-        message = f"Not checked: {quoted(placeholder.name)} is not a built-in calendar, so it must be stored."
-        yield written.finding("schedule.calendar", message, "note")
+        name = quoted(calendar_name(written.document))
+        message = f"Not checked: {name} is not a built-in calendar, so it must be stored."
+        yield written.finding("schedule.calendar" if calendar else "partition.calendar", message, "note")
     # The real calendar's days off may be what limits the schedule to one tick in a week or a month, so an
     # error about the grain is only a warning.
     grain_uncertain = placeholder and rule.timeline.grain in (

@@ -114,6 +114,12 @@ def exist_for(tx: Transaction, rule: str) -> bool:
     return tx.execute(sa.select(c.id).where(c.rule == rule).limit(1)).first() is not None
 
 
+def opened_among(tx: Transaction, rule: str, partitions: list[str]) -> set[str]:
+    """Returns those of the partitions for which a rule has a decision."""
+    query = sa.select(c.partition).distinct().where(c.rule == rule, among(c.partition, "partitions"))
+    return set(tx.execute(query, {"partitions": partitions}).scalars())
+
+
 def unlaunched_due_before(tx: Transaction, before: datetime) -> list[Decision]:
     """Returns all the waiting and ready decisions that come due before that time."""
     return fetch(tx, _DUE_BEFORE, before=before)

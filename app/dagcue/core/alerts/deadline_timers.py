@@ -11,7 +11,7 @@ from dagcue.core.rules.matching import can_open
 from dagcue.core.rules.rule import Rule
 from dagcue.core.states import OpenedBy, Reason, State
 from dagcue.core.time.duration import format_duration
-from dagcue.core.time.instant import MICROSECOND, TimeError, next_local_time
+from dagcue.core.time.instant import MICROSECOND, TimeError, day_start, next_local_time
 from dagcue.core.time.partition import Partition
 from dagcue.core.time.timeline import Tick
 
@@ -93,6 +93,10 @@ def cursor_after(tick: Tick, rule: Rule) -> datetime:
 
 
 def _partitions_as_ticks(rule: Rule, since: datetime | None) -> Iterator[Tick]:
+    if since and (periods := rule.timeline.periods):
+        remaining = rule.timeline.overlapping(since, day_start(periods.end, rule.timeline.zone))
+        yield from (Tick(each.start or since, each) for each in remaining)
+        return
     while since:
         partition = rule.timeline.containing(since)
         yield Tick(partition.start or since, partition)

@@ -98,6 +98,8 @@ class Events(Condition):
         placing = (str(timeline.zone), str(timeline.grain), timeline.offset, timeline.week_start)
         shape = (self.combine == "sum", self.shift, self.each and str(self.each))
         parts: list[object] = [rule, self.event, formulas, shape, placing, ticks, calendar]
+        if timeline.year_start != 1 or timeline.periods:
+            parts.append(timeline.periods.calendar if timeline.periods else timeline.year_start)
         if keys and not self.is_shared:
             parts += [(key, (given := self.key_expressions.get(key)) and given.text) for key in keys]
         return digest(*parts)

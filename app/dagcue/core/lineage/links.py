@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
 
 from dagcue.core.conditions.base import Condition
@@ -18,6 +18,7 @@ from dagcue.core.rules.run_settings import logical_date
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.time.alignment import bounds, counterpart, span_in
 from dagcue.core.time.partition import Grain, Partition, PartitionError
+from dagcue.core.time.period_table import LONGEST_PERIOD
 from dagcue.core.time.timeline import Timeline
 
 # The kinds of subscription that say which rules launch a DAG, and which wait on it or on one of its tasks.
@@ -136,13 +137,19 @@ def _launching(rule: Rule, condition: Dag, own: Timeline, part: Partition) -> tu
     """Returns the rule's partitions whose runs the condition would place in that part."""
     timeline, (start, end) = rule.timeline, bounds(part)
     # A run is dated by its partition or by its tick, and `ds` can move that by up to a day.
-    first, last = timeline.containing(start - timedelta(days=1)), timeline.containing(end + timedelta(days=1))
-    first = timeline.shift(first, min(timeline.offset, 0) - 1)
-    last = timeline.shift(last, max(timeline.offset, 0) + 1)
-    nearby = (
-        each for each in timeline.between(first, last) if not timeline.schedule or timeline.tick_of(each)
-    )
+    around = _around(timeline, start - timedelta(days=1), end + timedelta(days=1))
+    nearby = (each for each in around if not timeline.schedule or timeline.tick_of(each))
     return tuple(each for each in nearby if condition.partition_of(_run_of(rule, each), own) == part)
+
+
+def _around(timeline: Timeline, start: datetime, end: datetime) -> Iterator[Partition]:
+    """Yields the partitions from `start` to `end`, and all others whose tick may fall in that time."""
+    before, after = min(timeline.offset, 0) - 1, max(timeline.offset, 0) + 1
+    if timeline.periods:
+        # A shift would fail at either end of the table.
+        return timeline.overlapping(start + before * LONGEST_PERIOD, end + after * LONGEST_PERIOD)
+    first, last = timeline.containing(start), timeline.containing(end)
+    return timeline.between(timeline.shift(first, before), timeline.shift(last, after))
 
 
 def _run_of(rule: Rule, partition: Partition) -> UpstreamRun:

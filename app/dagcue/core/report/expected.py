@@ -99,7 +99,7 @@ class Expectations:
     def _ticks_from_start(self, timeline: Timeline) -> Iterator[Tick]:
         start = day_start(self._dates.first, timeline.zone)
         end = day_start(self._dates.last + DAY, timeline.zone)
-        partitions = timeline.between(timeline.containing(start), timeline.containing(end - MICROSECOND))
+        partitions = timeline.overlapping(start, end)
         if timeline.schedule is None:
             return (Tick(each.end, each) for each in partitions if each.end)
         first = next(filter(None, map(timeline.tick_of, partitions)), None)

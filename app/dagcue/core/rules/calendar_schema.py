@@ -12,7 +12,9 @@ from marshmallow import ValidationError, post_load
 from dagcue.core import fields
 from dagcue.core.documents.merge import Merge, merge
 from dagcue.core.time.calendar import MAX_DATES, Calendar, CalendarError
+from dagcue.core.time.date_parsing import parse_date_text
 from dagcue.core.time.instant import parse_instant
+from dagcue.core.time.period_table import MAX_NAME_LENGTH, MAX_PERIODS, Period, parse_period_name
 
 _DATE_LISTS = ("working_days", "holidays")
 
@@ -25,6 +27,28 @@ def _dates(description: str) -> fields.Many:
     return fields.Many(description, fields.text("A date.", _date, numbers=True), most=MAX_DATES)
 
 
+def _first_day(text: str) -> date:
+    """Returns a date as it is written, because a period starts at local midnight whatever the offset."""
+    parsed = parse_date_text(text)
+    if parsed.first != parsed.last:
+        raise ValueError(f"{text!r} covers several days; write a date such as {parsed.first}.")
+    return parsed.first
+
+
+class PeriodSchema(fields.Strict):
+    name = fields.text(
+        "The partition's key. The last entry needs none.",
+        parse_period_name,
+        longest=MAX_NAME_LENGTH,
+        numbers=True,
+    )
+    start = fields.text("Its first day.", _first_day, numbers=True, required=True)
+
+    @post_load
+    def _build(self, data: dict[str, Any], **_: Any) -> Period:
+        return Period(data.get("name"), data["start"])
+
+
 class CalendarSchema(fields.Strict):
     name = fields.slug("The name that rules use. It is taken from the URL.")
     country = fields.text("Start from this country's working days, such as `CN`.")
@@ -32,6 +56,11 @@ class CalendarSchema(fields.Strict):
     market = fields.text("Or start from a market's trading days, such as `NYSE`.")
     working_days = _dates("Extra working days.")
     holidays = _dates("Extra days off.")
+    periods = fields.Many(
+        "Named periods in order, for grain `period`. The last entry only ends the one before it.",
+        fields.nested("A period.", PeriodSchema),
+        most=MAX_PERIODS,
+    )
 
     @post_load
     def _build(self, data: dict[str, Any], **_: Any) -> Calendar:
@@ -64,6 +93,7 @@ def stored_calendar(text: str) -> Calendar:
 
 
 def calendar_document(calendar: Calendar) -> dict[str, Any]:
+    periods = [{"name": each.name, "start": str(each.start)} for each in calendar.periods]
     return {
         "name": calendar.name,
         "country": calendar.country,
@@ -71,6 +101,7 @@ def calendar_document(calendar: Calendar) -> dict[str, Any]:
         "market": calendar.market,
         "working_days": sorted(map(str, calendar.working_days)),
         "holidays": sorted(map(str, calendar.holidays)),
+        **({"periods": periods} if periods else {}),
     }
 
 
@@ -83,6 +114,8 @@ def merge_calendars(
 ) -> Merge:
     """Merges two edits of a calendar into a document. Each date is added or removed on its own.
 
+    The periods count as one value, since each depends on the next.
+
     `between` holds the versions saved since `base`, and `shown` the lists of dates as the form last showed
     them. `merge` says why they matter.
     """
@@ -93,6 +126,7 @@ def merge_calendars(
         shown=_by_date(base) | {"dates": shown_dates},
     )
     dates = merged.document.pop("dates")
+    merged.document["periods"] = json.loads(merged.document["periods"])
     for kind in _DATE_LISTS:
         merged.document[kind] = sorted(day for day in dates if dates[day] == kind)
     return merged
@@ -108,4 +142,4 @@ def _by_date(calendar: Calendar) -> dict[str, Any]:
     """Returns the calendar's document with its two lists as one mapping, from each date to its list."""
     document = calendar_document(calendar)
     dates = {day: kind for kind in _DATE_LISTS for day in document.pop(kind)}
-    return document | {"dates": dates}
+    return document | {"dates": dates, "periods": json.dumps(document.get("periods", []))}

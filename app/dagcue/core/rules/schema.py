@@ -180,9 +180,9 @@ def _size_advice(document: Mapping[str, Any]) -> str:
 
 def calendar_name(document: Mapping[str, Any]) -> str | None:
     """Returns the name under which the calendar that the document refers to would be stored."""
-    schedule = document.get("schedule")
-    name = schedule.get("calendar") if isinstance(schedule, dict) else None
-    return name.strip().lower() if isinstance(name, str) else None
+    sections = (document.get("schedule"), document.get("partition"))
+    names = (section.get("calendar") for section in sections if isinstance(section, dict))
+    return next((name.strip().lower() for name in names if isinstance(name, str)), None)
 
 
 def parse_rule(document: Mapping[str, Any], calendar: Calendar | None = None) -> Rule:

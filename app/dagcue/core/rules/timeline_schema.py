@@ -9,13 +9,18 @@ from dagcue.core import fields
 from dagcue.core.errors import Invalid, quoted
 from dagcue.core.time.calendar import Calendar, builtin_calendar
 from dagcue.core.time.cron_advice import check_cron
-from dagcue.core.time.date_parsing import WEEKDAYS
+from dagcue.core.time.date_parsing import MONTHS, WEEKDAYS
 from dagcue.core.time.instant import parse_instant
 from dagcue.core.time.partition import Grain
 from dagcue.core.time.recurrence import MINUTE, Interval
 from dagcue.core.time.schedule import CATCH_UP, MAX_CRONS, ON_HOLIDAY, Schedule
 from dagcue.core.time.timeline import Timeline
 
+_GRAINS_BY_FIELD = {
+    "week_start": (Grain.WEEK,),
+    "year_start": (Grain.QUARTER, Grain.YEAR),
+    "calendar": (Grain.PERIOD,),
+}
 _CRON_SHAPE = {"type": "string", "minLength": 1, "maxLength": 500}
 _CRON = fields.text("A cron.", check_cron, longest=500)
 _CRONS = fields.Many("Crons.", _CRON, least=1, most=MAX_CRONS)
@@ -44,7 +49,9 @@ class ScheduleSchema(fields.Strict):
     end = fields.text("No tick after this date or time.", numbers=True)
     calendar = fields.text("A stored calendar, or a country or market such as `CN` or `NYSE`.")
     on_holiday = fields.choice("What a tick on a day off does. Default `skip`.", ON_HOLIDAY)
-    working_day = fields.whole("Fire on the Nth working day of the month; negative from its end.", -31, 31)
+    working_day = fields.whole(
+        "Fire on the Nth working day of the month or period; negative from its end.", -31, 31
+    )
     catch_up = fields.choice("Which missed ticks open. Default `all`; `latest` for grain `tick`.", CATCH_UP)
     catch_up_window = fields.duration("How far back `catch_up` reaches. Default `3d`.")
 
@@ -67,11 +74,16 @@ class PartitionSchema(fields.Strict):
     grain = fields.choice("What one run is for. Default `day`.", Grain)
     offset = fields.whole("From the tick to its partition: -1 is yesterday. Default 0.", -1000, 1000)
     week_start = fields.choice("The first day of a week. Default `monday`.", WEEKDAYS)
+    year_start = fields.choice(
+        "The first month of a fiscal year, for grain `quarter` or `year`. Default `january`.", MONTHS
+    )
+    calendar = fields.text("The stored calendar whose periods grain `period` takes. Default: the schedule's.")
 
     @validates_schema
-    def _week_start_is_for_weeks(self, data: dict[str, Any], **_: Any) -> None:
-        if "week_start" in data and data.get("grain") is not Grain.WEEK:
-            raise ValidationError("This applies only with grain: week.", "week_start")
+    def _fields_suit_the_grain(self, data: dict[str, Any], **_: Any) -> None:
+        for name, grains in _GRAINS_BY_FIELD.items():
+            if name in data and data.get("grain") not in grains:
+                raise ValidationError(f"This applies only with grain: {' or '.join(grains)}.", name)
 
 
 def build_timeline(
@@ -83,13 +95,28 @@ def build_timeline(
 ) -> Timeline:
     """Builds a timeline from the loaded sections, or raises Invalid. `stored` is the calendar they name."""
     grain = partition.get("grain", Grain.DAY)
+    if "calendar" in partition:
+        _check_period_calendar(partition["calendar"], (schedule or {}).get("calendar"), stored)
     return Timeline(
         zone,
         grain,
         partition.get("offset", 0),
         WEEKDAYS.index(partition.get("week_start", "monday")),
         _build_schedule(schedule | {"rule_name": rule_name}, zone, grain, stored) if schedule else None,
+        MONTHS.index(partition.get("year_start", "january")) + 1,
+        stored.period_table if stored and grain is Grain.PERIOD else None,
     )
+
+
+def _check_period_calendar(name: str, of_schedule: str | None, stored: Calendar | None) -> None:
+    if of_schedule and of_schedule.strip().lower() != name.strip().lower():
+        advice = "Put the working days and the periods in one stored calendar."
+        raise Invalid(
+            {"partition.calendar": f"A rule has one calendar, and its schedule has another. {advice}"}
+        )
+    if stored is None:
+        advice = "An admin can store one with periods at /v1/calendars."
+        raise Invalid({"partition.calendar": f"There is no stored calendar {quoted(name)}. {advice}"})
 
 
 def _build_schedule(data: dict[str, Any], zone: tzinfo, grain: Grain, stored: Calendar | None) -> Schedule:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from dagcue.core.time.date_parsing import FIRST_YEAR, LAST_YEAR
 from dagcue.core.time.instant import DAY
+from dagcue.core.time.period_table import Period, PeriodTable, period_errors
 
 if TYPE_CHECKING:
     from holidays import HolidayBase
@@ -32,7 +33,7 @@ class CalendarError(ValueError):
 class Calendar:
     """The working days of a country, of a market, or Monday to Friday.
 
-    The dates in `working_days` and `holidays` override that base.
+    The dates in `working_days` and `holidays` override that base. `periods` serves rules of grain `period`.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Calendar:
     market: str | None = None
     working_days: frozenset[date] = frozenset()
     holidays: frozenset[date] = frozenset()
+    periods: tuple[Period, ...] = ()
 
     def __post_init__(self) -> None:
         codes = _normalise_codes(self.country, self.subdivision, self.market)
@@ -52,6 +54,12 @@ class Calendar:
             raise CalendarError(
                 "working_days", f"{min(both)} is in both working_days and holidays; keep it in one of them."
             )
+        if error := next(period_errors(self.periods), None):
+            raise CalendarError("periods", error)
+
+    @property
+    def period_table(self) -> PeriodTable | None:
+        return PeriodTable(self.name, self.periods) if self.periods else None
 
     def is_working(self, day: date) -> bool:
         if day in self.working_days:
@@ -77,6 +85,12 @@ class Calendar:
         return None
 
     def warnings(self, today: date) -> list[str]:
+        """Returns warnings about the holidays and periods that it lacks for the next 90 days."""
+        table = self.period_table
+        ending = table.warning(today) if table else None
+        return self.holiday_warnings(today) + ([ending] if ending else [])
+
+    def holiday_warnings(self, today: date) -> list[str]:
         """Returns a warning for each year, within the next 90 days, for which holiday data is missing."""
         years = sorted({today.year, (today + _WARN_AHEAD).year})
         return [warning for year in years if (warning := self._warning_for_year(year))]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import chain, islice, takewhile
 
-from dagcue.core.time.instant import MICROSECOND
+from dagcue.core.time.instant import MICROSECOND, day_start
 from dagcue.core.time.schedule import Schedule
 from dagcue.core.time.timeline import Tick, Timeline
 
@@ -64,6 +64,14 @@ def catch_up(timeline: Timeline, due_at: datetime, now: datetime) -> CatchUp:
         older = _summarise_older(timeline, due_at, last, [*missed, *newest_missed])
     opened, next_at = _take_due_page(chain(newest_missed, after_cutoff), now)
     return CatchUp(opened, missed, older, next_at)
+
+
+def ran_out_of_periods(timeline: Timeline) -> bool:
+    """Returns whether a schedule that has no next tick would go on if its calendar had more periods."""
+    schedule, periods = timeline.schedule, timeline.periods
+    if schedule is None or periods is None:
+        return False
+    return schedule.end is None or schedule.end >= day_start(periods.end, timeline.zone)
 
 
 def _cutoff(schedule: Schedule, now: datetime) -> datetime:

@@ -19,6 +19,7 @@ from typing import NamedTuple
 from dagcue.core.time.calendar import Calendar
 from dagcue.core.time.date_parsing import FIRST_YEAR, LAST_YEAR
 from dagcue.core.time.instant import DAY, MICROSECOND, day_start, local_date, local_instant
+from dagcue.core.time.period_table import PeriodTable
 from dagcue.core.time.periods import hour_bounds
 from dagcue.core.time.recurrence import MINUTE, Crons, Recurrence, dates_of, month_of
 
@@ -66,7 +67,8 @@ class Firings:
     """The firings of a recurrence, or of one normalised cron, in a time zone and with its calendar applied.
 
     It knows nothing of the schedule's `start` and `end`, or of partitions. `once_an_hour` is set for grain
-    `hour`, where a clock change must not put two firings in one hour.
+    `hour`, where a clock change must not put two firings in one hour. With `periods`, only the first due date
+    of each period fires, and `working_day` counts within the period.
     """
 
     pattern: Recurrence | str
@@ -75,6 +77,7 @@ class Firings:
     on_holiday: str = "skip"
     working_day: int | None = None
     once_an_hour: bool = False
+    periods: PeriodTable | None = None
 
     @property
     def recurrence(self) -> Recurrence:
@@ -141,7 +144,15 @@ class Firings:
         # date begins.
         first_day = local_date(instant, self.zone) - (DAY if step > 0 else timedelta())
         month, empty_months = month_of(first_day), 0
-        while empty_months < _MAX_EMPTY_MONTHS and FIRST_YEAR - 1 <= month // 12 <= LAST_YEAR:
+        first, last = (FIRST_YEAR - 1) * 12, LAST_YEAR * 12 + 11
+        if self.periods:
+            # A firing may move by up to a year.
+            first, last = (
+                max(first, month_of(self.periods.start) - 12),
+                min(last, month_of(self.periods.horizon) + 12),
+            )
+            month = max(month, first) if step > 0 else min(month, last)
+        while empty_months < _MAX_EMPTY_MONTHS and first <= month <= last:
             dates = _firing_days(self, month)
             for fires_on, days in dates[::step]:
                 in_range = fires_on >= first_day if step > 0 else fires_on <= first_day
@@ -160,6 +171,8 @@ def _due_days(firings: Firings, month: int) -> tuple[date, ...]:
     calendar, nth = firings.calendar, firings.working_day
     if not FIRST_YEAR <= month // 12 <= LAST_YEAR:
         return ()
+    if firings.periods:
+        return _due_days_of_periods(firings, firings.periods, month)
     named = firings.recurrence.dates(month)
     if calendar is None or firings.moves or not named:
         return named
@@ -171,10 +184,33 @@ def _keep_working_days(
     named: tuple[date, ...], calendar: Calendar, nth: int | None, month: int
 ) -> tuple[date, ...]:
     """Returns the dates in `named` that are working days, or only the month's `nth` working day."""
-    working = list(filter(calendar.is_working, dates_of(month)))
-    if nth is not None:
-        working = [working[nth - 1 if nth > 0 else nth]] if 0 < abs(nth) <= len(working) else []
-    return tuple(day for day in working if day in named)
+    return tuple(day for day in _working_days(dates_of(month), calendar, nth) if day in named)
+
+
+def _working_days(days: list[date], calendar: Calendar, nth: int | None) -> list[date]:
+    working = list(filter(calendar.is_working, days))
+    if nth is None:
+        return working
+    return [working[nth - 1 if nth > 0 else nth]] if 0 < abs(nth) <= len(working) else []
+
+
+@lru_cache(maxsize=4096)
+def _due_days_of_periods(firings: Firings, periods: PeriodTable, month: int) -> tuple[date, ...]:
+    """Returns the dates of a month that are the first due date of their period."""
+    days = dates_of(month)
+    # The time after the last period has no known end, so its last working days are not known either.
+    last = len(periods) - 1 if (firings.working_day or 0) < 0 else len(periods)
+    indexes = range(max(periods.index_of(days[0]), 0), min(periods.index_of(days[-1]), last) + 1)
+    found = (_first_due_day(firings, *periods.dates(index)) for index in indexes)
+    return tuple(day for day in found if day and month_of(day) == month)
+
+
+def _first_due_day(firings: Firings, first: date, last: date) -> date | None:
+    days = [first + n * DAY for n in range((last - first).days + 1)]
+    if firings.calendar and not firings.moves:
+        days = _working_days(days, firings.calendar, firings.working_day)
+    named = {day for month in set(map(month_of, days)) for day in firings.recurrence.dates(month)}
+    return next((day for day in days if day in named), None)
 
 
 def _firing_days(firings: Firings, month: int) -> tuple[tuple[date, tuple[date, ...]], ...]:
@@ -182,7 +218,10 @@ def _firing_days(firings: Firings, month: int) -> tuple[tuple[date, tuple[date, 
     # The time of day and the zone play no part, so rules that differ only in those share a cache entry.
     days = firings.recurrence.dates_only()
     return _group_by_firing_day(
-        Firings(days, UTC, firings.calendar, firings.on_holiday, firings.working_day), month
+        Firings(
+            days, UTC, firings.calendar, firings.on_holiday, firings.working_day, periods=firings.periods
+        ),
+        month,
     )
 
 

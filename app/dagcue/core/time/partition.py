@@ -18,6 +18,7 @@ class Grain(StrEnum):
     MONTH = "month"
     QUARTER = "quarter"
     YEAR = "year"
+    PERIOD = "period"
     TICK = "tick"
     KEY = "key"
 

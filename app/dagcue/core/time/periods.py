@@ -17,10 +17,16 @@ def require_year(year: int) -> None:
         raise PartitionError(f"That partition would be in {year}; use one from {FIRST_YEAR} to {LAST_YEAR}.")
 
 
-def period_start(day: date, grain: Grain, week_start: int) -> date:
+def add_months(day: date, count: int) -> date:
+    """Returns the first date of the month that is `count` months after that of `day`."""
+    year, month = divmod(day.year * 12 + day.month - 1 + count, 12)
+    return date(year, month + 1, 1)
+
+
+def period_start(day: date, grain: Grain, week_start: int, year_start: int) -> date:
     """Returns the first date of the day, week, month, quarter or year that contains `day`."""
     if grain in _MONTHS:
-        return date(day.year, day.month - (day.month - 1) % _MONTHS[grain], 1)
+        return add_months(day, -((day.month - year_start) % _MONTHS[grain]))
     if grain == Grain.WEEK:
         return day - (day.weekday() - week_start) % 7 * DAY
     return day
@@ -31,34 +37,37 @@ def add_periods(first: date, grain: Grain, count: int) -> date:
     if grain not in _MONTHS:
         return first + count * (7 if grain == Grain.WEEK else 1) * DAY
     year, month = divmod(first.year * 12 + first.month - 1 + count * _MONTHS[grain], 12)
-    if year != LAST_YEAR + 1:  # The last supported partition ends on 1 January of that year.
+    if year != LAST_YEAR + 1:  # The last supported partition ends in that year.
         require_year(year)
     return date(year, month + 1, 1)
 
 
 @lru_cache(maxsize=8192)
-def period_partition(first: date, grain: Grain, zone: tzinfo) -> Partition:
+def period_partition(first: date, grain: Grain, zone: tzinfo, year_start: int) -> Partition:
     """Returns the partition, of a day or longer, that begins on `first`."""
     require_year(first.year)
+    # A fiscal quarter or year has the key of the calendar one that is as far into its year.
+    named = add_months(first, 1 - year_start)
+    require_year(named.year)
     keys = {
         Grain.MONTH: f"{first:%Y-%m}",
-        Grain.QUARTER: f"{first.year}-Q{(first.month + 2) // 3}",
-        Grain.YEAR: str(first.year),
+        Grain.QUARTER: f"{named.year}-Q{(named.month + 2) // 3}",
+        Grain.YEAR: str(named.year),
     }
     end = add_periods(first, grain, 1)
     return Partition(keys.get(grain, first.isoformat()), day_start(first, zone), day_start(end, zone))
 
 
-def period_date(partition: Partition) -> date:
+def period_date(partition: Partition, year_start: int) -> date:
     """Returns the first date of a partition of a day or longer.
 
     It reads the key and not the span, because a date that a time zone skipped has no instants.
     """
     year, _, rest = partition.key.partition("-")
     if rest.startswith("Q"):
-        return date(int(year), 3 * int(rest[1]) - 2, 1)
+        return add_months(date(int(year), year_start, 1), 3 * (int(rest[1]) - 1))
     month, _, day = rest.partition("-")
-    return date(int(year), int(month or 1), int(day or 1))
+    return date(int(year), int(month or year_start), int(day or 1))
 
 
 @lru_cache(maxsize=2048)

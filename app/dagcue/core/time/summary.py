@@ -16,25 +16,34 @@ def summarise(timeline: Timeline) -> str:
     """Describes the timeline in English, for the start of a rule's summary."""
     if timeline.grain is Grain.KEY:
         return "For each key"
-    weeks = timeline.grain is Grain.WEEK
-    week_start = f" (weeks start on {WEEKDAYS[timeline.week_start % 7].title()})" if weeks else ""
+    note = _describe_grain(timeline)
     if (schedule := timeline.schedule) is None:
         undated_events = (
             f", an undated event counting for {_describe_offset(timeline)}" if timeline.offset else ""
         )
-        return f"For each {timeline.grain} ({timeline.zone}){undated_events}{week_start}"
+        return f"For each {timeline.grain} ({timeline.zone}){undated_events}{note}"
     clauses = [
-        f"{_describe_recurrence(schedule)} ({timeline.zone})",
+        f"{_describe_recurrence(schedule, by_period=bool(timeline.periods))} ({timeline.zone})",
         _describe_days_off(schedule),
+        "only the first time in each period" if timeline.periods and schedule.working_day is None else "",
         _describe_bounds(schedule, timeline.zone),
     ]
-    return ", ".join([*filter(None, clauses), f"for {_describe_offset(timeline)}{week_start}"])
+    return ", ".join([*filter(None, clauses), f"for {_describe_offset(timeline)}{note}"])
 
 
-def _describe_recurrence(schedule: Schedule) -> str:
+def _describe_grain(timeline: Timeline) -> str:
+    """Returns a note in brackets on where the partitions begin, if the grain alone does not say."""
+    if timeline.grain is Grain.WEEK:
+        return f" (weeks start on {WEEKDAYS[timeline.week_start % 7].title()})"
+    if timeline.year_start != 1:
+        return f" (years start in {MONTHS[timeline.year_start - 1].title()})"
+    return f" (periods are those of calendar {timeline.periods.calendar})" if timeline.periods else ""
+
+
+def _describe_recurrence(schedule: Schedule, *, by_period: bool) -> str:
     if schedule.every:
         return _describe_interval(schedule.every)
-    first, *others = (_describe_cron(cron, schedule) for cron in schedule.crons)
+    first, *others = (_describe_cron(cron, schedule, by_period) for cron in schedule.crons)
     return ", and ".join([first, *(each[0].lower() + each[1:] for each in others)])
 
 
@@ -52,18 +61,20 @@ def _format_clock(clock: time) -> str:
     return clock.isoformat("seconds" if clock.second else "minutes")
 
 
-def _describe_cron(cron: str, schedule: Schedule) -> str:
+def _describe_cron(cron: str, schedule: Schedule, by_period: bool) -> str:
     if schedule.working_day is None or schedule.calendar is None:
         return to_cronsim(cron).explain()
     minute, hour, *_ = cron.split()
     clock = to_cronsim(f"{minute} {hour} * * *").explain().removesuffix(" every day")
     names = [MONTHS[month - 1].title() for month in sorted(to_cronsim(cron).months)]
     if len(names) == 12:
-        months = "each month"
+        months = "each period" if by_period else "each month"
     elif len(names) == 1:
         months = names[0]
     else:
         months = f"{', '.join(names[:-1])} and {names[-1]}"
+    if by_period and len(names) < 12:
+        months = f"each period, if that is in {months}"
     return f"{clock} on the {_ordinal(schedule.working_day)} {schedule.calendar.name} working day of {months}"
 
 

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from datetime import date, datetime, tzinfo
 from itertools import islice, takewhile
 
+from dagcue.core.errors import quoted
 from dagcue.core.time.calendar import Calendar
 from dagcue.core.time.cron_ticks import Firing, Firings
 from dagcue.core.time.date_parsing import FIRST_YEAR, LAST_YEAR, ParsedDate, TimeError, parse_date_text
-from dagcue.core.time.instant import DAY, MICROSECOND, format_instant, instant_of, local_date
+from dagcue.core.time.instant import DAY, MICROSECOND, day_start, format_instant, instant_of, local_date
 from dagcue.core.time.partition import Grain, Partition, PartitionError
+from dagcue.core.time.period_table import PeriodTable
 from dagcue.core.time.periods import (
+    add_months,
     add_periods,
     hour_partition,
     period_date,
@@ -42,7 +45,8 @@ class Tick:
 class Timeline:
     """Maps between instants, partitions and ticks for one rule.
 
-    `week_start` counts from Monday as 0. A method raises `PartitionError` if there is no such partition.
+    `week_start` counts from Monday as 0, and `year_start` from January as 1. Only grain `period` has
+    `periods`. A method raises `PartitionError` if there is no such partition.
     """
 
     zone: tzinfo
@@ -50,6 +54,8 @@ class Timeline:
     offset: int = 0
     week_start: int = 0
     schedule: Schedule | None = None
+    year_start: int = 1
+    periods: PeriodTable | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "grain", Grain(self.grain))
@@ -65,7 +71,14 @@ class Timeline:
             schedule.on_holiday,
             schedule.working_day,
             once_an_hour=self.grain is Grain.HOUR,
+            periods=self.periods,
         )
+
+    @property
+    def _table(self) -> PeriodTable:
+        if self.periods is None:
+            raise PartitionError("The rule's calendar has no periods.")
+        return self.periods
 
     @property
     def day_calendar(self) -> Calendar | None:
@@ -76,9 +89,16 @@ class Timeline:
         """Returns the partition that a key, a date or a timestamp names. The offset is not applied."""
         if self.grain is Grain.KEY:
             return _key_partition(text)
+        if self.grain is Grain.PERIOD and (index := self._table.find(text)) is not None:
+            return self._table.partition(index, self.zone)
         try:
             parsed = parse_date_text(text)
         except TimeError as error:
+            if table := self.periods:
+                raise PartitionError(
+                    f"{quoted(text)} is neither a period of calendar {table.calendar} nor a date; write a "
+                    f"name such as {table.entries[0].name}, or a date in the period such as {table.start}."
+                ) from None
             raise PartitionError(str(error)) from None
         if parsed.clock is None:
             return self._partition_covering(parsed, text)
@@ -100,7 +120,9 @@ class Timeline:
 
     def of_date(self, day: date) -> Partition:
         """Returns the partition, of a day or longer, that contains a local date."""
-        return period_partition(period_start(day, self.grain, self.week_start), self.grain, self.zone)
+        if self.grain is Grain.PERIOD:
+            return self._table.partition(self._table.index_of(day), self.zone)
+        return period_partition(self._start_of(day), self.grain, self.zone, self.year_start)
 
     def for_event(self, instant: datetime) -> Partition:
         """Returns the partition for an event that names none, from its time and the rule's offset."""
@@ -119,9 +141,11 @@ class Timeline:
             due = self.firings.unmoved()
             firings = due.after(end) if n > 0 else due.before(end)
             return self._tick_partition_ending(next(islice(firings, abs(n) - 1, None), None))
+        if self.grain is Grain.PERIOD:
+            return self._table.partition(self._table.index_of(self.first_date(partition)) + n, self.zone)
         if calendar := self.day_calendar:
-            return self.of_date(_add_working_days(calendar, period_date(partition), n))
-        return self.of_date(add_periods(period_date(partition), self.grain, n))
+            return self.of_date(_add_working_days(calendar, self.first_date(partition), n))
+        return self.of_date(add_periods(self.first_date(partition), self.grain, n))
 
     def parts(self, partition: Partition, grain: Grain | str) -> list[Partition]:
         """Returns every local hour or day that the partition overlaps, days off included."""
@@ -133,12 +157,27 @@ class Timeline:
         """Yields every partition from `first` to `last`, inclusive, whether or not it is scheduled."""
         return self._partitions_from(first, _span(last)[1])
 
+    def overlapping(self, start: datetime, end: datetime) -> Iterator[Partition]:
+        """Yields the partitions that overlap [start, end). A table of periods may cover only part of that."""
+        if table := self.periods:
+            start, end = (
+                max(start, day_start(table.start, self.zone)),
+                min(end, day_start(table.end, self.zone)),
+            )
+        if start >= end:
+            return iter(())
+        return self.between(self.containing(start), self.containing(end - MICROSECOND))
+
     def first_date(self, partition: Partition) -> date:
         """Returns the local date on which the partition begins."""
         start, _ = _span(partition)
         if self.grain in (Grain.HOUR, Grain.TICK):
             return local_date(start, self.zone)
-        return period_date(partition)
+        if self.grain is Grain.PERIOD:
+            # The table comes first, because the partition may have opened under another time zone.
+            span = self._table.spans.get(partition.key)
+            return span[0] if span else local_date(start, self.zone)
+        return period_date(partition, self.year_start)
 
     def ticks(self, after: datetime) -> Iterator[Tick]:
         """Yields the ticks strictly later than `after`, oldest first, within the schedule's bounds."""
@@ -166,7 +205,7 @@ class Timeline:
         if self.schedule is None:
             return None
         with suppress(PartitionError):
-            for firing in self._candidate_firings(self.shift(partition, -self.offset)):
+            for firing in self._candidate_firings(partition):
                 if self._partition_of(firing) == partition:
                     return firing.at
         return None
@@ -184,6 +223,12 @@ class Timeline:
             if _span(partition)[0] >= start and (at := self.tick_of(partition)) and schedule.covers(at)
         ]
 
+    def _start_of(self, day: date) -> date:
+        """Returns the first date of the partition, of a day or longer, that contains `day`."""
+        if self.grain is Grain.PERIOD:
+            return self._table.dates(self._table.index_of(day))[0]
+        return period_start(day, self.grain, self.week_start, self.year_start)
+
     def _partition_covering(self, parsed: ParsedDate, text: str) -> Partition:
         """Returns the one partition that contains all of a date or period with no time of day."""
         if self.grain in (Grain.HOUR, Grain.TICK):
@@ -191,8 +236,12 @@ class Timeline:
                 f"{text!r} has no time of day, and this rule has a partition for each {self.grain}; "
                 f"write a timestamp such as {parsed.first}T05:00:00Z."
             )
-        partition = self.of_date(parsed.first)
-        if period_start(parsed.last, self.grain, self.week_start) != period_date(partition):
+        first, last = parsed.first, parsed.last
+        if first.month != last.month and last - first > 7 * DAY:
+            # A quarter or a year is one of the rule's own, which may be fiscal.
+            first, last = add_months(first, self.year_start - 1), add_months(last, self.year_start) - DAY
+        partition = self.of_date(first)
+        if self._start_of(last) != self.first_date(partition):
             raise PartitionError(
                 f"{text!r} covers more than one {self.grain}, and this rule has a partition for each "
                 f"{self.grain}; write one such as {partition.key}."
@@ -238,19 +287,26 @@ class Timeline:
             return self.shift(self._tick_partition_ending(firing), self.offset)
         if self.grain in (Grain.HOUR, Grain.KEY):
             return self.for_event(firing.due)
+        if self.grain is Grain.PERIOD:
+            # The tick that closes the last period is in none itself.
+            return self._table.partition(self._table.index_of(firing.day) + self.offset, self.zone)
         # Use the date and not the instant, so that a tick which DST pushes past midnight keeps its day.
         return self.shift(self.of_date(firing.day), self.offset)
 
-    def _candidate_firings(self, unshifted: Partition) -> Iterator[Firing]:
-        """Yields the firings that may fall in `unshifted`, a partition before the offset is applied."""
+    def _candidate_firings(self, partition: Partition) -> Iterator[Firing]:
+        """Yields the firings that may be for the partition."""
         firings = self.firings
+        if self.grain is Grain.PERIOD:
+            dates = self._table.dates(self._table.index_of(self.first_date(partition)) - self.offset)
+            return filter(None, map(firings.due_on, firings.due_days(*dates)))
+        unshifted = self.shift(partition, -self.offset)
         start, end = _span(unshifted)
         if self.grain in (Grain.HOUR, Grain.TICK):
             since = end if self.grain is Grain.TICK else start
             last = local_date(since, self.zone)
             found = (firings.due_on(day, since) for day in firings.due_days(last - DAY, last))
             return filter(None, found)
-        first = period_date(unshifted)
+        first = self.first_date(unshifted)
         last = add_periods(first, self.grain, 1) - DAY
         if self.offset and (calendar := self.day_calendar):
             # Counting working days from a day off reaches the same date as counting from a working day next

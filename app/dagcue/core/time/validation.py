@@ -15,13 +15,14 @@ from dagcue.core.time.date_parsing import FIRST_YEAR, LAST_YEAR
 from dagcue.core.time.duration import format_duration
 from dagcue.core.time.instant import DAY, MICROSECOND, day_start, format_instant, local_date
 from dagcue.core.time.partition import Grain, PartitionError
+from dagcue.core.time.period_table import PeriodTable
 from dagcue.core.time.periods import period_start
 from dagcue.core.time.recurrence import Interval
 from dagcue.core.time.schedule import Schedule
 from dagcue.core.time.timeline import Timeline
 
 _MAX_OFFSET = 1000
-_MAX_OFFSETS = {Grain.MONTH: 360, Grain.QUARTER: 120, Grain.YEAR: 30}
+_MAX_OFFSETS = {Grain.MONTH: 360, Grain.QUARTER: 120, Grain.YEAR: 30, Grain.PERIOD: 60}
 
 # How far to search for two ticks in one partition. A date falls on every weekday within twelve years, and a
 # dense schedule shows a clash much sooner.
@@ -52,6 +53,11 @@ def timeline_errors(timeline: Timeline, now: datetime) -> dict[str, str]:
 def _partition_errors(timeline: Timeline) -> _Errors:
     if timeline.grain is Grain.TICK and timeline.schedule is None:
         yield "partition.grain", "Grain tick needs a schedule; add one, or use another grain such as hour."
+    if timeline.grain is Grain.PERIOD and timeline.periods is None:
+        yield (
+            "partition.grain",
+            "Grain period needs a stored calendar that has periods; name one in partition.calendar.",
+        )
     if timeline.grain is Grain.KEY and timeline.schedule is not None:
         yield "partition.grain", "Keys come from events, not ticks; remove the schedule, or use grain tick."
     if timeline.grain is Grain.KEY and timeline.offset:
@@ -99,6 +105,9 @@ def _never_fires_errors(timeline: Timeline, schedule: Schedule, now: datetime) -
 
     A schedule whose `end` has passed is not an error, because its rule must stay editable.
     """
+    if timeline.periods:
+        yield from _period_never_fires_errors(timeline, schedule, timeline.periods)
+        return
     since = schedule.start - MICROSECOND if schedule.start else now
     firing = next(timeline.firings.after(since), None)
     if firing is None and schedule.calendar and schedule.working_day:
@@ -124,11 +133,28 @@ def _never_fires_errors(timeline: Timeline, schedule: Schedule, now: datetime) -
         yield "partition.offset", message
 
 
+def _period_never_fires_errors(timeline: Timeline, schedule: Schedule, periods: PeriodTable) -> _Errors:
+    """Yields an error if no period has a tick. A table that has run out is no error: it can be extended."""
+    if next(timeline.ticks(day_start(periods.start, timeline.zone) - 366 * DAY), None) is None:
+        message = (
+            f"The schedule never fires for a period of calendar {periods.calendar}, which has those from "
+            f"{periods.start} to {periods.end - DAY}. Check its days, start, end and offset."
+        )
+        yield "schedule.every" if schedule.every else "schedule.cron", message
+
+
 def _repeat_errors(timeline: Timeline, schedule: Schedule, now: datetime) -> _Errors:
     """Yields an error if the schedule fires more than once for one partition."""
     since = local_date(max(now, schedule.start or now), timeline.zone)
+    if timeline.periods:
+        # Only one date of each period fires, so only that date's times can clash.
+        if clash := _clash_within_date(timeline.firings, False, since):
+            message = f"The schedule fires more than once for one period ({clash}). Give it one time of day."
+            yield "partition.grain", message
+        return
     grains = _COARSE_TO_FINE[_COARSE_TO_FINE.index(timeline.grain) :]
-    clashes = (_find_clash(timeline.firings, grain, timeline.week_start, since) for grain in grains)
+    starts = timeline.week_start, timeline.year_start
+    clashes = (_find_clash(timeline.firings, grain, starts, since) for grain in grains)
     if clash := next(clashes):
         better = next(grain for grain, found in zip(grains[1:], clashes, strict=True) if not found)
         if better is Grain.HOUR and schedule.every and schedule.every.length != _HOUR:
@@ -148,15 +174,18 @@ def _days_to_check(firings: Firings, since: date) -> Iterator[date]:
 
 
 @lru_cache(maxsize=1024)
-def _find_clash(firings: Firings, grain: Grain, week_start: int, since: date) -> str | None:
-    """Describes an example of two firings in one partition of that grain, or returns None."""
+def _find_clash(firings: Firings, grain: Grain, starts: tuple[int, int], since: date) -> str | None:
+    """Describes an example of two firings in one partition of that grain, or returns None.
+
+    `starts` holds the first day of the week and the first month of the year.
+    """
     if grain is Grain.TICK:
         return None
     if clash := _clash_within_date(firings, grain is Grain.HOUR, since):
         return clash
     if grain not in (Grain.HOUR, Grain.DAY):
         for one, other in pairwise(_days_to_check(firings, since)):
-            if period_start(one, grain, week_start) == period_start(other, grain, week_start):
+            if period_start(one, grain, *starts) == period_start(other, grain, *starts):
                 return f"on {one} and {other}"
     return None
 

@@ -12,7 +12,7 @@ from dagcue.core.decisions.decision import Decision, Key
 from dagcue.core.decisions.opening import BACKFILL_CANCELLED, Opening, withdraw
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.states import OpenedBy, Reason
-from dagcue.core.time.catch_up import CatchUp, catch_up
+from dagcue.core.time.catch_up import CatchUp, catch_up, ran_out_of_periods
 from dagcue.core.time.instant import format_instant
 from dagcue.services.alerts.on_change import Preloaded
 from dagcue.services.alerts.rule_faults import WILL_RETRY, clear_faults, report_fault, report_item_fault
@@ -63,6 +63,9 @@ def _open_due_ticks(rt: Runtime, tx: Transaction, claimed: Sequence[StoredRule])
             break
     _store_opened(rt, tx, new, Preloaded({stored.name: stored for stored in claimed}))
     ticks.set_next(tx, next_ticks)
+    for stored in claimed:
+        if stored.name in next_ticks and next_ticks[stored.name] is None:
+            _report_end_of_periods(rt, tx, stored)
     clear_faults(
         tx, (each.name for each in claimed if each.tick_retry_at and each.name in next_ticks), "tick"
     )
@@ -86,6 +89,14 @@ def _store_opened(rt: Runtime, tx: Transaction, new: dict[Key, Decision], preloa
             opened.append(decision.but(attempt=before.attempt + 1))
     save(rt, tx, changes, preloaded)
     open_partitions(rt, tx, opened, preloaded.rules)
+
+
+def _report_end_of_periods(rt: Runtime, tx: Transaction, stored: StoredRule) -> None:
+    """Reports a rule whose ticks have ended only because its calendar has no further periods."""
+    timeline = stored.rule.timeline
+    if timeline.periods and ran_out_of_periods(timeline):
+        message = f"{timeline.periods.ending} The rule has no further tick until an admin adds some."
+        report_fault(rt, tx, stored, "periods", message)
 
 
 def _postpone_ticks(rt: Runtime, tx: Transaction, stored: StoredRule) -> None:

@@ -14,11 +14,12 @@ from dagcue.core.rules.stored import StoredRule
 from dagcue.core.text import join_names
 from dagcue.core.time.calendar import Calendar, builtin_calendar
 from dagcue.core.time.validation import timeline_errors
+from dagcue.services.alerts.rule_faults import clear_faults
 from dagcue.services.rules.changes import Change, plan_calendar_change
 from dagcue.services.rules.commit import commit_edit
 from dagcue.services.rules.snapshot import Snapshot
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import audit, calendars
+from dagcue.store import audit, calendars, decisions, member_lists
 from dagcue.store.database import Transaction
 
 # What the caller expects to be stored under a name, where None is nothing. Leaving it out accepts anything.
@@ -88,9 +89,10 @@ def _replace_calendar(
 ) -> str | None:
     """Stores a calendar's text, or removes it if that is None, and returns the text that it had."""
     old: str | None = None
+    changes: list[Change] = []
 
     def plan(seen: Snapshot) -> list[Change]:
-        nonlocal old
+        nonlocal old, changes
         old = seen.calendar(name)
         if expected and (stored_calendar(old) if old else None) not in expected:
             raise StaleVersion("Someone has changed the calendar since you read it.")
@@ -101,11 +103,16 @@ def _replace_calendar(
             raise Conflict(
                 f"These rules use it: {join_names(each.name for each in using)}. Change them first."
             )
-        return [_reschedule(rt, each, text, seen.tx.now) for each in using]
+        changes = [_reschedule(rt, each, text, seen.tx.now) for each in using]
+        return changes
 
     def store(tx: Transaction) -> None:
         if text == old:
             return
+        # The rules are locked by now, so none can open a period between this check and the commit.
+        for change in changes:
+            _check_opened_periods(tx, change)
+        clear_faults(tx, (each.new.name for each in changes if each.new.next_tick_at), "periods")
         before, after = (each and calendar_document(stored_calendar(each)) for each in (old, text))
         if text is None:
             calendars.remove(tx, name)
@@ -117,6 +124,20 @@ def _replace_calendar(
 
     commit_edit(rt, actor, plan, store)
     return old
+
+
+def _check_opened_periods(tx: Transaction, change: Change) -> None:
+    """Raises Invalid if the change renames, moves or removes a period that the rule has opened."""
+    periods = change.old.rule.timeline.periods if change.old else None
+    changed = periods.changed_in(change.new.rule.timeline.periods) if periods else []
+    if not changed:
+        return
+    name = change.new.name
+    opened = {*decisions.opened_among(tx, name, changed), *member_lists.of_partitions(tx, name, changed)}
+    if opened:
+        names = join_names(each for each in changed if each in opened)
+        advice = "Such a period keeps its name and dates. Change only others, or use a new calendar and rule."
+        raise Invalid({"periods": f"The rule {name} has opened {names}. {advice}"})
 
 
 def _reschedule(rt: Runtime, stored: StoredRule, text: str | None, now: datetime) -> Change:

@@ -17,6 +17,7 @@ from dagcue.core.rules.schema import calendar_name
 from dagcue.core.rules.stored import StoredRule
 from dagcue.core.rules.subscribers import event_filters
 from dagcue.core.rules.zone_changes import ZoneChange
+from dagcue.core.time.catch_up import ran_out_of_periods
 from dagcue.core.time.instant import MICROSECOND
 from dagcue.core.time.partition import Grain
 from dagcue.core.time.timeline import Timeline
@@ -43,7 +44,7 @@ class Change:
     subscriptions: Wanted = field(default_factory=dict)
     # The detail of each follow-up that it needs.
     follow_ups: dict[Kind, Any] = field(default_factory=dict)
-    # Whether it changes the grain, the week's start or the keys, which only a rule with no decisions may do.
+    # Whether it changes the partitions' bounds or the keys, which only a rule with no decisions may do.
     reshapes: bool = False
     changes_zone: bool = False
 
@@ -121,9 +122,13 @@ def subscriptions_of(rule: Rule) -> Wanted:
 def next_tick(timeline: Timeline, live: StoredRule | None, now: datetime) -> datetime | None:
     """Returns the rule's next tick after an edit.
 
-    Ticks that were already overdue, as after a pause, stay due. No other tick in the past opens.
+    Ticks that were already overdue, as after a pause, stay due, and so do those that a calendar had no
+    periods for. No other tick in the past opens.
     """
     after = min(now, live.next_tick_at - MICROSECOND) if live and live.next_tick_at else now
+    if live and live.next_tick_at is None and ran_out_of_periods(live.rule.timeline):
+        last = next(live.rule.timeline.ticks_before(now), None)
+        after = max(last.at, live.created_at) if last else now
     return next((tick.at for tick in timeline.ticks(after)), None)
 
 
@@ -143,9 +148,11 @@ def _same_json(one: Any, other: Any) -> bool:
 
 def _changed_shape(old: Rule, new: Rule) -> str | None:
     """Returns the field that has changed in a way that no existing decision could follow."""
-    for name in ("grain", "week_start"):
+    for name in ("grain", "week_start", "year_start"):
         if getattr(old.timeline, name) != getattr(new.timeline, name):
             return f"partition.{name}"
+    if old.timeline.periods and old.timeline.periods.changed_in(new.timeline.periods):
+        return "partition.calendar"
     return "for_each.keys" if old.keys != new.keys else None
 
 
@@ -187,7 +194,8 @@ def _as_detail(stored: StoredRule) -> dict[str, Any]:
 
 
 def _places_by_calendar(rule: Rule) -> bool:
-    """Says whether the partition that an event counts for can depend on which days are working days."""
+    """Says whether the partition that an event counts for can depend on the working days or the periods."""
     conditions = [each for each in rule.named.values() if isinstance(each, Events)]
     timeline = rule.timeline
-    return any(timeline.offset or each.shift or timeline.grain is Grain.TICK for each in conditions)
+    by_grain = timeline.grain in (Grain.TICK, Grain.PERIOD)
+    return any(timeline.offset or each.shift or by_grain for each in conditions)
