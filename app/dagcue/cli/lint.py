@@ -17,14 +17,28 @@ _ignore_syntax = click.option(
     show_default=True,
     help="How .airflowignore is written. Airflow 2 defaults to regexp.",
 )
+_import_paths = click.option(
+    "--path",
+    "import_paths",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder that the DAGs import from, besides their own and plugins. Repeat it for more.",
+)
 
 
 @click.command()
 @_paths
+@_import_paths
 @click.option("--ignore", multiple=True, metavar="CODE", help="Leave a check out. Repeat it, or use commas.")
 @_ignore_syntax
 @json_option
-def lint(paths: tuple[Path, ...], ignore: tuple[str, ...], ignore_syntax: str, as_json: bool) -> None:
+def lint(
+    paths: tuple[Path, ...],
+    import_paths: tuple[Path, ...],
+    ignore: tuple[str, ...],
+    ignore_syntax: str,
+    as_json: bool,
+) -> None:
     """Find what makes DAG files slow or fragile, without importing them.
 
     PATHS are files or folders. Exits 1 on an error or a warning; advice does not fail.
@@ -39,7 +53,7 @@ def lint(paths: tuple[Path, ...], ignore: tuple[str, ...], ignore_syntax: str, a
         if code not in CHECKS:
             message = f"There is no check {quoted(code)}. {suggest(code, CHECKS)}"
             raise click.BadParameter(message, param_hint="--ignore")
-    files = DagFiles(ignore_syntax).read(paths).add_helpers()
+    files = DagFiles(ignore_syntax, import_paths).read(paths).add_helpers()
     count = len(files.modules)
     if not as_json:
         click.echo(f"Checked {count} {'file' if count == 1 else 'files'}.\n")
@@ -63,6 +77,7 @@ def _parse_major_version(_: click.Context, __: click.Parameter, version: str | N
 
 @click.command("import")
 @_paths
+@_import_paths
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
@@ -94,6 +109,7 @@ def _parse_major_version(_: click.Context, __: click.Parameter, version: str | N
 @json_option
 def import_(
     paths: tuple[Path, ...],
+    import_paths: tuple[Path, ...],
     out: Path,
     force: bool,
     dry_run: bool,
@@ -114,11 +130,12 @@ def import_(
     from dagcue.advisor.importer.run import Import
     from dagcue.advisor.importer.schedules.timing import Installation
     from dagcue.advisor.importer.static.files import read_files
+    from dagcue.advisor.importer.summary import summarise, summary_text
     from dagcue.advisor.lint.files import DagFiles
     from dagcue.core.documents.write import write_yaml
 
     airflow = Installation(airflow_version, data_intervals, default_timezone)
-    reading = read_files(DagFiles(ignore_syntax).read(paths))
+    reading = read_files(DagFiles(ignore_syntax, import_paths).read(paths))
     result = Import(airflow, team, datetime.now(UTC)).draft_rules(reading)
     drafts, shown = [], []
     for rule in result.rules:
@@ -135,4 +152,6 @@ def import_(
     if shown and not as_json:
         click.echo(escaped("\n".join(shown).rstrip()) + "\n")
     sources = [asdict(source) for source in result.sources.values()]
-    report(result.findings, as_json, {"drafts": drafts, "sources": sources})
+    summary, tasks = summarise(result.outcomes), [asdict(each) for each in result.outcomes]
+    extra = {"drafts": drafts, "sources": sources, "summary": summary, "tasks": tasks}
+    report(result.findings, as_json, extra, summary_text(summary))

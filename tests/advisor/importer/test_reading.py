@@ -21,8 +21,8 @@ def moved(result):
         "EmptyOperator(task_id='start') >> wait('a') >> Label('then') >> work('w')",
         "chain(wait('a'), [work('v'), work('w')], work('x'))",
         "work('w').set_upstream([wait(name) for name in ['a']])",
-        "with TaskGroup('g') as group:\n    wait('a')\ngroup >> work('w')",
-        "@task_group\ndef group():\n    wait('a')\ngroup() >> work('w')",
+        "with TaskGroup('g', prefix_group_id=False) as group:\n    wait('a')\ngroup >> work('w')",
+        "@task_group(prefix_group_id=False)\ndef group():\n    wait('a')\ngroup() >> work('w')",
         "@task\ndef step(x=None): pass\nfirst = step()\nwait('a') >> first\nstep(first)",
         "built = from_elsewhere()\nwait('a') >> built\nbuilt >> work('w')",
         "waits = []\nfor name, on in {'a': True, 'b': False}.items():\n"
@@ -42,13 +42,13 @@ def test_a_sensor_at_the_head_is_moved_however_it_is_wired(importer, body):
         ("with TaskGroup('g') as group:\n    wait('a') >> work('w')\nwork('v') >> group", "in the middle"),
         ("from_elsewhere() >> wait('a') >> work('w')", "in the middle"),
         ("wait('a')\nwork('w')", "none of the DAG's work waits for it"),
-        ("wire(wait('a'), work('w'))", "code that is not in this file"),
+        ("wire(wait('a'), work('w'))", "code that was not read"),
         ("work('w', env={'A': wait('a').output})", "w uses its result"),
         ("if Variable.get('strict'):\n    wait('a') >> work('w')", "under an `if` or a loop"),
         ("for name in tables():\n    wait('a') >> work('w')", "under an `if` or a loop"),
         ("wait('a') >> work('w', trigger_rule='one_failed')", "trigger rules"),
         (
-            "class Builder:\n    def build(self):\n        FileSensor(task_id='a')\nBuilder().build()",
+            "FileSensor(task_id='a') if Variable.get('strict') else None",
             "not imported",
         ),
     ],
@@ -118,7 +118,7 @@ def test_a_costly_file_costs_little(importer, source):
 
 
 def test_endless_loops_are_a_finding(importer, monkeypatch):
-    monkeypatch.setattr("dagcue.advisor.importer.static.reader.MAX_STEPS", 5000)
+    monkeypatch.setattr("dagcue.advisor.importer.static.expressions.MAX_STEPS", 5000)
     result = importer.file("[0 for a in range(999) for b in range(999) for c in range(999)]")
     assert [it["code"] for it in result.findings] == ["not_read"]
 

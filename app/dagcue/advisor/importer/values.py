@@ -43,6 +43,14 @@ UNKNOWN = Unknown()
 
 
 @dataclass(frozen=True)
+class Place:
+    """A line of a file."""
+
+    file: Path
+    line: int
+
+
+@dataclass(frozen=True)
 class Imported:
     """A value known only by its dotted name, such as an imported class or a builtin."""
 
@@ -64,7 +72,7 @@ class CallResult:
 
 @dataclass(frozen=True, eq=False)
 class Function:
-    """A function or lambda defined in the file."""
+    """A function or lambda that the user wrote."""
 
     node: ast.FunctionDef | ast.Lambda
     scope: Mapping[str, Any]
@@ -88,6 +96,8 @@ class Task:
     dag: "Dag | None" = None
     # Why this task cannot safely be taken out of the DAG, as a clause that can follow "because".
     why_unmovable: str | None = None
+    # Whether it is expanded over values that only a run has, so that `args` are not all that it is given.
+    is_mapped: bool = False
     # The file that `line` is in. For a factory's task it is not the DAG's file.
     file: Path | None = None
     # The name of the user's own subclass of `kind`, if the task is built from one.
@@ -136,6 +146,21 @@ class Group:
 
     defaults: dict[Any, Any] = field(default_factory=dict)
     tasks: list[Task] = field(default_factory=list)
+    parent: "Group | None" = None
+    # Its full id, and what it puts before the ids of its tasks. None means not known.
+    id: str | None = None
+    prefix: str | None = None
+
+    def add(self, task: Task) -> None:
+        """Puts a task into this group and those around it."""
+        task.prefix = self.prefix or ""
+        if self.prefix is None:
+            task.args["task_id"] = UNKNOWN
+        group: Group | None = self
+        while group:
+            group.tasks.append(task)
+            task.group_ids = (group.id, *task.group_ids) if group.id else task.group_ids
+            group = group.parent
 
 
 @dataclass(eq=False)

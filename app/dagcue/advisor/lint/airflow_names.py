@@ -11,6 +11,7 @@ _BUILDER = re.compile(r"airflow\b[\w.]*\.(dag|task_group)(\(\))?")
 _OPERATOR = re.compile(
     r"(?:[\w.]*\.)?(\w*(?:Operator|Sensor)(?:Async|V\d)?|ExternalTaskMarker)(?:\.partial)?"
 )
+_SENSOR = re.compile(r"Sensor(Async|V\d|Operator)?$")
 _REMOVED_IN_3 = re.compile(
     r"airflow\.(contrib|utils\.dates\.days_ago|operators\.(dummy|subdag|\w+_operator)"
     r"|sensors\.(?!time_sensor)\w+_sensor|hooks\.\w+_hook)\b"
@@ -43,7 +44,7 @@ def operator_class(name: str) -> str | None:
 
 
 def is_sensor(operator: str) -> bool:
-    return operator.removesuffix("Async").endswith("Sensor")
+    return bool(_SENSOR.search(operator))
 
 
 def is_removed_in_3(name: str) -> bool:

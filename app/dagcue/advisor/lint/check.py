@@ -9,6 +9,7 @@ from typing import Any
 
 from dagcue.advisor.findings import Severity
 from dagcue.advisor.lint.airflow_names import makes_dag, operator_class
+from dagcue.advisor.lint.files import DagFiles
 from dagcue.advisor.lint.module import Module
 from dagcue.advisor.lint.trace import Function, Step, Trace, trace_import, trace_task
 
@@ -27,9 +28,9 @@ class PythonTask:
 class Subject:
     """The file being checked, with the DAGs, operators and tasks that are built when it is parsed."""
 
-    def __init__(self, module: Module) -> None:
-        self.module = module
-        self.import_trace = trace_import(module.tree)
+    def __init__(self, module: Module, files: DagFiles) -> None:
+        self.module, self.files = module, files
+        self.import_trace = trace_import(module, files)
 
     @cached_property
     def dags(self) -> list[Step]:
@@ -66,16 +67,17 @@ class Subject:
 class Hit:
     """One occurrence of what a check looks for. It becomes a finding unless a comment suppresses it.
 
-    The comment may be on any line from `line` to `last_line`, or at one of the calls in `via`.
+    The comment may be on any line of `node`, or at one of the calls in `via`. Either may be in another file
+    than the one being checked.
     """
 
     severity: Severity
     message: str
     fix: str
-    line: int
-    last_line: int | None = None
+    node: ast.expr | ast.stmt
     via: tuple[ast.Call, ...] = ()
     details: Mapping[str, Any] = field(default_factory=dict)
+    names_caller: bool = False
 
 
 Check = Callable[[Subject], Iterable[Hit]]
@@ -83,10 +85,7 @@ Check = Callable[[Subject], Iterable[Hit]]
 
 def hit_at(step: Step, severity: Severity, message: str, fix: str, **details: Any) -> Hit:
     """Returns a hit at the step. If the step is inside a function, it names the call that led there."""
-    if step.via:
-        message += f" It is reached from the call on line {step.via[0].lineno}."
-        details["called_from"] = step.via[0].lineno
-    return Hit(severity, message, fix, step.node.lineno, step.node.end_lineno, step.via, details)
+    return Hit(severity, message, fix, step.node, step.via, details, names_caller=True)
 
 
 def display_name(name: str) -> str:

@@ -1,7 +1,7 @@
 """Finds the files that Airflow would parse."""
 
+import ast
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +11,7 @@ from pathspec import GitIgnoreSpec
 
 from dagcue.advisor.findings import Finding
 from dagcue.advisor.lint.module import Module, not_read_finding, parse, read_bytes
+from dagcue.advisor.lint.search_path import SearchPath
 
 _IGNORE_FILE = ".airflowignore"
 _SKIPPED_FOLDERS = ("__pycache__", "node_modules", "site-packages")
@@ -23,14 +24,20 @@ class DagFiles:
     """Collects the parsed DAG files under some paths, and a finding for each file that cannot be read.
 
     `syntax` is that of `.airflowignore`: Airflow 3 defaults to `glob`, and Airflow 2 to `regexp`.
+    `extra_paths` are further folders to follow imports into.
     """
 
     syntax: str = "glob"
+    extra_paths: tuple[Path, ...] = ()
     modules: list[Module] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     # For each module, the folder that Airflow would have on its import path.
     dag_folders: dict[Path, Path] = field(default_factory=dict)
-    _loaded: set[str] = field(default_factory=set)
+    # Every file that was parsed, by its real path, so that none is parsed or reported twice.
+    _loaded: dict[str, Module | None] = field(default_factory=dict)
+    _imported: set[Path] = field(default_factory=set)
+    _owners: dict[ast.AST, Module] = field(default_factory=dict)
+    _search_paths: dict[Path, SearchPath] = field(default_factory=dict)
     _ignores: dict[Path, Ignore | None] = field(default_factory=dict)
 
     def read(self, paths: Iterable[Path]) -> "DagFiles":
@@ -39,7 +46,7 @@ class DagFiles:
             before = len(self.modules), len(self.findings)
             for file in self._walk(path, set()) if path.is_dir() else [path]:
                 if not self._is_ignored(file, path):
-                    self._load(file, _dag_folder_of(path), any_module=False)
+                    self._add(self._load(file, any_module=False), _dag_folder_of(path))
             found_nothing = before == (len(self.modules), len(self.findings))
             if path.is_dir() and found_nothing and not self._has_loaded_from(path):
                 self.findings.append(
@@ -48,33 +55,59 @@ class DagFiles:
         return self
 
     def add_helpers(self) -> "DagFiles":
-        """Adds the modules that the DAG files import from the DAG folder, since each parse runs those too."""
+        """Adds the user's own modules that the DAG files import, since each parse runs those too."""
         # The list grows during the loop, so that modules imported by helpers are found too.
         for module in self.modules:
-            dag_folder = self.dag_folders[module.path]
             for name in sorted(module.top_imports()):
-                for file in _imported_files(name, module.path, dag_folder):
-                    self._load(file, dag_folder, any_module=True)
+                for path in self.search_path(module).find(name, module.path):
+                    self._add(self.helper(path), self.dag_folders[module.path])
         return self
+
+    def search_path(self, module: Module) -> SearchPath:
+        folder = self.dag_folders[module.path]
+        return self._search_paths.setdefault(folder, SearchPath(folder, self.extra_paths))
+
+    def helper(self, path: Path) -> Module | None:
+        """Returns an imported module, or None for a folder or a file that cannot be read.
+
+        `.airflowignore` does not apply: it keeps Airflow from looking for DAGs, but not from importing.
+        """
+        module = None if os.path.isdir(path) else self._load(path, any_module=True)
+        if module:
+            self._imported.add(module.path)
+        return module
+
+    def is_imported(self, module: Module) -> bool:
+        return module.path in self._imported
+
+    def module_of(self, node: ast.AST) -> Module:
+        """Returns the module that a statement or an expression is in."""
+        return self._owners[node]
 
     def _has_loaded_from(self, folder: Path) -> bool:
         """Returns whether a file in the folder has already been loaded, such as through an earlier path."""
         return any(Path(loaded).is_relative_to(os.path.realpath(folder)) for loaded in self._loaded)
 
-    def _load(self, file: Path, dag_folder: Path, any_module: bool) -> None:
+    def _add(self, module: Module | None, dag_folder: Path) -> None:
+        if module and module.path not in self.dag_folders:
+            self.modules.append(module)
+            self.dag_folders[module.path] = dag_folder
+
+    def _load(self, file: Path, any_module: bool) -> Module | None:
         """Parses a file once. Unless `any_module` is set, it skips a file that cannot hold a DAG."""
         if (real := os.path.realpath(file)) in self._loaded:
-            return
+            return self._loaded[real]
         raw = read_bytes(file)
         if isinstance(raw, bytes) and not (any_module or _might_hold_a_dag(raw)):
-            return
-        self._loaded.add(real)
+            return None
         result = parse(file, raw) if isinstance(raw, bytes) else raw
-        if isinstance(result, Module):
-            self.modules.append(result)
-            self.dag_folders[file] = dag_folder
-        else:
+        if isinstance(result, Finding):
             self.findings.append(result)
+            self._loaded[real] = None
+        else:
+            self._owners.update(dict.fromkeys(ast.walk(result.tree), result))
+            self._loaded[real] = result
+        return self._loaded[real]
 
     def _walk(self, root: Path, seen: set[str]) -> Iterator[Path]:
         """Yields the Python files under `root`, skipping hidden files and hidden or ignored folders."""
@@ -149,18 +182,3 @@ def _dag_folder_of(given: Path) -> Path:
     """Returns the nearest enclosing folder named `dags`, or else the given folder or the file's own."""
     folder = given if given.is_dir() else given.parent
     return next((each for each in (folder, *folder.parents) if each.name == "dags"), folder)
-
-
-def _imported_files(name: str, importer: Path, dag_folder: Path) -> Iterator[Path]:
-    """Yields the file of each package and module in a dotted name, from the nearest folder that has one."""
-    parts = name.lstrip(".").split(".")
-    dots = len(name) - len(name.lstrip("."))
-    if not dots and (parts[0] == "airflow" or parts[0] in sys.stdlib_module_names):
-        return
-    folders = [folder for folder in importer.parents if folder.is_relative_to(dag_folder)]
-    for folder in folders[dots - 1 : dots] if dots else folders:
-        stems = [folder.joinpath(*parts[: count + 1]) for count in range(len(parts))]
-        files = [file for stem in stems for file in (Path(f"{stem}.py"), stem / "__init__.py")]
-        if found := list(filter(os.path.isfile, files)):
-            yield from found
-            return

@@ -23,14 +23,14 @@ class Module:
     text: str
     tree: ast.Module
 
-    def top_imports(self) -> dict[str, int]:
-        """Returns the line of each dotted name imported outside a function. Leading dots are kept."""
-        names: dict[str, int] = {}
+    def top_imports(self) -> dict[str, ast.stmt]:
+        """Returns the statement of each dotted name imported outside a function. Leading dots are kept."""
+        names: dict[str, ast.stmt] = {}
         pending: list[ast.AST] = [self.tree]
         while pending:
             node = pending.pop()
             if isinstance(node, ast.Import | ast.ImportFrom):
-                names |= {imported_name(node, alias): node.lineno for alias in node.names}
+                names |= {imported_name(node, alias): node for alias in node.names}
             elif isinstance(node, ast.If) and is_skipped_on_import(node.test):
                 pending += node.orelse
             elif not isinstance(node, ast.expr | ast.FunctionDef | ast.AsyncFunctionDef):

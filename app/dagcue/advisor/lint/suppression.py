@@ -1,5 +1,6 @@
 """The comments that suppress findings: `# dagcue: ignore[code]` and `# dagcue: ignore-file[code]`."""
 
+import ast
 import io
 import re
 import tokenize
@@ -8,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.advisor.lint.check import Hit
 from dagcue.advisor.lint.module import Module, location
 from dagcue.core.errors import quoted, suggest
 
@@ -25,12 +25,14 @@ class Suppression:
     # An empty set suppresses every code.
     codes: frozenset[str]
 
-    def covers(self, code: str, hit: Hit) -> bool:
-        """Returns whether this comment suppresses the hit."""
+    def covers(self, code: str, node: ast.expr | ast.stmt) -> bool:
+        """Returns whether this comment suppresses a finding about a node of its file."""
         if self.codes and code not in self.codes:
             return False
-        spans = [(hit.line, hit.last_line), *((call.lineno, call.end_lineno) for call in hit.via)]
-        return self.target is None or any(first <= self.target <= (last or first) for first, last in spans)
+        # A comment in a function's body is not about the whole function.
+        is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+        last = node.lineno if is_function else node.end_lineno or node.lineno
+        return self.target is None or node.lineno <= self.target <= last
 
 
 def find_suppressions(module: Module) -> Iterator[Suppression]:

@@ -10,7 +10,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from dagcue.advisor.lint.airflow_names import builds_at_parse_time, task_flavour
-from dagcue.advisor.lint.module import import_bindings, is_skipped_on_import
+from dagcue.advisor.lint.files import DagFiles
+from dagcue.advisor.lint.imports import Imports
+from dagcue.advisor.lint.module import Module, import_bindings, is_skipped_on_import
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Scope = ChainMap[str, "Value"]
@@ -37,7 +39,7 @@ _MAX_ORIGIN_LENGTH = 300
 
 @dataclass(frozen=True, eq=False)
 class Function:
-    """A function defined in the file, with the scope that it closes over."""
+    """A function that the user wrote, with the scope that it closes over."""
 
     node: FunctionNode
     scope: Scope
@@ -68,8 +70,9 @@ class Value:
     # The expression that produced the value, unless that was only a name.
     node: ast.expr | None = None
     function: Function | None = None
-    # The attributes of a class defined in this file. All its instances share them.
+    # The attributes of one of the user's modules or classes. All the instances of a class share them.
     members: Scope | None = None
+    is_module: bool = False
     # The object that a method was looked up on, which a call passes as `self`.
     receiver: "Value | None" = None
 
@@ -84,7 +87,7 @@ _UNKNOWN = Value()
 
 @dataclass(frozen=True)
 class Step:
-    """A call of `name`, or a write to it. `via` is the chain of calls in this file that led to it."""
+    """A call of `name`, or a write to it. `via` is the chain of calls that led to it."""
 
     name: str
     node: ast.expr
@@ -111,10 +114,11 @@ class Trace:
         return self.values.get(node, _UNKNOWN) if node else _UNKNOWN
 
 
-def trace_import(tree: ast.Module) -> Trace:
-    """Traces what runs when the module is imported."""
+def trace_import(module: Module, files: DagFiles) -> Trace:
+    """Traces what runs when the module is imported, also in the user's own modules that it imports."""
     walker = _Walker()
-    walker.walk(tree.body, ChainMap())
+    walker.imports = Imports(files, module, walker.walk_module, _module_value, Value)
+    walker.imports.run_dag_file()
     # A DAG's body runs at parse time even where the call is in another file, or goes through `override`.
     for function in walker.trace.functions:
         is_builder = any(builds_at_parse_time(origin) for origin, _ in function.decorators)
@@ -130,11 +134,17 @@ def trace_task(function: Function) -> Trace:
     return walker.trace
 
 
+def _module_value(name: str, names: dict[str, Value]) -> Value:
+    return Value(name, members=ChainMap(names), is_module=True)
+
+
 class _Walker:
     """An abstract interpreter that walks statements in order and records them in a `Trace`."""
 
     def __init__(self) -> None:
         self.trace = Trace()
+        # Without it, imports are not followed.
+        self.imports: Imports[Value] | None = None
         self.visits: Counter[FunctionNode] = Counter()
         self._results: dict[FunctionNode, Value] = {}
         self._via: tuple[ast.Call, ...] = ()
@@ -146,6 +156,9 @@ class _Walker:
                 self._value(node, scope)
             else:
                 self._walk_statement(node, scope)
+
+    def walk_module(self, module: Module, names: dict[str, Value]) -> None:
+        self.walk(module.tree.body, ChainMap(names))
 
     def walk_function(
         self, function: Function, args: list[Value], kwargs: dict[str, Value]
@@ -173,6 +186,8 @@ class _Walker:
 
     def _walk_statement(self, node: ast.AST, scope: Scope) -> None:
         match node:
+            case ast.Import() | ast.ImportFrom() if self.imports:
+                scope.update(self.imports.bindings(node))
             case ast.Import() | ast.ImportFrom():
                 scope.update({name: Value(origin) for name, origin in import_bindings(node).items()})
             case ast.FunctionDef() | ast.AsyncFunctionDef():
@@ -219,7 +234,7 @@ class _Walker:
         return Value(function=function)
 
     def _define_class(self, node: ast.ClassDef, scope: Scope) -> Value:
-        """Runs a class's body and returns the class, which takes the origin of its first base."""
+        """Runs a class's body and returns the class, which takes the origin of its first outside base."""
         self.walk(node.decorator_list, scope)
         bases = [self._value(base, scope) for base in node.bases]
         body = scope.new_child()
@@ -229,7 +244,7 @@ class _Walker:
             else:
                 self._walk_statement(statement, body)
         members = ChainMap(body.maps[0], *(dict(base.members) for base in bases if base.members))
-        return Value(bases[0].origin if bases else "?", members=members)
+        return Value(next((base.origin for base in bases if base.origin != "?"), "?"), members=members)
 
     def _assign(self, target: ast.expr, value: Value, scope: Scope) -> None:
         """Binds a name or a class's member, or else records a write, such as one to `os.environ[]`."""
@@ -269,7 +284,8 @@ class _Walker:
             case ast.Attribute(owner, attribute):
                 owner_value = self._value(owner, scope)
                 if owner_value.members is not None and attribute in owner_value.members:
-                    return replace(owner_value.members[attribute], receiver=owner_value)
+                    member = owner_value.members[attribute]
+                    return member if owner_value.is_module else replace(member, receiver=owner_value)
                 return Value(f"{owner_value.origin}.{attribute}", node)
             case ast.Call():
                 return self._call(node, scope)
@@ -307,7 +323,7 @@ class _Walker:
         return Value(next((origin for origin in origins if origin.endswith("()")), "?"), node)
 
     def _call(self, node: ast.Call, scope: Scope) -> Value:
-        """Follows a call into a function defined in this file, or else records it as a step."""
+        """Follows a call into one of the user's functions, or else records it as a step."""
         callee = self._value(node.func, scope)
         args = [self._value(argument, scope) for argument in node.args]
         kwargs = {keyword.arg or "**": self._value(keyword.value, scope) for keyword in node.keywords}

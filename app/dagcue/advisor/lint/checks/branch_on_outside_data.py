@@ -22,7 +22,7 @@ def check(subject: Subject) -> Iterator[Hit]:
         )
         if read and _BRANCHING_KIND.search(task.kind):
             message = f"{task.function.name} branches on outside data, from {display_name(read.name)}."
-            yield Hit(Severity.ADVICE, message, _FIX, task.function.node.lineno)
+            yield Hit(Severity.ADVICE, message, _FIX, task.function.node)
     for name, step in subject.operators:
         if name == "BranchSQLOperator":
             yield hit_at(step, Severity.ADVICE, f"{name} branches on outside data.", _FIX)

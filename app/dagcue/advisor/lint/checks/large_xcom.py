@@ -38,7 +38,7 @@ def check(subject: Subject) -> Iterator[Hit]:
                     f"The task {task.function.name} passes {what} through XCom, "
                     "which by default is a row in Airflow's own database."
                 )
-                yield Hit(Severity.WARNING, message, _FIX, node.lineno, node.end_lineno)
+                yield Hit(Severity.WARNING, message, _FIX, node)
 
 
 def _pushed_values(task: PythonTask) -> Iterator[ast.expr]:

@@ -24,7 +24,7 @@ def check(subject: Subject) -> Iterator[Hit]:
                     f"start_date comes from {now}, so it moves at every parse. A scheduled run may never "
                     "come due, and a run for an earlier date succeeds without running a task."
                 )
-                yield Hit(Severity.WARNING, message, _FIX, node.lineno, node.end_lineno, step.via)
+                yield Hit(Severity.WARNING, message, _FIX, node, step.via)
 
 
 def _start_dates(arguments: ast.expr | None, trace: Trace, seen: set[ast.expr]) -> Iterator[ast.expr]:
@@ -67,7 +67,7 @@ def _find_current_time(node: ast.expr, trace: Trace, seen: set[ast.AST]) -> str 
             value = trace.value(part)
             if now := _NOW.match(value.origin):
                 return now[0]
-            definition = value.node if isinstance(part, ast.Name) else None
+            definition = value.node if isinstance(part, ast.Name | ast.Attribute) else None
             if definition and (found := _find_current_time(definition, trace, seen)):
                 return found
     return None

@@ -22,4 +22,4 @@ def check(subject: Subject) -> Iterator[Hit]:
             text = value.node.value if isinstance(value.node, ast.Constant) else None
             is_cron = isinstance(text, str) and text not in ("@once", "@continuous")
             if is_cron or _SCHEDULE_OBJECT.fullmatch(value.origin):
-                yield Hit(Severity.ADVICE, _MESSAGE, _FIX, node.lineno, node.end_lineno, step.via)
+                yield Hit(Severity.ADVICE, _MESSAGE, _FIX, node, step.via)

@@ -1,0 +1,40 @@
+"""Stands in for the few functions of Python's that are commonly given values which are only partly known."""
+
+from collections.abc import Callable
+from datetime import date, datetime, timedelta
+from typing import Any
+
+from dagcue.advisor.importer.static.containers import deep_copy
+from dagcue.advisor.importer.values import UNKNOWN, Imported
+
+# Tuples and sets are read as lists, so a list does not tell which of the three it was.
+_TYPES: dict[str, type] = {
+    "str": str,
+    "int": int,
+    "float": float,
+    "bool": bool,
+    "dict": dict,
+    "datetime.date": date,
+    "datetime.datetime": datetime,
+    "datetime.timedelta": timedelta,
+}
+_SEQUENCES = ("list", "tuple", "set")
+
+
+def _is_instance(value: Any, kinds: Any) -> Any:
+    names = [
+        kind.name if isinstance(kind, Imported) else ""
+        for kind in (kinds if isinstance(kinds, list) else [kinds])
+    ]
+    if not isinstance(value, (*_TYPES.values(), list, type(None))) or not {*names} <= {*_TYPES, *_SEQUENCES}:
+        return UNKNOWN
+    if isinstance(value, list):
+        return {"list", "tuple"} <= {*names} or (UNKNOWN if {*_SEQUENCES} & {*names} else False)
+    return any(isinstance(value, _TYPES[name]) for name in names if name in _TYPES)
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "isinstance": _is_instance,
+    "copy.copy": lambda value: value.copy(),
+    "copy.deepcopy": lambda value: deep_copy(value) if isinstance(value, list | dict) else UNKNOWN,
+}
