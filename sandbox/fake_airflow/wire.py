@@ -109,6 +109,17 @@ def task(dag_run: RunRecord, record: TaskRecord, major: int) -> Json:
     return {**shared, **dates, "id": f"{record.id:032x}"}
 
 
+def dag_task(record: DagRecord, name: str) -> Json:
+    """Returns the JSON of a task as its DAG defines it."""
+    operator, downstream = record.graph.get(name, ("EmptyOperator", ()))
+    return {
+        "task_id": name,
+        "class_ref": {"class_name": operator},
+        "downstream_task_ids": list(downstream),
+        "trigger_rule": "all_success",
+    }
+
+
 def is_listed(record: DagRecord, major: int) -> bool:
     """Tells whether a DAG is listed as active. Airflow 3 treats a broken DAG like one whose file is gone."""
     return not (record.removed or (record.broken and major > 2))

@@ -51,6 +51,7 @@ TABLE = {
     "POST /v1/rules/{name}/resume": Row("editor", 200, 404, first="/v1/rules/{name}/pause"),
     "POST /v1/pause": Row("editor", 200, 404, lambda name: {"rules": [name]}),
     "POST /v1/resume": Row("editor", 200, 404, lambda name: {"rules": [name]}),
+    "GET /v1/rules/{name}/compare": Row("viewer", 200, 404),
     "GET /v1/rules/{name}/versions": Row("viewer", 200, 404),
     "POST /v1/rules/{name}/versions/{n}/restore": Row("editor", 200, 404),
     "POST /v1/apply": Row("editor", 200, 422, lambda name: {"rules": [theirs(name, shadow=True)]}),
@@ -70,6 +71,9 @@ TABLE = {
     "POST /v1/decisions/{id}/force": Row("editor", 200, 404),
     "POST /v1/decisions/{id}/cancel": Row("editor", 200, 404),
     "POST /v1/decisions/{id}/approve": Row("analyst", 200, 404),
+    # Another team's rule is refused within the reply, as test_task_waits.py shows.
+    "POST /v1/waits": Row("viewer", 200, SHARED, lambda name: {"items": [{"rule": name, "partition": DAY}]}),
+    "POST /v1/waits/open": Row("viewer", 200, 404, lambda name: {"rule": name, "partition": DAY}),
     "POST /v1/events": Row("sender", 200, 403, {"type": "hush.paid"}),
     "GET /v1/events": Row("viewer", 200, FILTERED),
     "GET /v1/hooks": Row("viewer", 200, SHARED),
@@ -163,7 +167,7 @@ class Walk:
 
 
 def expected(row, role, team):
-    # A sender's routes depend on the token's `events`, which a viewer or an analyst cannot have.
+    # A sender's routes depend on the token's `events`, which this viewer and this analyst lack.
     if ROLES.index(role) < ROLES.index(row.least) or (
         row.least == "sender" and row.outside == 403 and role in ROLES[1:3]
     ):

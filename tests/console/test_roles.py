@@ -45,6 +45,7 @@ TWINS = {
     "GET /report": (None, "GET /v1/report", None),
     "GET /rules": (None, "GET /v1/rules", None),
     "GET /rules/<name>": (None, "GET /v1/rules/secret-plan", None),
+    "GET /rules/<name>/compare": (None, "GET /v1/rules/secret-plan/compare", None),
     "GET /rules/<name>/versions": (None, "GET /v1/rules/secret-plan/versions", None),
     "POST /rules/<name>/versions/<id:n>/restore": (
         None,

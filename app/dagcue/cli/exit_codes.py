@@ -14,7 +14,7 @@ class Exit(IntEnum):
     NOT_FOUND = 5
     # The command worked, but what it waited for did not succeed, or `--exit-code` found a change.
     OUTCOME = 6
-    # `--timeout` passed before the decision or backfill ended.
+    # `--timeout` passed before the decision or backfill ended, or `compare` has nothing to go by yet.
     STILL_OPEN = 7
     INTERRUPTED = 130
 

@@ -27,12 +27,14 @@ _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "rules": ("rules", "export"),
         "stops": ("pause", "resume", "hold", "release"),
         "backtest": ("backtest",),
+        "compare": ("compare",),
     },
     "Decisions": {
         "decisions": ("why", "decisions", "run"),
         "decision_actions": ("retry", "force", "approve", "cancel"),
         "backfills": ("backfill", "backfills"),
         "events": ("emit", "events"),
+        "queues": ("queues", "dead-letters"),
         "report": ("graph", "report"),
     },
     "Advice on Airflow": {

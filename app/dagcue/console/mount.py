@@ -12,6 +12,7 @@ from dagcue.console import (
     backfills,
     bulk,
     calendars,
+    compare,
     decisions,
     editor,
     filters,
@@ -20,6 +21,7 @@ from dagcue.console import (
     middleware,
     operations,
     params,
+    queues,
     report,
     rules,
     sign_in,
@@ -39,6 +41,7 @@ ROUTES = [
     *decisions.routes,
     *bulk.routes,
     *rules.routes,
+    *compare.routes,
     *stops.routes,
     *params.routes,
     *editor.routes,
@@ -49,6 +52,7 @@ ROUTES = [
     *calendars.routes,
     *tokens.routes,
     *operations.routes,
+    *queues.routes,
 ]
 
 

@@ -26,6 +26,10 @@ class Run:
     partition_date: datetime | None = None
     # The short values of its conf, as text. They may be secrets, so they are never logged or stored whole.
     conf: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+    # The end of its data interval. That is when a scheduled run was due, which Airflow 2 gives no other way.
+    interval_end: datetime | None = field(default=None, compare=False)
+    # What made the run, such as `timetable`, `operator` or `ui`. Airflow 2 does not say.
+    triggered_by: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,20 @@ class Task:
     run_after: datetime | None = None
     started_at: datetime | None = None
     ended_at: datetime | None = None
+    # When it was last sent to a worker, which a sensor is again after each reschedule or deferral.
+    queued_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class DagTask:
+    """A task as its DAG defines it."""
+
+    task: str
+    # The name of the operator's class.
+    operator: str
+    is_sensor: bool = False
+    downstream: tuple[str, ...] = ()
+    trigger_rule: str = "all_success"
 
 
 class DagError(StrEnum):

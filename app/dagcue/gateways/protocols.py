@@ -11,6 +11,7 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from dagcue.config.channels import ChannelSettings
+from dagcue.config.queues import QueueSettings
 from dagcue.config.settings import AirflowSettings, SourceSettings
 from dagcue.core.airflow import (
     Absent,
@@ -29,6 +30,7 @@ from dagcue.core.alerts.messages import AlertText
 from dagcue.core.alerts.pages import PagerEvent
 from dagcue.core.conditions.base import Observer
 from dagcue.core.conditions.reads import Unreadable
+from dagcue.core.queues.message import Message
 
 # Takes the name of an Airflow, the seconds that one call took, and why the call failed, if it did.
 Timing = Callable[[str, float, str | None], None]
@@ -140,6 +142,36 @@ class Channel(Protocol):
     def send_event(self, event: PagerEvent) -> DeliveryFailure | None: ...
 
 
+@dataclass(frozen=True)
+class QueueFailure:
+    """Why a queue cannot be read. Every team that is granted its events sees the cause."""
+
+    cause: str
+    # The queue's lag, if that could be measured all the same.
+    lag: int | None = None
+
+
+class Queue(Protocol):
+    """An SQS queue, or Kafka topics. Any thread may call `lag` and `close`, and one thread the rest."""
+
+    def receive(self, most: int) -> list[Message] | QueueFailure:
+        """Waits a moment for messages. Those that it returned before must have been acknowledged."""
+
+    def acknowledge(self) -> QueueFailure | None:
+        """Tells the broker that the received messages are stored. After a failure, call it again."""
+
+    def hold(self) -> None:
+        """Keeps the received messages, and takes no more. Call it regularly while nothing can be stored."""
+
+    def leave(self) -> None:
+        """Stops consuming, and leaves the unacknowledged messages to other consumers."""
+
+    def lag(self) -> int | QueueFailure:
+        """Returns how many messages no consumer has acknowledged. It takes none of them."""
+
+    def close(self) -> None: ...
+
+
 class NewExecutor(Protocol):
     def __call__(self, name: str, threads: int | None = None) -> Executor:
         """Makes an executor for blocking calls. Without `threads`, every call starts at once."""
@@ -153,5 +185,7 @@ class Gateways:
     source: Callable[[SourceSettings], Source]
     # Raises ValueError for settings that it cannot use.
     channel: Callable[[ChannelSettings], Channel]
+    # So does this.
+    queue: Callable[[QueueSettings], Queue]
     executor: NewExecutor
     observer: Observer | None = None

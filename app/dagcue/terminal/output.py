@@ -20,8 +20,8 @@ from dagcue.core.documents.read import to_json
 UNSAFE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 _COLOURS = {
-    "green": ("succeeded", "met", "ok", "created", "done", "active"),
-    "red": ("failed", "expired", "deleted", "error", "missed"),
+    "green": ("succeeded", "met", "ok", "created", "done", "active", "agree"),
+    "red": ("failed", "expired", "deleted", "error", "missed", "disagree"),
     "yellow": ("waiting", "unmet", "paused", "updated", "warning", "differs", "late", "incomplete"),
     "magenta": ("unknown", "blocked"),
     "cyan": ("ready", "launched", "running", "note"),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from dagcue.core.airflow import Dag, DagError, Run, Task
+from dagcue.core.airflow import Dag, DagError, DagTask, Run, Task
 from dagcue.core.conditions.run_conf import comparable
 
 Row = Mapping[str, Any]
@@ -14,6 +14,8 @@ MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 UNLIMITED_SLOTS = 1_000_000
 # The summary of the timetable that schedules nothing, and lets a trigger name the partition.
 _KEYED_AT_TRIGGER = "PartitionedAtRuntime"
+# The API gives no base classes, but a sensor of any name inherits this colour unless it sets its own.
+_SENSOR_COLOUR = "#e6f1f2"
 
 
 def run(row: Row) -> Run:
@@ -30,6 +32,8 @@ def run(row: Row) -> Run:
         partition_key=row.get("partition_key") and _text(row["partition_key"]),
         partition_date=_instant(row.get("partition_date")),
         conf=comparable(row.get("conf")),
+        interval_end=_instant(row.get("data_interval_end")),
+        triggered_by=row.get("triggered_by"),
     )
 
 
@@ -46,6 +50,19 @@ def task(row: Row) -> Task:
         run_after=_instant(row.get("run_after")),
         started_at=_instant(row.get("start_date")),
         ended_at=_instant(row.get("end_date")),
+        queued_at=_instant(row.get("queued_when")),
+    )
+
+
+def dag_task(row: Row) -> DagTask:
+    """Converts a task of a DAG's definition."""
+    operator = _text(row["class_ref"]["class_name"])
+    return DagTask(
+        task=_text(row["task_id"]),
+        operator=operator,
+        is_sensor="Sensor" in operator or row.get("ui_color") == _SENSOR_COLOUR,
+        downstream=tuple(sorted(map(_text, row.get("downstream_task_ids") or ()))),
+        trigger_rule=row.get("trigger_rule") or "all_success",
     )
 
 

@@ -1,0 +1,1 @@
+"""Sets the decisions of a rule in shadow beside the real runs of its DAG."""
