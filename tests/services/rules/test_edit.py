@@ -313,7 +313,8 @@ def test_apply_changes_all_or_none_in_any_order(dagcue):
     }
     up = {"name": "up", "launch": {"dag": "etl"}}
     dagcue.save("old")
-    refused = dagcue.send("POST", "/v1/apply", {"rules": [down, up, {"name": "bad"}], "prune": True})
+    bad = {"name": "bad", "launch": None}
+    refused = dagcue.send("POST", "/v1/apply", {"rules": [down, up, bad], "prune": True})
     assert list(refused.errors) == ["rules.2.launch"]
     for dry_run, names in ((True, ["old"]), (False, ["up", "down"])):
         applied = dagcue.post("/v1/apply", {"rules": [down, up], "prune": True, "dry_run": dry_run})["items"]
