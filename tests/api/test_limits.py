@@ -10,6 +10,7 @@ from dagcue.core.documents.read import compact_json
 from dagcue.services.actions import trial_events
 from sandbox.replica import Replica
 from tests.api.company import APPROVAL, DAY, ORDERS, ROWS, channels_at, rule
+from tests.core.time.timelines import retail_periods
 from tests.support.paths import DOCS
 from tests.support.service import on_sqlite
 
@@ -109,6 +110,10 @@ REQUESTS = {
         lambda n: post("backfills", {"rule": "r", "max_running": n, **days(1)}),
     ),
     "A calendar's": (422, lambda n: post("calendars/ours", {"holidays": [DAY] * n}) | {"method": "PUT"}),
+    "Entries in a calendar's": (
+        422,
+        lambda n: post("calendars/ours", {"periods": retail_periods(n - 1)}) | {"method": "PUT"},
+    ),
     "A token's name": (422, lambda n: post("tokens", {"name": "x" * n, "role": "viewer"})),
     "A token's `events`": (
         422,
@@ -133,6 +138,7 @@ RULES = {
     "`launch.priority`": lambda n: saving(launch={"priority": -n}),
     "`launch.conf`": lambda n: saving(launch={"conf": {"a": "x" * (n - 8)}}),
     "`schedule.cron`": lambda n: saving(schedule={"cron": "0 2 * * *".ljust(n)}),
+    "Crons in": lambda n: saving(schedule={"cron": ["0 2 * * *"] * n}),
     "`partition.offset`": lambda n: saving(schedule={"cron": "@daily"}, partition={"offset": -n}),
     "A condition's `shift`": lambda n: condition(ROWS, partition_column="order_date", shift=-n),
     "`usual.last`": lambda n: condition(ROWS, usual={"within": "30%", "last": n}),

@@ -80,3 +80,21 @@ def test_a_date_that_was_saved_from_an_error_page_can_be_removed_from_it(dagcue,
     refused.press("Save", {"holidays": "2027-06-01\n2027-08-02"})
     refused.press("Save", {"holidays": "2027-06-01"})
     assert dagcue.get(OFFICE)["holidays"] == ["2027-06-01"]
+
+
+def test_periods_are_typed_or_pasted_and_outlive_an_edit_of_the_dates(dagcue, console, form):
+    assert "Line 2" in form.press("Save", {"periods": "P1, 2027-01-31\nP2 01/03/2027"}).error("periods")
+    dagcue.send("PUT", OFFICE, {"holidays": ["2027-07-01"]}).ok()
+    typed = "FY27 P1\t31 Jan 2027\r\n\r\nPeriod 2, Feb 28, 2027\r\n3;2027/03/28\r\n2027-05-02"
+    assert "Period 2 2027-02-28 2027-03-27 28" in form.press("Save", {"periods": typed}).text
+    console.get("/calendar-form", name="office").press("Save", {"holidays": "2027-08-02"})
+    assert [tuple(each.values()) for each in dagcue.get(OFFICE)["periods"]] == [
+        ("FY27 P1", "2027-01-31"),
+        ("Period 2", "2027-02-28"),
+        ("3", "2027-03-28"),
+        (None, "2027-05-02"),
+    ]
+    dagcue.save(schedule={"cron": "0 6 * * *", "calendar": "office"}, partition={"grain": "period"})
+    decision = dagcue.open("fy27 p1")
+    for page in ("/", "/rules", "/rules/r", "/graph", "/report", f"/decisions/{decision['id']}"):
+        assert console.get(page).status == 200

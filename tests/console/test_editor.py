@@ -184,6 +184,18 @@ def test_the_schedule_is_previewed_before_the_rest_is_written(console):
     )
 
 
+def test_several_crons_are_typed_with_semicolons_and_h_is_previewed_for_the_rules_name(dagcue, console):
+    dagcue.save("daily-cleaning", schedule={"cron": "@daily"})
+    form, typed = console.get("/rules/daily-cleaning/edit"), {"f.schedule.cron": "H H * * 1,2; 0 9 * * sat"}
+    assert (
+        "Tue 2 Mar, 12:19"
+        in console.post("/new-rule", typed | {"document": '{"name": "daily-cleaning"}', "do": "preview"}).text
+    )
+    form.press("Save", typed)
+    assert dagcue.get("/v1/rules/daily-cleaning")["schedule"] == {"cron": ["H H * * 1,2", "0 9 * * sat"]}
+    assert "H H * * 1,2; 0 9 * * sat" in console.get("/rules/daily-cleaning/edit").html
+
+
 def test_a_dry_run_and_the_effect_store_nothing(dagcue, console, warehouse, counting, airflow):
     dagcue.save(**counting)
     warehouse.load("2027-02-28", 60)

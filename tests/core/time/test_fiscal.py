@@ -187,6 +187,12 @@ def test_a_period_is_found_by_its_name_as_typed_and_then_by_a_date(text, key):
     assert parse_calendar(calendar_document(stored)) == stored
 
 
+def test_a_name_that_is_spelled_with_a_joiner_is_found_with_or_without_it():
+    name = "سه\u200cماهه"
+    line = periods(stored=table((name, "2027-03-21"), (None, "2027-06-22")))
+    assert line.parse(name).key == line.parse("سهماهه").key == name
+
+
 def test_periods_whose_names_clean_up_alike_have_their_own_run_ids():
     assert len({run_id("r", name, 1) for name in ("第一期", "第二期", "P 1", "P_1", "P/1")}) == 5
 

@@ -17,6 +17,8 @@ MAX_PERIODS = 1000
 MAX_NAME_LENGTH = 100
 # Enough for a year of 53 weeks. A longer period is most likely a mistyped year.
 LONGEST_PERIOD = timedelta(days=400)
+# Persian and Indic words are spelled with these invisible characters, though not everyone types them.
+_JOINERS = str.maketrans("", "", "\u200c\u200d")
 _WARN_AHEAD = timedelta(days=90)
 
 
@@ -125,10 +127,11 @@ def period_errors(entries: tuple[Period, ...]) -> Iterator[str]:
 def parse_period_name(text: str) -> str:
     """Returns a name as it is stored, with single plain spaces and composed accents."""
     name = " ".join(unicodedata.normalize("NFC", text).split())
-    if not name or not name.isprintable():
+    visible = name.translate(_JOINERS)
+    if not visible.strip() or not visible.isprintable():
         raise ValueError(f"{text!r} is blank or has an invisible character. Type the name again.")
     return name
 
 
 def _folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).translate(_JOINERS).casefold().split())
