@@ -32,6 +32,7 @@ BODIES = [
     ("PUT /v1/rules/r", RULE),
     ("PATCH /v1/rules/r/params", {"least": 1}),
     ("POST /v1/rules/r/decisions", {"partition": DAY}),
+    ("POST /v1/waits/open", {"rule": "r", "partition": DAY, "since": DAY}),
     ("POST /v1/preview", {"rule": RULE, "after": DAY, "count": 2}),
     ("POST /v1/dry-run", {"rule": RULE, "partition": DAY}),
     ("POST /v1/backtest", {"rule": RULE, "from": DAY, "to": DAY}),
@@ -39,7 +40,7 @@ BODIES = [
     ("PUT /v1/calendars/ours", {"holidays": [DAY], "working_days": ["2027-02-27"]}),
     ("POST /v1/tokens", {"name": "ana", "role": "sender", "events": ["a"], "expires_at": "2030-01-01"}),
 ]
-DATES = {"time", "start", "end", "after", "from", "to", "expires_at", "holidays", "working_days"}
+DATES = {"time", "start", "end", "after", "from", "to", "since", "expires_at", "holidays", "working_days"}
 
 
 def fields_of_bodies():

@@ -65,7 +65,7 @@ def test_a_token_that_could_not_work_as_meant_is_refused(company):
         ({"role": "editor", "teams": ["sale"]}, "teams", "Did you mean 'sales'?"),
         ({"role": "admin", "teams": ["sales"]}, "teams", "every team"),
         ({"role": "sender"}, "events", "orders.*"),
-        ({"role": "viewer", "teams": ["sales"], "events": ["*"]}, "events", "sender or an editor"),
+        ({"role": "admin", "events": ["*"]}, "events", "every type"),
         ({"role": "owner"}, "role", "analyst"),
         ({"role": "admin", "expires_at": "2027-01-01"}, "expires_at", "future"),
         ({"role": "admin", "name": "a/b"}, "name", "letters"),
@@ -89,10 +89,11 @@ def test_a_sender_posts_only_its_types_and_a_batch_with_another_stores_nothing(d
 
 
 @on_sqlite
-def test_an_editor_posts_events_only_if_its_token_lists_them(dagcue):
+def test_a_role_below_admin_posts_events_only_if_its_token_lists_them(dagcue):
     event = {"type": "orders.loaded"}
-    assert dagcue.member("editor").send("POST", "/v1/events", event).status == 403
-    assert dagcue.member("editor", name="ci", events=["orders.*"]).send("POST", "/v1/events", event).ok()
+    for role in ("viewer", "analyst", "editor"):
+        assert dagcue.member(role).send("POST", "/v1/events", event).status == 403
+        assert dagcue.member(role, name=f"{role}-ci", events=["orders.*"]).post("/v1/events", event)
 
 
 def test_replicas_that_start_together_make_one_admin_token(start):

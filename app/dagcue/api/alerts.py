@@ -102,7 +102,7 @@ class HintSchema(fields.Strict):
 def take_hint(call: Call, name: str) -> Reply:
     """Poll a run's state at once.
 
-    Call this from Airflow's HttpNotifier. The token's `events` must cover `airflow.{name}.hint`.
+    Call this from a callback in Airflow. The token's `events` must cover `airflow.{name}.hint`.
     """
     hints.apply_hint(call.rt, call.actor, name, call.body["dag_id"], call.body["run_id"])
     return Reply(None, 204)

@@ -89,9 +89,9 @@ def open_by_hand(
         if existing := decisions.latest(tx, [first.key]):
             return existing[first.key], False
         if found:
-            _require_room(tx, stored, partition, found)
+            require_room(tx, stored, partition, found)
         [opened] = open_all(rt, tx, [first])
-        _audit(tx, actor, "opened", None, opened)
+        audit_action(tx, actor, "opened", None, opened)
         return opened, True
 
 
@@ -104,7 +104,7 @@ def _member_to_open(rt: Runtime, actor: Actor, name: str, key: str, given: Any) 
     return member if has_decision else with_attributes(rt, rule, partition, [member])[0]
 
 
-def _require_room(tx: Transaction, stored: StoredRule, partition: Partition, member: Member) -> None:
+def require_room(tx: Transaction, stored: StoredRule, partition: Partition, member: Member) -> None:
     if tuple(member.keys) != stored.rule.keys:
         raise Conflict("The rule's keys have just changed. Try again.")
     if member_decisions.count_members(tx, stored.name, partition.key)[0] >= MAX_MEMBERS:
@@ -137,7 +137,7 @@ def retry(
             raise Conflict(f"It is {decision.state}. Only a decision that has ended can be retried.")
         precondition.require(decision, stored.version)
         opened = _reopen(rt, tx, stored, decision, actor, in_bulk)
-        _audit(tx, actor, "retried", decision, opened)
+        audit_action(tx, actor, "retried", decision, opened)
         return opened, True
 
 
@@ -189,7 +189,7 @@ def force_with(
         waiting = _reopen(rt, tx, stored, decision, actor, in_bulk) if decision.ended else decision
         check = forced_check(rt, stored, waiting.but(evidence=decision.evidence), actor.name, tx.now)
         after = save_one(rt, tx, waiting, forced_outcome(check_with_answers(rt, tx, check, answers)))
-        _audit(tx, actor, "forced", decision, after)
+        audit_action(tx, actor, "forced", decision, after)
         return after, True
 
 
@@ -223,7 +223,7 @@ def approve(rt: Runtime, actor: Actor, decision_id: int, precondition: Precondit
         precondition.require(decision, stored.version)
         approved = decision.but(approved_by=(*decision.approved_by, actor.name)).check_at(tx.now)
         after = save_one(rt, tx, decision, approved.with_note(f"Approved by {actor.name}.", tx.now))
-        _audit(tx, actor, "approved", decision, after)
+        audit_action(tx, actor, "approved", decision, after)
         return after
 
 
@@ -259,7 +259,7 @@ def mark_cancelled(
         precondition.require(decision, rules.named(tx, [decision.rule])[decision.rule].version)
         configured = decision.run is not None and decision.run.airflow in rt.airflows
         after = save_one(rt, tx, decision, _apply_cancel(decision, actor, tx, configured))
-        _audit(tx, actor, "cancelled", decision, after)
+        audit_action(tx, actor, "cancelled", decision, after)
         return after, True
 
 
@@ -328,7 +328,7 @@ def _reopen(
     return open_all(rt, tx, [following.but(**in_bulk._asdict())])[0]
 
 
-def _audit(tx: Transaction, actor: Actor, verb: str, before: Decision | None, after: Decision) -> None:
+def audit_action(tx: Transaction, actor: Actor, verb: str, before: Decision | None, after: Decision) -> None:
     def brief(each: Decision) -> dict[str, object]:
         identity = {"id": each.id, "partition": each.partition.key, "attempt": each.attempt}
         if each.member:

@@ -62,8 +62,8 @@ def create_token(
     teams = _resolve_teams(rt, role, teams)
     if role is Role.SENDER and not events:
         raise Invalid({"events": "Say which event types this sender may post, as in [orders.*]."})
-    if events and role not in (Role.SENDER, Role.EDITOR):
-        raise Invalid({"events": "Only a sender or an editor is given event types to post."})
+    if events and role is Role.ADMIN:
+        raise Invalid({"events": "An admin may post every type. Leave events out, or choose a lower role."})
     if name == _SYSTEM.name or (name == ADMIN.name and rt.settings.admin_token):
         raise Conflict(f"The name '{name}' is reserved. Choose another.")
     with rt.db.write() as tx:

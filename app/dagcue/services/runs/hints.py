@@ -15,7 +15,7 @@ def apply_hint(rt: Runtime, actor: Actor, name: str, dag: str, run_id: str) -> N
     """Reads the run now if dagcue launched it and still follows it. Any other DAG's run prompts a poll."""
     event_type = f"airflow.{name}.hint"
     if not actor.may_send(event_type):
-        raise Forbidden(f"This needs a sender token whose `events` include {quoted(event_type)}.")
+        raise Forbidden(f"This needs a token whose `events` include {quoted(event_type)}.")
     if (airflow := rt.airflows.get(name)) is None:
         raise NotFound(f"There is no Airflow {quoted(name)}.")
     with rt.db.read() as tx:
