@@ -33,6 +33,7 @@ class RealAirflow(AirflowAdmin):
 
     It runs on a copy of `dags`, and on SQLite unless `database_url` names an empty PostgreSQL database.
     `config` overrides Airflow's settings, keyed `section.key`. Its logs are in `home` until it stops.
+    With `triggerer`, tasks can defer.
     """
 
     def __init__(
@@ -43,6 +44,7 @@ class RealAirflow(AirflowAdmin):
         database_url: str | None = None,
         port: int | None = None,
         config: Mapping[str, str] | None = None,
+        triggerer: bool = False,
     ) -> None:
         self._binaries = install(version)
         port = port or free_port()
@@ -50,7 +52,7 @@ class RealAirflow(AirflowAdmin):
         super().__init__(
             version, f"http://127.0.0.1:{port}", secrets.token_hex(8), home, 4 if database_url else 1
         )
-        self._dags = dags
+        self._dags, self._triggerer = dags, triggerer
         config = dict(config or {})
         # On SQLite, a trigger's audit entry can block the API server while a task's call to that same server
         # holds the write lock, until the trigger fails with a 500. So tasks get a server of their own.
@@ -121,6 +123,8 @@ class RealAirflow(AirflowAdmin):
     def _serve(self, *commands: tuple[str, ...]) -> None:
         """Starts each Airflow command as a server, and waits until Airflow is healthy."""
         # `airflow standalone` is avoided because it opens log servers on every interface.
+        if self._triggerer:
+            commands += (("triggerer", "--skip-serve-logs"),)
         for command in commands:
             self._processes.append(self._spawn(*command))
         wait_until(lambda: self.check() and self.healthy(), "Airflow to start", START_SECONDS, 0.5)

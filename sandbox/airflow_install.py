@@ -24,6 +24,7 @@ DEFAULT_VERSION = "3.3.2"
 # The newest Python that each Airflow version declares support for.
 NEWEST_PYTHON = {"3.3.2": (3, 14), "3.0.6": (3, 12), "2.11.2": (3, 12)}
 STATE = Path(__file__).resolve().parent.parent / ".sandbox"
+PROVIDER = STATE.parent / "provider"
 
 
 def unsupported(version: str) -> str | None:
@@ -53,7 +54,22 @@ def install(version: str) -> Path:
             python, package = str(environment / "bin" / "python"), f"apache-airflow[postgres,http]=={version}"
             _uv("pip", "install", "--compile-bytecode", "-p", python, "-c", str(pins), package)
             stamp.write_text(wanted)
+        _install_provider(environment)
     return environment / "bin"
+
+
+def _install_provider(environment: Path) -> None:
+    """Installs this checkout's provider package if it has changed, and leaves the rest of the environment.
+
+    An editable install would not do: an Airflow that is running would see its entry point but not its code.
+    """
+    files = [PROVIDER / "pyproject.toml", *sorted((PROVIDER / "src").rglob("*.py"))]
+    wanted = hashlib.sha256(b"".join(file.name.encode() + file.read_bytes() for file in files)).hexdigest()
+    stamp = environment / "provider-installed"
+    if not stamp.exists() or stamp.read_text() != wanted:
+        python = str(environment / "bin" / "python")
+        _uv("pip", "install", "--no-deps", "--reinstall", "-p", python, str(PROVIDER))
+        stamp.write_text(wanted)
 
 
 def _uv(*arguments: str) -> None:
