@@ -187,3 +187,15 @@ def test_causes_lead_to_the_failure_and_a_bulk_retry_reopens_the_chain(dagcue, a
         finish("success")
     assert states() == ["succeeded"] * 4
     assert [len(airflow.runs(name)) for name in chain] == [3, 1, 1, 1]
+
+
+@on_sqlite
+def test_a_forced_decision_whose_own_run_fails_is_its_own_cause(simulate):
+    sim = simulate(named("a"), named("b", on("rule", "a")))
+    for name in "ab":
+        sim.run(name, DAY)
+    sim.finish("a", state="failed")
+    assert "* a for 2027-02-28 failed" in sim.why("b")
+    sim.force("b")
+    sim.finish("b", state="failed")
+    assert "* a for 2027-02-28 failed" not in sim.why("b")

@@ -12,7 +12,7 @@ from dagcue.core.decisions.member_list import MemberList
 from dagcue.core.member import NO_MEMBER, Member, with_member
 from dagcue.core.rules.rule import Rule
 from dagcue.core.rules.stored import StoredRule
-from dagcue.core.states import State
+from dagcue.core.states import Reason, State
 from dagcue.core.time.partition import Partition
 
 
@@ -48,7 +48,9 @@ class Node:
     def failed_on_upstream(self) -> bool:
         """Whether `fail_on` has failed it."""
         it = self.decision
-        return it is not None and it.state is State.FAILED and any(each.failed_at for each in it.evidence)
+        if it is None or it.reason is not Reason.CONDITION_FAILED:
+            return False
+        return any(each.failed_at for each in it.evidence)
 
     @property
     def has_succeeded(self) -> bool:
