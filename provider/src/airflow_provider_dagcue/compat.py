@@ -1,4 +1,8 @@
-"""Imports Airflow's classes from wherever the installed version keeps them."""
+"""Hides the differences between versions of Airflow."""
+
+from __future__ import annotations
+
+from typing import Any
 
 try:
     from airflow.sdk import BaseNotifier, BaseOperator, BaseSensorOperator, PokeReturnValue
@@ -26,4 +30,20 @@ __all__ = [
     "BaseOperator",
     "BaseSensorOperator",
     "PokeReturnValue",
+    "first_reschedule_date",
 ]
+
+
+def first_reschedule_date(context: Any) -> Any:
+    """Returns when a rescheduled sensor first poked in this try, or None during that first poke."""
+    task = context["ti"]
+    if hasattr(task, "get_first_reschedule_date"):
+        return task.get_first_reschedule_date(context)
+
+    # Airflow 2 has no such method, and moves `start_date` with each poke. Its tasks may read its database.
+    from airflow.models.taskreschedule import TaskReschedule
+    from airflow.utils.session import create_session
+
+    with create_session() as session:
+        first = session.scalar(TaskReschedule.stmt_for_task_instance(task).limit(1))
+        return first.start_date if first else None

@@ -14,6 +14,7 @@ from airflow_provider_dagcue.compat import (
     AirflowSkipException,
     BaseSensorOperator,
     PokeReturnValue,
+    first_reschedule_date,
 )
 from airflow_provider_dagcue.hooks import DEFAULT_CONN_ID, DagcueHook
 from airflow_provider_dagcue.templates import RUN_DATE, ExplainsMissingDate
@@ -92,12 +93,8 @@ class DagcueSensor(ExplainsMissingDate, BaseSensorOperator):
 
     def _waiting_since(self, context: Any) -> datetime:
         """Returns when this try of the task began, however often it has been rescheduled since."""
-        task = context["ti"]
-        # Airflow 2 keeps `start_date` through a reschedule, and Airflow 3 has a method for it.
-        if self.reschedule and hasattr(task, "get_first_reschedule_date"):
-            since: datetime = task.get_first_reschedule_date(context) or task.start_date
-        else:
-            since = task.start_date
+        first_poke_at = first_reschedule_date(context) if self.reschedule else None
+        since: datetime = first_poke_at or context["ti"].start_date
         return since
 
     def _defer(self, wait: Wait) -> None:
