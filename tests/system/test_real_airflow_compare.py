@@ -23,7 +23,7 @@ except ImportError:
 
 class AwaitFile(BaseSensorOperator):
     def poke(self, context):
-        if self.retries and context["ti"].try_number == 1:
+        if self.task_id == "poked" and context["ti"].try_number == 1:
             raise RuntimeError("The first try fails on purpose")
         return os.path.exists({flag!r})
 
@@ -33,10 +33,12 @@ with DAG(
     schedule="* * * * *",
     start_date=datetime(2020, 1, 1),
     catchup=False,
+    default_args={{"retries": 2, "retry_delay": timedelta(seconds=1)}},
     is_paused_upon_creation=False,
 ):
-    poked = AwaitFile(task_id="poked", poke_interval=1, retries=1, retry_delay=timedelta(seconds=1))
-    rested = AwaitFile(task_id="Rested", poke_interval=2, mode="reschedule")
+    poked = AwaitFile(task_id="poked", poke_interval=1)
+    # With a shorter interval, a busy Airflow 3 takes the end of one poke for the death of the next.
+    rested = AwaitFile(task_id="Rested", poke_interval=15, mode="reschedule")
     both = EmptyOperator(task_id="both")
     [poked, rested] >> both >> EmptyOperator(task_id="work")
     both >> AwaitFile(task_id="rates") >> EmptyOperator(task_id="convert")

@@ -24,15 +24,7 @@ _EXITS = {"agree": Exit.OK, "disagree": Exit.REFUSED, "undecided": Exit.STILL_OP
 )
 @click.option("--airflow", type=NAME, help="The Airflow that runs the DAG. Default: the rule's.")
 @json_option
-@click.pass_context
-def compare(
-    context: click.Context,
-    rule: str,
-    first: str | None,
-    tasks: tuple[str, ...],
-    as_json: bool,
-    **query: str | None,
-) -> None:
+def compare(rule: str, first: str | None, tasks: tuple[str, ...], as_json: bool, **query: str | None) -> None:
     """Set a rule's decisions in shadow beside its DAG's real runs.
 
     It exits with 1 if any disagree, 7 if there is nothing to compare yet, and 3 if Airflow cannot be read.
@@ -50,4 +42,4 @@ def compare(
         # A script must be able to take 1 for a disagreement.
         raise Failure(Exit.USAGE, error.message, *error.details) from None
     show_result(found, show_comparison, as_json)
-    context.exit(_EXITS[found["agreement"]])
+    click.get_current_context().exit(_EXITS[found["agreement"]])

@@ -89,7 +89,7 @@ def _read_runs(
     reader: RealRunReader, sensors: Mapping[str, Sensors], runs: Collection[Placed], now: datetime
 ) -> dict[Placed, RealRun]:
     newest_first = sorted(runs, key=lambda each: each.due_at, reverse=True)
-    real = {}
+    real: dict[Placed, RealRun] = {}
     for dag, of_dag in sensors.items():
         own = [each for each in newest_first if each.run.dag == dag]
         tries = reader.tries(dag, [each.run.run_id for each in own], of_dag.watched)
