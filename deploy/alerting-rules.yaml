@@ -55,6 +55,37 @@ groups:
           summary: "{{ $value | humanizePercentage }} of the reads of {{ $labels.source }} fail"
           description: Its decisions wait as condition_unknown, and each names the cause.
 
+      - alert: DagcueQueueFailing
+        expr: max by (job, queue) (dagcue_queue_failing) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The queue {{ $labels.queue }} cannot be read"
+          description: Its messages wait in the broker until that expires them. Run dagcue queues for the cause.
+
+      - alert: DagcueQueueBehind
+        expr: max by (job, queue) (min_over_time(dagcue_queue_lag[15m])) > 1000
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The queue {{ $labels.queue }} stays at least {{ $value }} messages behind"
+          description: Consumption slows while routing is behind. Look at the Connections page, or add a worker.
+
+      - alert: DagcueDeadLetters
+        expr: max by (job, queue) (dagcue_queue_dead_letters) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The queue {{ $labels.queue }} has {{ $value }} dead letters"
+          description: Run dagcue dead-letters list {{ $labels.queue }}, and then replay or discard them.
+
+      - alert: DagcueDeadLettersDropped
+        expr: max by (job, queue) (increase(dagcue_queue_dropped_total[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The queue {{ $labels.queue }} is at its limit of dead letters, and the oldest are being lost"
+          description: Most likely its format is wrong. Mend that, restart, and replay the dead letters.
+
       - alert: DagcueAlertsUndelivered
         expr: max by (job) (dagcue_alert_backlog_age_seconds) > 900
         for: 5m

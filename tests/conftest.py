@@ -1,8 +1,12 @@
 import logging
+import os
 
 import pytest
 import structlog
 from werkzeug.routing import Rule
+
+# No AWS client, here or in a process that a test starts, may look for a metadata service.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 pytest.register_assert_rewrite("tests.support")
 pytest_plugins = ["tests.support.servers", "tests.support.service", "tests.support.simulation"]

@@ -132,6 +132,7 @@ SETTING_SECTIONS = {
     "teams": "security.md#Teams",
     "teams.notify": "alerts.md",
     "hooks": "events.md#Hooks",
+    "queues": "queues.md",
     "channels": "alerts.md",
     "limits": "limits.md",
     "console": "security.md#Signing in to the console",

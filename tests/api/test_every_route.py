@@ -1,7 +1,7 @@
 """Calls every route as every role, from inside and outside the team, and with no token."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
@@ -10,6 +10,7 @@ import pytest
 from dagcue.api.mount import ROUTES
 from dagcue.config.hooks import HookSettings
 from tests.api.company import APPROVAL, DAY, FINANCE, SALES, rule
+from tests.support.queues import idle_queues
 from tests.support.service import on_sqlite
 
 ROLES = ("sender", "viewer", "analyst", "editor", "admin")
@@ -77,6 +78,10 @@ TABLE = {
     "POST /v1/events": Row("sender", 200, 403, {"type": "hush.paid"}),
     "GET /v1/events": Row("viewer", 200, FILTERED),
     "GET /v1/hooks": Row("viewer", 200, SHARED),
+    "GET /v1/queues": Row("viewer", 200, FILTERED),
+    "GET /v1/queues/{name}/dead-letters": Row("viewer", 200, 404),
+    "POST /v1/queues/{name}/dead-letters/replay": Row("editor", 200, 404, {"ids": [1]}),
+    "POST /v1/queues/{name}/dead-letters/discard": Row("admin", 200, body={"ids": [1]}),
     "GET /v1/alerts": Row("viewer", 200, FILTERED),
     "GET /v1/graph": Row("viewer", 200, FILTERED),
     "GET /v1/report": Row("viewer", 200, FILTERED),
@@ -122,7 +127,9 @@ def line_of(method, flask_path):
 class Walk:
     def __init__(self, company):
         hook = HookSettings("lineage", "openlineage", ("the-hooks-secret",))
-        self.admin = admin = company.restart(SALES, FINANCE, hooks={hook.name: hook}).admin
+        senders = {"hooks": {hook.name: hook}, "queues": idle_queues("hush_queue")}
+        finance = replace(FINANCE, events=(*FINANCE.events, "hush_queue.*"))
+        self.admin = admin = company.restart(SALES, finance, **senders).admin
         self.callers = {("admin", "finance"): admin}
         for team, events in (("finance", ["hush.*", "airflow.default.hint"]), ("sales", ["orders.*"])):
             for role in ROLES[:-1]:
@@ -156,6 +163,8 @@ class Walk:
                 admin.member("admin", name=name)
             case ["channels"]:
                 names["name"] = "hush_pager"
+            case ["queues"]:
+                names["name"] = "hush_queue"
             case ["airflow"]:
                 names["name"] = "default"
         if row.first:

@@ -8,6 +8,7 @@ from dagcue.console.mount import ROUTES
 from dagcue.core.errors import ServiceUnavailable
 from dagcue.services.auth import sessions
 from tests.console.pages import Page
+from tests.support.queues import deliver, idle_queues
 from tests.support.service import on_sqlite
 
 pytestmark = on_sqlite
@@ -30,6 +31,11 @@ QUERIES = (
 
 
 @pytest.fixture
+def dagcue(start):
+    return start(queues=idle_queues("r"))
+
+
+@pytest.fixture
 def paths(dagcue):
     """The path of every page, with markup stored wherever a user's text can appear."""
     event = {"name": "e", "type": "event", "event": "*", "combine": "latest", "value": "data.n", "min": 1}
@@ -43,6 +49,7 @@ def paths(dagcue):
     dagcue.save(**fields)
     dagcue.patch(description=MARKUP)
     dagcue.emit("<mark>", MARKUP, id=MARKUP, n=2, text=MARKUP)
+    deliver(dagcue, "r", bad=MARKUP.encode())
     dagcue.save("daily")
     dagcue.settle().post("/v1/backfills", {"rule": "daily", "from": "2027-01-01", "to": "2027-01-01"})
     blanks = {"calendars/<name>": "calendars/CN", "<name>": "r", "<id:id>": "1", "<need>": "approval"}

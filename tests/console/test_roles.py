@@ -7,6 +7,7 @@ import pytest
 from dagcue.config.channels import ChannelSettings
 from dagcue.console.mount import ROUTES
 from tests.console.pages import Visitor, visit
+from tests.support.queues import idle_queues
 from tests.support.service import on_sqlite
 
 pytestmark = on_sqlite
@@ -89,6 +90,9 @@ TWINS = {
     # The API has no such list. Anyone who may read rules sees it, with only their teams' connections.
     "GET /connections": (None, "GET /v1/rules", None),
     "GET /hooks": (None, "GET /v1/hooks", None),
+    "GET /queues/<name>/dead-letters": (None, "GET /v1/queues/own/dead-letters", None),
+    "POST /queues/<name>/dead-letters/replay": (None, "POST /v1/queues/own/dead-letters/replay", None),
+    "POST /queues/<name>/dead-letters/discard": (None, "POST /v1/queues/own/dead-letters/discard", None),
     "POST /airflow/<name>/hold": (None, "POST /v1/airflow/default/hold", None),
     "POST /airflow/<name>/release": (None, "POST /v1/airflow/default/release", None),
     "POST /channels/<name>/test": (None, "POST /v1/channels/own/test", None),
@@ -114,7 +118,7 @@ def verdict(status):
 def dagcue(start, teams, airflow):
     # The fake Airflow answers this with a 404, which is enough to show that the test message was allowed.
     channel = ChannelSettings("own", webhook=f"{airflow.url}/inbox", secret="whsec_" + "A" * 32)
-    dagcue = start(teams=teams, channels={"own": channel})
+    dagcue = start(teams=teams, channels={"own": channel}, queues=idle_queues("own"))
     restock(dagcue)
     dagcue.emit("orders.plan", "2027-02-01")
     dagcue.settle().post("/v1/backfills", RANGE)

@@ -49,7 +49,7 @@ def _compile(text: str) -> Expression:
     return expression
 
 
-def _expression_field(description: str) -> fields.Parsed:
+def expression_field(description: str) -> fields.Parsed:
     return fields.text(description, _compile, longest=10_000)
 
 
@@ -64,12 +64,12 @@ class HookSchema(fields.Strict):
         required=True,
         error_messages={"required": 'A hook needs one, as in secret = "${{HOOK_SECRET}}".'},
     )
-    each = _expression_field("The list in the body whose items are the events.")
-    type = _expression_field("An event's type.")
-    id = _expression_field("An event's id, which must be the same in a redelivery.")
-    time = _expression_field("When it happened.")
-    partition = _expression_field("The business date or key that it is about.")
-    success = _expression_field("Whether it reports a success.")
+    each = expression_field("The list in the body whose items are the events.")
+    type = expression_field("An event's type.")
+    id = expression_field("An event's id, which must be the same in a redelivery.")
+    time = expression_field("When it happened.")
+    partition = expression_field("The business date or key that it is about.")
+    success = expression_field("Whether it reports a success.")
 
     @validates_schema
     def _check_against_format(self, data: dict[str, Any], **_: Any) -> None:

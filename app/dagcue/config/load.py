@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from dagcue.config.channels import ChannelSettings, notify_errors
 from dagcue.config.console import group_errors
 from dagcue.config.hooks import HookSettings
+from dagcue.config.queues import QueueSettings, check_queues
 from dagcue.config.schema import SettingsSchema
 from dagcue.config.settings import AirflowSettings, Settings
 from dagcue.config.sources import SourceSchemas, load_source
@@ -36,6 +37,7 @@ _AIRFLOW_VARIABLES = {
 _TABLES = {
     "airflow": AirflowSettings,
     "hooks": HookSettings,
+    "queues": QueueSettings,
     "channels": ChannelSettings,
     "teams": Team,
 }
@@ -130,7 +132,8 @@ def _build(
     admin_token = environ.get("DAGCUE_ADMIN_TOKEN", "").strip() or None
     # A channel's address is a secret, because anyone who has it can post to the channel.
     addresses = [each.url or each.webhook or each.pagerduty for each in data.get("channels", {}).values()]
-    secrets = frozenset(filter(None, [admin_token, *addresses, *_find_secrets(document, "")]))
+    of_queues = [secret for each in data.get("queues", {}).values() for secret in each.secrets]
+    secrets = frozenset(filter(None, [admin_token, *addresses, *of_queues, *_find_secrets(document, "")]))
     settings = Settings(**data, admin_token=admin_token, secrets=secrets)
     if "teams" in data:
         _check_grants(settings, document["teams"])
@@ -140,6 +143,7 @@ def _build(
         field, message = first_error
         raise Invalid({field: message})
     _check_ca_files(settings)
+    check_queues(settings.queues, settings.hooks)
     return settings
 
 

@@ -13,6 +13,7 @@ from dagcue.config.console import ConsoleSchema
 from dagcue.config.fields import entries, globs, secret, web_address
 from dagcue.config.hooks import HookSchema
 from dagcue.config.limits import LimitsSchema
+from dagcue.config.queues import QueueSchema
 from dagcue.core import fields
 from dagcue.core.rules.alert_schema import notify_field
 
@@ -105,6 +106,7 @@ class SettingsSchema(fields.Strict):
     sources = entries("What conditions may read.", None)
     teams = entries("Who may use what.", TeamSchema)
     hooks = entries("Who may send webhooks.", HookSchema)
+    queues = entries("The SQS queues and Kafka topics that workers consume.", QueueSchema)
     channels = entries("Where alerts may be sent.", ChannelSchema)
     limits = fields.nested("Rates of requests.", LimitsSchema)
     console = fields.nested("How people sign in.", ConsoleSchema)

@@ -11,6 +11,7 @@ from dagcue.config.channels import ChannelSettings
 from dagcue.config.console import ConsoleSettings
 from dagcue.config.hooks import HookSettings
 from dagcue.config.limits import Limits
+from dagcue.config.queues import QueueSettings
 from dagcue.core.access import DEFAULT, EVERYTHING, Catalog, SourceEntry, Team
 
 
@@ -68,6 +69,7 @@ class Settings:
     sources: Mapping[str, SourceSettings] = field(default_factory=dict)
     teams: Mapping[str, Team] = field(default_factory=lambda: {DEFAULT: EVERYTHING})
     hooks: Mapping[str, HookSettings] = field(default_factory=dict)
+    queues: Mapping[str, QueueSettings] = field(default_factory=dict)
     channels: Mapping[str, ChannelSettings] = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits)
     console: ConsoleSettings = field(default_factory=ConsoleSettings)

@@ -23,6 +23,17 @@ def matches_any(name: str, globs: Iterable[str]) -> bool:
     return any(fnmatchcase(name, glob.replace("[", "[[]")) for glob in globs)
 
 
+def matches_some_under(name: str, globs: Iterable[str]) -> bool:
+    """Returns whether any of the globs matches some event type that starts with the name and a dot."""
+    beginnings = (glob[: end + 1] for glob in globs for end in range(len(glob)))
+    return matches_any(f"{name}.", beginnings)
+
+
+def matches_all_under(name: str, globs: Iterable[str]) -> bool:
+    """Returns whether one of the globs matches every event type that starts with the name and a dot."""
+    return matches_any(f"{name}.", (glob for glob in globs if glob.endswith("*")))
+
+
 @dataclass(frozen=True)
 class Team:
     """A team and its grants. Each grant is a tuple of globs."""

@@ -18,6 +18,9 @@ class Watched(StrEnum):
     CHANNEL = "channel"
     HOOK = "hook"
     LOOP = "loop"
+    # Each attempt to take messages from a queue, and each measurement of its lag.
+    QUEUE = "queue"
+    QUEUE_LAG = "queue_lag"
 
 
 # A kind, and the name of one thing of that kind.

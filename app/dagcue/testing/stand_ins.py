@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import replace
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, NoReturn, ParamSpec, TypeVar
 
 from dagcue.config.channels import ChannelSettings
 from dagcue.config.settings import AirflowSettings, Settings, SourceSettings
@@ -97,6 +97,7 @@ class StandIns:
             airflow=lambda settings, _: self.airflows[settings.name],
             source=lambda _: _ListingSource(self.member_queries),
             channel=lambda _: _SilentChannel(),
+            queue=_no_queue,
             executor=_Inline,
             observer=self.observations,
         )
@@ -120,3 +121,7 @@ class StandIns:
             channels={name: ChannelSettings(name) for name in channels},
             teams={name: replace(EVERYTHING, name=name) for name in {DEFAULT, *(r.team for r in self.rules)}},
         )
+
+
+def _no_queue(_: object) -> NoReturn:
+    raise ValueError("A simulation reads no queue. Emit its events instead.")

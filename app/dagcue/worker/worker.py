@@ -15,6 +15,7 @@ from dagcue.store.wakeups import Work
 from dagcue.worker.loop import Loop, Step, run_guarded
 from dagcue.worker.next_due import seconds_until_due
 from dagcue.worker.periodic_jobs import periodic_jobs
+from dagcue.worker.queue_loops import QueueLoops
 from dagcue.worker.scheduler import Scheduler
 from dagcue.worker.steps import Steps
 
@@ -41,6 +42,7 @@ class Worker:
             for work, steps in self._steps.by_work.items()
         }
         self._clock_loop = self._new_loop("clock", ClockWatcher(rt).step)
+        self._queue_loops = QueueLoops(rt, self._stopping)
         # When the alarm last set for each kind of work goes off, by the monotonic clock.
         self._alarms: dict[Work, float] = {}
         self._scheduler = Scheduler()
@@ -56,7 +58,8 @@ class Worker:
 
     @property
     def is_alive(self) -> bool:
-        return self._scheduler.running and all(loop.is_alive() for loop in self._all_loops())
+        are_loops_alive = self._queue_loops.is_alive and all(loop.is_alive() for loop in self._all_loops())
+        return self._scheduler.running and are_loops_alive
 
     def start(self) -> None:
         """Starts the scheduler, the listener for other processes' wake-ups, and the loops."""
@@ -77,6 +80,7 @@ class Worker:
         for loop in self._all_loops():
             loop.start()
             loop.wake()
+        self._queue_loops.start()
 
     def stop(self) -> None:
         """Stops claiming work, stores the outcomes of the sends under way, and gives up its leases."""
@@ -102,6 +106,7 @@ class Worker:
             "stop",
             partial(self._steps.alert_sender.stop, min(deadline - time.monotonic(), _STOP_DELIVERY_SECONDS)),
         )
+        self._queue_loops.join(deadline)
 
     def _new_loop(self, name: str, step: Step, lingers: bool = False) -> Loop:
         report = partial(self._rt.meter.note, Watched.LOOP, name)

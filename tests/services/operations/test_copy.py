@@ -13,6 +13,7 @@ from dagcue.store.database import Database
 from dagcue.store.tables import metadata
 from sandbox.replica import Replica
 from tests.support.commands import refusal, run
+from tests.support.queues import deliver, idle_queues
 from tests.support.scrapes import scraped
 from tests.support.service import Dagcue, on_sqlite
 
@@ -48,6 +49,14 @@ def tables(url):
 def execute(url, sql):
     with opened(url) as db, db.write() as tx:
         tx.connection.exec_driver_sql(sql)
+
+
+def test_dead_letters_are_copied_byte_for_byte(start, database_url, target):
+    dagcue = start(queues=idle_queues("q"))
+    deliver(dagcue, "q", bad=b"\0\xff\\.\n")
+    dagcue.close()
+    assert run(database_url, "db", "copy", target).exit_code == 0
+    assert [row.body for row in contents(target)["dead_letters"]] == [b"\0\xff\\.\n"]
 
 
 def test_work_goes_on_after_the_copy_with_nothing_lost_or_repeated(dagcue, airflow, database_url, target):

@@ -9,6 +9,7 @@ from ruamel.yaml import YAML
 
 from dagcue.core.states import Reason, State
 from tests.support.paths import ROOT
+from tests.support.queues import idle_queues
 from tests.support.service import on_sqlite
 
 pytestmark = on_sqlite
@@ -20,8 +21,9 @@ QUERIES = [each["expr"] for each in GROUP["rules"] + [it for panel in PANELS for
 
 
 @pytest.fixture
-def served(dagcue):
+def served(start):
     """The labels of each series, by its name."""
+    dagcue = start(queues=idle_queues("orders"))
     dagcue.save()
     dagcue.open("2027-02-01")
     families = text_string_to_metric_families(dagcue.send("GET", "/metrics").text)

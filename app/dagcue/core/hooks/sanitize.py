@@ -62,6 +62,8 @@ def fit_to_limits(event: Incoming, hook: str, secrets: Sequence[str]) -> Incomin
 def hide_secrets(value: Any, secrets: Sequence[str]) -> Any:
     """Redacts secrets throughout a JSON value. Some senders repeat their token or URL in the body."""
     long_enough = [each for each in secrets if len(each) >= _MIN_REDACTED_LENGTH]
+    if not long_enough:
+        return value
     # Replace the longest first, because one secret may contain another.
     spellings = sorted({*long_enough, *(quote(each, safe="") for each in long_enough)}, key=len, reverse=True)
     return _redact(value, spellings)

@@ -2,26 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 import structlog
 
 from dagcue.config.hooks import HookSettings
-from dagcue.core.access import Actor, Role, matches_any
+from dagcue.core.access import Actor, Role, matches_some_under
 from dagcue.core.documents.read import check_storable
 from dagcue.core.errors import Conflict, NotFound, RateLimited, Unauthenticated, quoted
 from dagcue.core.event import Event, Receipt
-from dagcue.core.hooks.base import Delivery, Memo, Request
+from dagcue.core.hooks.base import Delivery, Request
 from dagcue.core.hooks.registry import FORMATS
-from dagcue.core.hooks.sanitize import fit_to_limits, hide_secrets, limit_events
+from dagcue.core.hooks.sanitize import fit_to_limits, limit_events
 from dagcue.core.hooks.sns import CONFIRMATION
 from dagcue.core.listing import Paging
 from dagcue.core.outcomes import Outcomes, Watched
 from dagcue.services.events import hook_refusals
 from dagcue.services.events.hook_refusals import count_refusal
 from dagcue.services.events.ingest import store_events
+from dagcue.services.events.memos import Memos
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import events, hook_memos, recent_outcomes
 from dagcue.store.database import Transaction
@@ -120,7 +121,7 @@ def receive(rt: Runtime, hook: HookSettings, headers: Mapping[str, str], body: b
     hook_format = FORMATS[hook.format]
     # The memo is committed before the events, so a delivery that is sent after this one's reply sees it.
     with ExitStack() as stack:
-        memos = _Memos(rt, hook, stack)
+        memos = Memos(rt, hook.name, hook.secrets, stack)
         get_memo = memos.get_locked if hook_format.locks_memos else memos.get
         parsed = hook_format.parse(Delivery(headers, body, hook.expressions, get_memo))
         incoming = [fit_to_limits(each, hook.name, hook.secrets) for each in limit_events(parsed.events)]
@@ -136,50 +137,15 @@ def receive(rt: Runtime, hook: HookSettings, headers: Mapping[str, str], body: b
     return Received(receipts, reply)
 
 
-class _Memos:
-    """One delivery's access to its hook's memos. A transaction begins if needed, and ends with `stack`."""
-
-    def __init__(self, rt: Runtime, hook: HookSettings, stack: ExitStack) -> None:
-        self._rt, self._hook, self._stack = rt, hook, stack
-        self._begun: Transaction | None = None
-
-    @property
-    def _tx(self) -> Transaction:
-        if self._begun is None:
-            self._begun = self._stack.enter_context(self._rt.db.write())
-        return self._begun
-
-    def get(self, kind: str, key: str) -> Any:
-        with self._rt.db.read() as tx:
-            return hook_memos.get(tx, self._hook.name, kind, key)
-
-    def get_locked(self, kind: str, key: str) -> Any:
-        """Returns a memo's value, after waiting for any delivery on any replica that is changing it."""
-        hook_memos.lock(self._tx, self._hook.name, kind, key)
-        return hook_memos.get(self._tx, self._hook.name, kind, key)
-
-    def put(self, memo: Memo) -> None:
-        """Stores or deletes a memo, and clears out some expired ones."""
-        redacted = replace(memo, value=hide_secrets(memo.value, self._hook.secrets))
-        hook_memos.put(self._tx, self._hook.name, redacted)
-        hook_memos.remove_expired(self._tx)
-
-
 def list_hooks(rt: Runtime, actor: Actor) -> list[HookStatus]:
     """Returns the status of each hook that can make an event which the actor's teams may wait on."""
     actor.require(Role.VIEWER)
     granted = rt.catalog.granted(actor, "events")
-    visible = [hook for name, hook in sorted(rt.settings.hooks.items()) if _can_feed(name, granted)]
+    visible = [hook for name, hook in sorted(rt.settings.hooks.items()) if matches_some_under(name, granted)]
     rt.meter.flush()
     with rt.db.read() as tx:
         deliveries = recent_outcomes.of_kind(tx, Watched.HOOK)
         return [_status(tx, actor, hook, granted, deliveries[hook.name]) for hook in visible]
-
-
-def _can_feed(hook: str, globs: Sequence[str]) -> bool:
-    """Says whether any of the globs matches some type that starts with the hook's name and a dot."""
-    beginnings = (glob[: end + 1] for glob in globs for end in range(len(glob)))
-    return matches_any(f"{hook}.", beginnings)
 
 
 def _status(

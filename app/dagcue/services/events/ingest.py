@@ -33,6 +33,11 @@ def send_events(rt: Runtime, actor: Actor, incoming: Sequence[Incoming]) -> list
                 f"Only the hook {prefix} makes events whose type begins with '{prefix}.'. "
                 f"Choose another type, or send it to /v1/hooks/{prefix}. Nothing was stored."
             )
+        if dot and prefix in rt.settings.queues:
+            raise Forbidden(
+                f"Only the queue {prefix} makes events whose type begins with '{prefix}.'. "
+                "Choose another type, or send it to that queue. Nothing was stored."
+            )
         if not actor.may_send(event_type):
             raise Forbidden(
                 f"'{actor.name}' may not send events of type {quoted(event_type)}. Nothing was stored."

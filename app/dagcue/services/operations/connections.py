@@ -1,8 +1,8 @@
 """Judges each connection by a probe and by what the real calls to it have found, in any process."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 
@@ -13,6 +13,7 @@ from dagcue.core.errors import ServiceUnavailable
 from dagcue.core.outcomes import Outcomes, Watched
 from dagcue.core.time.stops import Stops, StopView
 from dagcue.services.operations.health import Connection, check_connections
+from dagcue.services.queues.status import QueueStatus, may_read_dead_letters, queue_statuses
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.services.views.loops import WorkerStatus, worker_status
 from dagcue.services.views.troubles import AIRFLOW_FAILING_FOR
@@ -56,15 +57,21 @@ class Overview:
     connections: list[ConnectionStatus]
     # This is None if the database could not be read.
     worker: WorkerStatus | None
+    queues: Mapping[str, QueueStatus] = field(default_factory=dict)
+    # The queues whose dead letters the actor may read.
+    readable_queues: Sequence[str] = ()
 
 
 def load_overview(rt: Runtime, actor: Actor) -> Overview:
     """Returns the status of the worker, and of every connection that the actor's teams may use."""
+    # A queue's probe reads what the workers have stored.
+    rt.meter.flush()
     probes = check_connections(rt, actor)
-    with suppress(ServiceUnavailable, SQLAlchemyError):
-        rt.meter.flush()
-        with rt.db.read() as tx:
-            return Overview(_statuses(tx, probes), worker_status(rt, tx))
+    names = [each.name for each in probes if each.kind == "queue"]
+    readable = [name for name in names if may_read_dead_letters(rt.settings, actor, name)]
+    with suppress(ServiceUnavailable, SQLAlchemyError), rt.db.read() as tx:
+        queues = {each.name: each for each in queue_statuses(tx, rt.settings, names)}
+        return Overview(_statuses(tx, probes), worker_status(rt, tx), queues, readable)
     now, unknown = rt.db.now(), Outcomes()
     return Overview(
         [ConnectionStatus(each, _judge(each, unknown, False, now), unknown, None, False) for each in probes],

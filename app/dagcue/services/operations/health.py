@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import wait
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,11 +17,13 @@ from dagcue.config.settings import Settings
 from dagcue.core.access import Actor, Grant, matches_any
 from dagcue.core.airflow import Unavailable
 from dagcue.core.errors import ServiceUnavailable
+from dagcue.core.text import pluralise
 from dagcue.core.time.instant import format_instant
-from dagcue.gateways.protocols import AirflowClient, Gateways, Source
+from dagcue.gateways.protocols import AirflowClient, Gateways, Queue, QueueFailure, Source
 from dagcue.gateways.real import REAL_GATEWAYS
 from dagcue.services.auth.tokens import ADMIN
 from dagcue.services.operations.database import DatabaseConfigError, open_database
+from dagcue.services.queues.status import queue_statuses, visible_queues
 from dagcue.services.runtime.meter import probing
 from dagcue.services.runtime.rollout import Rollout
 from dagcue.services.runtime.runtime import Runtime
@@ -43,7 +45,7 @@ _Probes = Mapping[tuple[str, str], Callable[[], _Result]]
 class Connection:
     """The result of trying one connection."""
 
-    # One of `database`, `airflow`, `source` and `channel`.
+    # One of `database`, `airflow`, `source`, `channel` and `queue`.
     kind: str
     name: str
     # This is None if it is neither working nor broken: it was not tried, is not set up yet, or is on hold.
@@ -58,8 +60,12 @@ def check_connections(rt: Runtime, actor: Actor, timeout: float = TIMEOUT_SECOND
     """
     clients = {name: airflow.client for name, airflow in rt.airflows.items()}
     gateway_probes = _gateway_probes(rt.gateways, rt.settings, actor, rt.db, clients, rt.readers.sources)
-    database_probe = partial(_probe_database, rt.db, actor)
-    return _run_probes(rt.gateways, {("database", "dagcue"): database_probe, **gateway_probes}, timeout)
+    queue_probes = {
+        ("queue", name): partial(_probe_queue, rt.settings, name, rt.queues[name], rt.db)
+        for name in visible_queues(rt.settings, actor)
+    }
+    probes = {("database", "dagcue"): partial(_probe_database, rt.db, actor), **gateway_probes}
+    return _run_probes(rt.gateways, probes | queue_probes, timeout)
 
 
 def check_configured(settings: Settings, timeout: float = TIMEOUT_SECONDS) -> list[Connection]:
@@ -79,7 +85,12 @@ def check_configured(settings: Settings, timeout: float = TIMEOUT_SECONDS) -> li
         }
         database_probe = partial(_probe_database, db, ADMIN) if db else lambda: result
         gateway_probes = _gateway_probes(gateways, settings, ADMIN, db, clients, sources)
-        return _run_probes(gateways, {("database", "dagcue"): database_probe, **gateway_probes}, timeout)
+        queue_probes = {
+            ("queue", name): partial(_open_and_probe_queue, gateways, settings, name, db)
+            for name in settings.queues
+        }
+        probes = {("database", "dagcue"): database_probe, **gateway_probes, **queue_probes}
+        return _run_probes(gateways, probes, timeout)
 
 
 def _open_existing_database(settings: Settings) -> tuple[Database | None, _Result]:
@@ -224,3 +235,30 @@ def _probe_channel(gateways: Gateways, settings: ChannelSettings) -> _Result:
         return False, str(error)
     kind = "Apprise" if settings.url else "webhook" if settings.webhook else "PagerDuty"
     return None, f"{kind}; well formed, and nothing was sent"
+
+
+def _open_and_probe_queue(gateways: Gateways, settings: Settings, name: str, db: Database | None) -> _Result:
+    try:
+        queue = gateways.queue(settings.queues[name])
+    except ValueError as error:
+        return False, str(error)
+    with closing(queue):
+        return _probe_queue(settings, name, queue, db)
+
+
+def _probe_queue(settings: Settings, name: str, queue: Queue, db: Database | None) -> _Result:
+    """Reports a queue's lag. A probe takes no message, so only the workers can tell whether they may."""
+    lag = queue.lag()
+    if isinstance(lag, QueueFailure):
+        return False, lag.cause
+    detail = f"{settings.queues[name].type}; connected; a lag of {pluralise(lag, 'message')}"
+    if db is None:
+        return True, detail
+    # If the database is down or not set up yet, its own probe reports that.
+    with suppress(ServiceUnavailable, sa.exc.SQLAlchemyError), db.read() as tx:
+        [status] = queue_statuses(tx, settings, [name])
+        if status.error:
+            return False, f"{detail}; a worker reports: {status.error}"
+        if status.dead_letters:
+            return None, f"{detail}; {pluralise(status.dead_letters, 'dead letter')}"
+    return True, detail

@@ -1,7 +1,7 @@
 """Builds the Prometheus metrics of the whole installation, with only the names that the caller may see."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import datetime
 from math import inf
 from typing import Any
@@ -14,6 +14,7 @@ from dagcue.core.access import Actor, matches_any
 from dagcue.core.states import State
 from dagcue.services.decisions.router_backlog import granted_queues
 from dagcue.services.operations.retention import KINDS
+from dagcue.services.queues.status import QueueStatus, queue_statuses, visible_queues
 from dagcue.services.runtime import meter
 from dagcue.services.runtime.meter import SUM, Metric
 from dagcue.services.runtime.metrics import SILENT_AFTER
@@ -38,6 +39,7 @@ def scrape(rt: Runtime, actor: Actor) -> list[Family]:
     rt.meter.flush()
     sources = _masked(rt.catalog.sources, rt.catalog.granted(actor, "sources"))
     airflows = _masked(rt.airflows, rt.catalog.granted(actor, "airflow"))
+    queues = _masked(rt.queues, visible_queues(rt.settings, actor))
     labels: dict[Metric, Labels] = {
         meter.CHANGES: _unmasked(list(State)),
         meter.EVENT_TO_LAUNCH: _unmasked([""]),
@@ -48,6 +50,7 @@ def scrape(rt: Runtime, actor: Actor) -> list[Family]:
         meter.SOURCE_ERRORS: sources,
         meter.AIRFLOW_CALLS: airflows,
         meter.AIRFLOW_ERRORS: airflows,
+        meter.QUEUE_MESSAGES: queues,
         meter.CLOCK_STEPS: _unmasked([""]),
         meter.STRANDED: _unmasked([""]),
         meter.PRUNED: _unmasked(KINDS),
@@ -60,6 +63,7 @@ def scrape(rt: Runtime, actor: Actor) -> list[Family]:
             *_backlog_gauges(tx),
             _overdue_gauge(rt, tx),
             _hold_gauge(tx, airflows),
+            *_queue_metrics(queue_statuses(tx, rt.settings, queues), queues),
         ]
     return gauges + [_counter_or_histogram(metric, shown, totals) for metric, shown in labels.items()]
 
@@ -158,3 +162,23 @@ def _hold_gauge(tx: Transaction, shown: Labels) -> Family:
     for name, label in shown.items():
         held[label,] |= bool(airflows.get_state(tx, name).stops.in_force(tx.now))
     return _gauge("dagcue_airflow_held", "1 while launches are on hold.", ["airflow"], held)
+
+
+def _queue_metrics(statuses: list[QueueStatus], shown: Labels) -> Iterator[Family]:
+    def by_label(measure: Callable[[QueueStatus], int]) -> Counter[tuple[str]]:
+        totals: Counter[tuple[str]] = Counter()
+        for status in statuses:
+            totals[shown[status.name],] += measure(status)
+        return totals
+
+    lag = by_label(lambda it: it.lag or 0)
+    yield _gauge("dagcue_queue_lag", "Messages not yet acknowledged, as last measured.", ["queue"], lag)
+    failing = by_label(lambda it: it.error is not None)
+    yield _gauge("dagcue_queue_failing", "1 while the queue cannot be read.", ["queue"], failing)
+    letters = by_label(lambda it: it.dead_letters)
+    yield _gauge("dagcue_queue_dead_letters", "Messages that could not be read.", ["queue"], letters)
+    help_text = "Dead letters that were dropped to keep within the limit."
+    dropped = CounterMetricFamily("dagcue_queue_dropped_total", help_text, labels=["queue"])
+    for label, count in by_label(lambda it: it.dropped).items():
+        dropped.add_metric(label, count)
+    yield dropped

@@ -26,6 +26,7 @@ from dagcue.store import (
     hook_memos,
     member_lists,
     pruning,
+    queues,
     rules,
     sessions,
 )
@@ -176,6 +177,11 @@ def _prune_alerts(tx: Transaction, _: Sweep, retention: timedelta) -> _Batch:
     return _Batch(removed, removed >= BATCH)
 
 
+def _prune_dead_letters(tx: Transaction, _: Sweep, retention: timedelta) -> _Batch:
+    removed = queues.remove_older(tx, tx.now - retention, BATCH)
+    return _Batch(removed, removed >= BATCH)
+
+
 def remove_expired(rt: Runtime) -> None:
     """Removes expired sessions and hook memos, which would otherwise stay until the next sign-in or hook."""
     with rt.db.write() as tx:
@@ -189,5 +195,6 @@ _PRUNERS: dict[str, Callable[[Transaction, Sweep, timedelta], _Batch]] = {
     "signals": _prune_signals,
     "backlog": _prune_backlog,
     "alerts": _prune_alerts,
+    "dead_letters": _prune_dead_letters,
 }
 KINDS = tuple(_PRUNERS)

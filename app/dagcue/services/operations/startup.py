@@ -6,10 +6,11 @@ import structlog
 
 from dagcue.config.channels import ChannelSettings
 from dagcue.config.load import ConfigError
+from dagcue.config.queues import QueueSettings
 from dagcue.config.settings import Settings, SourceSettings
 from dagcue.core.time.instant import Clock
 from dagcue.gateways.airflow.connection import AirflowConnection
-from dagcue.gateways.protocols import Channel, Gateways, Source
+from dagcue.gateways.protocols import Channel, Gateways, Queue, Source
 from dagcue.gateways.readers import Readers
 from dagcue.gateways.real import REAL_GATEWAYS
 from dagcue.services.operations.database import open_database, translate_database_errors
@@ -34,6 +35,7 @@ def build_runtime(
     """
     sources = {name: (_open_source(gateways, each), each) for name, each in settings.sources.items()}
     channels = {name: _open_channel(gateways, each) for name, each in settings.channels.items()}
+    queues = {name: _open_queue(gateways, each) for name, each in settings.queues.items()}
     db = open_database(settings, clock)
     meter = Meter(db)
     connections = {
@@ -51,6 +53,7 @@ def build_runtime(
         airflows=connections,
         readers=Readers(sources, connections, db.now, meter.source_call, gateways.executor),
         channels=channels,
+        queues=queues,
         gateways=gateways,
         meter=meter,
         # On a simulated clock work takes no time, so batches have the same sizes in every run.
@@ -75,6 +78,13 @@ def _open_channel(gateways: Gateways, settings: ChannelSettings) -> Channel:
         return gateways.channel(settings)
     except ValueError as error:
         raise ConfigError(f"channels.{settings.name}.url: {error}") from None
+
+
+def _open_queue(gateways: Gateways, settings: QueueSettings) -> Queue:
+    try:
+        return gateways.queue(settings)
+    except ValueError as error:
+        raise ConfigError(f"queues.{settings.name}: {error}") from None
 
 
 def prepare(rt: Runtime) -> None:

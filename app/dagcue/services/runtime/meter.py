@@ -62,6 +62,7 @@ AIRFLOW_CALLS = Metric("dagcue_airflow_call_seconds", "HTTP calls to an Airflow.
 AIRFLOW_ERRORS = Metric(
     "dagcue_airflow_errors_total", "Calls to an Airflow that got no answer, or 401, 403, 429, 5xx.", "airflow"
 )
+QUEUE_MESSAGES = Metric("dagcue_queue_messages_total", "Messages taken from a queue, with repeats.", "queue")
 CLOCK_STEPS = Metric("dagcue_clock_steps_total", "Times that stored times were repaired after a step back.")
 STRANDED = Metric("dagcue_stranded_total", "Decisions that a sweep woke because nothing else would have.")
 PRUNED = Metric("dagcue_pruned_total", "Rows that retention has emptied or removed.", "kind")

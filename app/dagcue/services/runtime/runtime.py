@@ -8,7 +8,7 @@ from dagcue.core.access import Catalog
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.event import Incoming, Receipt
 from dagcue.gateways.airflow.connection import AirflowConnection
-from dagcue.gateways.protocols import Channel, Gateways
+from dagcue.gateways.protocols import Channel, Gateways, Queue
 from dagcue.gateways.readers import Readers
 from dagcue.services.runtime.group_commit import GroupCommit
 from dagcue.services.runtime.meter import Meter
@@ -30,6 +30,7 @@ class Runtime:
     meter: Meter
     rate_limiter: RateLimiter
     channels: Mapping[str, Channel]
+    queues: Mapping[str, Queue]
     gateways: Gateways
     pacing: Pacing
     presence: Presence
@@ -51,6 +52,8 @@ class Runtime:
         self.readers.close()
         for airflow in self.airflows.values():
             airflow.close()
+        for queue in self.queues.values():
+            queue.close()
         self.presence.close()
         self.meter.close()
         self.db.close()

@@ -1,4 +1,4 @@
-"""Finds what is wrong outside any one decision: a stalled worker, or a failing Airflow, channel or hook."""
+"""Finds what is wrong outside any one decision: a stalled worker, or a failing connection or hook."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from dagcue.core.access import Actor, Grant, matches_any
 from dagcue.core.outcomes import Outcomes, Watched
 from dagcue.core.rules.matching import event_globs
 from dagcue.core.rules.rule import Rule
+from dagcue.services.queues.status import QueueStatus, queue_statuses, visible_queues
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.services.views.loops import WorkerStatus, worker_status
 from dagcue.store import recent_outcomes, today
@@ -24,15 +25,17 @@ _FAILURES_IN_A_ROW = 3
 
 @dataclass(frozen=True)
 class Troubles:
-    """The state of the worker, and the failing Airflows, channels and hooks by name."""
+    """The state of the worker, and the failing Airflows, channels, hooks and queues."""
 
     worker: WorkerStatus
     airflows: dict[str, Outcomes]
     channels: dict[str, Outcomes]
     hooks: dict[str, Outcomes]
+    queues: list[QueueStatus]
 
     def __bool__(self) -> bool:
-        return any((self.worker.stopped, self.worker.stalled, self.airflows, self.channels, self.hooks))
+        failing = self.airflows, self.channels, self.hooks, self.queues
+        return any((self.worker.stopped, self.worker.stalled, *failing))
 
 
 def find_troubles(rt: Runtime, tx: Transaction, actor: Actor, teams: Teams) -> Troubles:
@@ -44,11 +47,13 @@ def find_troubles(rt: Runtime, tx: Transaction, actor: Actor, teams: Teams) -> T
         return {name: found[name] for name in granted if found[name].failures >= _FAILURES_IN_A_ROW}
 
     polls = failing(Watched.POLL, rt.airflows, "airflow")
+    queues = queue_statuses(tx, rt.settings, visible_queues(rt.settings, actor))
     return Troubles(
         worker_status(rt, tx),
         {name: each for name, each in polls.items() if each.failing_within(AIRFLOW_FAILING_FOR, tx.now)},
         failing(Watched.CHANNEL, rt.channels, "channels"),
         {name: each for name, each in _refusing(rt, tx).items() if today.any_waits_on_hook(tx, name, teams)},
+        [each for each in queues if each.error or each.dead_letters],
     )
 
 

@@ -1,0 +1,1 @@
+"""Turns the messages of SQS and Kafka into events or dead letters."""

@@ -1,0 +1,1 @@
+"""Clients for SQS and Kafka."""

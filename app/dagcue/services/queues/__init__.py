@@ -1,0 +1,1 @@
+"""Consumes queues, keeps their dead letters, and reports their status."""
