@@ -18,10 +18,12 @@ _LABELS = {
 }
 
 
-def report(findings: Iterable[Finding], as_json: bool, extra: Mapping[str, Any] | None = None) -> NoReturn:
+def report(
+    findings: Iterable[Finding], as_json: bool, extra: Mapping[str, Any] | None = None, summary: str = ""
+) -> NoReturn:
     """Prints the findings in the order given and exits, with status 1 if any is an error or a warning.
 
-    `extra` holds more top-level fields for the JSON output.
+    `extra` holds more top-level fields for the JSON output, and `summary` follows the findings in the text.
     """
     found = list(findings)
     if as_json:
@@ -29,6 +31,8 @@ def report(findings: Iterable[Finding], as_json: bool, extra: Mapping[str, Any] 
     else:
         for finding in found:
             click.echo(_paragraph(finding))
+        if summary:
+            click.echo(summary)
         click.echo(_tally(found))
     sys.exit(int(any(finding.severity.fails for finding in found)))
 

@@ -43,11 +43,33 @@ class Imported:
     findings: list
     rules: list
     sources: list
+    summary: dict
+    tasks: list
 
     @property
     def rule(self):
-        [rule] = self.rules
+        """The one rule that launches a DAG."""
+        [rule] = [each for each in self.rules if "launch" in each]
         return rule
+
+    @property
+    def gates(self):
+        """The gates, by the id of the sensor that each replaces."""
+        return {each["labels"]["imported/task"]: each for each in self.rules if "launch" not in each}
+
+    def named(self, name):
+        [rule] = [each for each in self.rules if each["name"] == name]
+        return rule
+
+    def edit(self, rule):
+        """Returns the finding that says how to edit a DAG for this rule."""
+        [finding] = [it for it in self.findings if it["code"] == "edit_dag" and it["rule"] == rule]
+        return finding
+
+    @property
+    def causes(self):
+        """The cause for each task that was left, by its id."""
+        return {it["task"]: it["cause"] for it in self.tasks if it["outcome"] == "left"}
 
     @property
     def conditions(self):
@@ -82,7 +104,9 @@ class Importer:
             assert rule.shadow
             assert not list(rule_errors(rule, datetime.now(UTC)))
         rules = [draft["rule"] for draft in reply["drafts"]]
-        return Imported(result.exit_code, reply["findings"], rules, reply["sources"])
+        return Imported(
+            result.exit_code, reply["findings"], rules, reply["sources"], reply["summary"], reply["tasks"]
+        )
 
     def dag(self, body="pass", *options, version=2, schedule="'0 2 * * *'", start="START", more=""):
         opening = f"with DAG('etl', schedule={schedule}, start_date={start}, {more}):\n"

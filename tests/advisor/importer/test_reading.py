@@ -41,12 +41,10 @@ def test_a_sensor_at_the_head_is_moved_however_it_is_wired(importer, body):
         ("chain(work('v'), EmptyOperator(task_id='e'), wait('a'), work('w'))", "in the middle"),
         ("with TaskGroup('g') as group:\n    wait('a') >> work('w')\nwork('v') >> group", "in the middle"),
         ("from_elsewhere() >> wait('a') >> work('w')", "in the middle"),
-        ("wait('a')\nwork('w')", "none of the DAG's work waits for it"),
         ("wire(wait('a'), work('w'))", "code that was not read"),
         ("work('w', env={'A': wait('a').output})", "w uses its result"),
         ("if Variable.get('strict'):\n    wait('a') >> work('w')", "under an `if` or a loop"),
         ("for name in tables():\n    wait('a') >> work('w')", "under an `if` or a loop"),
-        ("wait('a') >> work('w', trigger_rule='one_failed')", "trigger rules"),
         (
             "FileSensor(task_id='a') if Variable.get('strict') else None",
             "not imported",
@@ -57,12 +55,6 @@ def test_a_sensor_that_may_not_be_at_the_head_stays(importer, body, cause):
     result = importer.dag(body)
     assert moved(result) == []
     assert cause in result.warnings
-
-
-def test_work_that_did_not_wait_before_is_named(importer):
-    result = importer.dag("wait('a') >> work('v')\nwork('w')")
-    assert moved(result) == ["a"]
-    assert "w will now wait" in result.warnings
 
 
 def test_a_factory_gives_a_rule_for_each_dag(importer):

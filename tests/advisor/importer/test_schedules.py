@@ -119,6 +119,34 @@ def test_a_timedelta_counts_elapsed_time_from_the_start_date(importer, every, cr
     assert (result.rule["schedule"]["cron"], result.rule["timezone"], result.warnings) == (cron, "UTC", "")
 
 
+@pytest.mark.parametrize(
+    ("every", "tick", "logical"),
+    [
+        # The start is 20:30 UTC on 31 December 2024, which is 790 days before 20:30 on 1 March 2027.
+        ("days=14", "2027-03-09T20:30", "2027-02-23T20:30"),
+        ("hours=5", "2027-03-01T00:30", "2027-02-28T19:30"),
+        ("minutes=50", "2027-03-01T00:30", "2027-02-28T23:40"),
+    ],
+)
+def test_a_timedelta_that_no_cron_gives_is_an_interval(importer, every, tick, logical):
+    start = "pendulum.datetime(2025, 1, 1, 4, 30, tz='Asia/Shanghai')"
+    result = importer.dag(schedule=f"timedelta({every})", start=start)
+    assert first_tick(result.rule, "2027-03-01")[::2] == (tick, logical)
+    assert (result.rule["schedule"]["start"], result.warnings) == ("2024-12-31T20:30:00Z", "")
+
+
+def test_several_crons_become_a_list(importer):
+    timetable = "MultipleCronTriggerTimetable('10 1 * * 1-5', '40 2 * * 6', timezone='Asia/Tokyo')"
+    rule = importer.dag(schedule=timetable, version=3).rule
+    assert (rule["schedule"]["cron"], rule["timezone"]) == (["10 1 * * 1-5", "40 2 * * 6"], "Asia/Tokyo")
+    assert first_tick(rule, "2027-03-05")[::2] == ("2027-03-05T17:40", "2027-03-05T17:40")
+
+
+def test_a_timetables_interval_of_one_tick_gives_the_previous_tick(importer):
+    timetable = "CronTriggerTimetable('@daily', timezone='UTC', interval=timedelta(days=1))"
+    assert importer.dag(schedule=timetable, version=3).rule["launch"]["logical_date"] == "previous_tick"
+
+
 def test_a_timedelta_without_catchup_has_no_certain_time_of_day(importer):
     assert "only Airflow's history" in importer.dag(schedule="timedelta(days=1)", version=3).warnings
 
@@ -167,16 +195,16 @@ def test_a_dag_that_reads_its_data_interval_keeps_it_or_is_warned(importer):
 @pytest.mark.parametrize(
     ("schedule", "cause"),
     [
-        ("timedelta(hours=5)", "no cron fires every 5h"),
-        ("timedelta(0)", "no cron fires every 0s"),
+        ("timedelta(seconds=90)", "runs on whole minutes"),
+        ("timedelta(0)", "runs on whole minutes"),
         ("'@once'", "not a recurring schedule"),
-        ("'0 0 * * * *'", "cron is not valid"),
-        ("[Dataset('s3://a')]", "assets"),
-        ("Asset('a') & Asset('b')", "only by running"),
+        ("'0 0 * * * 30'", "cron is not valid"),
+        ("[Dataset('s3://a')]", "no task in these files has one of its assets"),
+        ("AssetOrTimeSchedule(timetable=T, assets=[A])", "both on a schedule and on assets"),
         ("WorkdayTimetable()", "WorkdayTimetable"),
         ("Variable.get('cron')", "schedule is known only by running"),
         ("'@daily' if Variable.get('env') == 'prod' else None", "only by running"),
-        ("CronTriggerTimetable('@daily', timezone='UTC', interval=timedelta(days=1))", "has an interval"),
+        ("CronTriggerTimetable('@daily', timezone='UTC', interval=timedelta(days=2))", "has an interval"),
     ],
 )
 def test_a_schedule_that_no_rule_can_keep_is_named(importer, schedule, cause):

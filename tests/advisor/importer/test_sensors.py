@@ -17,6 +17,27 @@ YMD = "{{ format_date(partition.key, '%Y%m%d') }}"
         ("execution_delta=timedelta(hours=3)", {"start": SHANGHAI}, [{}]),
         ("execution_date_fn=lambda at, **_: at.replace(hour=0)", {}, [{}]),
         ("execution_date_fn=lambda at: [at.subtract(days=n) for n in range(2)]", {}, [{}, {"shift": -1}]),
+        ("execution_date_fn=lambda at, data_interval_end, **_: data_interval_end", {}, [{"shift": 1}]),
+        (
+            "execution_date_fn=lambda at: [at + timedelta(hours=n) for n in range(24)]",
+            {"schedule": "'@daily'"},
+            [{"each": "hour"}],
+        ),
+        ("external_task_group_id='g'", {}, [{"task_group": "g"}]),
+        ("failed_states=[State.FAILED]", {}, [{"fail_on": ["failed"]}]),
+        (
+            "external_task_id='t', skipped_states=['skipped'], failed_states=['failed']",
+            {},
+            [
+                {"task": "t", "states": ["success", "skipped"], "fail_on": ["failed"]},
+                {"task": "t", "otherwise": "skip"},
+            ],
+        ),
+        (
+            "failed_states=['failed'], soft_fail=True",
+            {},
+            [{"states": ["success", "failed"]}, {"otherwise": "skip"}],
+        ),
         ("", {"schedule": "'*/15 * * * *'"}, [{}]),
         ("", {"schedule": "'*/15 * * * *'", "version": 3}, [{"shift": 1}]),
     ],
@@ -25,15 +46,6 @@ def test_an_external_task_sensor_waits_for_the_same_upstream_run(importer, argum
     result = importer.sensor("ExternalTaskSensor", f"external_dag_id='up', {arguments}", **dag)
     assert result.conditions == [{"type": "dag", "dag": "up", **each} for each in expected]
     assert result.warnings == ""
-
-
-def test_an_upstream_that_runs_more_often_is_a_warning(importer):
-    result = importer.file("""
-        DAG('up', schedule='@hourly', start_date=START)
-        with DAG('etl', schedule='@daily', start_date=START):
-            ExternalTaskSensor(task_id='ready', external_dag_id='up', execution_delta=timedelta(hours=-23))
-    """)
-    assert "any run of up in the same day" in result.warnings
 
 
 @pytest.mark.parametrize(
@@ -112,6 +124,9 @@ def test_a_success_test_becomes_expect(importer):
         ("S3KeySensor", "bucket_key='s3://raw/{{ ds_nodash }}/[a].csv'", "s3://raw", f"{YMD}/[[]a].csv"),
         ("S3KeySensor", "bucket_key='a/*.gz', bucket_name='raw', wildcard_match=True", "s3://raw", "a/*.gz"),
         ("S3KeySensor", "bucket_key='a', bucket_name=Variable.get('b')", "s3://${S3_ETL_READY_BUCKET}", "a"),
+        ("GCSObjectsWithPrefixExistenceSensor", "bucket='raw', prefix='a/'", "gs://raw", "a/**/*"),
+        ("WasbBlobSensor", "container_name='raw', blob_name='{{ ds_nodash }}'", "az://raw", YMD),
+        ("SFTPSensor", "path='/in', file_pattern='*.csv', sftp_conn_id='bank'", "${BANK_URL}", "in/*.csv"),
         ("GCSObjectExistenceSensor", "bucket='raw', object='{{ ds }}'", "gs://raw", "{{ partition.key }}"),
     ],
 )
@@ -174,7 +189,11 @@ def test_a_date_is_no_secret_whatever_its_name(importer):
         ("HttpSensor", "endpoint='a', method='POST'", "not GET"),
         ("HttpSensor", "endpoint='a', headers={'X-Day': '{{ ds }}'}", "X-Day changes with the date"),
         ("HttpSensor", "endpoint='a?key=hunter2{{ ds }}'", "key is named like a secret"),
-        ("ExternalTaskSensor", "external_dag_id='a', external_task_group_id='g'", "task group"),
+        ("SFTPSensor", "path='/a', newer_than=START", "newer_than"),
+        ("BigQueryTableExistenceSensor", "project_id='p', dataset_id='d`', table_id='t'", "than letters"),
+        ("TimeDeltaSensor", "delta=timedelta(days=900000)", "could not be read"),
+        ("DayOfWeekSensor", "week_day='Monday'", "does not wait for one time of day"),
+        ("DayOfWeekSensor", "week_day='Monday', use_task_logical_date=True", "some weekdays"),
         ("ExternalTaskSensor", "external_dag_id='a', execution_date_fn=latest", "only by running"),
         (
             "ExternalTaskSensor",
@@ -235,8 +254,7 @@ def test_a_timeout_that_another_sensor_lengthens_is_reported(importer, body, is_
 
 def test_a_soft_fail_that_decides_the_outcome_is_not_guessed(importer):
     result = importer.dag("wait('a', soft_fail=SOFT) >> work('w', trigger_rule='none_failed')")
-    assert result.conditions == []
-    assert "soft_fail or never_fail is known only by running" in result.warnings
+    assert (result.conditions, list(result.gates)) == ([], ["a"])
 
 
 def test_default_args_reach_the_sensors(importer):
@@ -249,4 +267,61 @@ def test_one_success_becomes_a_group(importer):
     [group] = importer.dag("[wait('a'), wait('b')] >> work('w', trigger_rule='one_success')").conditions
     assert (group["type"], sorted(it["name"] for it in group["of"])) == ("group", ["a", "b"])
     mixed = importer.dag("[wait('a'), KafkaSensor(task_id='k')] >> work('w', trigger_rule='one_success')")
-    assert mixed.conditions == []
+    assert (mixed.conditions, list(mixed.gates)) == ([], ["a"])
+
+
+def test_a_prefix_matches_files_and_folders_that_begin_with_it(importer):
+    [group] = importer.sensor(
+        "WasbPrefixSensor", "container_name='raw', prefix='in/{{ ds_nodash }}'"
+    ).conditions
+    assert [each["path"] for each in group["of"]] == [f"in/{YMD}*", f"in/{YMD}*/**/*"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments", "rest"),
+    [
+        (
+            "BigQueryTableExistenceSensor",
+            "table_id='events_{{ ds_nodash }}'",
+            "TABLES WHERE table_name = CONCAT('events_', REPLACE(:partition, '-', ''))",
+        ),
+        (
+            "BigQueryTablePartitionExistenceSensor",
+            "table_id='t', partition_id='{{ ds_nodash }}'",
+            "PARTITIONS WHERE table_name = 't' AND partition_id = REPLACE(:partition, '-', '')",
+        ),
+    ],
+)
+def test_a_bigquery_sensor_reads_the_information_schema(importer, kind, arguments, rest):
+    result = importer.sensor(kind, f"project_id='my-shop', dataset_id='d', {arguments}")
+    assert result.conditions[0]["query"] == f"SELECT count(*) FROM `my-shop.d`.INFORMATION_SCHEMA.{rest}"
+    assert result.sources[0]["url"] == "bigquery://my-shop"
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments", "dag", "expected"),
+    [
+        ("TimeSensor", "target_time=pendulum.time(10, 30)", {}, [{"at": "10:30"}]),
+        ("TimeSensorAsync", "target_time=pendulum.time(10)", {"version": 3}, [{"at": "10:00", "days": -1}]),
+        ("TimeSensor", "target_time=pendulum.time(10)", {"start": SHANGHAI}, [{"at": "10:00", "days": 1}]),
+        ("TimeSensor", "target_time=pendulum.time(1)", {}, []),
+        ("TimeDeltaSensorAsync", "delta=timedelta(hours=25)", {}, [{"at": "03:00", "days": 1}]),
+        ("DateTimeSensor", "target_time='{{ next_ds }}T08:00:00+02:00'", {}, [{"at": "06:00"}]),
+        (
+            "DateTimeSensor",
+            "target_time='{{ data_interval_end.replace(day=5) }}'",
+            {"schedule": "'@monthly'"},
+            [{"at": "00:00", "days": 4}],
+        ),
+        ("DayOfWeekSensor", "week_day=['Tuesday']", {"schedule": "'@weekly'"}, [{"at": "00:00", "days": 2}]),
+    ],
+)
+def test_a_time_sensor_waits_until_the_same_instant(importer, kind, arguments, dag, expected):
+    result = importer.sensor(kind, arguments, **dag)
+    assert result.conditions == [{"type": "time", **each} for each in expected]
+    assert (result.warnings, result.edit("etl")["remove"]) == ("", ["ready"])
+
+
+def test_a_delay_that_is_no_time_of_day_stays(importer):
+    result = importer.sensor("TimeDeltaSensor", "delta=timedelta(minutes=10)", schedule="'@hourly'")
+    assert result.causes == {"ready": "dates"}

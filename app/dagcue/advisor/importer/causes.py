@@ -14,3 +14,4 @@ class Cause(StrEnum):
     DEPENDENCIES = "dependencies"
     SCHEDULE = "schedule"
     INVALID_RULE = "invalid_rule"
+    NOT_READ = "not_read"

@@ -9,17 +9,17 @@ import operator
 import posixpath
 import re
 from collections.abc import Callable
-from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from pathlib import PurePosixPath
 from typing import Any
 
-from dagcue.advisor.importer.values import INCOMPLETE, UNKNOWN, Imported
+from dagcue.advisor.importer.values import INCOMPLETE, UNKNOWN, CallResult, Imported
 from dagcue.core.time.instant import parse_zone
 
 MAX_TEXT = 50_000
 MAX_ITEMS = 1000
 
-_SCALARS = (str, int, float, type(None), date, timedelta, tzinfo, PurePosixPath)
+_SCALARS = (str, int, float, type(None), date, time, timedelta, tzinfo, PurePosixPath)
 # A format width that could fill the memory.
 _HUGE_WIDTH = re.compile(r"\d{4}|\*")
 
@@ -44,11 +44,23 @@ def shift_datetime(moment: datetime, sign: int, weeks: int = 0, days: int = 0, *
     return (dated.astimezone(UTC) + sign * timedelta(**time_units)).astimezone(moment.tzinfo)
 
 
+def start_of(moment: datetime, unit: str) -> datetime:
+    """Truncates a datetime as pendulum does, whose weeks start on Monday."""
+    if unit == "week":
+        return start_of(moment - timedelta(days=moment.weekday()), "day")
+    lowest = {"month": 1, "day": 1, "hour": 0, "minute": 0, "second": 0, "microsecond": 0}
+    smaller = list(lowest)[["year", *lowest].index(unit) :]
+    parts: dict[str, Any] = {name: lowest[name] for name in smaller}
+    return moment.replace(**parts)
+
+
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "datetime.datetime": datetime,
     "datetime.datetime.fromisoformat": datetime.fromisoformat,
     "datetime.datetime.strptime": datetime.strptime,
+    "datetime.time": time,
     "datetime.timedelta": timedelta,
+    "pendulum.time": time,
     "datetime.timezone": timezone,
     "pendulum.datetime": _pendulum_datetime,
     "pendulum.parse": _pendulum_parse,
@@ -79,7 +91,10 @@ _REARRANGING: dict[str, Callable[..., Any]] = {
 _UTC = ("datetime.UTC", "datetime.timezone.utc", "pendulum.UTC", "pytz.UTC", "pytz.utc")
 _TEXT_METHODS = ("lower", "upper", "strip", "lstrip", "rstrip", "split", "startswith", "endswith")
 _DATE_METHODS: dict[str, Callable[..., Any]] = {
-    "replace": datetime.replace,
+    **dict.fromkeys(("replace", "set"), datetime.replace),
+    "start_of": start_of,
+    "weekday": datetime.weekday,
+    "isoweekday": datetime.isoweekday,
     "add": lambda moment, **by: shift_datetime(moment, 1, **by),
     "subtract": lambda moment, **by: shift_datetime(moment, -1, **by),
     "astimezone": lambda moment, zone: moment.astimezone(zone),
@@ -206,10 +221,18 @@ def format_field(value: Any, spec: Any) -> Any:
     return call_or_unknown(format, value, spec) if fits else UNKNOWN
 
 
+def _is_asset(value: Any) -> bool:
+    return isinstance(value, CallResult) and bool(re.match(r"airflow\..*(Asset|Dataset)", value.name))
+
+
 def apply_operator(op: ast.AST, left: Any, right: Any) -> Any:
     """Evaluates a binary operator or a comparison, unless its result could be huge."""
     if isinstance(op, ast.BitOr) and isinstance(left, dict):
         return left | (right if isinstance(right, dict) else {INCOMPLETE: True})
+    if isinstance(op, ast.BitAnd | ast.BitOr) and _is_asset(left):
+        return CallResult(
+            "airflow.AssetAll" if isinstance(op, ast.BitAnd) else "airflow.AssetAny", [left, right], {}
+        )
     if isinstance(op, ast.Add) and isinstance(left, list) and isinstance(right, list):
         return call_or_unknown(operator.add, left, right)
     if type(op) not in _OPERATORS or not _are_small([left, right], {}):

@@ -1,38 +1,27 @@
 """Turns DAG files into draft rules, the sources that those need, and the edit that each DAG needs."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 from dagcue.advisor.findings import Finding, Severity
-from dagcue.advisor.importer.drafts.draft import Draft, dag_finding, difference_finding
+from dagcue.advisor.importer.causes import Cause
+from dagcue.advisor.importer.drafts import differences, edits
+from dagcue.advisor.importer.drafts.conditions import ConditionNames
+from dagcue.advisor.importer.drafts.documents import Heads, launch_field, require_valid
+from dagcue.advisor.importer.drafts.draft import Draft
+from dagcue.advisor.importer.drafts.findings import dag_finding, difference_finding, no_rule_finding
+from dagcue.advisor.importer.estate import Entry, Estate
+from dagcue.advisor.importer.ledger import Ledger, unread_outcomes
+from dagcue.advisor.importer.links.assets import AssetRule
+from dagcue.advisor.importer.links.triggers import Link
 from dagcue.advisor.importer.schedules.layout import find_layouts
-from dagcue.advisor.importer.schedules.timing import (
-    Installation,
-    Timing,
-    VersionNeeded,
-    timing_of,
-    version_of,
-)
-from dagcue.advisor.importer.translation import DagContext, Difference, Source
-from dagcue.advisor.importer.values import Dag, LimitExceeded, Reading, Untranslatable, require_known
-from dagcue.advisor.lint.module import Module
-from dagcue.core.documents.read import digest
-
-_FIX_BY_HAND = "Write its rule by hand: see docs/migrating.md."
-
-
-@dataclass(frozen=True)
-class _Scheduled:
-    """A DAG with a schedule that a rule can take over, and what was assumed in reading that schedule."""
-
-    module: Module
-    dag: Dag
-    timing: Timing
-    version: int | None
-    assumptions: list[Difference]
+from dagcue.advisor.importer.schedules.timing import Installation, Timing, VersionNeeded, version_of
+from dagcue.advisor.importer.summary import Outcome
+from dagcue.advisor.importer.translation import Difference, Source
+from dagcue.advisor.importer.values import Dag, LimitExceeded, Reading, Task, Untranslatable, require_known
+from dagcue.core.text import join_names
 
 
 @dataclass
@@ -45,128 +34,146 @@ class Import:
     rules: list[dict[str, Any]] = field(default_factory=list)
     sources: dict[str, Source] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    # What became of each sensor, check and trigger.
+    outcomes: list[Outcome] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._estate, self._heads, self._ledger = Estate(self.now), Heads(self.team), Ledger()
+        self._watched: set[Task] = set()
 
     def draft_rules(self, reading: Reading) -> "Import":
-        """Drafts a rule for each scheduled DAG in the files.
+        """Drafts the rules for each DAG in the files.
 
-        All the schedules are read first, because translating an `ExternalTaskSensor` needs the timing of the
-        DAG that it waits for.
+        All the schedules are read first, because a sensor, a trigger or an asset needs those of other DAGs.
         """
-        files = reading.files
-        self.findings += files.findings + reading.findings
-        scheduled: dict[str, _Scheduled] = {}
-        for module, dag in reading.dags:
-            self._read_schedule(module, dag, scheduled)
-        timings = {name: each.timing for name, each in scheduled.items()}
-        for name, each in scheduled.items():
+        self.findings += reading.files.findings + reading.findings
+        self._read_schedules(reading)
+        for entry in self._estate.entries.values():
             try:
-                choices = find_layouts(each.timing, self.now)
-                contexts = (
-                    DagContext(each.dag, layout, files.dag_folders[each.module.path], timings)
-                    for layout in choices
-                )
-                self._add_draft(self._best_draft(each, contexts, self._opening_fields(name)), each)
-            except Untranslatable as cause:
-                self._report_no_rule(each.dag, cause)
-            except (LimitExceeded, RecursionError):
-                self._report_no_rule(each.dag, Untranslatable("its functions are too much work to follow"))
+                self._draft_dag(entry)
+            except Untranslatable as why:
+                self.findings.append(no_rule_finding(entry.dag, why))
+        for _, dag in reading.dags:
+            self.findings += self._ledger.findings(dag)
+            self.outcomes += self._ledger.outcomes(dag)
+        self.outcomes += unread_outcomes(reading.findings)
         self.findings.sort(key=lambda finding: (finding.details["file"], finding.details["line"]))
         return self
 
-    def _read_schedule(self, module: Module, dag: Dag, scheduled: dict[str, _Scheduled]) -> None:
-        """Adds the DAG to `scheduled`, or else adds a finding that says why it gets no rule."""
-        airflow = replace(self.airflow, version=self.airflow.version or version_of(module, dag))
-        assumptions: list[Difference] = []
-        try:
-            name = require_known(dag.args.get("dag_id"), str, "dag_id")
-            timing = timing_of(dag, airflow, lambda *fields: assumptions.append(Difference(*fields)))
-            if timing and name in scheduled:
-                first = scheduled[name].dag
-                raise Untranslatable(
-                    f"{first.file}:{first.line} has a DAG of the same id, whose rule was drafted"
-                )
-        except Untranslatable as cause:
-            self._report_no_rule(dag, cause)
-        except VersionNeeded as why:
-            message = f"No rule was drafted. The file does not show which Airflow runs it, and {why}."
+    def _read_schedules(self, reading: Reading) -> None:
+        for module, dag in reading.dags:
+            airflow = replace(self.airflow, version=self.airflow.version or version_of(module, dag))
+            try:
+                name = require_known(dag.args.get("dag_id"), str, "dag_id")
+                self._estate.add(Entry(name, module, dag, reading.files.dag_folders[module.path], airflow))
+            except Untranslatable as why:
+                self.findings.append(no_rule_finding(dag, why))
+        self._estate.follow_links()
+        self._watched = self._estate.watched()
+        self._ledger.left |= self._estate.unlinked
+        # Naming the DAGs' rules first keeps a gate from taking the name of one.
+        for entry in self._estate.entries.values():
+            if entry.timing or entry.links or entry.assets:
+                self._heads.of_dag(entry.name)
+
+    def _draft_dag(self, entry: Entry) -> None:
+        """Drafts the DAG's rules, or reports why it has none. It may raise `Untranslatable` for that."""
+        if isinstance(entry.problem, VersionNeeded):
+            message = (
+                f"No rule was drafted. The file does not show which Airflow runs it, and {entry.problem}."
+            )
             fix = "Say which with --airflow-version 2 or --airflow-version 3."
-            self.findings.append(dag_finding(dag, "version_needed", Severity.ERROR, message, fix))
+            self.findings.append(dag_finding(entry.dag, "version_needed", Severity.ERROR, message, fix))
+        elif entry.problem:
+            raise entry.problem
+        elif entry.timing:
+            self._add_draft(
+                entry, self._best_draft(entry, entry.timing, self._heads.of_dag(entry.name), None)
+            )
+        elif entry.assets:
+            self._add_asset_rule(entry, entry.assets)
+        elif entry.links:
+            for link in entry.links:
+                self._add_link(entry, link)
+        elif any(task.is_sensor for task in entry.dag.tasks):
+            raise Untranslatable("it has sensors but no schedule to say when they begin to wait")
         else:
-            if timing:
-                scheduled[name] = _Scheduled(module, dag, timing, airflow.version, assumptions)
-            elif any(task.is_sensor for task in dag.tasks):
-                self._report_no_rule(
-                    dag, Untranslatable("it has sensors but no schedule to say when they begin to wait")
-                )
-            else:
-                message = "It has no schedule and no sensor, so there is nothing to import."
-                self.findings.append(dag_finding(dag, "nothing_to_import", Severity.ADVICE, message, ""))
+            message = "It has no schedule and no sensor, so there is nothing to import."
+            self.findings.append(dag_finding(entry.dag, "nothing_to_import", Severity.ADVICE, message, ""))
 
-    def _report_no_rule(self, dag: Dag, cause: Untranslatable) -> None:
-        message = f"No rule was drafted, because {cause}."
-        self.findings.append(dag_finding(dag, "not_translated", Severity.WARNING, message, _FIX_BY_HAND))
-
-    def _opening_fields(self, dag: str) -> dict[str, Any]:
-        """Returns a rule's opening fields.
-
-        Its name gets a hash if the DAG's id gives no valid, unique one.
-        """
-        name = re.sub(r"[^a-z0-9]+", "-", dag.lower()).strip("-")
-        is_taken = any(rule["name"] == name for rule in self.rules)
-        if is_taken or not name or len(name) > 63 or not dag.isascii():
-            name = f"{name[:54] or 'dag'}-{digest(dag)[:8]}"
-        team = {"team": self.team} if self.team else {}
-        return {"name": name, **team, "description": f"Imported from the DAG {dag}.", "shadow": True}
-
-    def _best_draft(
-        self, scheduled: _Scheduled, contexts: Iterator[DagContext], head: dict[str, Any]
-    ) -> Draft:
-        """Drafts the rule under each layout, until a draft has no warnings.
-
-        Returns the draft that moves the most sensors, and among those the one with the fewest warnings.
-        """
-        drafts = []
-        for context in contexts:
-            drafts.append(Draft(context, scheduled.timing, scheduled.module.text, self.now).build(head))
-            if not drafts[-1].warnings:
+    def _best_draft(self, entry: Entry, timing: Timing, head: dict[str, Any], link: Link | None) -> Draft:
+        """Drafts the rules under each layout until there are no warnings, and returns the best draft."""
+        drafts, problems = [], []
+        for layout in find_layouts(timing, self.now):
+            draft = Draft(
+                self._estate.context(entry, layout), timing, entry.module.text, self._heads, self.now, link
+            )
+            try:
+                drafts.append(draft.build(head))
+            except Untranslatable as problem:
+                problems.append(problem)
+            except (LimitExceeded, RecursionError):
+                raise Untranslatable("its functions are too much work to follow") from None
+            if drafts and not drafts[-1].warnings:
                 break
-        return min(drafts, key=lambda draft: (-len(draft.moved), draft.warnings))
+        if not drafts:
+            raise problems[0]
+        return min(drafts, key=lambda draft: draft.rank)
 
-    def _add_draft(self, draft: Draft, scheduled: _Scheduled) -> None:
-        """Adds a draft's rule, findings and sources to the result, and warns if two sources share a name."""
-        self.rules.append(draft.document)
-        self.findings += [
-            _edit_finding(draft, scheduled),
-            *(difference_finding(scheduled.dag, assumption) for assumption in scheduled.assumptions),
-            *draft.findings,
-        ]
+    def _add_link(self, entry: Entry, link: Link) -> None:
+        more = (link.source, link.trigger.id) if len(entry.links) > 1 else ()
+        try:
+            draft = self._best_draft(entry, link.timing, self._heads.of_dag(entry.name, *more), link)
+        except Untranslatable as why:
+            self._ledger.left[link.trigger] = why
+        else:
+            self._add_draft(entry, draft)
+            self._ledger.rules[link.trigger] = draft.document["name"]
+            self._report(entry.dag, link.differences())
+
+    def _add_asset_rule(self, entry: Entry, assets: AssetRule) -> None:
+        names = ConditionNames()
+        document = self._heads.of_dag(entry.name) | {
+            "partition": {"grain": assets.grain.value},
+            "conditions": [names.named("assets", each) for each in assets.conditions],
+            **assets.fields,
+            "launch": launch_field(entry.dag, "none"),
+        }
+        self.rules.append(require_valid(document, self.now))
+        self.findings.append(edits.asset_edit(entry.dag, document["name"], entry.airflow.version))
+        self._report(entry.dag, [*assets.differences, *differences.of_dag(entry.dag)])
+        why = Untranslatable("its DAG runs on assets, so no partition gives its run's date", Cause.SCHEDULE)
+        self._ledger.left |= {task: why for task in entry.dag.tasks if task.is_sensor}
+
+    def _add_draft(self, entry: Entry, draft: Draft) -> None:
+        """Adds a draft's rules, findings and sources to the result."""
+        version = entry.airflow.version
+        self.rules += [draft.document, *(gate.document for gate in draft.gates)]
+        self.findings.append(edits.launching_edit(draft, version, self._watched))
+        self.findings += [edits.gate_edit(entry.dag, gate, version) for gate in draft.gates]
+        self._report(entry.dag, entry.assumptions)
+        self.findings += draft.findings
+        self._ledger.record(draft)
         for source in draft.sources:
-            other = self.sources.setdefault(source.name, source)
-            self.sources[source.name] = replace(other, headers={**other.headers, **source.headers})
-            if (other.type, other.url) != (source.type, source.url):
-                message = (
-                    f"It needs the source {source.name} to be {source.url}, "
-                    f"but another sensor needs {other.url}."
-                )
-                fix = "Add both under two names, and change the name in this rule."
-                self.findings.append(difference_finding(scheduled.dag, Difference(True, message, fix)))
+            self._add_source(entry.dag, source)
+        triggers = self._estate.triggers()
+        others = [each.name for each, trigger in triggers if trigger.get("trigger_dag_id") == entry.name]
+        if entry.timing and draft.moved and others:
+            message = (
+                f"The runs that {join_names(others)} triggers will not wait for what the rule takes over."
+            )
+            self._report(entry.dag, [Difference(True, message, "If they must, keep those tasks in the DAG.")])
 
+    def _add_source(self, dag: Dag, source: Source) -> None:
+        """Adds a source, and warns if another has its name."""
+        other = self.sources.setdefault(source.name, source)
+        self.sources[source.name] = replace(other, headers={**other.headers, **source.headers})
+        if (other.type, other.url) != (source.type, source.url):
+            message = (
+                f"It needs the source {source.name} to be {source.url}, but another sensor needs {other.url}."
+            )
+            fix = "Add both under two names, and change the name in this rule."
+            self._report(dag, [Difference(True, message, fix)])
 
-def _edit_finding(draft: Draft, scheduled: _Scheduled) -> Finding:
-    """Returns the finding that announces a draft and says how to edit its DAG."""
-    run, partition = draft.context.layout.runs[0]
-    local = run.tick.astimezone(scheduled.timing.zone)
-    scheduler_note = (
-        f"as Airflow {scheduled.version}'s scheduler does" if scheduled.version else "as its timetable does"
-    )
-    message = (
-        f"Drafted the rule {draft.document['name']}. At {local:%Y-%m-%d %H:%M} ({scheduled.timing.zone}) "
-        f"it opens the partition {partition.key} "
-        f"and gives {{{{ ds }}}} = {run.logical:%Y-%m-%d}, {scheduler_note}."
-    )
-    sensors = [f"{sensor.id} (line {sensor.line})" for sensor in draft.moved]
-    removal = f", and remove {', '.join(sensors)}" if sensors else ""
-    fix = f"Once the rule is right in shadow, set schedule=None{removal}. Then take it out of shadow."
-    finding = dag_finding(scheduled.dag, "edit_dag", Severity.ADVICE, message, fix)
-    details = {"rule": draft.document["name"], "remove": [sensor.id for sensor in draft.moved]}
-    return replace(finding, details={**finding.details, **details, "airflow_version": scheduled.version})
+    def _report(self, dag: Dag, found: Iterable[Difference]) -> None:
+        self.findings += [difference_finding(dag, each) for each in found]

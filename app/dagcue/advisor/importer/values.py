@@ -174,6 +174,10 @@ class Dag:
     line: int
     args: dict[Any, Any]
     tasks: list[Task] = field(default_factory=list)
+    # Where `DAG` itself is called, which may be in a factory. It is not known for a DAG that was loaded.
+    built_at: Place | None = None
+    # Whether it was read by running its file.
+    is_loaded: bool = False
 
     @property
     def default_args(self) -> dict[Any, Any]:

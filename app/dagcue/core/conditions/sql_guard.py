@@ -145,6 +145,18 @@ def tables_in(text: str, dialect: str) -> frozenset[tuple[Name, ...]]:
     )
 
 
+def count_columns(text: str) -> int | None:
+    """Returns how many columns a query gives, or None if its text does not show that."""
+    for dialect in _DIALECTS:
+        try:
+            tree = _parse(text, scan_query(text, dialect, None), dialect)
+        except QueryError:
+            continue
+        columns = getattr(tree, "selects", [])
+        return len(columns) if columns and not any(each.is_star for each in columns) else None
+    return None
+
+
 def check_table(text: str) -> tuple[Name, ...]:
     """Returns the parts of `table`, `schema.table` or `catalog.schema.table`, or raises QueryError."""
     return _parse_name(text, "table", "orders or sales.orders", 3)

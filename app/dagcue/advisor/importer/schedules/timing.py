@@ -1,25 +1,35 @@
 """Works out when Airflow's own scheduler runs a DAG, and which logical date it gives each run."""
 
 import ast
-import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, tzinfo
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, time, timedelta, tzinfo
+from functools import cached_property
+from itertools import islice, pairwise
 from typing import Any
 
+from dagcue.advisor.importer.causes import Cause
 from dagcue.advisor.importer.constants import call_or_unknown
+from dagcue.advisor.importer.schedules.crons import translate_cron
 from dagcue.advisor.importer.values import INCOMPLETE, CallResult, Dag, Untranslatable, require_known
 from dagcue.advisor.lint.airflow_names import REMOVED_ARGUMENTS, SCHEDULE_ARGUMENTS, is_removed_in_3
 from dagcue.advisor.lint.module import Module
+from dagcue.core.errors import Invalid
+from dagcue.core.rules.schema import parse_rule
+from dagcue.core.time.cron_ticks import Firings
 from dagcue.core.time.duration import format_duration
-from dagcue.core.time.instant import parse_zone
-from dagcue.core.time.schedule import parse_cron
+from dagcue.core.time.instant import MICROSECOND, format_instant, parse_zone
+from dagcue.core.time.timeline import Timeline
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# An interval's first tick if the DAG has no start date. It is fixed, so that each import drafts the same.
+_LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
+_TICKS_COMPARED = 400
 _MINUTE, _HOUR, _DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
 # For each timetable, whether a run's logical date is the start of the interval that has just ended.
 _TIMETABLES = {
     "CronTriggerTimetable": False,
+    "MultipleCronTriggerTimetable": False,
     "CronDataIntervalTimetable": True,
     "DeltaTriggerTimetable": False,
     "DeltaDataIntervalTimetable": True,
@@ -49,16 +59,73 @@ class Installation:
 
 
 @dataclass(frozen=True)
-class Timing:
-    """A DAG's schedule, reduced to a cron in a time zone."""
+class Run:
+    """A run as Airflow would make it, in UTC. Its data interval is from `logical` to `interval_end`."""
 
-    cron: str
+    tick: datetime
+    logical: datetime
+    interval_end: datetime
+
+
+@dataclass(frozen=True)
+class Timing:
+    """When a DAG runs, as crons or an interval in a time zone, and which logical date each run gets."""
+
+    crons: tuple[str, ...]
     zone: tzinfo
     # Whether a run's logical date is the previous tick, as on Airflow 2, instead of its own tick.
     intervals: bool
     catchup: bool
     start: datetime | None
     end: datetime | None
+    # For an interval that no cron gives, its length and one of its ticks.
+    every: tuple[timedelta, datetime] | None = None
+    # Whether another DAG triggers it. The ticks are then those of that DAG.
+    is_triggered: bool = False
+    # Whether the logical date is cut back to midnight UTC, as by `logical_date="{{ ds }}"` on a trigger.
+    at_midnight: bool = False
+
+    @property
+    def schedule(self) -> dict[str, Any]:
+        """The fields of a rule's `schedule` that give these ticks."""
+        if self.every:
+            return {"every": format_duration(self.every[0]), "start": format_instant(self.every[1])}
+        return {"cron": self.crons[0] if len(self.crons) == 1 else list(self.crons)}
+
+    @cached_property
+    def firings(self) -> Firings:
+        return timeline_of(self.zone, {"schedule": self.schedule, "partition": {"grain": "tick"}}).firings
+
+    def run_at(self, tick: datetime) -> Run:
+        previous = next(self.firings.before(tick), None) if self.intervals else None
+        return self._run(tick, previous.at if previous else tick)
+
+    def runs_since(self, logical: datetime) -> Iterator[Run]:
+        """Yields the runs whose logical date is this one or later, oldest first."""
+        ticks = (each.at for each in self.firings.after(logical - MICROSECOND))
+        if self.intervals:
+            runs = (self._run(tick, previous) for previous, tick in pairwise(ticks))
+        else:
+            runs = (self._run(tick, tick) for tick in ticks)
+        return (run for run in runs if run.logical >= logical)
+
+    def _run(self, tick: datetime, logical: datetime) -> Run:
+        if self.at_midnight:
+            logical = datetime.combine(logical.astimezone(UTC).date(), time(), UTC)
+        return Run(tick, logical, logical if self.is_triggered else tick)
+
+
+def timeline_of(zone: tzinfo, fields: dict[str, Any]) -> Timeline:
+    """Returns the timeline of a rule with this `schedule` and `partition`, or raises `Untranslatable`."""
+    try:
+        return parse_rule(
+            {"name": "draft", "timezone": str(zone), "launch": {"dag": "draft"}} | fields
+        ).timeline
+    except Invalid as error:
+        [message, *_] = next(iter(error.errors.values()))
+        raise Untranslatable(
+            f"a rule would refuse its schedule: {message.rstrip('.')}", Cause.SCHEDULE
+        ) from None
 
 
 def version_of(module: Module, dag: Dag) -> int | None:
@@ -83,11 +150,28 @@ def timing_of(dag: Dag, airflow: Installation, report: ReportAssumption) -> Timi
     """Returns the DAG's timing, or None if it has no schedule. Raises `Untranslatable` or `VersionNeeded`."""
     if (schedule := _schedule(dag, airflow)) is None:
         return None
-    zone, intervals = None, airflow.data_intervals
-    if isinstance(schedule, CallResult) and schedule.kind in _TIMETABLES:
-        intervals = _TIMETABLES[schedule.kind]
-        schedule, zone = _read_timetable(schedule)
-    _require_recurring(schedule)
+    if not (isinstance(schedule, CallResult) and schedule.kind in _TIMETABLES):
+        return _timing(dag, [schedule], None, airflow, report)
+    schedules, zone = _read_timetable(schedule)
+    timing = _timing(
+        dag, schedules, zone, replace(airflow, data_intervals=_TIMETABLES[schedule.kind]), report
+    )
+    interval = require_known(schedule.kwargs.get("interval", timedelta()), timedelta, "timetable's interval")
+    if not interval:
+        return timing
+    ticks = (each.at for each in islice(timing.firings.after(_LONG_AGO), _TICKS_COMPARED))
+    if {later - earlier for earlier, later in pairwise(ticks)} != {interval}:
+        raise Untranslatable(f"its {schedule.kind} has an interval that is not the time between its ticks")
+    return replace(timing, intervals=True)
+
+
+def _timing(
+    dag: Dag, schedules: list[Any], zone: tzinfo | None, airflow: Installation, report: ReportAssumption
+) -> Timing:
+    """Returns the timing of one timedelta, or of one or more crons."""
+    for each in schedules:
+        _require_recurring(each)
+    intervals = airflow.data_intervals
     if intervals is None:
         why = "Airflow 2 gives each run the tick before as its logical date, and Airflow 3 the tick itself"
         intervals = airflow.major(why) == 2
@@ -99,57 +183,56 @@ def timing_of(dag: Dag, airflow: Installation, report: ReportAssumption) -> Timi
     if end is None and dag.date("end_date") is not None:
         message = "Only running the file would give its end_date, so the draft has none."
         report(True, message, "If it has one, set schedule.end.")
-    if isinstance(schedule, timedelta):
-        anchor = _anchor(schedule, start, intervals, catchup, report)
-        return Timing(_cron_every(schedule, anchor), UTC, intervals, bool(catchup), start, end)
-    return Timing(_cron(schedule), zone or _zone(dag, airflow, report), intervals, bool(catchup), start, end)
+    timing = Timing((), UTC, intervals, bool(catchup), start, end)
+    if isinstance(every := schedules[0], timedelta):
+        anchor = _anchor(every, start, intervals, catchup, report)
+        if anchor.second or anchor.microsecond:
+            message = "It counts from a start_date with seconds. The draft's logical dates are whole minutes."
+            report(True, message, "Check any sensor that waits for this DAG.")
+        return _with_interval(timing, every, anchor.replace(second=0, microsecond=0))
+    fix = "If that was not meant, correct schedule.cron."
+    crons = tuple(
+        translate_cron(require_known(each, str, "schedule"), lambda message: report(True, message, fix))
+        for each in schedules
+    )
+    return replace(timing, crons=crons, zone=zone or zone_of(dag, airflow, report))
+
+
+def given_schedule(dag: Dag) -> Any:
+    """Returns the DAG's schedule argument under whichever name it has, or None."""
+    return next((dag.args[name] for name in SCHEDULE_ARGUMENTS if dag.args.get(name) is not None), None)
 
 
 def _schedule(dag: Dag, airflow: Installation) -> Any:
     """Returns the DAG's schedule argument, or Airflow's default if it was given none."""
-    given = [dag.args[name] for name in SCHEDULE_ARGUMENTS if name in dag.args]
-    if given:
-        return next((each for each in given if each is not None), None)
+    if any(name in dag.args for name in SCHEDULE_ARGUMENTS):
+        return given_schedule(dag)
     if INCOMPLETE in dag.args:
         raise Untranslatable("its arguments are known only by running the file")
     why = "with no schedule given, Airflow 2 runs a DAG daily and Airflow 3 never does"
     return _DAY if airflow.major(why) == 2 else None
 
 
-def _read_timetable(timetable: CallResult) -> tuple[Any, tzinfo | None]:
-    """Returns the cron or timedelta of a timetable, and its time zone if it has one."""
-    args = dict(zip(("cron", "timezone"), timetable.args, strict=False)) | timetable.kwargs
-    if args.get("interval", timedelta(0)) != timedelta(0) or INCOMPLETE in args:
-        raise Untranslatable(f"its {timetable.kind} has an interval, which moves the logical date")
+def _read_timetable(timetable: CallResult) -> tuple[list[Any], tzinfo | None]:
+    """Returns the crons or the timedelta of a timetable, and its time zone if it has one."""
+    named = require_known(timetable.kwargs, dict, "timetable")
+    args = dict(zip(("cron", "timezone"), timetable.args, strict=False)) | named
     if timetable.kind.startswith("Delta"):
-        return args.get("delta", args.get("cron")), None
+        return [args.get("delta", args.get("cron"))], None
     zone = args.get("timezone")
-    return args.get("cron"), _named_zone(call_or_unknown(parse_zone, zone) if isinstance(zone, str) else zone)
+    crons = timetable.args if timetable.kind.startswith("Multiple") and timetable.args else [args.get("cron")]
+    return crons, _named_zone(call_or_unknown(parse_zone, zone) if isinstance(zone, str) else zone)
 
 
 def _require_recurring(schedule: Any) -> None:
     """Raises `Untranslatable` unless the schedule is a recurring cron or a timedelta."""
     kind = schedule.kind if isinstance(schedule, CallResult) else ""
-    if isinstance(schedule, list) or "Asset" in kind or "Dataset" in kind:
-        raise Untranslatable("it runs on assets, for which a rule takes a `dag` or an `event` condition")
+    if kind.endswith("OrTimeSchedule"):
+        raise Untranslatable("it runs both on a schedule and on assets, which takes a rule for each")
     if kind.endswith("Timetable") or kind == "relativedelta":
         raise Untranslatable(f"its schedule is {kind}, for which a rule takes a cron and a calendar")
     if require_known(schedule, (str, timedelta), "schedule") in ("@once", "@continuous"):
         raise Untranslatable(f"{schedule} is not a recurring schedule")
-
-
-def _cron(text: str) -> str:
-    """Returns a cron that fires in a rule at the times when this one fires in Airflow."""
-    try:
-        cron = parse_cron(text)
-    except ValueError as error:
-        raise Untranslatable(f"its cron is not valid in a rule: {str(error).rstrip('.')}") from None
-    minute, hour, day, month, weekday = cron.split()
-    if "*" in (day, weekday):
-        return cron
-    # Airflow fires when either day field matches. A rule does too, unless one of them starts with *.
-    day, weekday = re.sub(r"^\*(?=/(?!1$))", "1-31", day), re.sub(r"^\*(?=/(?!1$))", "0-6", weekday)
-    return f"{minute} {hour} {day} {month} {weekday}"
 
 
 def _aware_datetime(value: Any, default: tzinfo) -> datetime | None:
@@ -161,7 +244,7 @@ def _aware_datetime(value: Any, default: tzinfo) -> datetime | None:
     return moment if moment > _EPOCH else _EPOCH.replace(hour=moment.hour, minute=moment.minute)
 
 
-def _zone(dag: Dag, airflow: Installation, report: ReportAssumption) -> tzinfo:
+def zone_of(dag: Dag, airflow: Installation, report: ReportAssumption) -> tzinfo:
     """Returns the DAG's time zone, which is that of its `start_date`, and reports it if one is assumed."""
     start, default = dag.date("start_date"), airflow.zone or UTC
     if isinstance(start, str):
@@ -212,20 +295,31 @@ def _anchor(
         f"It runs every {format_duration(every)}, counted from a time that only Airflow's history holds. "
         f"The draft counts from {'midnight UTC' if anchor is _EPOCH else 'its start_date'}."
     )
-    report(True, message, "Compare the cron with the time of the DAG's last run.")
+    report(True, message, "Compare the schedule with the time of the DAG's last run.")
     return anchor
 
 
-def _cron_every(every: timedelta, anchor: datetime) -> str:
-    """Returns the cron for a timedelta schedule. It is in UTC, because a timedelta is elapsed time."""
+def _with_interval(timing: Timing, every: timedelta, anchor: datetime) -> Timing:
+    """Returns the timing of a timedelta schedule. It stays in UTC, because a timedelta is elapsed time."""
+    if every < _MINUTE or every % _MINUTE:
+        raise Untranslatable(f"it runs every {format_duration(every)}, and a rule runs on whole minutes")
+    if cron := _cron_every(every, anchor):
+        return replace(timing, crons=(cron,))
+    since = max(anchor, (timing.start or _LONG_AGO).replace(second=0, microsecond=0)).astimezone(UTC)
+    first = since + (anchor - since) % every
+    return replace(timing, every=(every, first))
+
+
+def _cron_every(every: timedelta, anchor: datetime) -> str | None:
+    """Returns the cron for a timedelta schedule, or None if no cron gives it."""
     at = anchor.astimezone(UTC)
     if every == 7 * _DAY:
         return f"{at.minute} {at.hour} * * {at.isoweekday() % 7}"
-    if every >= _HOUR and not every % _HOUR and not _DAY % every:
+    if not every % _HOUR and not _DAY % every:
         return f"{at.minute} {_step_field(at.hour, every // _HOUR, 24)} * * *"
-    if every >= _MINUTE and not every % _MINUTE and not _HOUR % every:
+    if not _HOUR % every:
         return f"{_step_field(at.minute, every // _MINUTE, 60)} * * * *"
-    raise Untranslatable(f"no cron fires every {format_duration(every)}")
+    return None
 
 
 def _step_field(first: int, step: int, size: int) -> str:

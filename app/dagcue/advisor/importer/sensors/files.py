@@ -1,4 +1,4 @@
-"""Translates file, S3 and GCS sensors into `file` conditions."""
+"""Translates the sensors of local files, object stores and SFTP into `file` conditions."""
 
 import glob
 import re
@@ -19,6 +19,7 @@ from dagcue.advisor.importer.values import Task, Untranslatable, require_known
 
 # Matches the leading folders of an absolute path, up to the first that has a wildcard.
 _FIXED_FOLDERS = re.compile(r"/(?:[^/*?\[]*/(?=.))*")
+_EXTRAS = {"s3": "s3", "gs": "gcs", "az": "azure"}
 
 
 def translate_local(sensor: Task, context: DagContext) -> Translation:
@@ -76,6 +77,49 @@ def translate_gcs(sensor: Task, context: DagContext) -> Translation:
     return result
 
 
+def translate_wasb(sensor: Task, context: DagContext) -> Translation:
+    source, result = _bucket_from_argument("az", sensor, "container_name", context), Translation([])
+    parts = context.template(sensor, sensor.get("blob_name"), "blob_name")
+    _add_condition(result, source, parts, context, glob.escape)
+    return result
+
+
+def translate_prefix(scheme: str, bucket_argument: str, sensor: Task, context: DagContext) -> Translation:
+    """Translates a sensor that waits for any object whose name starts with its `prefix`."""
+    if sensor.get("check_options", {}) != {}:
+        raise Untranslatable("it has check_options")
+    source = _bucket_from_argument(scheme, sensor, bucket_argument, context)
+    parts = context.template(sensor, sensor.get("prefix"), "prefix")
+    prefix = as_template(parts, context.layout, glob.escape)
+    if prefix.endswith("/"):
+        condition = _condition(source, f"{prefix}**/*")
+    else:
+        # A wildcard stops at a slash, so the files in folders with that prefix need a glob of their own.
+        condition = {"type": "group", "of": [_condition(source, prefix + rest) for rest in ("*", "*/**/*")]}
+    message = "It accepted any object. The rule passes over folder markers, and names such as _SUCCESS."
+    return Translation([condition], [source], [Difference(False, message, "To wait for one, name it.")])
+
+
+def translate_sftp(sensor: Task, context: DagContext) -> Translation:
+    """Translates an `SFTPSensor`. Its source is the server's root, or its home for a relative path."""
+    for argument in ("newer_than", "python_callable"):
+        if sensor.get(argument) is not None:
+            raise Untranslatable(f"it has a {argument}")
+    path = as_template(context.template(sensor, sensor.get("path"), "path"), context.layout, glob.escape)
+    if sensor.get("file_pattern", "") != "":
+        pattern = context.template(sensor, sensor.get("file_pattern"), "file_pattern")
+        path = f"{path.rstrip('/')}/{as_template(pattern, context.layout)}"
+    if path.endswith("/"):
+        raise Untranslatable("it waits for a folder, and a rule sees only files")
+    connection = context.fixed_argument(sensor, "sftp_conn_id", "sftp_default")
+    is_absolute = path.startswith("/")
+    name = source_name(connection if is_absolute else f"{connection}_home")
+    folder = "root" if is_absolute else "home"
+    about = f"An sftp:// URL of the {folder} folder of what Airflow calls {connection}. Needs the sftp extra."
+    source = Source(name, "files", env_reference(name, "url"), about)
+    return Translation([_condition(source, path.lstrip("/"))], [source])
+
+
 def _add_condition(
     result: Translation,
     source: Source,
@@ -106,7 +150,7 @@ def _bucket_source(scheme: str, bucket: str) -> Source:
     if not re.fullmatch(r"[\w.-]+", bucket):
         # The message does not quote it, since it may be key:secret@bucket.
         raise Untranslatable("its address has more than a bucket's name before the path")
-    about = f"Needs the {'s3' if scheme == 's3' else 'gcs'} extra, and credentials that can list the bucket."
+    about = f"Needs the {_EXTRAS[scheme]} extra, and credentials that can list the bucket."
     return Source(source_name(f"{scheme}_{bucket}"), "files", f"{scheme}://{bucket}", about)
 
 

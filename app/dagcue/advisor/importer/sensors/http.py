@@ -8,6 +8,7 @@ from urllib.parse import quote
 from dagcue.advisor.importer.templates.predicates import as_expression
 from dagcue.advisor.importer.templates.rewrite import as_template
 from dagcue.advisor.importer.translation import (
+    SECRET_NAME,
     DagContext,
     Difference,
     Source,
@@ -16,8 +17,6 @@ from dagcue.advisor.importer.translation import (
     source_name,
 )
 from dagcue.advisor.importer.values import Task, Untranslatable, require_known
-
-_SECRET = re.compile(r"(?i)key|token|secret|passw|pwd|auth|sig|credential")
 
 
 def translate(sensor: Task, context: DagContext) -> Translation:
@@ -71,7 +70,7 @@ def _is_secret(key: str, value: Any, sensor: Task, context: DagContext) -> bool:
     A value that is only a date, as in `date_key={{ ds }}`, is not one. Raises `Untranslatable` for a secret
     name whose value mixes a date with other text.
     """
-    if not _SECRET.search(key):
+    if not SECRET_NAME.search(key):
         return False
     if text := _text_around_dates(value, sensor, context):
         raise Untranslatable(f"its parameter {key} is named like a secret, yet changes with the date")

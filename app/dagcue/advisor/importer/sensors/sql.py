@@ -12,6 +12,7 @@ from dagcue.advisor.importer.translation import (
     Source,
     Translation,
     env_reference,
+    non_empty,
     source_name,
 )
 from dagcue.advisor.importer.values import Task, Untranslatable, require_known
@@ -26,25 +27,31 @@ def translate(sensor: Task, context: DagContext) -> Translation:
     """Returns the sensor's condition, with bind parameters in place of the dates in its query."""
     if sensor.get("selector") is not None:
         raise Untranslatable("it has a selector, and a rule reads the first column")
-    connection = context.fixed_argument(sensor, "conn_id")
-    text = _with_parameters(_query_text(sensor, context), sensor.get("parameters", {}))
-    query, shift = as_query(context.template(sensor, text, "sql"), context.layout)
-    name = source_name(connection)
-    condition: dict[str, Any] = {"type": "sql", "source": name, "query": _dedent(query)}
+    result = translate_query(sensor, context)
+    [condition] = result.conditions
     if (success := sensor.get("success")) is not None:
         # Without `if_null`, an empty result keeps the rule waiting, as it did the sensor, even if the test
         # would accept 0.
         condition["expect"] = as_expression(success, "success")
     else:
-        condition |= {"if_null": 0} | ({} if _COUNTS.match(query) else {"expect": "value"})
-    about = f"A SQLAlchemy URL for what Airflow calls {connection}, with a role that can only SELECT."
-    result = Translation(
-        [condition | ({"shift": shift} if shift else {})],
-        [Source(name, "sql", env_reference(name, "url"), about)],
-    )
+        condition |= {"if_null": 0} | ({} if _COUNTS.match(condition["query"]) else {"expect": "value"})
     if sensor.get("failure") is not None or sensor.get("fail_on_empty", False) is not False:
         message = "Its failure or fail_on_empty test is not in the draft, which only waits."
         result.differences.append(Difference(True, message, "Add a second condition, with otherwise: fail."))
+    return result
+
+
+def translate_query(task: Task, context: DagContext) -> Translation:
+    """Returns a condition that runs the task's query and has no test yet, with its source."""
+    if task.get("database") is not None or task.get("hook_params", {}) != {}:
+        raise Untranslatable("it changes its connection with database or hook_params")
+    connection = context.fixed_argument(task, "conn_id")
+    text = _with_parameters(_query_text(task, context), task.get("parameters", {}))
+    query, shift = as_query(context.template(task, text, "sql"), context.layout)
+    name = source_name(connection)
+    condition = {"type": "sql", "source": name, "query": _dedent(query)} | non_empty(shift=shift)
+    about = f"A SQLAlchemy URL for what Airflow calls {connection}, with a role that can only SELECT."
+    result = Translation([condition], [Source(name, "sql", env_reference(name, "url"), about)])
     if re.search(r":(start|end)\b", query):
         message = "Its dates are now :start and :end, which are timestamps and not text."
         result.differences.append(Difference(False, message, "Try the query with a dry run of the rule."))

@@ -295,7 +295,7 @@ class Graph:
         if isinstance(named.get("default_args"), dict):
             # Airflow copies them too, so a later change to the dict affects only later DAGs.
             named["default_args"] = dict(named["default_args"])
-        dag = Dag(self.file, place.line if place.file == self.file else self._line, named)
+        dag = Dag(self.file, place.line if place.file == self.file else self._line, named, built_at=place)
         self._origins[dag] = _Origin(place, self._module, self._doubts)
         self.dags.append(dag)
         return dag

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from dagcue.advisor.importer.constants import shift_datetime
-from dagcue.advisor.importer.schedules.layout import Run
+from dagcue.advisor.importer.causes import Cause
+from dagcue.advisor.importer.constants import shift_datetime, start_of
+from dagcue.advisor.importer.schedules.timing import Run
 from dagcue.advisor.importer.values import CallResult, Untranslatable
 from dagcue.core.errors import quoted
 from dagcue.core.time.instant import parse_zone
@@ -51,7 +52,7 @@ def _add_days(moment: Moment, days: int) -> Moment:
     return moment.map(lambda at: at + timedelta(days=days))
 
 
-_LOGICAL, _END = Moment(lambda run: run.logical), Moment(lambda run: run.tick)
+_LOGICAL, _END = Moment(lambda run: run.logical), Moment(lambda run: run.interval_end)
 _NAMES = {
     **dict.fromkeys(("logical_date", "execution_date", "data_interval_start"), _LOGICAL),
     **dict.fromkeys(("data_interval_end", "next_execution_date"), _END),
@@ -99,7 +100,7 @@ def _read_expression(text: str, params: Mapping[Any, Any], runs: list[Run]) -> s
             return str(value)
     except (SyntaxError, ValueError, TypeError, LookupError, ArithmeticError, RecursionError, MemoryError):
         pass
-    raise Untranslatable(f"a rule has no equivalent of {quoted(source)}")
+    raise Untranslatable(f"a rule has no equivalent of {quoted(source)}", Cause.UNKNOWN_VALUE)
 
 
 def _evaluate(node: ast.expr, params: Mapping[Any, Any]) -> Any:
@@ -170,6 +171,10 @@ def _call_method(moment: Moment, name: str, args: list[Any], kwargs: dict[str, A
             return moment.with_format(ISO if name == "isoformat" else DS)
         case "add" | "subtract", []:
             return moment.map(lambda at: shift_datetime(at, 1 if name == "add" else -1, **kwargs))
+        case "replace", [] if "tzinfo" not in kwargs:
+            return moment.map(lambda at: at.replace(**kwargs))
+        case "start_of", [str(unit)]:
+            return moment.map(lambda at: start_of(at, unit))
         case "in_timezone" | "in_tz", [str(zone_name)]:
             zone = parse_zone(zone_name)
             return replace(moment.map(lambda at: at.astimezone(zone)), zone=zone.key)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
 
+from dagcue.advisor.importer.causes import Cause
 from dagcue.advisor.importer.schedules.layout import Layout
 from dagcue.advisor.importer.templates.jinja import DS, ISO, STR, Moment
 from dagcue.advisor.importer.values import Untranslatable
@@ -35,7 +36,7 @@ def _find_expression(moment: Moment, layout: Layout) -> str:
                 return text
         except ExpressionError:
             continue
-    raise Untranslatable(f"no expression on the partition always gives {moment.source}")
+    raise Untranslatable(f"no expression on the partition always gives {moment.source}", Cause.DATES)
 
 
 def _scope(partition: Partition, layout: Layout) -> dict[str, dict[str, str]]:
@@ -73,7 +74,9 @@ def as_query(parts: list[str | Moment], layout: Layout) -> tuple[str, int]:
         if len(binds) == len(moments):
             return _splice_binds(texts, moments, binds), shift
     named = " and ".join(dict.fromkeys(moment.source for moment in moments))
-    raise Untranslatable(f"a rule's query has only :partition, :start and :end, which do not give {named}")
+    raise Untranslatable(
+        f"a rule's query has only :partition, :start and :end, which do not give {named}", Cause.DATES
+    )
 
 
 def _candidate_shifts(moments: list[Moment], layout: Layout) -> Iterator[int]:
@@ -127,7 +130,8 @@ def _splice_binds(texts: list[str], moments: list[Moment], binds: list[str]) -> 
     for moment, bind, after in zip(moments, binds, texts[1:], strict=True):
         if not (query.endswith("'") and after.startswith("'")):
             raise Untranslatable(
-                f"{moment.source} is not a whole quoted value, and a rule's query can only bind values"
+                f"{moment.source} is not a whole quoted value, and a rule's query can only bind values",
+                Cause.DATES,
             )
         query = query[:-1]
         if typed := _TYPED_LITERAL.search(query):

@@ -1,0 +1,77 @@
+"""Builds the findings that announce each draft, and say how to edit the DAGs that it concerns."""
+
+from collections.abc import Collection
+from typing import Any
+
+from dagcue.advisor.findings import Finding, Severity
+from dagcue.advisor.importer.drafts.draft import Draft
+from dagcue.advisor.importer.drafts.findings import dag_finding
+from dagcue.advisor.importer.drafts.gates import IMPORT_LINE, Gate
+from dagcue.advisor.importer.values import Dag, Task
+from dagcue.core.text import join_names
+
+_ONCE_RIGHT = "Once the rule is right in shadow"
+_NOT_TWICE = "Take the rule out of shadow only when that is deployed, or the DAG would be started twice."
+
+
+def launching_edit(draft: Draft, version: int | None, watched: Collection[Task]) -> Finding:
+    """Returns the edit for a launching rule. `watched` has the tasks that other DAGs refer to by id."""
+    name, removal = draft.document["name"], _removal(list(draft.moved), watched)
+    more: dict[str, Any] = {"keep_empty": [task.id for task in draft.moved if task in watched]}
+    if link := draft.link:
+        trigger = f"{link.trigger.id} (line {link.trigger.line}) in {link.source}"
+        message = f"Drafted the rule {name}. It launches when {link.trigger.id} of {link.source} succeeds."
+        fix = (
+            f"{_ONCE_RIGHT}, make {trigger} an EmptyOperator with the same id, dependencies and trigger_rule"
+            f"{removal}. {_NOT_TWICE}"
+        )
+        more["trigger"] = {"dag": link.source, "task": link.trigger.id}
+    else:
+        message = f"Drafted the rule {name}. {_first_run(draft, version)}"
+        fix = f"{_ONCE_RIGHT}, set schedule=None{removal}. Then take it out of shadow."
+    removed = [task.id for task in draft.moved]
+    return _edit(draft.dag, message, fix, None, rule=name, remove=removed, airflow_version=version, **more)
+
+
+def gate_edit(dag: Dag, gate: Gate, version: int | None) -> Finding:
+    name, sensor = gate.document["name"], gate.sensor
+    message = f"Drafted the gate {name} for {sensor.id}, so that it holds back only the tasks that it did."
+    fix = (
+        f"{_ONCE_RIGHT}, take it out of shadow. Then replace the sensor with this, keeping its dependencies "
+        f"and any dag or task_group argument:\n{IMPORT_LINE}\n{gate.replacement}"
+    )
+    return _edit(
+        dag, message, fix, sensor, rule=name, remove=[], airflow_version=version, replace=gate.replacement
+    )
+
+
+def asset_edit(dag: Dag, name: str, version: int | None) -> Finding:
+    message = f"Drafted the rule {name}. It launches when the tasks that update its assets succeed."
+    fix = f"{_ONCE_RIGHT}, set schedule=None. {_NOT_TWICE}"
+    return _edit(dag, message, fix, None, rule=name, remove=[], airflow_version=version)
+
+
+def _edit(dag: Dag, message: str, fix: str, task: Task | None, **details: Any) -> Finding:
+    return dag_finding(dag, "edit_dag", Severity.ADVICE, message, fix, task, **details)
+
+
+def _first_run(draft: Draft, version: int | None) -> str:
+    run, partition = draft.context.layout.runs[0]
+    local = run.tick.astimezone(draft.timing.zone)
+    scheduler = f"Airflow {version}'s scheduler" if version else "its timetable"
+    return (
+        f"At {local:%Y-%m-%d %H:%M} ({draft.timing.zone}) it opens the partition {partition.key} "
+        f"and gives {{{{ ds }}}} = {run.logical:%Y-%m-%d}, as {scheduler} does."
+    )
+
+
+def _removal(tasks: list[Task], watched: Collection[Task]) -> str:
+    """Returns the clause that says which tasks to take out of the DAG."""
+    if not tasks:
+        return ""
+    clause = f", and remove {', '.join(f'{task.id} (line {task.line})' for task in tasks)}"
+    if kept := [task.id for task in tasks if task in watched]:
+        return (
+            f"{clause}. Another DAG refers to {join_names(kept)}, so leave an EmptyOperator with the same id"
+        )
+    return clause
