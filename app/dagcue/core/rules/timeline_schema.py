@@ -131,7 +131,8 @@ def _build_schedule(data: dict[str, Any], zone: tzinfo, grain: Grain, stored: Ca
         if built["calendar"] is None:
             advice = "Use a country such as CN, a market such as NYSE, weekdays, or one in /v1/calendars."
             raise Invalid({"schedule.calendar": f"There is no calendar {quoted(name)}. {advice}"})
-    return Schedule(**{"catch_up": "latest" if grain is Grain.TICK else "all"} | data | built)
+    built["catch_up"] = data.get("catch_up", "latest" if grain is Grain.TICK else "all")
+    return Schedule(**data | built)
 
 
 def _parse_bound(bound: str, text: str, zone: tzinfo) -> datetime:
