@@ -21,7 +21,7 @@ def find_mariadb() -> str | None:
 @contextmanager
 def mysql_server(mariadbd: str | None) -> Iterator[str]:
     """Runs that MariaDB program, or else MySQL, and yields a URL that names no database."""
-    program, port = mariadbd or str(conda.install("mysql", "9.6.0", "mysqld")), free_port()
+    program, port = mariadbd or str(conda.install("mysql-server", "9.6.0", "mysqld")), free_port()
     with TemporaryDirectory(prefix="dagcue-mysql-") as folder:
         home = Path(folder)
         (home / "data").mkdir()

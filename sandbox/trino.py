@@ -16,7 +16,7 @@ from sandbox.tether import Tethered, free_port, wait_until
 @contextmanager
 def trino_server() -> Iterator[str]:
     """Yields the URL of the schema `memory.default`."""
-    programs, port = conda.install("trino", "434", "trino-server").parent, free_port()
+    programs, port = conda.install("trino-server", "434", "trino-server").parent, free_port()
     installed = programs.parent / "opt" / "trino-server"
     with TemporaryDirectory(prefix="dagcue-trino-") as folder:
         home = Path(folder)
