@@ -47,6 +47,7 @@ def main(
             break_run_id,
             settle_seconds=10 if break_run_id else 300,
             reconfigure=not same_config,
+            queues=not break_run_id,
         )
         held.append(_trial(kind, plan, logs))
     sys.exit(not all(held))
@@ -70,13 +71,14 @@ def _trial(kind: str, plan: Plan, logs: Path | None) -> bool:
         "stuck": verdict.stuck,
         "half-opened lists": verdict.half_opened,
         "miscounted roll-ups": verdict.miscounted,
+        "miscounted queues": outcome.miscounted_queues,
         "logged errors": outcome.errors,
     }
     for name, cases in found.items():
         click.echo(f"  {name}: {len(cases)} {cases[:3] or ''}")
     for example in outcome.examples:
         click.echo(f"  {example}")
-    return verdict.holds and not outcome.errors
+    return verdict.holds and not outcome.errors and not outcome.miscounted_queues
 
 
 def _show_progress(text: str) -> None:

@@ -91,9 +91,12 @@ class Fleet:
         return wait_until(answered, f"an answer to {method} {path}", 180, 0.05)[0]
 
     def decisions(self, query: str = "") -> Iterator[dict[str, Any]]:
+        return self.items("/v1/decisions", query)
+
+    def items(self, path: str, query: str) -> Iterator[dict[str, Any]]:
         cursor = ""
         while cursor is not None:
-            page = self.request_until_answered("GET", f"/v1/decisions?limit=1000&cursor={cursor}&{query}")
+            page = self.request_until_answered("GET", f"{path}?limit=1000&cursor={cursor}&{query}")
             yield from page["items"]
             cursor = page["next"]
 

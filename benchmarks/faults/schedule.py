@@ -10,6 +10,7 @@ from functools import partial
 
 from more_itertools import chunked, divide
 
+from benchmarks.faults.brokers import Brokers
 from benchmarks.faults.configurations import Configurations
 from benchmarks.faults.fleet import Fleet
 from benchmarks.faults.proxy import STEPS, Proxy, Trap
@@ -33,14 +34,22 @@ class Plan:
     settle_seconds: float = 300
     # Whether replicas run with differing versions of dagcue.toml.
     reconfigure: bool = True
+    # Whether some events come through SQS and Kafka.
+    queues: bool = False
 
 
 class FaultSchedule:
     def __init__(
-        self, plan: Plan, fleet: Fleet, proxy: Proxy, postgres: Postgres, configurations: Configurations
+        self,
+        plan: Plan,
+        fleet: Fleet,
+        proxy: Proxy,
+        postgres: Postgres,
+        configurations: Configurations,
+        brokers: Brokers | None,
     ) -> None:
         self._plan, self._fleet, self._proxy, self._postgres = plan, fleet, proxy, postgres
-        self._configurations = configurations
+        self._configurations, self._brokers = configurations, brokers
         self._chance = random.Random(plan.seed)
         self.unlaunched: set[Key] = set()
 
@@ -48,7 +57,7 @@ class FaultSchedule:
         """Sends every event while injecting the faults."""
         faults = self._faults()
         member_shares = divide(len(faults), workload.member_events)
-        with ThreadPoolExecutor(2) as beside:
+        with ThreadPoolExecutor(3) as beside:
             for number, fault in enumerate(faults):
                 self._fleet.await_ready(2)
                 self._let_launches_catch_up()
@@ -57,6 +66,8 @@ class FaultSchedule:
                     beside.submit(self._send, share, self._chance.randint(1, 8)),
                     beside.submit(self._cancel),
                 ]
+                if self._brokers:
+                    work.append(beside.submit(self._brokers.send, workload.messages[number :: len(faults)]))
                 fault()
                 for each in work:
                     each.result()
@@ -78,6 +89,8 @@ class FaultSchedule:
         if self._plan.reconfigure:
             faults += [partial(self._configurations.swap_one, self._chance)] * -(-kills // 20)
             faults += [self._configurations.remove_and_restore] * -(-kills // 100)
+        if self._brokers:
+            faults += [partial(self._brokers.interrupt, fleet)] * -(-kills // 40)
         self._chance.shuffle(faults)
         return faults
 

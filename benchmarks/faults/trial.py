@@ -17,6 +17,7 @@ from urllib.parse import urlencode
 from more_itertools import ilen
 
 from benchmarks.faults import workload
+from benchmarks.faults.brokers import Brokers
 from benchmarks.faults.configurations import Configurations, sql_source
 from benchmarks.faults.fleet import LEASE_SECONDS, Fleet
 from benchmarks.faults.proxy import TIMEOUT_SECONDS, Proxy
@@ -25,9 +26,11 @@ from benchmarks.faults.verdict import Verdict, judge
 from benchmarks.faults.workload import Key
 from dagcue.config.settings import AirflowSettings
 from sandbox.forked_replica import ForkedReplica
+from sandbox.kafka import MockKafka
 from sandbox.postgres import Postgres
 from sandbox.replica import Replica, airflow_table
 from sandbox.slow_source import SlowSource
+from sandbox.sqs import MockSqs
 from sandbox.tether import SandboxError, wait_until
 
 _REPLICAS = 3
@@ -50,6 +53,8 @@ class Outcome:
     errors: list[str]
     # What dagcue says about a few of the decisions that went wrong.
     examples: list[str]
+    # The queues whose stored events and dead letters are not those that were sent.
+    miscounted_queues: list[str]
 
 
 def run_trial(
@@ -58,7 +63,11 @@ def run_trial(
     """Runs three replicas under the plan's faults, and judges the runs that Airflow has afterwards."""
     chance = random.Random(plan.seed)
     work = workload.build(
-        f"faults_{uuid.uuid4().hex[:8]}", plan.decisions, chance, changing_teams=plan.reconfigure
+        f"faults_{uuid.uuid4().hex[:8]}",
+        plan.decisions,
+        chance,
+        changing_teams=plan.reconfigure,
+        queues=plan.queues,
     )
     dags = work.dag, work.slow_dag
     for dag in dags:
@@ -69,18 +78,20 @@ def run_trial(
         stack.callback(proxy.shutdown)
         # One read in twelve takes longer than dagcue waits.
         source = stack.enter_context(SlowSource(lambda: chance.expovariate(2.5 / _SOURCE_TIMEOUT_SECONDS)))
+        brokers = _brokers(stack, plan.seed) if plan.queues else None
         fleet = stack.enter_context(closing(Fleet(_replicas(plan, folder))))
         warehouse = _warehouse(folder, work.tenants)
-        configurations = _configurations(fleet, airflow, proxy, postgres, source, warehouse)
+        configurations = _configurations(fleet, airflow, proxy, postgres, source, warehouse, brokers)
         if plan.reconfigure:
             configurations.start_mid_rollout()
         else:
             configurations.start_alike()
         fleet.replicas[0].api("POST", "/v1/apply", {"rules": work.rules})
-        schedule = FaultSchedule(plan, fleet, proxy, postgres, configurations)
+        schedule = FaultSchedule(plan, fleet, proxy, postgres, configurations, brokers)
         schedule.run(work, progress)
         proxy.fault_rate = 0
         fleet.await_ready(_REPLICAS)
+        miscounted = brokers.miscounts(fleet, plan.settle_seconds) if brokers else []
         expected = work.expected | configurations.expected
 
         def judged() -> Verdict:
@@ -97,7 +108,11 @@ def run_trial(
         wrong = verdict.doubled[:3] + verdict.lost[:3] + verdict.stuck[:3]
         examples = [_describe(fleet, key) for key in wrong]
     errors = list(islice(_logged_errors(fleet.replicas), _MOST_ERRORS))
-    return Outcome(verdict, fleet.done + proxy.injected, errors, examples)
+    return Outcome(verdict, fleet.done + proxy.injected, errors, examples, miscounted)
+
+
+def _brokers(stack: ExitStack, seed: int) -> Brokers:
+    return Brokers(stack.enter_context(MockSqs()), stack.enter_context(MockKafka()), random.Random(seed))
 
 
 def _replicas(plan: Plan, folder: Path) -> list[Replica]:
@@ -117,13 +132,20 @@ def _warehouse(folder: Path, tenants: Sequence[str]) -> str:
 
 
 def _configurations(
-    fleet: Fleet, airflow: AnyAirflow, proxy: Proxy, postgres: Postgres, source: SlowSource, warehouse: str
+    fleet: Fleet,
+    airflow: AnyAirflow,
+    proxy: Proxy,
+    postgres: Postgres,
+    source: SlowSource,
+    warehouse: str,
+    brokers: Brokers | None,
 ) -> Configurations:
     shared = (
         f'database = "{postgres.create_database()}"\nlease = "{LEASE_SECONDS}s"\n'
         + sql_source("warehouse", warehouse)
         + source.table("slow")
         + f'timeout = "{_SOURCE_TIMEOUT_SECONDS}s"\n'
+        + (brokers.tables if brokers else "")
     )
     limits = {"poll": "1s", "timeout": f"{TIMEOUT_SECONDS}s", "max_per_second": 1000, "max_queued": 1000}
     bases = [

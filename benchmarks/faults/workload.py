@@ -43,6 +43,8 @@ class Workload:
     tenants: list[str] = field(default_factory=list)
     # These are sent in order, so that lists of members open all through the trial, not only at its start.
     member_events: list[Json] = field(default_factory=list)
+    # Each is the name of a queue, and an event to send to it once.
+    messages: list[tuple[str, Json]] = field(default_factory=list)
 
     @property
     def slow_dag(self) -> str:
@@ -69,7 +71,9 @@ class Workload:
         self.expected |= {(rule, partition) for rule in rules}
 
 
-def build(dag: str, decisions: int, chance: random.Random, *, changing_teams: bool) -> Workload:
+def build(
+    dag: str, decisions: int, chance: random.Random, *, changing_teams: bool, queues: bool = False
+) -> Workload:
     """Returns a workload of at least that many decisions. Its events are shuffled, and a third repeated."""
     workload, share = Workload(dag), max(4, decisions // 50)
     _add_slow_work(workload, share)
@@ -77,6 +81,8 @@ def build(dag: str, decisions: int, chance: random.Random, *, changing_teams: bo
     _add_members(workload, decisions // 5, chance)
     if changing_teams:
         _add_changing_teams(workload, 2 * share)
+    if queues:
+        _add_queues(workload, 2 * share, chance)
     _add_plain_work(workload, max(4, decisions - len(workload.expected)))
     workload.events = _disordered(workload.events, chance)
     return workload
@@ -139,6 +145,16 @@ def _add_members(workload: Workload, decisions: int, chance: random.Random) -> N
             workload.expected.add(("tenants", key, tenant))
         workload.expected.add(("all-tenants", key))
         workload.member_events += _disordered(events, chance)
+
+
+def _add_queues(workload: Workload, decisions: int, chance: random.Random) -> None:
+    """Adds a rule on each of the queues in `brokers`, which needs every one of its messages."""
+    for queue in ("sqs", "kafka"):
+        workload.add_rule(queue, event(f"{queue}.loaded", min=EVENTS_TO_COUNT))
+        for key in (f"k{n}" for n in range(decisions)):
+            workload.messages += [(queue, {"type": "loaded", "partition": key})] * EVENTS_TO_COUNT
+            workload.expected.add((queue, key))
+    chance.shuffle(workload.messages)
 
 
 def _add_changing_teams(workload: Workload, decisions: int) -> None:

@@ -18,6 +18,14 @@ def test_no_run_is_doubled_lost_or_stuck_through_kills_freezes_and_faults(fake_a
     assert {*FAULTS, *DELAYS, "PostgreSQL restarted", "team removed and restored"} <= set(outcome.faults)
 
 
+@pytest.mark.heavy
+def test_no_message_of_a_queue_is_lost_or_doubled_through_the_same(fake_airflow, tmp_path):
+    fake_airflow.auto_finish = True
+    plan = Plan(decisions=200, kills=6, settle_seconds=120, reconfigure=False, queues=True)
+    outcome = run_trial(plan, fake_airflow, tmp_path)
+    assert (outcome.verdict.holds, outcome.errors, outcome.miscounted_queues) == (True, [], []), outcome
+
+
 def test_the_trial_fails_when_the_run_id_is_broken(fake_airflow, tmp_path):
     plan = Plan(decisions=40, kills=1, break_run_id=True, settle_seconds=120, reconfigure=False)
     assert run_trial(plan, fake_airflow, tmp_path).verdict.doubled

@@ -138,12 +138,16 @@ def check(config: Path | None, timeout: timedelta, as_json: bool) -> None:
     """
     from dagcue.config.load import ConfigError
     from dagcue.gateways.settings import load_settings
+    from dagcue.logs import configure_logs
     from dagcue.services.operations.health import Connection, check_configured
 
     try:
         settings = load_settings(config, os.environ)
     except ConfigError as error:
         raise Failure(Exit.REFUSED, str(error)) from None
+    if settings.queues:
+        # Kafka's client logs as it connects, and that must stay out of standard output.
+        configure_logs(settings)
     found = check_configured(settings, timeout.total_seconds())
     if not settings.airflow:
         advice = "None is configured: add [airflow.default] to dagcue.toml, or set DAGCUE_AIRFLOW_URL"

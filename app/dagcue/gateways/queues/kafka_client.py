@@ -1,6 +1,7 @@
 """Builds librdkafka's consumers, and passes their logs and errors on without secrets."""
 
 import logging
+import re
 import time
 from typing import Any
 
@@ -25,6 +26,7 @@ _DEFAULTS = {
 # librdkafka reports every attempt to connect, which is many each second during an outage.
 _LOG_EVERY_SECONDS = 60
 _CONNECTION_ERROR_SECONDS = 60
+_BROKER_NAME = re.compile(r"^\S+/(bootstrap|\d+): ")
 _LAST_OPTION = "end.of.the.options"
 
 
@@ -44,7 +46,7 @@ class KafkaClients:
         return Consumer(self.options | offsets | {"logger": self, "error_cb": self._on_error, **callbacks})
 
     def describe(self, error: KafkaError) -> str:
-        return self._redact(error.str())
+        return self._redact(_BROKER_NAME.sub("", error.str()))
 
     def explain(self, error: KafkaError) -> str:
         """Describes an error. A request that got no answer is explained by why connecting last failed."""

@@ -1,0 +1,69 @@
+"""The rate at which Kafka messages become stored events."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import count, islice
+
+from confluent_kafka import KafkaError
+
+from benchmarks.speed.bench import Bench, fake_airflow, in_turns
+from benchmarks.speed.load import post_for
+from benchmarks.speed.results import Result, at_least
+from benchmarks.speed.service import NEVER, SEEDING_SECONDS, Json, Service, event, rule
+from sandbox.kafka import FETCH, MockKafka
+from sandbox.tether import wait_until
+
+_ROUNDS = 4
+_BATCH = 100
+_PARTITIONS = 8
+_MESSAGES = 20_000
+
+
+def _events(kind: str) -> Iterator[Json]:
+    for n in count():
+        data = {"rows": n, "table": "orders"}
+        yield {"type": kind, "id": f"e{n}", "partition": f"k{n % 1000}", "data": data}
+
+
+def _stored(dagcue: Service) -> int:
+    """Returns how many events are stored. None is a duplicate, so their serials have no gaps."""
+    return int(dagcue.database.sql("SELECT max(serial) FROM events")[0][0] or 0)
+
+
+def _consume(broker: MockKafka, dagcue: Service, messages: list[Json]) -> float:
+    """Returns how long the messages take to be stored. Fetches are refused until all have been produced."""
+    wanted = _stored(dagcue) + len(messages)
+    broker.refuse(FETCH, KafkaError.REQUEST_TIMED_OUT, 100_000)
+    broker.send("orders", messages)
+    broker.allow(FETCH)
+    began = time.perf_counter()
+    wait_until(lambda: _stored(dagcue) >= wanted, "the messages to be stored", SEEDING_SECONDS, 0.02)
+    return time.perf_counter() - began
+
+
+def kafka(bench: Bench) -> Iterator[Result]:
+    """Gives one installation events from Kafka and in batched requests, in turns.
+
+    The worker routes all of a turn's events before the next, so that none pays for the one before.
+    """
+    turns = defaultdict(list)
+    with MockKafka() as broker, fake_airflow() as airflow:
+        broker.create_topic("orders", _PARTITIONS)
+        table = broker.table("orders") + '"fetch.error.backoff.ms" = 20\n'
+        with bench.dagcue(airflow.settings(), table) as dagcue:
+            dagcue.save([rule(name, event(f"{name}.loaded", min=NEVER)) for name in ("orders", "posted")])
+            messages, posted = _events("loaded"), _events("posted.loaded")
+            batches = (list(islice(posted, _BATCH)) for _ in count())
+            for way in in_turns(["kafka", "post"], 1 + bench.size(_ROUNDS, 2)):
+                before = _stored(dagcue)
+                if way == "kafka":
+                    took = _consume(broker, dagcue, list(islice(messages, bench.size(_MESSAGES, 2000))))
+                else:
+                    took = post_for(dagcue.port, dagcue.sender.token, batches, bench.seconds(3, 0.5))[1]
+                turns[way].append((_stored(dagcue) - before, took))
+                dagcue.wait_for_count(_stored(dagcue), 0.1)
+    # The first turn of each is a warm-up.
+    rate = {way: sum(n for n, _ in it[1:]) / sum(took for _, took in it[1:]) for way, it in turns.items()}
+    measured, baseline = f"{rate['kafka']:,.0f}/s", f"batches of {_BATCH} posted: {rate['post']:,.0f}/s"
+    yield at_least(0.8, "Kafka messages stored", rate["kafka"] / rate["post"], measured, baseline)
