@@ -43,6 +43,7 @@ def lint(
 
     PATHS are files or folders. Exits 1 on an error or a warning; advice does not fail.
     """
+    from dagcue.advisor.importer.lint_advice import with_import_advice
     from dagcue.advisor.lint import run
     from dagcue.advisor.lint.checks import CHECKS
     from dagcue.advisor.lint.files import DagFiles
@@ -53,11 +54,14 @@ def lint(
         if code not in CHECKS:
             message = f"There is no check {quoted(code)}. {suggest(code, CHECKS)}"
             raise click.BadParameter(message, param_hint="--ignore")
-    files = DagFiles(ignore_syntax, import_paths).read(paths).add_helpers()
+    dag_files = DagFiles(ignore_syntax, import_paths).read(paths)
+    files = dag_files.with_helpers()
     count = len(files.modules)
     if not as_json:
         click.echo(f"Checked {count} {'file' if count == 1 else 'files'}.\n")
-    report(run.lint(files, ignored), as_json, {"files": count})
+    report(
+        with_import_advice(run.lint(files, ignored), dag_files, datetime.now(UTC)), as_json, {"files": count}
+    )
 
 
 def _parse_zone_option(_: click.Context, __: click.Parameter, name: str | None) -> tzinfo | None:
@@ -105,6 +109,19 @@ def _parse_major_version(_: click.Context, __: click.Parameter, version: str | N
     callback=_parse_zone_option,
     help="Airflow's default_timezone, if not UTC.",
 )
+@click.option(
+    "--load-with",
+    metavar="PYTHON",
+    help="Run the DAG files' code with your Airflow's Python, and read the real operators.",
+)
+@click.option(
+    "--load-timeout",
+    metavar="SECONDS",
+    type=click.IntRange(1, 3600),
+    default=30,
+    show_default=True,
+    help="The time that --load-with allows each file.",
+)
 @_ignore_syntax
 @json_option
 def import_(
@@ -117,15 +134,20 @@ def import_(
     airflow_version: int | None,
     data_intervals: bool | None,
     default_timezone: tzinfo | None,
+    load_with: str | None,
+    load_timeout: int,
     ignore_syntax: str,
     as_json: bool,
 ) -> None:
     """Draft rules, in shadow, from the schedules and sensors of DAG files.
 
-    PATHS are files or folders, which are neither imported nor changed. Exits 1 on an error or a warning.
+    PATHS are files or folders, which are never changed, and are run only with --load-with.
+    Exits 1 on an error or a warning.
     """
     from dataclasses import asdict
 
+    from dagcue.advisor.importer.loaded.files import load_files
+    from dagcue.advisor.importer.loaded.process import CannotLoad
     from dagcue.advisor.importer.output import save, sources_text
     from dagcue.advisor.importer.run import Import
     from dagcue.advisor.importer.schedules.timing import Installation
@@ -135,7 +157,15 @@ def import_(
     from dagcue.core.documents.write import write_yaml
 
     airflow = Installation(airflow_version, data_intervals, default_timezone)
-    reading = read_files(DagFiles(ignore_syntax, import_paths).read(paths))
+    files = DagFiles(ignore_syntax, import_paths).read(paths)
+    try:
+        reading, airflow = (
+            (read_files(files), airflow)
+            if load_with is None
+            else load_files(files, airflow, load_with, load_timeout)
+        )
+    except CannotLoad as why:
+        raise click.BadParameter(str(why), param_hint="--load-with") from None
     result = Import(airflow, team, datetime.now(UTC)).draft_rules(reading)
     drafts, shown = [], []
     for rule in result.rules:

@@ -93,6 +93,7 @@ _TEXT_METHODS = ("lower", "upper", "strip", "lstrip", "rstrip", "split", "starts
 _DATE_METHODS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("replace", "set"), datetime.replace),
     "start_of": start_of,
+    "at": lambda moment, *args, **parts: datetime.combine(moment, time(*args, **parts), moment.tzinfo),
     "weekday": datetime.weekday,
     "isoweekday": datetime.isoweekday,
     "add": lambda moment, **by: shift_datetime(moment, 1, **by),
@@ -221,6 +222,12 @@ def format_field(value: Any, spec: Any) -> Any:
     return call_or_unknown(format, value, spec) if fits else UNKNOWN
 
 
+def _combine_sets(op: ast.AST, left: list[Any], right: list[Any]) -> Any:
+    """Returns the union or the difference of two sets, which are read as lists."""
+    removed = set() if isinstance(op, ast.BitOr) else set(right)
+    return call_or_unknown(list, dict.fromkeys(each for each in left + right if each not in removed))
+
+
 def _is_asset(value: Any) -> bool:
     return isinstance(value, CallResult) and bool(re.match(r"airflow\..*(Asset|Dataset)", value.name))
 
@@ -235,6 +242,8 @@ def apply_operator(op: ast.AST, left: Any, right: Any) -> Any:
         )
     if isinstance(op, ast.Add) and isinstance(left, list) and isinstance(right, list):
         return call_or_unknown(operator.add, left, right)
+    if isinstance(op, ast.BitOr | ast.Sub) and isinstance(left, list) and isinstance(right, list):
+        return _combine_sets(op, left, right) if _are_small([left, right], {}) else UNKNOWN
     if type(op) not in _OPERATORS or not _are_small([left, right], {}):
         return UNKNOWN
     if isinstance(op, ast.Mult) and any(isinstance(side, str | list | tuple) for side in (left, right)):

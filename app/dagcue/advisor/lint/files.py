@@ -3,7 +3,7 @@
 import ast
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import re2
@@ -54,14 +54,15 @@ class DagFiles:
                 )
         return self
 
-    def add_helpers(self) -> "DagFiles":
-        """Adds the user's own modules that the DAG files import, since each parse runs those too."""
+    def with_helpers(self) -> "DagFiles":
+        """Returns the DAG files and the user's modules that they import, which each parse runs too."""
+        whole = replace(self, modules=list(self.modules), dag_folders=dict(self.dag_folders))
         # The list grows during the loop, so that modules imported by helpers are found too.
-        for module in self.modules:
+        for module in whole.modules:
             for name in sorted(module.top_imports()):
-                for path in self.search_path(module).find(name, module.path):
-                    self._add(self.helper(path), self.dag_folders[module.path])
-        return self
+                for path in whole.search_path(module).find(name, module.path):
+                    whole._add(whole.helper(path), whole.dag_folders[module.path])
+        return whole
 
     def search_path(self, module: Module) -> SearchPath:
         folder = self.dag_folders[module.path]

@@ -17,6 +17,7 @@ from dagcue.advisor.importer.static.objects import (
     Class,
     Descriptor,
     Instance,
+    Partial,
     Super,
     partial,
 )
@@ -146,9 +147,17 @@ class Calls(Expressions):
         match callee, args:
             case Imported("functools.partial"), [Function() as function, *given]:
                 return partial(function, given, kwargs)
+            case Imported("functools.partial"), [Partial(inner, earlier, named), *given]:
+                return Partial(inner, [*earlier, *given], named | kwargs)
+            case Imported("functools.partial"), [inner, *given]:
+                return Partial(inner, given, kwargs)
+            case Partial(inner, given, named), _:
+                return self._apply(inner, [*given, *args], named | kwargs, place)
+            case Imported("collections.namedtuple"), [str(name), str() | list() as fields] if not kwargs:
+                return python_builtins.named_tuple(name, fields)
             case Imported("getattr"), [owner, str(name), *_]:
                 return self._attribute(owner, name)
-            case Imported(name), _ if name in python_builtins.FUNCTIONS:
+            case Imported(name), _ if name in python_builtins.FUNCTIONS and not kwargs:
                 return constants.call_or_unknown(python_builtins.FUNCTIONS[name], *args)
             case Imported(name), _ if constants.is_function(name):
                 return constants.call_function(name, args, kwargs)

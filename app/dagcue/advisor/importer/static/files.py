@@ -21,7 +21,8 @@ def read_files(files: DagFiles) -> Reading:
     empty = []
     for module in files.modules:
         try:
-            graph, traced = _interpret(files, module), dict(_traced(Subject(module, files)))
+            graph, skipped = _interpret(files, module)
+            traced = dict(_traced(Subject(module, files), skipped))
         except RecursionError:
             reading.findings.append(too_deep_finding(module.path))
         except LimitExceeded:
@@ -41,12 +42,13 @@ def read_files(files: DagFiles) -> Reading:
     return reading
 
 
-def _interpret(files: DagFiles, module: Module) -> Graph:
+def _interpret(files: DagFiles, module: Module) -> tuple[Graph, set[ast.AST]]:
+    """Returns what the file builds, and the nodes that are known not to run."""
     interpreter = Interpreter(files, module)
     interpreter.imports.run_dag_file()
     # The translators go on to call the file's functions, and get a full allowance for that.
     interpreter.steps = 0
-    return interpreter.graph
+    return interpreter.graph, {node for each in interpreter.skipped for node in ast.walk(each)}
 
 
 def _own_dags(graph: Graph, files: DagFiles) -> list[Dag]:
@@ -59,14 +61,13 @@ def _own_dags(graph: Graph, files: DagFiles) -> list[Dag]:
     return dags
 
 
-def _traced(subject: Subject) -> Iterator[tuple[Place, str]]:
+def _traced(subject: Subject, skipped: set[ast.AST]) -> Iterator[tuple[Place, str]]:
     """Yields each DAG and sensor that the linter's looser trace sees, which the reader may have missed."""
-
-    def place(node: ast.expr) -> Place:
-        return Place(subject.files.module_of(node).path, node.lineno)
-
-    yield from ((place(step.node), "DAG") for step in subject.dags)
-    yield from ((place(step.node), "sensor") for name, step in subject.operators if "Sensor" in name)
+    sensors = [step for name, step in subject.operators if "Sensor" in name]
+    for what, steps in (("DAG", subject.dags), ("sensor", sensors)):
+        for step in steps:
+            if skipped.isdisjoint((step.node, *step.via)):
+                yield Place(subject.files.module_of(step.node).path, step.node.lineno), what
 
 
 def _no_dag_finding(module: Module) -> Finding:
@@ -76,5 +77,5 @@ def _no_dag_finding(module: Module) -> Finding:
 
 def _missed_finding(place: Place, what: str) -> Finding:
     message = f"This {what} was not imported: only running the file would show how it is built."
-    details = location(place.file, place.line) | {"missed": what.lower()}
+    details = location(place.file, place.line) | ({"role": what} if what == "sensor" else {})
     return Finding("not_translated", Severity.WARNING, message, FIX_BY_LOADING, details)

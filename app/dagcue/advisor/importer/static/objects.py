@@ -102,6 +102,15 @@ class Instance:
         return None
 
 
+@dataclass(frozen=True, eq=False)
+class Partial:
+    """The result of `functools.partial` on anything but one of the user's functions, such as an operator."""
+
+    callee: Any
+    args: list[Any]
+    kwargs: dict[Any, Any]
+
+
 @dataclass(frozen=True)
 class Super:
     """The result of `super()` in a method of the class `after`."""

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from typing import Any
 
+from dagcue.advisor.importer.constants import is_plain
 from dagcue.advisor.importer.static.containers import deep_copy
+from dagcue.advisor.importer.static.objects import Class
 from dagcue.advisor.importer.values import UNKNOWN, Imported
 
 # Tuples and sets are read as lists, so a list does not tell which of the three it was.
@@ -33,8 +35,23 @@ def _is_instance(value: Any, kinds: Any) -> Any:
     return any(isinstance(value, _TYPES[name]) for name in names if name in _TYPES)
 
 
+def named_tuple(name: str, fields: str | list[Any]) -> Class:
+    made = Class(
+        name, fields=fields.replace(",", " ").split() if isinstance(fields, str) else list(map(str, fields))
+    )
+    made.inherit([])
+    return made
+
+
+def _sum(items: Any, start: Any = 0) -> Any:
+    """Adds up numbers, or joins lists."""
+    return sum(items, start) if len(items) <= 100 and all(map(is_plain, [start, *items])) else UNKNOWN
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "isinstance": _is_instance,
+    "set": lambda items: list(dict.fromkeys(items)) if is_plain(items) else UNKNOWN,
+    "sum": _sum,
     "copy.copy": lambda value: value.copy(),
     "copy.deepcopy": lambda value: deep_copy(value) if isinstance(value, list | dict) else UNKNOWN,
 }

@@ -28,6 +28,8 @@ class Interpreter(Calls):
     def __init__(self, files: DagFiles, dag_file: Module) -> None:
         super().__init__(Graph(dag_file.path))
         self._files = files
+        # The statements in branches that were known not to be taken.
+        self.skipped: set[ast.stmt] = set()
         self.imports = Imports[Any](files, dag_file, self._run_module, Namespace, constants.imported_value)
 
     def _place(self, node: ast.expr | ast.stmt) -> Place:
@@ -44,6 +46,7 @@ class Interpreter(Calls):
         for index, statement in enumerate(statements):
             ending = self._run_statement(statement, scope)
             if Way.NEXT not in ending.ways:
+                self.skipped.update(statements[index + 1 :])
                 return ending
             if ending.ways is not Way.NEXT:
                 return ending.without(Way.NEXT) | self._run_perhaps(statements[index + 1 :], scope)
@@ -93,6 +96,7 @@ class Interpreter(Calls):
                 truth = False if is_skipped_on_import(test) else truth_of(self._evaluate(test, scope))
                 if truth is None:
                     return self._run_branches([body, otherwise], scope)
+                self.skipped.update(otherwise if truth else body)
                 return self._run_block(body if truth else otherwise, scope)
             case ast.For():
                 return self._run_loop(node, scope)
@@ -125,6 +129,7 @@ class Interpreter(Calls):
         if items is None:
             self._assign(node.target, UNKNOWN, scope)
             return self._run_unknown_loop(node, scope)
+        self.skipped.update([] if items else node.body)
         # The ways in which an earlier round may have left the loop. All that follows one is uncertain.
         left = Ending(Way.NONE)
         run = self._run_block

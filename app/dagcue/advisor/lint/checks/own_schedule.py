@@ -12,7 +12,7 @@ _SCHEDULE_OBJECT = re.compile(
     r"(datetime\.timedelta|pendulum\.duration|airflow\b.*\.(Cron|Delta)\w+Timetable)\(\)"
 )
 _MESSAGE = "This DAG has a schedule of its own, so only a deployment can change when it runs."
-_FIX = "`dagcue import` drafts a rule that can take it over; the DAG then gets schedule=None."
+_FIX = "Write a rule that takes it over, and give the DAG schedule=None: see docs/migrating.md."
 
 
 def check(subject: Subject) -> Iterator[Hit]:
@@ -22,4 +22,4 @@ def check(subject: Subject) -> Iterator[Hit]:
             text = value.node.value if isinstance(value.node, ast.Constant) else None
             is_cron = isinstance(text, str) and text not in ("@once", "@continuous")
             if is_cron or _SCHEDULE_OBJECT.fullmatch(value.origin):
-                yield Hit(Severity.ADVICE, _MESSAGE, _FIX, node, step.via)
+                yield Hit(Severity.ADVICE, _MESSAGE, _FIX, node, step.via, {"dag_line": step.node.lineno})
