@@ -221,7 +221,8 @@ class Airflow:
         found: list[Task] = []
         for batch in map(set, chunked(sorted(set(runs)), _RUNS_PER_BATCH)):
             # Airflow's filter combines every DAG with every run id, so it returns more than was asked for.
-            found += [each for each in self._task_batch(batch, task) if (each.dag, each.run_id) in batch]
+            listed = self._task_batch(batch, [] if task is None else [task])
+            found += [each for each in listed if (each.dag, each.run_id) in batch]
         return found
 
     @_or_unavailable
@@ -278,13 +279,7 @@ class Airflow:
     @_or_unavailable
     def named_tasks(self, dag: str, run_ids: Sequence[str], tasks: Sequence[str]) -> list[Task]:
         """Lists the instances of those tasks in those runs of a DAG. Neither list may be empty."""
-        filters = {"dag_ids": [dag], "dag_run_ids": list(run_ids), "task_ids": list(tasks)}
-
-        def request(offset: int, limit: int, order: Mapping[str, str]) -> Request:
-            body = {**filters, **order, "page_offset": offset, "page_limit": limit}
-            return Request("POST", "/dags/~/dagRuns/~/taskInstances/list", body=body)
-
-        return self._list_tasks(request)
+        return self._task_batch({(dag, run_id) for run_id in run_ids}, tasks)
 
     @_or_unavailable
     @_or_absent
@@ -404,13 +399,13 @@ class Airflow:
             [records.run(row) for row in rows if row["dag_run_id"].startswith(prefix or "")], as_of
         )
 
-    def _task_batch(self, runs: set[tuple[str, str]], task: str | None) -> list[Task]:
+    def _task_batch(self, runs: set[tuple[str, str]], tasks: Sequence[str]) -> list[Task]:
         filters = {
             "dag_ids": sorted({dag for dag, _ in runs}),
             "dag_run_ids": sorted({run for _, run in runs}),
         }
-        if task is not None:
-            filters["task_ids"] = [task]
+        if tasks:
+            filters["task_ids"] = list(tasks)
 
         def request(offset: int, limit: int, order: Mapping[str, str]) -> Request:
             body = {**filters, **order, "page_offset": offset, "page_limit": limit}
