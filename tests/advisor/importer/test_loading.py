@@ -97,6 +97,12 @@ ESTATE = {
             work("send")
     """,
 }
+if VERSION.startswith("3"):
+    ESTATE["twice.py"] = """
+        from airflow.timetables.trigger import MultipleCronTriggerTimetable
+        twice = MultipleCronTriggerTimetable("0 1 * * *", "30 4 * * *", timezone="UTC")
+        made = DAG("twice", schedule=twice, start_date=START, catchup=False)
+    """
 
 
 @pytest.fixture

@@ -25,6 +25,13 @@ from dagcue.advisor.importer.values import (
 )
 from dagcue.advisor.lint.airflow_names import builds_at_parse_time, makes_dag, operator_class, task_flavour
 
+# The kinds of `@task` that wait or decide, by the first word of their flavour.
+_DECORATED_KINDS = {
+    "sensor": "DecoratedSensor",
+    "short": "DecoratedShortCircuit",
+    "branch": "DecoratedBranch",
+}
+
 MAX_DAGS = 1000
 MAX_TASKS = 20_000
 MAX_EDGES = 500_000
@@ -107,7 +114,7 @@ class Graph:
 
     def imported_from(self, dag: Dag) -> Path | None:
         """Returns the other module whose import built the DAG and all of its tasks, if there is one."""
-        modules = {self._origins[each].module for each in (dag, *dag.tasks)}
+        modules = {self._origins[dag].module, *(self._origins[task].module for task in dag.tasks)}
         return None if self.file in modules else self._origins[dag].module
 
     def places_in_dags(self) -> set[Place]:
@@ -153,7 +160,7 @@ class Graph:
         """Builds the task, DAG or task group that calling a decorated function creates."""
         name = getattr(decorated.function.node, "name", "")
         if flavour := task_flavour(decorated.decorator):
-            kind = "DecoratedSensor" if flavour == "sensor" else "DecoratedOperator"
+            kind = _DECORATED_KINDS.get(flavour.partition("_")[0], "DecoratedOperator")
             named = self._with_free_id("task_id", name, decorated.args)
             return self._add_task(kind, [*args, *kwargs.values()], named, place)
         is_dag = makes_dag(decorated.decorator)

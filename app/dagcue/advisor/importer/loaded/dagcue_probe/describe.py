@@ -41,7 +41,7 @@ class Describer:
 
     def _task(self, task: Any, numbers: dict[str, int]) -> dict[str, Any]:
         is_mapped = hasattr(task, "partial_kwargs")
-        own_class = task.operator_class if is_mapped else type(task)
+        own_class: Any = task.operator_class if is_mapped else type(task)
         base = next(each for each in own_class.__mro__ if is_airflows(each) and hasattr(each, "execute"))
         is_sensor = hasattr(base, "poke")
         args = task.partial_kwargs if is_mapped else _arguments(task, base)
@@ -62,9 +62,11 @@ class Describer:
 
 
 def _kind(base: type) -> str:
-    """Returns the name of Airflow's class, with one name for all the kinds of `@task`."""
+    """Returns the name of Airflow's class, with one name for the kinds of `@task` that only do work."""
     if any(each.__name__ == "DecoratedOperator" for each in base.__mro__):
-        return "DecoratedOperator"
+        return "Decorated" + next(
+            (each for each in ("ShortCircuit", "Branch") if each in base.__name__), "Operator"
+        )
     return "DecoratedSensor" if base.__name__ == "DecoratedSensorOperator" else base.__name__
 
 
@@ -135,7 +137,7 @@ def _inputs(task: Any) -> set[str]:
     pending += [getattr(getattr(task, "expand_input", None), "value", None)]
     found, seen = set(), set()
     while pending:
-        value = pending.pop()
+        value: Any = pending.pop()
         if hasattr(type(value), "iter_references"):
             found |= {operator.task_id for operator, _ in value.iter_references()}
         elif isinstance(value, (list, tuple, dict)) and id(value) not in seen:

@@ -28,7 +28,6 @@ _SCHEDULE_CLASS = re.compile(r"Timetable$|Schedule$|Asset|Dataset")
 # The attributes in which timetables and assets keep an argument under another name.
 _STORED_AS = {
     "cron": "expression",
-    "crons": "expressions",
     "assets": "asset_condition",
     "datasets": "dataset_condition",
 }
@@ -109,16 +108,7 @@ class Encoder:
         if not is_airflows(kind):
             shadows_base = kind.__name__ in [each.__name__ for each in kind.__mro__[1:]]
             return {"call": [f"local.{'Custom' if shadows_base else ''}{kind.__name__}", [], {"dict": []}]}
-        args, kwargs = [], {}
-        for name, parameter in inspect.signature(kind).parameters.items():
-            attributes = (
-                prefix + each for each in (name, _STORED_AS.get(name, name)) for prefix in ("", "_")
-            )
-            found = next((getattr(value, each) for each in attributes if hasattr(value, each)), UNKNOWN)
-            if parameter.kind is parameter.VAR_POSITIONAL:
-                args = [UNKNOWN] if found is UNKNOWN else list(found)
-            elif parameter.kind is not parameter.VAR_KEYWORD and found != parameter.default:
-                kwargs[name] = found
+        args, kwargs = _call_of(value)
         return {"call": [f"{kind.__module__}.{kind.__name__}", *self._encode([args, kwargs], depth - 1)]}
 
     def _function(self, function: FunctionType, depth: int) -> Any:
@@ -153,6 +143,28 @@ class Encoder:
             if name in names
         }
         return {"module": [value.__name__, used]}
+
+
+def _call_of(value: Any) -> tuple[list[Any], dict[str, Any]]:
+    """Returns the arguments that would build a timetable or an asset again."""
+    if type(value).__name__ == "MultipleCronTriggerTimetable":
+        # It keeps a timetable for each cron, and those differ in nothing else.
+        parts = [_call_of(each)[1] for each in _stored(value, "timetables")]
+        return [each.pop("cron") for each in parts], parts[0]
+    args, kwargs = [], {}
+    for name, parameter in inspect.signature(type(value)).parameters.items():
+        found = _stored(value, name)
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            args = [UNKNOWN] if found is UNKNOWN else list(found)
+        elif parameter.kind is not parameter.VAR_KEYWORD and found != parameter.default:
+            kwargs[name] = found
+    return args, kwargs
+
+
+def _stored(value: Any, argument: str) -> Any:
+    """Returns the attribute in which an object keeps one of its arguments, or `UNKNOWN`."""
+    names = (prefix + each for each in (argument, _STORED_AS.get(argument, argument)) for prefix in ("", "_"))
+    return next((getattr(value, each) for each in names if hasattr(value, each)), UNKNOWN)
 
 
 def _names_used(code: CodeType) -> Iterator[str]:
