@@ -1,6 +1,11 @@
 """Covers SQL checks, and the account that import gives of all that it found."""
 
+from pathlib import Path
+
 import pytest
+
+from dagcue.advisor.importer.causes import Cause
+from dagcue.advisor.importer.sensors import TRANSLATORS
 
 COUNT = "conn_id='dwh', sql='select count(*) from t'"
 
@@ -49,10 +54,17 @@ def test_the_checks_of_a_dag_that_only_checks_are_its_work(importer):
 
 def test_tasks_that_skip_or_clean_up_are_reported(importer):
     result = importer.dag("""
-        wait('a') >> LatestOnlyOperator(task_id='latest') >> work('v') >> work('tidy', trigger_rule='all_done')
+        tidy = work('tidy', trigger_rule='all_done')
+        wait('a') >> LatestOnlyOperator(task_id='latest') >> work('v') >> tidy
     """)
     assert "latest skips nothing" in result.warnings
     assert "tidy could still run" in result.warnings
+
+
+@pytest.mark.parametrize("decorator", ["short_circuit", "branch"])
+def test_a_task_that_decides_at_the_start_is_reported(importer, decorator):
+    result = importer.dag(f"@task.{decorator}\ndef choose(): pass\nchoose() >> work('w')")
+    assert [it["task"] for it in result.findings if it["code"] == "not_translated"] == ["choose"]
 
 
 def test_the_summary_counts_every_sensor_by_what_became_of_it(importer):
@@ -75,3 +87,8 @@ def test_the_summary_counts_every_sensor_by_what_became_of_it(importer):
         "(1 unsupported_type, 1 schedule).",
         "Triggers: 1 found, 0 translated into rules, 1 left (1 not_read).",
     ]
+
+
+def test_the_manual_names_every_cause_and_every_class_that_is_translated():
+    manual = (Path(__file__).parents[3] / "docs/migrating.md").read_text()
+    assert [name for name in (*Cause, *TRANSLATORS) if f"`{name}`" not in manual] == []

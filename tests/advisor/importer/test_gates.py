@@ -26,7 +26,8 @@ def test_a_sensor_that_only_some_tasks_wait_for_gets_a_gate(importer):
     assert (rule["labels"], gate["labels"]["imported/dag"]) == ({"imported/dag": "etl"}, "etl")
     assert gate["wait"]["timeout"] == "3h"
     edit = result.edit("etl-eu-rates")
-    call = 'DagcueSensor(task_id="rates", rule="etl-eu-rates", partition="{{ ds }}", timeout=7200, soft_fail=True)'
+    arguments = 'task_id="rates", rule="etl-eu-rates", partition="{{ ds }}", timeout=7200, soft_fail=True'
+    call = f"DagcueSensor({arguments})"
     assert edit["replace"] == call
     assert edit["fix"].endswith(f"from airflow_provider_dagcue.sensors import DagcueSensor\n{call}")
     assert (result.exit_code, result.edit("etl")["remove"]) == (0, ["orders"])

@@ -85,6 +85,12 @@ def test_the_started_dags_sensors_move_only_if_its_date_is_known(importer, argum
     assert [each["name"] for each in result.named("down")["conditions"]] == names
 
 
+def test_only_the_trigger_can_start_a_dag_that_also_waits_for_another(importer):
+    body = "ExternalTaskSensor(task_id='other', external_dag_id='other') >> work('w')"
+    result = triggered(importer, "logical_date='{{ ds }}', reset_dag_run=True", body=body)
+    assert (result.named("down")["conditions"], list(result.gates)) == ([AFTER_GO], ["other"])
+
+
 def test_each_of_several_triggers_gets_a_rule_and_the_sensors_stay(importer):
     result = importer.file("""
         for name in ('eu', 'us'):
@@ -102,10 +108,10 @@ def test_a_chain_of_triggers_is_followed_and_a_circle_is_reported(importer):
         for name, after in [('c', None), ('b', 'c'), ('a', 'b'), ('x', 'x')]:
             with DAG(name, schedule='@daily' if name == 'a' else None, start_date=START):
                 if after:
-                    TriggerDagRunOperator(task_id='to_' + after, trigger_dag_id=after, logical_date='{{ ds }}')
+                    TriggerDagRunOperator(task_id=after, trigger_dag_id=after, logical_date='{{ ds }}')
     """)
     assert [result.named(name)["conditions"][0]["dag"] for name in "bc"] == ["a", "b"]
-    assert result.causes == {"to_x": "schedule"}
+    assert result.causes == {"x": "schedule"}
 
 
 def on_assets(importer, schedule, second="0 3 * * *"):
@@ -130,6 +136,7 @@ ONE, TWO = ({"name": f"{dag}_load", "type": "dag", "dag": dag, "task": "load"} f
     ("schedule", "conditions", "reruns"),
     [
         ("[A]", [ONE], True),
+        ("[A, Asset.ref(uri='s3://lake/a')]", [ONE], True),
         ("[A, B]", [ONE, TWO], False),
         ("A & B", [ONE, TWO], False),
         ("A | B", [{"name": "assets", "type": "group", "of": [ONE, TWO]}], True),

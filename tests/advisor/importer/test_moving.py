@@ -1,7 +1,7 @@
 """Runs drafted rules, first beside the Airflow scheduler that they replace and then in its place."""
 
 import uuid
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -65,7 +65,7 @@ SENSOR = "ExternalTaskSensor(task_id='loaded', external_dag_id=NAME + '_up', pok
 def name(real_airflow):
     made = f"imported_{uuid.uuid4().hex[:8]}"
     yield made
-    for dag in (made, f"{made}_up"):
+    for dag in (made, f"{made}_up", f"{made}_assets"):
         real_airflow.remove_dag(dag, wait=False)
 
 
@@ -156,3 +156,70 @@ def test_translated_queries_and_paths_read_what_the_sensors_read(
     assert dagcue.jump("1m").standing(rule="etl") == "waiting/condition_unmet"
     warehouse.load(yesterday, 1)
     assert dagcue.jump("1m").standing(rule="etl") == "skipped/shadow"
+
+
+LINKED_DAGS = """
+try:
+    from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
+    from airflow.sdk import Asset
+except ImportError:
+    from airflow.datasets import Dataset as Asset
+    from airflow.operators.trigger_dagrun import TriggerDagRunOperator
+
+ORDERS, START = Asset(NAME), pendulum.datetime(2025, 1, 1)
+with DAG(NAME + "_up", schedule={cron!r}, start_date=START) as up:
+    @task(outlets=[ORDERS])
+    def load():
+        pass
+
+    load() >> {trigger} >> EmptyOperator(task_id="tidy")
+with DAG(NAME + "_assets", schedule={assets}, start_date=START) as consumer:
+    EmptyOperator(task_id="work")
+with DAG(NAME, schedule=None, start_date=START) as started:
+    EmptyOperator(task_id="work")
+"""
+TRIGGER = """TriggerDagRunOperator(
+        task_id="go", trigger_dag_id=NAME, logical_date="{{ ds }}", conf={"d": "{{ ds }}"}
+    )"""
+
+
+@pytest.mark.heavy
+@on_sqlite
+def test_a_trigger_and_an_asset_start_their_dags_once_before_the_switch_and_once_after(
+    real_airflow, importer, replicas, clock, name
+):
+    head, up, consumer = f"{IMPORTS}NAME = {name!r}\n", f"{name}_up", f"{name}_assets"
+    scheduled = LINKED_DAGS.format(cron="0 2 * * *", trigger=TRIGGER, assets="[ORDERS]")
+    result = importer.file(scheduled, version=real_airflow.major, head=head)
+    rules = [each for each in result.rules if each["launch"]["dag"] != up]
+    clock.now = datetime.now(UTC)
+    dagcue = replicas(clock, airflow={"default": real_airflow.settings()})
+    for rule in rules:
+        dagcue.send("PUT", f"/v1/rules/{rule['name']}", rule).ok()
+
+    def run_upstream(day, states):
+        real_airflow.add_run(up, day, parse_instant(f"{day}T02:00:00Z"))
+        assert real_airflow.wait_for_run(up, day, timeout=240)["state"] == "success"
+
+        def are_decided():
+            clock.now = datetime.now(UTC)
+            found = dagcue.settle().send("GET", "/v1/decisions").ok()["items"]
+            return [each["partition"] for each in found if each["state"] in states].count(day) == 2
+
+        wait_until(are_decided, f"the decisions for {day}", 120)
+
+    real_airflow.add_dag_file(name, head + LINKED_DAGS.format(cron=None, trigger=TRIGGER, assets="[ORDERS]"))
+    dagcue.settle()
+    run_upstream("2025-03-01", ["skipped"])
+    wait_until(lambda: real_airflow.runs(consumer), "the run that the asset starts", 120)
+
+    edited = LINKED_DAGS.format(cron=None, trigger="EmptyOperator(task_id='go')", assets=None)
+    real_airflow.add_dag_file(name, head + edited)
+    for rule in rules:
+        dagcue.patch(rule["name"], shadow=False)
+    run_upstream("2025-03-02", ["launched", "succeeded"])
+    runs = [
+        (datetime.fromisoformat(run["logical_date"]), run["conf"]["d"]) for run in real_airflow.runs(name)
+    ]
+    assert sorted(runs) == [(parse_instant(day), day) for day in ("2025-03-01", "2025-03-02")]
+    assert len(real_airflow.runs(consumer)) == 2

@@ -5,7 +5,7 @@ import re
 from dagcue.advisor.importer.values import Task
 
 _CHECK = re.compile(r"Check\w*Operator")
-_DECIDERS = re.compile(r"ShortCircuit|Branch|LatestOnly")
+_DECIDERS = re.compile(r"ShortCircuit|Branch|LatestOnly|Approval|HITL")
 
 
 def is_check(task: Task) -> bool:
@@ -18,7 +18,7 @@ def is_trigger(task: Task) -> bool:
 
 
 def is_decider(task: Task) -> bool:
-    """Returns whether the task may skip those after it."""
+    """Returns whether the task decides whether those after it run."""
     return bool(_DECIDERS.search(task.kind))
 
 

@@ -133,7 +133,7 @@ class Import:
 
     def _add_asset_rule(self, entry: Entry, assets: AssetRule) -> None:
         names = ConditionNames()
-        document = self._heads.of_dag(entry.name) | {
+        document: dict[str, Any] = self._heads.of_dag(entry.name) | {
             "partition": {"grain": assets.grain.value},
             "conditions": [names.named("assets", each) for each in assets.conditions],
             **assets.fields,

@@ -25,10 +25,8 @@ class ConditionNames:
     def named(self, text: str, condition: Condition) -> Condition:
         """Names a condition and its members, each after its own name or else after the text."""
         name = self._unique(condition.get("name", text))
-        result = {"name": name} | condition | {"name": name}
-        return (
-            result | {"of": [self.named(text, each) for each in result["of"]]} if "of" in result else result
-        )
+        members = {"of": [self.named(text, each) for each in condition["of"]]} if "of" in condition else {}
+        return {"name": name, **condition, **members} | {"name": name}
 
     def _unique(self, text: str) -> str:
         stem = re.sub(r"\W+", "_", text).strip("_")

@@ -86,12 +86,12 @@ class Draft:
         return self._base | fields | non_empty(corrections=link.corrections, launch=launch)
 
     def _wait_field(self, moved: dict[Task, Translation]) -> dict[str, Any]:
+        # A decision that opens at the tick of the trigger's DAG must first outlast whatever that waits for.
+        lead = timeouts.DEFAULT_TIMEOUT if self.link and self.context.layout.schedule else timedelta()
         if not (sensors := _sensors(moved)):
-            return {}
+            return timeouts.wait_field(timeouts.DEFAULT_EVERY, lead) if lead else {}
         settings = timeouts.wait_settings(sensors)
-        # The decision may open before the trigger, from which the sensors counted their time.
-        margin = timeouts.WORK_MARGIN if self.link else timedelta()
-        wait = timeouts.wait_field(settings.every, settings.timeout + margin)
+        wait = timeouts.wait_field(settings.every, lead + settings.timeout)
         return wait | ({"on_timeout": "launch"} if waits.requirement_of(sensors[0]) == "waived" else {})
 
     def _place(self, task: Task) -> None:
@@ -115,6 +115,8 @@ class Draft:
         requirement = waits.requirement_of(task)
         if self.link and requirement == "waived":
             raise Untranslatable("a rule that launches at its timeout would not wait for the trigger")
+        if self.link and any(each["type"] == "dag" for each in translation.conditions):
+            raise Untranslatable("its upstream would open or rerun a decision, which only the trigger may do")
         if requirement == "any":
             # Any one of the set is enough to start the work, so they must all move or none.
             for other in next(iter(task.downstream)).upstream - self.moved.keys():

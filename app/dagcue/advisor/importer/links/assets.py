@@ -1,6 +1,6 @@
 """Reads an asset or dataset schedule as `dag` conditions on the tasks that have those assets as outlets."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import islice
@@ -90,11 +90,15 @@ def find_needs(schedule: Any, dags: Mapping[str, Dag]) -> Needs:
         for asset in flatten(task.get("outlets", []))
     ]
 
+    def distinct(values: Iterable[Any], depth: int) -> tuple[Needs, ...]:
+        # One task often updates several of the assets.
+        return tuple(dict.fromkeys(needs(each, depth) for each in values))
+
     def needs(value: Any, depth: int) -> Needs:
         if isinstance(value, list | tuple) and depth:
-            return Needs(True, tuple(needs(each, depth - 1) for each in value))
+            return Needs(True, distinct(value, depth - 1))
         if isinstance(value, CallResult) and value.kind in (*_ALL, *_ANY) and value.args and depth:
-            return Needs(value.kind in _ALL, tuple(needs(each, depth - 1) for each in value.args))
+            return Needs(value.kind in _ALL, distinct(value.args, depth - 1))
         if not (ids := _ids(value)):
             message = "one of its assets is an alias, or is known only by running the file"
             raise Untranslatable(message, Cause.UNKNOWN_VALUE)
