@@ -1,14 +1,8 @@
 """dagcue works behind a real PgBouncer in transaction mode."""
 
-import os
-import pwd
-import shutil
-import socket
-import tempfile
 import threading
 from contextlib import closing, suppress
 from datetime import timedelta
-from pathlib import Path
 
 import psycopg
 import pytest
@@ -19,57 +13,20 @@ from dagcue.core.errors import ServiceUnavailable
 from dagcue.store import engines
 from dagcue.store.database import Database
 from dagcue.store.wakeups import Work
-from sandbox.tether import Tethered, free_port
 from tests.support.api import ADMIN_TOKEN
+from tests.support.pgbouncer import pgbouncer
 from tests.support.scrapes import scraped
 from tests.support.service import NO_LIMITS, Dagcue, on_postgresql
 from tests.support.waiting import eventually
 
 pytestmark = on_postgresql
 
-# There are few server connections and they are used in turn, so code that relies on a session soon fails.
-_CONFIG = """
-[databases]
-* = host=127.0.0.1 port={url.port}
-[pgbouncer]
-listen_addr = 127.0.0.1
-listen_port = {port}
-unix_socket_dir =
-auth_type = scram-sha-256
-auth_file = users
-pool_mode = transaction
-default_pool_size = 3
-server_round_robin = 1
-server_reset_query_always = {reset_sessions:d}
-"""
-
 
 @pytest.fixture
 def pooled(database_url, request):
     """The same database through PgBouncer. With the parameter True, each transaction gets a clean session."""
-    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
-    if program is None:
-        pytest.skip("PgBouncer is not installed; on Debian: apt install pgbouncer")
-    url, port, nobody = sa.make_url(database_url), free_port(), pwd.getpwnam("nobody")
-    with tempfile.TemporaryDirectory(prefix="dagcue-pgbouncer-") as name:
-        home, reset_sessions = Path(name), getattr(request, "param", False)
-        home.chmod(0o711)
-        (home / "users").write_text(f'"{url.username}" "{url.password}"\n')
-        (home / "pgbouncer.ini").write_text(_CONFIG.format(url=url, port=port, reset_sessions=reset_sessions))
-        # PgBouncer refuses to run as root.
-        user = (nobody.pw_uid, nobody.pw_gid) if os.geteuid() == 0 else None
-        server = Tethered([program, "pgbouncer.ini"], home / "pgbouncer.log", user=user, temp_dir=home)
-
-        def listens():
-            server.check()
-            with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                return True
-
-        try:
-            eventually(listens, 30)
-            yield url.set(port=port).render_as_string(hide_password=False)
-        finally:
-            server.stop()
+    with pgbouncer(database_url, getattr(request, "param", False)) as url:
+        yield url
 
 
 @pytest.mark.parametrize("direct", [False, True])

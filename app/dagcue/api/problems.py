@@ -28,6 +28,7 @@ STATUSES: dict[type[errors.RequestError], int] = {
     errors.Unsupported: 415,
     errors.Invalid: 422,
     errors.ServiceUnavailable: 503,
+    errors.Superseded: 503,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 415: {"Accept-Encoding": "gzip"}, 503: {"Retry-After": "5"}}
 _MAX_ERRORS = 100

@@ -6,13 +6,13 @@ from dagcue.console.routes import PAGE_SIZE, Routes, Visit, input_query, paging,
 from dagcue.core.access import Role
 from dagcue.core.compare.query import CompareQuery, CompareRequest
 from dagcue.core.compare.verdicts import Agreement
-from dagcue.core.errors import Forbidden, Invalid, ServiceUnavailable
+from dagcue.core.errors import Forbidden, Invalid, ServiceUnavailable, Superseded
 from dagcue.services.views.compare import compare
 from dagcue.services.views.details import stored_rule
 
 routes = Routes()
 
-_STATUSES = {Invalid: 422, Forbidden: 403, ServiceUnavailable: 503}
+_STATUSES = {Invalid: 422, Forbidden: 403, ServiceUnavailable: 503, Superseded: 503}
 
 
 @routes.add("GET /rules/<name>/compare", Role.VIEWER)

@@ -52,6 +52,7 @@ _STATUSES: dict[type[Exception], int] = {
     errors.Invalid: 422,
     errors.RateLimited: 429,
     errors.ServiceUnavailable: 503,
+    errors.Superseded: 503,
 }
 _TITLES = {
     401: "You are not signed in",
@@ -183,4 +184,6 @@ def error_page(error: Exception) -> Response:
         response = render("error", status, title=title, message=message)
     if isinstance(error, errors.RateLimited):
         response.headers["Retry-After"] = str(error.retry_after)
+    elif status == 503:
+        response.headers["Retry-After"] = "5"
     return response

@@ -82,6 +82,10 @@ class ServiceUnavailable(RequestError):
         self.cause = cause
 
 
+class Superseded(ServiceUnavailable):
+    """A newer dagcue has migrated the database, so this process may not write. It is logged only once."""
+
+
 def _flatten(errors: Any, path: str) -> dict[str, list[str]]:
     """Flattens marshmallow's nested errors into lists of messages by dotted field path."""
     if not isinstance(errors, Mapping):

@@ -97,7 +97,7 @@ def insert_all(
     """
     if not rows:
         return []
-    statement = insert_statement(tx.dialect, table, tuple(rows[0]), returning, skip_duplicates)
+    statement = insert_statement(tx.dialect, table, tuple(rows[0]), returning, skip_duplicates, tx.assertion)
     result = tx.execute(statement, rows if tx.dialect == "sqlite" else as_records(table, rows))
     return result.all() if returning else []
 
@@ -140,13 +140,19 @@ def _json_columns(table: sa.Table) -> frozenset[str]:
 
 @lru_cache
 def insert_statement(
-    dialect: str, table: sa.Table, names: tuple[str, ...], returning: tuple[str, ...], skip_duplicates: bool
+    dialect: str,
+    table: sa.Table,
+    names: tuple[str, ...],
+    returning: tuple[str, ...],
+    skip_duplicates: bool,
+    assertion: str | None = None,
 ) -> sa.Insert:
     """Builds the INSERT. PostgreSQL reads all rows from one parameter, and SQLite takes them row by row."""
     statement: sqlite.Insert | postgresql.Insert = sqlite.insert(table)
     if dialect == "postgresql":
         records = _records(sa.column(name, table.c[name].type) for name in names)
-        statement = postgresql.insert(table).from_select(names, sa.select(records))
+        rows = sa.select(records).where(sa.text(f"({assertion}) = 1")) if assertion else sa.select(records)
+        statement = postgresql.insert(table).from_select(names, rows)
     if skip_duplicates:
         statement = statement.on_conflict_do_nothing()
     return statement.returning(*(table.c[name] for name in returning)) if returning else statement

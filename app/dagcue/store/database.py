@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime
 from enum import IntEnum
 from typing import Any
@@ -14,6 +14,7 @@ from dagcue.config.settings import Settings
 from dagcue.core.errors import ServiceUnavailable
 from dagcue.core.time.instant import Clock
 from dagcue.store import engines
+from dagcue.store.schema_guard import SchemaGuard
 from dagcue.store.server_clock import ServerClock
 from dagcue.store.sqlite_writer import SqliteWriter
 from dagcue.store.wakeups import Wakeups, Work
@@ -37,6 +38,8 @@ class Lock(IntEnum):
     """
 
     MIGRATING = 0x0DA6C001
+    # Every write transaction takes this shared before it checks the schema, and a migration exclusively.
+    SCHEMA = 0x0DA6C004
     # An edit of rules takes this exclusively and a router takes it shared, each only to store what it has
     # worked out. It puts edits in one order, and keeps the backlog still while a rule moves.
     ROUTING = 0x0DA6C002
@@ -60,6 +63,8 @@ class Transaction:
         self.now = now
         self.wakes: dict[Work, datetime] = {}
         self.after_commit: list[Callable[[], object]] = []
+        # Where no BEGIN has checked the schema, the query by which `insert_all` does so in its statement.
+        self.assertion: str | None = None
 
     def execute(
         self, statement: sa.Executable, values: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None
@@ -97,10 +102,12 @@ class Database:
     """The connection pool, and the source of every transaction.
 
     Any of its transactions raises ServiceUnavailable if the database is down or read-only, or if it has
-    waited `engines.WAIT_SECONDS` for a lock or a connection.
+    waited `engines.WAIT_SECONDS` for a lock or a connection. Given the id of the `schema` that this process
+    knows, a write raises Superseded if the database's is newer.
     """
 
-    def __init__(self, settings: Settings, clock: Clock | None = None) -> None:
+    def __init__(self, settings: Settings, clock: Clock | None = None, schema: str | None = None) -> None:
+        self._guard = SchemaGuard(schema) if schema else None
         url = sa.make_url(settings.database)
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self._wait_seconds = wait = engines.WAIT_SECONDS
@@ -110,9 +117,9 @@ class Database:
             self.engine = engines.postgresql_engine(url, wait, pgbouncer=settings.pgbouncer)
         self.wakeups = Wakeups(self.engine, settings)
         self._sqlite_writer = SqliteWriter(url.database or "", wait) if self.is_sqlite else None
-        # Behind a pooler, each transaction may get a different session, so the limits are set every time.
-        limits = engines.session_limits(wait) if settings.pgbouncer else []
-        self._begin = ["BEGIN", *(f"SET LOCAL {each}" for each in limits)]
+        # Behind a pooler, each transaction may get a different session, so it is set up every time.
+        local = engines.session_settings(wait) if settings.pgbouncer else []
+        self._begin = ["BEGIN", *(f"SET LOCAL {each}" for each in local)]
         self._owns_sessions = not self.is_sqlite and not settings.pgbouncer
         self._server_clock = None if clock or self.is_sqlite else ServerClock()
         self._clock = self._server_clock.now if self._server_clock else clock
@@ -122,6 +129,18 @@ class Database:
     def now(self) -> datetime:
         """Returns the time by the database's clock, which every replica shares."""
         return self._clock() if self._clock else datetime.now(UTC)
+
+    @property
+    def is_superseded(self) -> bool:
+        """Whether this process has found that a newer dagcue has migrated the database."""
+        return self._guard is not None and self._guard.is_superseded
+
+    def check_schema(self) -> None:
+        """Raises Superseded if a newer dagcue has migrated the database. A write checks that by itself."""
+        if self._guard:
+            self._guard.refuse_if_superseded()
+            with self.read() as tx:
+                self._guard.check(tx.connection)
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
@@ -145,7 +164,7 @@ class Database:
         self._after_commit(tx)
 
     def write_one(self) -> AbstractContextManager[Transaction]:
-        """Lends a connection for one INSERT, which saves two round trips where it can commit itself.
+        """Lends a connection for one `insert_all`, which saves two round trips where it can commit itself.
 
         On SQLite and behind a pooler it cannot, because only a transaction bounds its wait for a lock.
         """
@@ -155,20 +174,32 @@ class Database:
     def _autocommit(self) -> Iterator[Transaction]:
         with self._connection(prepare=True) as connection:
             tx = Transaction(connection, self.now())
+            if self._guard:
+                self._guard.refuse_if_superseded()
+                # This needs no `Lock.SCHEMA`, because a migration also locks the table that is written.
+                tx.assertion = self._guard.assertion
             yield tx
         self._after_commit(tx)
 
     @contextmanager
     def _transaction(self, lock: Lock | None, shared: bool, queue: bool) -> Iterator[sa.Connection]:
-        """Lends a connection on which a transaction has begun and holds the lock."""
+        """Lends a connection on which a transaction has begun, has checked the schema and holds the lock."""
+        guard = None if lock is Lock.MIGRATING else self._guard
+        if guard:
+            guard.refuse_if_superseded()
         if writer := self._sqlite_writer:
             wait = _MIGRATION_WAIT_SECONDS if lock is Lock.MIGRATING else self._wait_seconds
             deadline = time.monotonic() + wait
             with writer.queue.held(wait), self._connection() as connection:
                 writer.begin(connection, deadline)
+                if guard:
+                    guard.check(connection)
                 yield connection
             return
         begin = [*self._begin]
+        if guard:
+            # They are two statements, so that the second sees a migration that the first has waited for.
+            begin += [_lock_statement(Lock.SCHEMA, shared=True), guard.assertion]
         if queue:
             begin.append(_USE_INDEXES)
         if lock:
@@ -199,9 +230,16 @@ class Database:
             raise ServiceUnavailable("dagcue's database has no free connection.") from None
         except sa.exc.DBAPIError as error:
             if not is_outage(error):
+                self._blame_newer_schema()
                 raise
             cause = " ".join(str(error.orig).split())[:300]
             raise ServiceUnavailable("dagcue's database cannot be used just now.", cause) from error
+
+    def _blame_newer_schema(self) -> None:
+        """Raises Superseded if the schema is newer, which explains why a statement has failed."""
+        if self._guard:
+            with suppress(sa.exc.SQLAlchemyError), self.engine.connect() as connection:
+                self._guard.check(connection)
 
     def _on_connection_lost(self, *_: object) -> None:
         """Drops what belongs to the server that was in use, because the next may be another."""

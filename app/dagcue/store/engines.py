@@ -32,7 +32,10 @@ _NETWORK_OPTIONS = {
 _SQLITE_ROWS_PER_INSERT = 20
 _PRIMARY_ONLY = {"target_session_attrs": "read-write"}
 # PostgreSQL's code for a write that a standby refused. A primary becomes a standby in a failover.
-_READ_ONLY = "25006"
+READ_ONLY = "25006"
+# A connection needs this function on SQLite, and this setting on PostgreSQL, to write past `fence.py`.
+FENCE_FUNCTION = "dagcue_was_upgraded_stop_this_process"
+FENCE_SETTING = "dagcue.checks_schema"
 
 
 def sqlite_engine(url: sa.URL, wait_seconds: float) -> sa.Engine:
@@ -50,6 +53,7 @@ def sqlite_engine(url: sa.URL, wait_seconds: float) -> sa.Engine:
     def prepare(connection: sqlite3.Connection, _: object) -> None:
         connection.executescript("PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
         connection.create_function("add_exact", -1, _add_exact, deterministic=True)
+        connection.create_function(FENCE_FUNCTION, 0, lambda: None)
 
     return engine
 
@@ -58,9 +62,16 @@ def _add_exact(*numbers: str) -> str:
     return str(add_up(map(Decimal, numbers)))
 
 
-def session_limits(wait_seconds: float) -> list[str]:
-    """Returns the PostgreSQL settings that bound how long a session holds a lock idly, or waits for one."""
-    return ["idle_in_transaction_session_timeout = '20s'", f"lock_timeout = {round(wait_seconds * 1000)}"]
+def session_settings(wait_seconds: float) -> list[str]:
+    """Returns the PostgreSQL settings that every write needs.
+
+    They bound how long a session holds a lock idly or waits for one, and let it through the fence.
+    """
+    return [
+        "idle_in_transaction_session_timeout = '20s'",
+        f"lock_timeout = {round(wait_seconds * 1000)}",
+        f"{FENCE_SETTING} = 'on'",
+    ]
 
 
 def postgresql_engine(url: sa.URL, wait_seconds: float, *, pgbouncer: bool) -> sa.Engine:
@@ -72,7 +83,7 @@ def postgresql_engine(url: sa.URL, wait_seconds: float, *, pgbouncer: bool) -> s
         if not pgbouncer:
             # JIT compilation takes far longer than running any of dagcue's queries.
             connection.execute(
-                "; ".join(f"SET {each}" for each in [*session_limits(wait_seconds), "jit = off"])
+                "; ".join(f"SET {each}" for each in [*session_settings(wait_seconds), "jit = off"])
             )
 
     @sa.event.listens_for(engine, "checkout")
@@ -87,7 +98,7 @@ def postgresql_engine(url: sa.URL, wait_seconds: float, *, pgbouncer: bool) -> s
     def discard_if_read_only(context: sa.engine.ExceptionContext) -> None:
         # This replaces every pooled connection. It also closes this one inside its transaction, which makes
         # a pooler drop its own connection to the old server.
-        if getattr(context.original_exception, "sqlstate", None) == _READ_ONLY:
+        if getattr(context.original_exception, "sqlstate", None) == READ_ONLY:
             context.is_disconnect = True
 
     return engine

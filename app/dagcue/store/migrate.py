@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from functools import cache
 from importlib.resources import files
 
 import sqlalchemy as sa
@@ -11,6 +12,8 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from dagcue.store.database import Database, Lock, Transaction
+from dagcue.store.fence import UNGUARDED_SCHEMA, build_fence
+from dagcue.store.migration_locks import lock_out_replicas
 
 
 class NewerSchema(Exception):
@@ -23,6 +26,7 @@ def alembic_config(connection: sa.Connection | None = None) -> Config:
     return config
 
 
+@cache
 def head() -> str:
     """Returns the id of this version's schema."""
     return str(ScriptDirectory.from_config(alembic_config()).get_current_head())
@@ -52,8 +56,23 @@ def upgrade(tx: Transaction) -> str | None:
         raise NewerSchema(
             f"The database has schema {found}, which a newer dagcue wrote. Upgrade this dagcue."
         )
+    if found == head():
+        return found
+    tables = _own_tables(tx)
+    if found and tables:
+        lock_out_replicas(tx, tables)
     command.upgrade(config, "head")
+    if found == UNGUARDED_SCHEMA:
+        build_fence(tx, tables)
     return found
+
+
+def _own_tables(tx: Transaction) -> list[str]:
+    """Returns the names of dagcue's tables that exist. The database may hold others too."""
+    # That module imports all of this package, and so cannot be imported while this one is.
+    from dagcue.store.tables import metadata
+
+    return sorted(metadata.tables.keys() & sa.inspect(tx.connection).get_table_names())
 
 
 def _use_wal(database: Database) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import structlog
 
-from dagcue.core.errors import ServiceUnavailable
+from dagcue.core.errors import ServiceUnavailable, Superseded
 
 log = structlog.get_logger()
 
@@ -25,6 +25,8 @@ def run_guarded(name: str, action: Callable[[], object]) -> object | None:
     """
     try:
         return action() or False
+    except Superseded:
+        return None
     except ServiceUnavailable as error:
         log.warning("database_unavailable", task=name, cause=error.cause or str(error))
     except Exception:

@@ -86,11 +86,8 @@ class Worker:
         """Stops claiming work, stores the outcomes of the sends under way, and gives up its leases."""
         deadline = time.monotonic() + STOP_SECONDS
         self._rt.db.wakeups.attach(None)
-        self._stopping.set()
-        self._steps.alert_sender.stop_sending()
+        self._end_loops()
         self._scheduler.stop()
-        for loop in self._all_loops():
-            loop.wake()
         for loop in self._all_loops():
             loop.join(max(0, deadline - time.monotonic()))
         for launcher in self._steps.launchers.values():
@@ -107,6 +104,12 @@ class Worker:
             partial(self._steps.alert_sender.stop, min(deadline - time.monotonic(), _STOP_DELIVERY_SECONDS)),
         )
         self._queue_loops.join(deadline)
+
+    def _end_loops(self) -> None:
+        self._stopping.set()
+        self._steps.alert_sender.stop_sending()
+        for loop in self._all_loops():
+            loop.wake()
 
     def _new_loop(self, name: str, step: Step, lingers: bool = False) -> Loop:
         report = partial(self._rt.meter.note, Watched.LOOP, name)
@@ -134,6 +137,10 @@ class Worker:
 
     def _sweep(self) -> None:
         """Asks the database what is due, and wakes the loops for it."""
+        if self._rt.db.is_superseded:
+            # The loops can store nothing more, and the queues' consumers must make way for newer ones.
+            self._end_loops()
+            return
         self._clock_loop.wake()
         for work, seconds in seconds_until_due(self._rt).items():
             self._wake(work, seconds)

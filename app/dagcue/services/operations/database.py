@@ -29,10 +29,10 @@ class DatabaseConfigError(ConfigError):
         self.cause = cause
 
 
-def open_database(settings: Settings, clock: Clock | None = None) -> Database:
+def open_database(settings: Settings, clock: Clock | None = None, schema: str | None = None) -> Database:
     """Builds the connection pool without connecting. Raises DatabaseConfigError if it cannot."""
     try:
-        return Database(settings, clock)
+        return Database(settings, clock, schema)
     except ModuleNotFoundError:
         raise DatabaseConfigError("PostgreSQL needs its driver. Install dagcue[postgres].") from None
     except OSError as error:

@@ -111,9 +111,10 @@ def list_audit(rt: Runtime, actor: Actor, equal: dict[str, str], paging: Paging)
 
 
 def check_ready(rt: Runtime) -> None:
-    """Raises unless the database can be read.
+    """Raises unless the database can be read, and has a schema that this process knows.
 
     Airflow and the sources are not tried, because events and rules must be accepted while those are down.
     """
+    rt.db.check_schema()
     with rt.db.read() as tx:
         tx.execute(sa.select(airflows.airflows.c.name).limit(1)).all()

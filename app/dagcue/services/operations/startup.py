@@ -21,7 +21,7 @@ from dagcue.services.runtime.presence import Presence
 from dagcue.services.runtime.rate_limit import RateLimiter
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import airflows, clock_spans, outbox, rules
-from dagcue.store.migrate import migrate
+from dagcue.store.migrate import head, migrate
 
 log = structlog.get_logger()
 
@@ -36,7 +36,7 @@ def build_runtime(
     sources = {name: (_open_source(gateways, each), each) for name, each in settings.sources.items()}
     channels = {name: _open_channel(gateways, each) for name, each in settings.channels.items()}
     queues = {name: _open_queue(gateways, each) for name, each in settings.queues.items()}
-    db = open_database(settings, clock)
+    db = open_database(settings, clock, head())
     meter = Meter(db)
     connections = {
         name: AirflowConnection(

@@ -38,6 +38,7 @@ class QueueConsumer:
     def step(self) -> float:
         """Takes one batch as far as it can, and returns how many seconds to rest before the next."""
         try:
+            self._rt.db.check_schema()
             with self._rt.db.read() as tx:
                 # This also shows that the database is up, before anything is taken from the broker.
                 is_behind = is_routing_behind(self._rt, tx, self._name)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import structlog
 
 from dagcue.core.airflow import Run
-from dagcue.core.errors import ServiceUnavailable
+from dagcue.core.errors import ServiceUnavailable, Superseded
 from dagcue.gateways.airflow.call_queue import CallQueue, Purpose
 
 log = structlog.get_logger()
@@ -45,6 +45,8 @@ class DagJobs:
     def _run(self, dag: str, work: Callable[[], object]) -> bool:
         try:
             return work() is True
+        except Superseded:
+            return False
         except ServiceUnavailable as error:
             log.warning("database_unavailable", task=self._kind, cause=error.cause or str(error))
         except Exception:

@@ -35,7 +35,7 @@ class Leases:
 
     def is_held(self, claim: Claim) -> bool:
         until = self._expiries.get(claim)
-        return until is not None and self._rt.db.now() < until
+        return until is not None and self._rt.db.now() < until and not self._rt.db.is_superseded
 
     def renew(self) -> None:
         """Extends the leases that have used a third of their time, and forgets any that were lost.

@@ -11,7 +11,7 @@ import structlog
 from sqlalchemy.exc import SQLAlchemyError
 
 from dagcue.core.access import Catalog
-from dagcue.core.errors import ServiceUnavailable
+from dagcue.core.errors import ServiceUnavailable, Superseded
 from dagcue.core.expressions.template import compile_template
 from dagcue.core.notify import AlertKind, Notify
 from dagcue.services.runtime.rollout import LIVE_FOR, REMEMBERED_FOR, Rollout
@@ -88,6 +88,8 @@ class Presence:
         while not self._closed.is_set():
             try:
                 self.beat()
+            except Superseded:
+                return
             except ServiceUnavailable as error:
                 log.warning("database_unavailable", task="presence", cause=error.cause or str(error))
             except Exception:
