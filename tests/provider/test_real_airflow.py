@@ -16,6 +16,8 @@ pytestmark = [pytest.mark.airflow, pytest.mark.heavy]
 DAY, LOGICAL_DATE = "2026-03-02", datetime(2026, 3, 2, tzinfo=UTC)
 WRONG_TOKEN = "dagcue_a-token-that-was-revoked"
 PATIENCE = 240
+# Airflow 3 is slow to answer its first task, which on a busy machine would fail before it starts.
+CONFIG = {"workers.execution_api_timeout": "120"}
 
 
 def event(name, **fields):
@@ -94,7 +96,8 @@ class Story:
 def story(postgres, tmp_path_factory):
     version = os.environ.get("DAGCUE_TEST_AIRFLOW") or DEFAULT_VERSION
     dags, folder = Path(__file__).with_name("dags"), tmp_path_factory.mktemp("dagcue")
-    with RealAirflow(version, dags=dags, database_url=postgres.create_database(), triggerer=True) as airflow:
+    database_url = postgres.create_database()
+    with RealAirflow(version, dags=dags, database_url=database_url, config=CONFIG, triggerer=True) as airflow:
         (folder / "dagcue.toml").write_text(airflow_table(airflow.settings()))
         with Replica(folder) as dagcue:
             yield Story(airflow, dagcue)
