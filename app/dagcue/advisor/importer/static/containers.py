@@ -23,6 +23,10 @@ MUTATING_METHODS = frozenset(
 )
 
 
+class WrittenList(list[Any]):
+    """A list that was written in square brackets. Any other list may stand for a tuple or a set."""
+
+
 def is_opaque(value: Any) -> bool:
     """Returns whether the value could be anything at all."""
     return isinstance(value, Unknown | Imported | CallResult)

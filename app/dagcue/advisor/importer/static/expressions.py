@@ -7,7 +7,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from dagcue.advisor.importer import constants
-from dagcue.advisor.importer.static.containers import build_dict, entry, is_opaque, items_of, mutate, truth_of
+from dagcue.advisor.importer.static.containers import (
+    WrittenList,
+    build_dict,
+    entry,
+    is_opaque,
+    items_of,
+    mutate,
+    truth_of,
+)
 from dagcue.advisor.importer.static.graph import Graph
 from dagcue.advisor.importer.static.objects import Class, Instance, Namespace, Super, bind
 from dagcue.advisor.importer.values import (
@@ -68,7 +76,9 @@ class Expressions(ABC):
                 return self._call(node, scope)
             case ast.Lambda():
                 return self.define(node, scope)
-            case ast.List(parts) | ast.Tuple(parts) | ast.Set(parts):
+            case ast.List(parts):
+                return WrittenList(self._evaluate_list(parts, scope))
+            case ast.Tuple(parts) | ast.Set(parts):
                 return self._evaluate_list(parts, scope)
             case ast.Dict(keys, values):
                 pairs = zip(keys, values, strict=True)
