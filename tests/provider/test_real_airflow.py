@@ -16,8 +16,12 @@ pytestmark = [pytest.mark.airflow, pytest.mark.heavy]
 DAY, LOGICAL_DATE = "2026-03-02", datetime(2026, 3, 2, tzinfo=UTC)
 WRONG_TOKEN = "dagcue_a-token-that-was-revoked"
 PATIENCE = 240
-# Airflow 3 is slow to answer its first task, which on a busy machine would fail before it starts.
-CONFIG = {"workers.execution_api_timeout": "120"}
+CONFIG = {
+    # Airflow 3 is slow to answer its first task, which on a busy machine would fail before it starts.
+    "workers.execution_api_timeout": "120",
+    # Airflow 3.0 counts a callback as a parse that found no DAG, and the sandbox does not parse again.
+    "dag_processor.stale_dag_threshold": "86400",
+}
 
 
 def event(name, **fields):

@@ -31,7 +31,7 @@ def default_event_id(context: Mapping[str, Any], *content: Any) -> str:
     """
     run, task = context.get("dag_run"), context.get("ti")
     if run is None:
-        # Airflow 3.0 tells a DAG's callback too little to recognise a rerun, but it does not retry one.
+        # Airflow 3 sometimes gives a DAG's callback no run. It never retries one, so any id will do.
         return uuid.uuid4().hex
     identity = [run.dag_id, run.run_id, run.start_date and run.start_date.timestamp(), *content]
     if task is not None:
