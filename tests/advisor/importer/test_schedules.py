@@ -196,6 +196,7 @@ def test_a_dag_that_reads_its_data_interval_keeps_it_or_is_warned(importer):
     ("schedule", "cause"),
     [
         ("timedelta(seconds=90)", "runs on whole minutes"),
+        ("timedelta(days=999_999_999)", "too far ahead"),
         ("timedelta(0)", "runs on whole minutes"),
         ("'@once'", "not a recurring schedule"),
         ("'0 0 * * * 30'", "cron is not valid"),

@@ -17,7 +17,8 @@ from dagcue.advisor.lint.module import Module
 from dagcue.core.errors import Invalid
 from dagcue.core.rules.schema import parse_rule
 from dagcue.core.time.cron_ticks import Firings
-from dagcue.core.time.duration import format_duration
+from dagcue.core.time.date_parsing import LAST_YEAR
+from dagcue.core.time.duration import MAX_DURATION, format_duration
 from dagcue.core.time.instant import MICROSECOND, format_instant, parse_zone
 from dagcue.core.time.timeline import Timeline
 
@@ -303,6 +304,8 @@ def _with_interval(timing: Timing, every: timedelta, anchor: datetime) -> Timing
     """Returns the timing of a timedelta schedule. It stays in UTC, because a timedelta is elapsed time."""
     if every < _MINUTE or every % _MINUTE:
         raise Untranslatable(f"it runs every {format_duration(every)}, and a rule runs on whole minutes")
+    if every > MAX_DURATION or (timing.start or anchor).year > LAST_YEAR:
+        raise Untranslatable("its interval or its start_date is too far ahead for a rule")
     if cron := _cron_every(every, anchor):
         return replace(timing, crons=(cron,))
     since = max(anchor, (timing.start or _LONG_AGO).replace(second=0, microsecond=0)).astimezone(UTC)
