@@ -149,7 +149,7 @@ def test_a_migration_that_cannot_get_its_locks_says_so_and_replicas_carry_on(
         assert call(dagcue, "POST", "/v1/events", EVENT).status_code == 200
 
 
-def test_a_connection_of_the_first_release_can_write_to_none_of_its_tables(newer, database_url):
+def test_a_connection_of_the_first_release_can_write_to_none_of_its_tables(newer, database_url, tmp_path):
     with newer.write() as tx:
         command.upgrade(migrate.alembic_config(tx.connection), "0001")
         tables = set(sa.inspect(tx.connection).get_table_names()) - {"alembic_version"}
@@ -172,3 +172,9 @@ def test_a_connection_of_the_first_release_can_write_to_none_of_its_tables(newer
             old.execute(f"SELECT * FROM {table}")
             with newer.write() as tx:
                 tx.execute(sa.text(f"DELETE FROM {table}"))
+        if newer.is_sqlite:
+            # The manual's commands for a backup and for shrinking the file pass the fence.
+            old.execute("VACUUM INTO ?", [str(tmp_path / "backup.db")])
+            old.execute("VACUUM")
+    # So does a later migration that changes or replaces a table.
+    upgrade(newer, "ALTER TABLE events DROP COLUMN misses", "ALTER TABLE audit RENAME TO audit_log")

@@ -86,6 +86,9 @@ class Server(BaseApplication):  # type: ignore[misc]
         self._rt = build_runtime(self._settings)
         self._rt.presence.keep_alive()
         if not self._with_worker:
+            # Links to runs need each Airflow's version, and for MWAA its address.
+            for airflow in self._rt.airflows.values():
+                airflow.warm()
             return build_app(self._rt)
         worker = self._worker = Worker(self._rt)
         worker.start()

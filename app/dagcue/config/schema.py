@@ -18,7 +18,7 @@ from dagcue.core import fields
 from dagcue.core.rules.alert_schema import notify_field
 
 _SECOND = timedelta(seconds=1)
-_CREDENTIAL_SETTINGS = ("username", "token", "token_file", "token_command")
+_CREDENTIAL_SETTINGS = ("mwaa", "username", "token", "token_file", "token_command")
 
 
 # The user, the hosts with their ports, the database and the query.
@@ -51,6 +51,18 @@ def _parse_command(value: Any) -> tuple[str, ...]:
     return tuple(words)
 
 
+def _parse_environment(name: str) -> str:
+    if not re.fullmatch(r"[a-zA-Z][0-9a-zA-Z_-]{0,79}", name):
+        raise ValueError('Must be the environment name, such as "my-environment", not an ARN or a URL.')
+    return name
+
+
+def _parse_region(name: str) -> str:
+    if not re.fullmatch(r"[a-z]{2,4}(-[a-z]+)+-[0-9]+", name):
+        raise ValueError('Must be an AWS region, such as "eu-west-1".')
+    return name
+
+
 def _parse_rate(value: Any) -> float:
     if not 0.001 <= (rate := fields.parse_number(value)) <= 1_000_000:
         raise ValueError("Must be from 0.001 to 1000000.")
@@ -58,7 +70,9 @@ def _parse_rate(value: Any) -> float:
 
 
 class AirflowSchema(fields.Strict):
-    url = fields.text("Its address, with any path prefix.", web_address, longest=2000, required=True)
+    url = fields.text("Its address, with any path prefix.", web_address, longest=2000)
+    mwaa = fields.text("The name of an MWAA environment, in place of `url`.", _parse_environment)
+    region = fields.text("The AWS region of `mwaa`.", _parse_region)
     web_url = fields.text("Its address for people, if different.", web_address, longest=2000)
     username = fields.text("With `password`.")
     password = secret("With `username`.")
@@ -71,6 +85,15 @@ class AirflowSchema(fields.Strict):
     max_concurrent = fields.whole("Calls in flight, per process.", 1, 256)
     max_per_second = fields.Parsed("Launches, over all replicas.", _parse_rate, {})
     max_queued = fields.whole("Our runs queued there before the rest are held.", 1, 10_000_000)
+
+    @validates_schema
+    def _check_address(self, data: dict[str, Any], **_: Any) -> None:
+        if "url" in data and "mwaa" in data:
+            raise ValidationError("Give one of url and mwaa, not both.", "mwaa")
+        if "url" not in data and "mwaa" not in data:
+            raise ValidationError(self.fields["url"].error_messages["required"], "url")
+        if "region" in data and "mwaa" not in data:
+            raise ValidationError("It applies only with mwaa.", "region")
 
     @validates_schema
     def _check_credentials(self, data: dict[str, Any], **_: Any) -> None:

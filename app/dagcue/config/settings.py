@@ -18,7 +18,8 @@ from dagcue.core.access import DEFAULT, EVERYTHING, Catalog, SourceEntry, Team
 @dataclass(frozen=True)
 class AirflowSettings:
     name: str
-    url: str
+    # This is empty for MWAA, whose address comes from AWS.
+    url: str = ""
     username: str | None = None
     password: str | None = field(default=None, repr=False)
     token: str | None = field(default=None, repr=False)
@@ -33,6 +34,9 @@ class AirflowSettings:
     max_queued: int = 100
     # How often unfinished runs are polled.
     poll: timedelta = timedelta(seconds=2)
+    # The name of an MWAA environment, and its AWS region if that is not the machine's.
+    mwaa: str | None = None
+    region: str | None = None
 
 
 @dataclass(frozen=True)

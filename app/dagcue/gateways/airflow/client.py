@@ -25,6 +25,7 @@ from dagcue.core.airflow import (
 )
 from dagcue.gateways.airflow import paging, records, replies, trigger_body
 from dagcue.gateways.airflow.links import page_url, segment
+from dagcue.gateways.airflow.mwaa_session import MwaaSession
 from dagcue.gateways.airflow.records import Row
 from dagcue.gateways.airflow.session import Session
 from dagcue.gateways.airflow.transport import CallFailed, Reply, Request
@@ -90,7 +91,7 @@ class Airflow:
         timing: Timing | None = None,
     ) -> None:
         self.settings = settings
-        self._session = Session(settings, clock, timing)
+        self._session = (MwaaSession if settings.mwaa else Session)(settings, clock, timing)
 
     @_or_unavailable
     def warm(self) -> None:
@@ -312,10 +313,10 @@ class Airflow:
         return self._call(Request("GET", "/" + path.lstrip("/"), query)).json
 
     def run_url(self, dag: str, run_id: str) -> str:
-        return page_url(self.settings.web_url or self.settings.url, self._session.major, dag, run_id)
+        return page_url(self._session.web_url(), self._session.major, dag, run_id)
 
     def task_url(self, dag: str, run_id: str, task: str) -> str:
-        return page_url(self.settings.web_url or self.settings.url, self._session.major, dag, run_id, task)
+        return page_url(self._session.web_url(), self._session.major, dag, run_id, task)
 
     def _is_airflow_2(self) -> bool:
         return self._session.server().major == 2

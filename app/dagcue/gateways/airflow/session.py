@@ -16,7 +16,7 @@ T = TypeVar("T")
 # How long to wait before logging in again, after a refused login or after a 401 or 403 that a new login did
 # not cure.
 LOGIN_PAUSE_SECONDS = 10.0
-_ROOTS = {3: "/api/v2", 2: "/api/v1"}
+ROOTS = {3: "/api/v2", 2: "/api/v1"}
 
 
 class _Cached(Generic[T]):
@@ -91,6 +91,9 @@ class Session:
         for_3: _Cached[_Authorization] = _Cached(clock)
         self._authorizations = {3: for_3, 2: _Cached(clock) if credentials.uses_password(settings) else for_3}
 
+    def web_url(self) -> str:
+        return self._settings.web_url or self._settings.url
+
     def server(self, *, refresh: bool = False) -> Server:
         """Returns Airflow's version, detecting it first if it is not cached or `refresh` is set."""
         if refresh:
@@ -103,7 +106,7 @@ class Session:
     def call(self, server: Server, request: Request) -> Reply:
         """Sends a request under the API's root."""
         try:
-            reply = self._send(server.major, replace(request, path=_ROOTS[server.major] + request.path))
+            reply = self._send(server.major, replace(request, path=ROOTS[server.major] + request.path))
         except CallFailed as failed:
             # An Airflow that is down may come back as another version.
             if not failed.outcome.reached:
@@ -148,7 +151,7 @@ class Session:
     def _detect(self) -> Server:
         """Finds Airflow's version by asking on the root of each API in turn."""
         failures = []
-        for major, root in _ROOTS.items():
+        for major, root in ROOTS.items():
             request = Request("GET", f"{root}/version")
             # Airflow needs no credentials here, but the gateway of a managed Airflow requires its token.
             if credentials.uses_password(self._settings):

@@ -9,7 +9,7 @@ import queue
 import ssl
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode, urlsplit
@@ -53,6 +53,9 @@ class Request:
     path: str
     query: Mapping[str, Any] | None = None
     body: Mapping[str, Any] | None = None
+    # Only MWAA takes these two, and they hold its secrets.
+    form: Mapping[str, str] | None = field(default=None, repr=False)
+    cookie: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,8 @@ class Transport:
     def __init__(self, settings: AirflowSettings, timing: Timing | None = None) -> None:
         self.name = f"Airflow '{settings.name}'"
         self._settings, self._timing = settings, timing
+        # For MWAA, signing in sets this.
+        self.url = settings.url
         self._timeout = settings.timeout.total_seconds()
         self._connections = [_Connection() for _ in range(settings.max_concurrent)]
         # The pool is last in, first out, so that light traffic stays on one open connection.
@@ -107,7 +112,9 @@ class Transport:
         try:
             if time.monotonic() - connection.used_at > _MAX_IDLE_SECONDS:
                 connection.disconnect()
-            connection.client = connection.client or self._new_client()
+            if connection.client is None or connection.client.configuration.host != base_url(self.url):
+                connection.disconnect()
+                connection.client = self._new_client()
             return self._timed_exchange(connection.client, request, authorization)
         except (exceptions.HTTPError, OSError) as error:
             connection.disconnect()
@@ -145,13 +152,19 @@ class Transport:
         headers = {"Accept": "application/json", "User-Agent": f"dagcue/{__version__}"}
         if authorization:
             headers["Authorization"] = authorization
+        if request.cookie:
+            headers["Cookie"] = request.cookie
+        if request.form:
+            headers["Content-Type"] = "application/x-www-form-urlencoded"
         if request.body is not None:
             headers["Content-Type"] = "application/json"
         url = client.configuration.host + request.path
         if request.query:
             url += "?" + urlencode(request.query, doseq=True)
         try:
-            response = client.call_api(request.method, url, headers, request.body, None, self._timeout)
+            response = client.call_api(
+                request.method, url, headers, request.body, request.form, self._timeout
+            )
         except ApiException as wrapped:
             # The client wraps TLS errors, and no others.
             raise wrapped.__context__ or exceptions.SSLError() from None
@@ -161,7 +174,7 @@ class Transport:
         # This import takes two seconds, which commands that never call Airflow should not pay.
         from airflow_client.client import ApiClient, Configuration
 
-        url, ca_file = base_url(self._settings.url), self._settings.ca_file
+        url, ca_file = base_url(self.url), self._settings.ca_file
         if not url.startswith(("http://", "https://")):
             raise exceptions.LocationValueError
         configuration = Configuration(

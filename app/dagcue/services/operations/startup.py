@@ -10,6 +10,7 @@ from dagcue.config.queues import QueueSettings
 from dagcue.config.settings import Settings, SourceSettings
 from dagcue.core.time.instant import Clock
 from dagcue.gateways.airflow.connection import AirflowConnection
+from dagcue.gateways.airflow.mwaa_token import missing_sdk
 from dagcue.gateways.protocols import Channel, Gateways, Queue, Source
 from dagcue.gateways.readers import Readers
 from dagcue.gateways.real import REAL_GATEWAYS
@@ -33,6 +34,9 @@ def build_runtime(
 
     A test or a simulation passes its own `clock`, and `gateways` that stand in for the outside world.
     """
+    for name, airflow in settings.airflow.items():
+        if airflow.mwaa and (error := missing_sdk()):
+            raise ConfigError(f"airflow.{name}.mwaa: {error}")
     sources = {name: (_open_source(gateways, each), each) for name, each in settings.sources.items()}
     channels = {name: _open_channel(gateways, each) for name, each in settings.channels.items()}
     queues = {name: _open_queue(gateways, each) for name, each in settings.queues.items()}
