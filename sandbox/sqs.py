@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import boto3
 from more_itertools import chunked
-from moto.server import create_backend_app
+from moto.moto_server.werkzeug_app import create_backend_app
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 

@@ -17,7 +17,6 @@ from sandbox.tether import wait_until
 _ROUNDS = 4
 _BATCH = 100
 _PARTITIONS = 8
-_MESSAGES = 20_000
 
 
 def _events(kind: str) -> Iterator[Json]:
@@ -45,9 +44,10 @@ def _consume(broker: MockKafka, dagcue: Service, messages: list[Json]) -> float:
 def kafka(bench: Bench) -> Iterator[Result]:
     """Gives one installation events from Kafka and in batched requests, in turns.
 
-    The worker routes all of a turn's events before the next, so that none pays for the one before.
+    Kafka gets as many as the latest turn of requests stored. The worker routes all of a turn's events before
+    the next, so that none pays for the one before.
     """
-    turns = defaultdict(list)
+    turns: dict[str, list[tuple[int, float]]] = defaultdict(list)
     with MockKafka() as broker, fake_airflow() as airflow:
         broker.create_topic("orders", _PARTITIONS)
         table = broker.table("orders") + '"fetch.error.backoff.ms" = 20\n'
@@ -55,10 +55,10 @@ def kafka(bench: Bench) -> Iterator[Result]:
             dagcue.save([rule(name, event(f"{name}.loaded", min=NEVER)) for name in ("orders", "posted")])
             messages, posted = _events("loaded"), _events("posted.loaded")
             batches = (list(islice(posted, _BATCH)) for _ in count())
-            for way in in_turns(["kafka", "post"], 1 + bench.size(_ROUNDS, 2)):
+            for way in in_turns(["post", "kafka"], 1 + bench.size(_ROUNDS, 2)):
                 before = _stored(dagcue)
                 if way == "kafka":
-                    took = _consume(broker, dagcue, list(islice(messages, bench.size(_MESSAGES, 2000))))
+                    took = _consume(broker, dagcue, list(islice(messages, turns["post"][-1][0])))
                 else:
                     took = post_for(dagcue.port, dagcue.sender.token, batches, bench.seconds(3, 0.5))[1]
                 turns[way].append((_stored(dagcue) - before, took))

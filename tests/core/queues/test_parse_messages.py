@@ -79,6 +79,19 @@ def test_an_event_gets_the_messages_id_and_time_only_if_it_has_none():
     assert (published.id, published.time.hour) == ("sns-1", 10)
 
 
+def test_an_event_alone_is_read_as_it_is_in_a_list():
+    def outcome(body):
+        try:
+            return events(body)
+        except RequestError:
+            return None
+
+    for name in ("type", "id", "partition", "time", "data", "other"):
+        for value in (None, "", "a b", 7, True, "2027-03-01", "x" * 201, {"a": [1]}):
+            event = {"type": "a", name: value}
+            assert outcome(event) == outcome([event]), event
+
+
 def test_a_cloud_event_is_the_same_in_binary_and_structured_mode():
     binary = {f"ce_{name}": value for name, value in CLOUD.items()} | {"Content-Type": "application/json"}
     structured = CLOUD | {"data": {"rows": 1}}

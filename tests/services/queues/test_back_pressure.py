@@ -18,7 +18,7 @@ def test_a_teams_backlog_slows_a_queue_only_if_no_other_team_is_keeping_up_with_
             return is_routing_behind(dagcue.rt, tx, queue)
 
     assert not is_behind("q")
-    clock.advance("6s")
+    clock.advance("11s")
     assert (is_behind("q"), is_behind("another")) == (True, False)
     dagcue.save("quick", team="quick", conditions=waits)
     assert not is_behind("q")

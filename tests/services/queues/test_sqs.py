@@ -167,7 +167,7 @@ def test_a_queue_is_read_slowly_while_its_own_events_wait_to_be_routed(sqs, star
     clock.advance("1m")
     sqs.send(url, [{"type": "a"}])
     assert consumer.step() == 0
-    clock.advance("6s")
+    clock.advance("11s")
     assert consumer.step() == 1
     dagcue.settle()
     assert consumer.step() == 0

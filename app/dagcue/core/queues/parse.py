@@ -1,9 +1,12 @@
 """Turns a message into events, with the parser of a hook's format."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
+
+from marshmallow import ValidationError
 
 from dagcue.core import fields
 from dagcue.core.errors import Invalid, TooLarge
@@ -95,14 +98,23 @@ def _own_or_cloud_events(headers: Mapping[str, str], body: bytes) -> Iterable[In
     if is_list and len(document) > MAX_EVENTS:
         raise TooLarge(_TOO_MANY)
     try:
-        events: list[Incoming] = (
-            fields.load(_EVENT_LIST, document) if is_list else [fields.load(_EVENT, document)]
-        )
+        events: list[Incoming] = fields.load(_EVENT_LIST, document) if is_list else [_load_event(document)]
     except Invalid:
         if eventbridge.is_s3_event(document) or s3.events_of(document) is not None:
             raise Invalid({"body": 'This is a notification from S3. Give the queue format = "s3".'}) from None
         raise
     return events
+
+
+def _load_event(document: Any) -> Incoming:
+    """Loads one event. Most of a schema's cost is its own, so a valid event goes through its fields alone."""
+    known = _EVENT.load_fields
+    if isinstance(document, dict) and "type" in document and document.keys() <= known.keys():
+        with suppress(ValidationError):
+            values: dict[str, Any] = {name: known[name].deserialize(it) for name, it in document.items()}
+            return Incoming(**values)
+    event: Incoming = fields.load(_EVENT, document)
+    return event
 
 
 def _with_defaults(event: Incoming, message: Message, position: int) -> Incoming:

@@ -29,7 +29,8 @@ class LagMeter:
 
     def report(self, topic: str | None, cause: str) -> None:
         """Records the consumer's error in one topic, or with None in all of them."""
-        self._errors.update(dict.fromkeys([topic] if topic in self._topics else self._topics, cause))
+        affected = [topic] if topic and topic in self._topics else self._topics
+        self._errors.update(dict.fromkeys(affected, cause))
 
     def measure(self) -> int | QueueFailure:
         with self._lock:

@@ -60,12 +60,13 @@ def check_connections(rt: Runtime, actor: Actor, timeout: float = TIMEOUT_SECOND
     """
     clients = {name: airflow.client for name, airflow in rt.airflows.items()}
     gateway_probes = _gateway_probes(rt.gateways, rt.settings, actor, rt.db, clients, rt.readers.sources)
-    queue_probes = {
+    queue_probes: _Probes = {
         ("queue", name): partial(_probe_queue, rt.settings, name, rt.queues[name], rt.db)
         for name in visible_queues(rt.settings, actor)
     }
-    probes = {("database", "dagcue"): partial(_probe_database, rt.db, actor), **gateway_probes}
-    return _run_probes(rt.gateways, probes | queue_probes, timeout)
+    database_probe = partial(_probe_database, rt.db, actor)
+    probes: _Probes = {("database", "dagcue"): database_probe, **gateway_probes, **queue_probes}
+    return _run_probes(rt.gateways, probes, timeout)
 
 
 def check_configured(settings: Settings, timeout: float = TIMEOUT_SECONDS) -> list[Connection]:
@@ -85,11 +86,11 @@ def check_configured(settings: Settings, timeout: float = TIMEOUT_SECONDS) -> li
         }
         database_probe = partial(_probe_database, db, ADMIN) if db else lambda: result
         gateway_probes = _gateway_probes(gateways, settings, ADMIN, db, clients, sources)
-        queue_probes = {
+        queue_probes: _Probes = {
             ("queue", name): partial(_open_and_probe_queue, gateways, settings, name, db)
             for name in settings.queues
         }
-        probes = {("database", "dagcue"): database_probe, **gateway_probes, **queue_probes}
+        probes: _Probes = {("database", "dagcue"): database_probe, **gateway_probes, **queue_probes}
         return _run_probes(gateways, probes, timeout)
 
 

@@ -7,7 +7,8 @@ from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import backlog, today
 from dagcue.store.database import Transaction
 
-BEHIND_AFTER = timedelta(seconds=5)
+# Events are stored faster than they are routed, so any burst builds delay. This lets a short one through.
+BEHIND_AFTER = timedelta(seconds=10)
 
 
 def is_routing_behind(rt: Runtime, tx: Transaction, queue: str) -> bool:
