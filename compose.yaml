@@ -1,5 +1,5 @@
 # dagcue on PostgreSQL, for an Airflow that you have already.
-# Untried: `docker compose config` accepts it, but it has not been run. See docs/operations.md.
+# Untried: `docker compose config` accepts it, but it has not been run. See docs/deploying.md.
 name: dagcue
 
 services:

@@ -1,5 +1,6 @@
 """The commands that run the service."""
 
+import os
 import signal
 import sys
 import threading
@@ -19,6 +20,12 @@ config_option = click.option(
 )
 
 
+def _obey_sigterm_while_starting() -> None:
+    """Makes SIGTERM end a container's first process, for which Linux drops a signal that has no handler."""
+    if os.getpid() == 1:
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+
+
 @click.command()
 @config_option
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
@@ -33,6 +40,7 @@ config_option = click.option(
 )
 def serve(config: Path | None, host: str, port: int, no_worker: bool, processes: int) -> None:
     """Migrate the database, then run the API and a worker."""
+    _obey_sigterm_while_starting()
     from dagcue.app import start_up
     from dagcue.cli.server import Server, listen
 
@@ -45,6 +53,7 @@ def serve(config: Path | None, host: str, port: int, no_worker: bool, processes:
 @config_option
 def worker(config: Path | None) -> None:
     """Migrate the database, then run a worker with no API."""
+    _obey_sigterm_while_starting()
     import structlog
 
     from dagcue.app import start_up
