@@ -86,7 +86,7 @@ class FakeMwaa:
         }
 
     def settings(self, **changes: Any) -> AirflowSettings:
-        fields = {"mwaa": ENVIRONMENT, "region": REGION, "ca_file": self.ca_file}
+        fields: dict[str, Any] = {"mwaa": ENVIRONMENT, "region": REGION, "ca_file": self.ca_file}
         return AirflowSettings("default", **fields | changes)
 
     def _answer_aws(self, request: Request) -> Response:

@@ -93,6 +93,16 @@ def test_nothing_is_received_again_while_the_database_is_down(sqs, url, start, c
     assert (stored(dagcue), dagcue.rt.queues["q"].lag()) == (["q.a"], 0)
 
 
+def test_a_replica_that_a_newer_one_has_superseded_takes_no_message(sqs, url, start, consumer_of):
+    dagcue = start(queues=queues(sqs, url))
+    sqs.send(url, [{"type": "a"}])
+    with dagcue.rt.db.write() as tx:
+        tx.connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9000'")
+    with pytest.raises(ServiceUnavailable, match="schema 9000"):
+        consumer_of(dagcue).step()
+    assert sqs.calls["ReceiveMessage"] == 0
+
+
 def test_a_stop_hands_back_what_it_could_not_store(sqs, url, start, consumer_of, outage):
     dagcue = start(queues=queues(sqs, url))
     consumer = consumer_of(dagcue)

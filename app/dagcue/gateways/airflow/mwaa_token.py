@@ -34,8 +34,8 @@ def missing_sdk() -> str | None:
 def create_web_token(settings: AirflowSettings) -> WebToken:
     """Calls CreateWebLoginToken once, with the machine's credentials. Raises `CallFailed` if that fails."""
     name = f"Airflow '{settings.name}'"
-    if error := missing_sdk():
-        raise CallFailed(Unavailable(f"{name} is on MWAA, and {error}", reached=False))
+    if missing := missing_sdk():
+        raise CallFailed(Unavailable(f"{name} is on MWAA, and {missing}", reached=False))
     try:
         reply = _new_client(settings).create_web_login_token(Name=settings.mwaa)
         return WebToken(f"https://{reply['WebServerHostname']}", reply["WebToken"])
