@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -94,12 +94,17 @@ class Container:
             [*_PODMAN, "start", "--attach", "--sig-proxy", self.name], self.log, stop_signal=signal.SIGTERM
         )
 
-    def wait_for_log(self, text: str) -> None:
-        def logged() -> bool:
-            self._attached.check()
-            return text in self.log.read_text()
+    def wait_for(self, condition: Callable[[], object], what: str) -> None:
+        """Waits until the condition holds. Raises at once, with the log, if the container ends."""
 
-        wait_until(logged, f"{text} in {self.log}", 180)
+        def holds() -> object:
+            self._attached.check()
+            return condition()
+
+        wait_until(holds, what, 180)
+
+    def wait_for_log(self, text: str) -> None:
+        self.wait_for(lambda: text in self.log.read_text(), f"{text} in {self.log}")
 
     def execute(self, *command: str) -> str:
         return podman("exec", self.name, *command)

@@ -86,7 +86,7 @@ def test_sigterm_ends_a_container_that_waits_for_a_migration(image, postgres, tm
         migrator.execute(f"SELECT pg_advisory_lock({Lock.MIGRATING.value})")
         waiting = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
         with running(serve(image, free_port(), f"--env=DAGCUE_DATABASE={url}"), tmp_path) as container:
-            eventually(lambda: migrator.execute(waiting).fetchone(), timeout=120)
+            container.wait_for(lambda: migrator.execute(waiting).fetchone(), "it to ask for the lock")
             assert container.stop() == 0
 
 
