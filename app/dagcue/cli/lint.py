@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
+from typing import BinaryIO
 
 import click
 
@@ -110,6 +111,12 @@ def _parse_major_version(_: click.Context, __: click.Parameter, version: str | N
     help="Airflow's default_timezone, if not UTC.",
 )
 @click.option(
+    "--variables",
+    "variables_file",
+    type=click.File("rb"),
+    help="The Variables, as `airflow variables export` writes them.",
+)
+@click.option(
     "--load-with",
     metavar="PYTHON",
     help="Run the DAG files' code with your Airflow's Python, and read the real operators.",
@@ -134,6 +141,7 @@ def import_(
     airflow_version: int | None,
     data_intervals: bool | None,
     default_timezone: tzinfo | None,
+    variables_file: BinaryIO | None,
     load_with: str | None,
     load_timeout: int,
     ignore_syntax: str,
@@ -153,20 +161,26 @@ def import_(
     from dagcue.advisor.importer.schedules.timing import Installation
     from dagcue.advisor.importer.static.files import read_files
     from dagcue.advisor.importer.summary import summarise, summary_text
+    from dagcue.advisor.importer.variables import MAX_BYTES, Variables, read_variables
     from dagcue.advisor.lint.files import DagFiles
     from dagcue.core.documents.write import write_yaml
+    from dagcue.core.errors import Malformed
 
+    try:
+        variables = read_variables(variables_file.read(MAX_BYTES + 1)) if variables_file else Variables()
+    except Malformed as why:
+        raise click.BadParameter(str(why), param_hint="--variables") from None
     airflow = Installation(airflow_version, data_intervals, default_timezone)
     files = DagFiles(ignore_syntax, import_paths).read(paths)
     try:
         reading, airflow = (
-            (read_files(files), airflow)
+            (read_files(files, variables), airflow)
             if load_with is None
             else load_files(files, airflow, load_with, load_timeout)
         )
     except CannotLoad as why:
         raise click.BadParameter(str(why), param_hint="--load-with") from None
-    result = Import(airflow, team, datetime.now(UTC)).draft_rules(reading)
+    result = Import(airflow, team, datetime.now(UTC), variables).draft_rules(reading)
     drafts, shown = [], []
     for rule in result.rules:
         file, text = out / f"{rule['name']}.yaml", write_yaml(rule)

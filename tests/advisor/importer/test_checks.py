@@ -90,5 +90,5 @@ def test_the_summary_counts_every_sensor_by_what_became_of_it(importer):
 
 
 def test_the_manual_names_every_cause_and_every_class_that_is_translated():
-    manual = (Path(__file__).parents[3] / "docs/migrating.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/importing.md").read_text()
     assert [name for name in (*Cause, *TRANSLATORS) if f"`{name}`" not in manual] == []

@@ -201,6 +201,6 @@ def test_any_argument_gives_a_valid_draft_or_a_finding(importer, data):
 
 
 def test_every_code_is_in_the_manual():
-    manual = (Path(__file__).parents[3] / "docs/migrating.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/importing.md").read_text()
     codes = ("edit_dag", "differs", "not_translated", "version_needed", "nothing_to_import", "not_written")
     assert [code for code in codes if f"| `{code}` |" not in manual] == []

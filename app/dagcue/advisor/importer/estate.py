@@ -22,6 +22,7 @@ from dagcue.advisor.importer.schedules.timing import (
 )
 from dagcue.advisor.importer.translation import DagContext, Difference
 from dagcue.advisor.importer.values import Dag, Task, Untranslatable, flatten
+from dagcue.advisor.importer.variables import Variables
 from dagcue.advisor.lint.module import Module
 
 
@@ -52,6 +53,7 @@ class Estate:
     """All the DAGs of one import, by id."""
 
     now: datetime
+    variables: Variables
     entries: dict[str, Entry] = field(default_factory=dict)
     # The triggers that cannot become a rule, with why.
     unlinked: dict[Task, Untranslatable] = field(default_factory=dict)
@@ -80,8 +82,9 @@ class Estate:
             dag_zone = zone_of(entry.dag, entry.airflow, lambda *_: None)
         except Untranslatable:
             dag_zone = None
+        default_zone = entry.airflow.zone or UTC
         return DagContext(
-            entry.dag, layout, entry.dag_folder, self.timings, dag_zone, entry.airflow.zone or UTC
+            entry.dag, layout, entry.dag_folder, self.timings, dag_zone, default_zone, self.variables
         )
 
     def triggers(self) -> Iterator[tuple[Entry, Task]]:

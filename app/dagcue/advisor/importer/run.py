@@ -21,6 +21,7 @@ from dagcue.advisor.importer.schedules.timing import Installation, Timing, Versi
 from dagcue.advisor.importer.summary import Outcome
 from dagcue.advisor.importer.translation import Difference, Source
 from dagcue.advisor.importer.values import Dag, LimitExceeded, Reading, Task, Untranslatable, require_known
+from dagcue.advisor.importer.variables import Variables
 from dagcue.core.text import join_names
 
 
@@ -31,6 +32,7 @@ class Import:
     airflow: Installation
     team: str | None
     now: datetime
+    variables: Variables = field(default_factory=Variables)
     rules: list[dict[str, Any]] = field(default_factory=list)
     sources: dict[str, Source] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
@@ -38,7 +40,8 @@ class Import:
     outcomes: list[Outcome] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._estate, self._heads, self._ledger = Estate(self.now), Heads(self.team), Ledger()
+        self._estate = Estate(self.now, self.variables)
+        self._heads, self._ledger = Heads(self.team), Ledger()
         self._watched: set[Task] = set()
 
     def draft_rules(self, reading: Reading) -> "Import":
@@ -58,6 +61,7 @@ class Import:
             self.outcomes += self._ledger.outcomes(dag)
         self.outcomes += unread_outcomes(reading.findings)
         self.findings.sort(key=lambda finding: (finding.details["file"], finding.details["line"]))
+        self.findings += self.variables.findings()
         return self
 
     def _read_schedules(self, reading: Reading) -> None:

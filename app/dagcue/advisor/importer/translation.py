@@ -10,10 +10,9 @@ from typing import Any
 from dagcue.advisor.importer.causes import Cause
 from dagcue.advisor.importer.schedules.layout import Layout
 from dagcue.advisor.importer.schedules.timing import Run, Timing
-from dagcue.advisor.importer.templates.jinja import Moment, read_template
+from dagcue.advisor.importer.templates.jinja import Moment, Scope, read_template
 from dagcue.advisor.importer.values import Dag, Imported, Task, Untranslatable, require_known
-
-SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|pwd|auth|sig|credential")
+from dagcue.advisor.importer.variables import Variables
 
 
 @dataclass(frozen=True)
@@ -69,6 +68,7 @@ class DagContext:
     # The DAG's own time zone if it has a name, and Airflow's for a time that names none.
     dag_zone: tzinfo | None = UTC
     default_zone: tzinfo = UTC
+    variables: Variables = field(default_factory=Variables)
 
     @property
     def runs(self) -> list[Run]:
@@ -83,7 +83,7 @@ class DagContext:
             sensor.args.get("params"),
         ):
             params |= given if isinstance(given, dict) else {}
-        return read_template(require_known(text, str, what), params, self.runs)
+        return read_template(require_known(text, str, what), Scope(params, self.variables), self.runs)
 
     def times(self, task: Task, text: Any, what: str) -> list[datetime]:
         """Returns the instant that a template gives for each sample run."""

@@ -13,6 +13,7 @@ _FIXES = {
     Cause.MID_DAG: "To move it, split the DAG in two: see docs/migrating.md.",
 }
 _UNREADABLE = "The file was run, but that value holds a secret or is of a kind that import cannot read."
+_FIX_BY_VARIABLES = "If it comes from a Variable, give --variables."
 _FIX_BY_HAND = "To move it, write its condition by hand: see docs/migrating.md."
 
 
@@ -47,7 +48,7 @@ def _about_loading(dag: Dag, why: Untranslatable) -> str:
     """Returns the sentence that a fix ends with if a value was not known, after a space."""
     if why.cause is not Cause.UNKNOWN_VALUE:
         return ""
-    return f" {_UNREADABLE if dag.is_loaded else FIX_BY_LOADING}"
+    return f" {_UNREADABLE if dag.is_loaded else FIX_BY_LOADING} {_FIX_BY_VARIABLES}"
 
 
 def no_rule_finding(dag: Dag, why: Untranslatable) -> Finding:

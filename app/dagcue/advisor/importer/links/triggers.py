@@ -14,8 +14,9 @@ from dagcue.advisor.importer.schedules.layout import Layout
 from dagcue.advisor.importer.schedules.timing import Timing
 from dagcue.advisor.importer.templates.jinja import Moment
 from dagcue.advisor.importer.templates.rewrite import as_template
-from dagcue.advisor.importer.translation import SECRET_NAME, DagContext, Difference, non_empty
+from dagcue.advisor.importer.translation import DagContext, Difference, non_empty
 from dagcue.advisor.importer.values import INCOMPLETE, Task, Untranslatable, flatten, require_known
+from dagcue.advisor.importer.variables import SECRET_NAME
 
 _MAX_CONF_DEPTH = 5
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from dagcue.advisor.importer.causes import Cause
-from dagcue.advisor.importer.sensors import bigquery, checks, external_task, files, http, sql, times
+from dagcue.advisor.importer.sensors import bigquery, checks, external_task, files, hive, http, sql, times
 from dagcue.advisor.importer.translation import DagContext, Translation
 from dagcue.advisor.importer.values import INCOMPLETE, Task, Untranslatable
 
@@ -13,6 +13,9 @@ TRANSLATORS: dict[str, Callable[[Task, DagContext], Translation]] = {
     "SqlSensor": sql.translate,
     "BigQueryTableExistenceSensor": bigquery.translate_table,
     "BigQueryTablePartitionExistenceSensor": bigquery.translate_partition,
+    "NamedHivePartitionSensor": hive.translate_named,
+    "HivePartitionSensor": hive.translate_filter,
+    "MetastorePartitionSensor": hive.translate_metastore,
     "FileSensor": files.translate_local,
     "S3KeySensor": files.translate_s3,
     "GCSObjectExistenceSensor": files.translate_gcs,

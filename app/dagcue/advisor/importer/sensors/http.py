@@ -8,7 +8,6 @@ from urllib.parse import quote
 from dagcue.advisor.importer.templates.predicates import as_expression
 from dagcue.advisor.importer.templates.rewrite import as_template
 from dagcue.advisor.importer.translation import (
-    SECRET_NAME,
     DagContext,
     Difference,
     Source,
@@ -17,6 +16,7 @@ from dagcue.advisor.importer.translation import (
     source_name,
 )
 from dagcue.advisor.importer.values import Task, Untranslatable, require_known
+from dagcue.advisor.importer.variables import SECRET_NAME
 
 
 def translate(sensor: Task, context: DagContext) -> Translation:

@@ -33,6 +33,7 @@ from dagcue.advisor.importer.values import (
     Task,
     Unknown,
 )
+from dagcue.advisor.importer.variables import Variables
 from dagcue.advisor.lint.airflow_names import operator_class
 
 _MAX_CALL_DEPTH = 15
@@ -49,6 +50,7 @@ class Calls(Expressions):
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)
         self._depth = 0
+        self.variables = Variables()
 
     @abstractmethod
     def _run_block(self, statements: Sequence[ast.stmt], scope: Scope) -> Ending:
@@ -157,6 +159,8 @@ class Calls(Expressions):
                 return python_builtins.named_tuple(name, fields)
             case Imported("getattr"), [owner, str(name), *_]:
                 return self._attribute(owner, name)
+            case Imported(name), _ if name.startswith("airflow.") and name.endswith(".Variable.get"):
+                return self.variables.get(args, kwargs)
             case Imported(name), _ if name in python_builtins.FUNCTIONS and not kwargs:
                 return constants.call_or_unknown(python_builtins.FUNCTIONS[name], *args)
             case Imported(name), _ if constants.is_function(name):

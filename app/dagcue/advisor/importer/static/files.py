@@ -8,12 +8,13 @@ from dagcue.advisor.findings import Finding, Severity
 from dagcue.advisor.importer.static.graph import Graph
 from dagcue.advisor.importer.static.statements import Interpreter
 from dagcue.advisor.importer.values import FIX_BY_LOADING, Dag, LimitExceeded, Place, Reading
+from dagcue.advisor.importer.variables import Variables
 from dagcue.advisor.lint.check import Subject
 from dagcue.advisor.lint.files import DagFiles
 from dagcue.advisor.lint.module import NOT_READ, Module, location, not_read_finding, too_deep_finding
 
 
-def read_files(files: DagFiles) -> Reading:
+def read_files(files: DagFiles, variables: Variables | None = None) -> Reading:
     """Returns the DAGs that each file builds, as far as they can be known without running it."""
     reading = Reading(files)
     built: set[Place] = set()
@@ -21,7 +22,7 @@ def read_files(files: DagFiles) -> Reading:
     empty = []
     for module in files.modules:
         try:
-            graph, skipped = _interpret(files, module)
+            graph, skipped = _interpret(files, module, variables or Variables())
             traced = dict(_traced(Subject(module, files), skipped))
         except RecursionError:
             reading.findings.append(too_deep_finding(module.path))
@@ -42,9 +43,10 @@ def read_files(files: DagFiles) -> Reading:
     return reading
 
 
-def _interpret(files: DagFiles, module: Module) -> tuple[Graph, set[ast.AST]]:
+def _interpret(files: DagFiles, module: Module, variables: Variables) -> tuple[Graph, set[ast.AST]]:
     """Returns what the file builds, and the nodes that are known not to run."""
     interpreter = Interpreter(files, module)
+    interpreter.variables = variables
     interpreter.imports.run_dag_file()
     # The translators go on to call the file's functions, and get a full allowance for that.
     interpreter.steps = 0

@@ -1,4 +1,4 @@
-"""Reads the Jinja templates in a sensor's arguments. It supports the run's dates, and `params`."""
+"""Reads the Jinja templates in a sensor's arguments. It supports the run's dates, `params` and `var`."""
 
 import ast
 import re
@@ -11,6 +11,7 @@ from dagcue.advisor.importer.causes import Cause
 from dagcue.advisor.importer.constants import shift_datetime, start_of
 from dagcue.advisor.importer.schedules.timing import Run
 from dagcue.advisor.importer.values import CallResult, Untranslatable
+from dagcue.advisor.importer.variables import Variables
 from dagcue.core.errors import quoted
 from dagcue.core.time.instant import parse_zone
 
@@ -20,7 +21,8 @@ ISO, STR = "%Y-%m-%dT%H:%M:%S+00:00", "%Y-%m-%d %H:%M:%S+00:00"
 
 _FILTERS = {"ds": DS, "ds_nodash": "%Y%m%d", "ts": ISO, "ts_nodash": "%Y%m%dT%H%M%S"}
 _EXPRESSION = re.compile(r"\{\{(.{0,500}?)\}\}", re.DOTALL)
-_FORMAT_CODES = re.compile(r"%[YymdHIMSfpzjaAbBuwGVFT%]")
+_FORMAT_CODES = re.compile(r"%[YymdHIMSfpzjaAbBuwGVFT%]|%-[mdH]")
+_ATTRIBUTES = {"year": "%Y", "month": "%-m", "day": "%-d", "hour": "%-H"}
 _PENDULUM = {"YYYY": "%Y", "MM": "%m", "DD": "%d", "HH": "%H", "mm": "%M", "ss": "%S"}
 
 
@@ -48,6 +50,14 @@ class Moment:
         return replace(self, format=format)
 
 
+@dataclass(frozen=True)
+class Scope:
+    """What a template can use besides the run's dates."""
+
+    params: Mapping[Any, Any]
+    variables: Variables
+
+
 def _add_days(moment: Moment, days: int) -> Moment:
     return moment.map(lambda at: at + timedelta(days=days))
 
@@ -69,13 +79,13 @@ _NAMES = {
 }
 
 
-def read_template(text: str, params: Mapping[Any, Any], runs: list[Run]) -> list[str | Moment]:
+def read_template(text: str, scope: Scope, runs: list[Run]) -> list[str | Moment]:
     """Splits a template into alternating text and moments, with text at both ends."""
     if "{%" in text:
         raise Untranslatable("its template has a {% %} block")
     parts: list[str | Moment] = [""]
     for index, piece in enumerate(_EXPRESSION.split(re.sub(r"\{#.{0,2000}?#\}", "", text, flags=re.DOTALL))):
-        value = _read_expression(piece.strip(), params, runs) if index % 2 else piece
+        value = _read_expression(piece.strip(), scope, runs) if index % 2 else piece
         if isinstance(value, Moment):
             parts += [value, ""]
         else:
@@ -85,11 +95,11 @@ def read_template(text: str, params: Mapping[Any, Any], runs: list[Run]) -> list
     return parts
 
 
-def _read_expression(text: str, params: Mapping[Any, Any], runs: list[Run]) -> str | Moment:
+def _read_expression(text: str, scope: Scope, runs: list[Run]) -> str | Moment:
     """Evaluates what is between `{{` and `}}`. Raises `Untranslatable` if it is not supported."""
     source = f"{{{{ {text} }}}}"
     try:
-        value = _evaluate(ast.parse(text, mode="eval").body, params)
+        value = _evaluate(ast.parse(text, mode="eval").body, scope)
         if isinstance(value, Moment):
             value = replace(value.with_format(value.format or STR), source=source)
             # Evaluating it for every run here reports an impossible date as untranslatable, instead of
@@ -103,7 +113,7 @@ def _read_expression(text: str, params: Mapping[Any, Any], runs: list[Run]) -> s
     raise Untranslatable(f"a rule has no equivalent of {quoted(source)}", Cause.UNKNOWN_VALUE)
 
 
-def _evaluate(node: ast.expr, params: Mapping[Any, Any]) -> Any:
+def _evaluate(node: ast.expr, scope: Scope) -> Any:
     """Evaluates a Jinja expression that was parsed as Python, so a filter appears as the `|` operator."""
     match node:
         case ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant()):
@@ -111,20 +121,25 @@ def _evaluate(node: ast.expr, params: Mapping[Any, Any]) -> Any:
         case ast.Name(name) | ast.Attribute(ast.Name("dag_run"), name):
             return _NAMES[name]
         case ast.Attribute(ast.Name("params"), key) | ast.Subscript(ast.Name("params"), ast.Constant(key)):
-            return _param_default(params[key])
-        case ast.Attribute(owner, "year"):
-            return _require_moment(_evaluate(owner, params)).with_format("%Y")
+            return _param_default(scope.params[key])
+        case ast.Attribute(ast.Attribute(ast.Name("var"), "json" | "value" as kind), name):
+            return scope.variables.value(name, as_json=kind == "json")
+        case ast.Attribute(owner, name):
+            value = _evaluate(owner, scope)
+            if isinstance(value, dict):
+                return value[name]
+            return _require_moment(value).with_format(_ATTRIBUTES[name])
         case ast.BinOp(left, ast.BitOr(), ast.Name(name)):
-            return _require_moment(_evaluate(left, params)).with_format(_FILTERS[name])
+            return _require_moment(_evaluate(left, scope)).with_format(_FILTERS[name])
         case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right):
-            delta = _evaluate(right, params) * (1 if isinstance(sign, ast.Add) else -1)
-            return _require_moment(_evaluate(left, params)).map(lambda at: at + delta)
+            delta = _evaluate(right, scope) * (1 if isinstance(sign, ast.Add) else -1)
+            return _require_moment(_evaluate(left, scope)).map(lambda at: at + delta)
         case ast.Call(ast.Attribute(owner, name), given, keywords):
-            args = [_evaluate(each, params) for each in given]
-            kwargs = {str(each.arg): _evaluate(each.value, params) for each in keywords}
+            args = [_evaluate(each, scope) for each in given]
+            kwargs = {str(each.arg): _evaluate(each.value, scope) for each in keywords}
             if isinstance(owner, ast.Name) and owner.id == "macros":
                 return _call_macro(name, args, kwargs)
-            return _call_method(_require_moment(_evaluate(owner, params)), name, args, kwargs)
+            return _call_method(_require_moment(_evaluate(owner, scope)), name, args, kwargs)
     raise ValueError(node)
 
 

@@ -69,7 +69,7 @@ def as_query(parts: list[str | Moment], layout: Layout) -> tuple[str, int]:
     """Returns the query with bind parameters for its quoted dates, and the `shift` that they need."""
     moments = [part for part in parts if isinstance(part, Moment)]
     texts = [part for part in parts if isinstance(part, str)]
-    for shift in _candidate_shifts(moments, layout):
+    for shift in candidate_shifts(moments, layout):
         binds = [bind for moment in moments if (bind := _find_bind(moment, layout, shift))]
         if len(binds) == len(moments):
             return _splice_binds(texts, moments, binds), shift
@@ -79,7 +79,7 @@ def as_query(parts: list[str | Moment], layout: Layout) -> tuple[str, int]:
     )
 
 
-def _candidate_shifts(moments: list[Moment], layout: Layout) -> Iterator[int]:
+def candidate_shifts(moments: list[Moment], layout: Layout) -> Iterator[int]:
     """Yields the shifts to try: none, then those that lead to the partitions of the first two dates."""
     yield 0
     for moment in moments[:2]:
