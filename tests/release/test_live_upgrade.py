@@ -1,9 +1,6 @@
 """A new version starts beside an old one that is under load, and no event is lost and no run is doubled."""
 
-import io
 import shutil
-import subprocess
-import tarfile
 import threading
 from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import pytest
 import urllib3
 
+from benchmarks.speed import release
 from dagcue.store.migrate import head
 from sandbox.replica import Replica, airflow_table
 from sandbox.tether import SandboxError
@@ -20,7 +18,6 @@ from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.heavy
 
-RELEASE = "1d403be"
 MOST_EVENTS = 3000
 RULE = {
     "partition": {"grain": "key"},
@@ -40,16 +37,9 @@ def upgrade():
 
 
 @pytest.fixture(scope="module")
-def released(tmp_path_factory):
+def released():
     """The environment that runs the release's own code."""
-    folder = tmp_path_factory.mktemp("released")
-    archive = subprocess.run(["git", "archive", RELEASE, "app", "migrations"], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"This clone does not have commit {RELEASE}; run `git fetch --unshallow`")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder)
-    (folder / "migrations").rename(folder / "app/dagcue/migrations")
-    return {"PYTHONPATH": str(folder / "app")}
+    return {"PYTHONPATH": str(release.export())}
 
 
 @pytest.fixture(scope="module")
