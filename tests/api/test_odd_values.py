@@ -6,6 +6,7 @@ from urllib.parse import quote
 from dagcue.api.mount import ROUTES
 from tests.api.company import DAY, ORDERS, rule
 from tests.api.mutation import places, replaced
+from tests.support.queues import idle_queues
 
 # These are JSON text, because Python would not serialise all of them.
 UNSTORABLE = ['"a\\u0000"', '"\\ud800"', '{"\\u0000": 1}', "NaN", "-Infinity", "1e999", "9" * 101]
@@ -93,7 +94,7 @@ def test_huge_numbers_and_the_ends_of_time_are_taken_or_refused_and_trouble_no_w
 
 def test_an_odd_name_or_number_in_any_path_is_not_found(dagcue):
     dagcue.save()
-    stops = ("/pause", "/resume", "/hold", "/release")
+    stops = ("/pause", "/resume", "/hold", "/release", "/replay", "/discard")
     bodies = {"open_decision": {"partition": DAY}, "put_rule": rule(), "take_hint": HINT}
     bodies |= {each.handler.__name__: {} for each in ROUTES if each.path.endswith(stops)}
     for route in (each for each in ROUTES if "<" in each.path):
@@ -104,7 +105,8 @@ def test_an_odd_name_or_number_in_any_path_is_not_found(dagcue):
             assert status in ((404, 422) if route.method == "PUT" else (404,)), (route.method, path[:80])
 
 
-def test_an_odd_value_in_any_query_is_refused_or_matches_nothing(dagcue):
+def test_an_odd_value_in_any_query_is_refused_or_matches_nothing(start):
+    dagcue = start(queues=idle_queues("r"))
     dagcue.save(for_each={"keys": ["tenant"], "members": ["acme"]})
     for route in (each for each in ROUTES if each.query):
         path = route.path.replace("<name>", "r").replace("<id:id>", "1")
