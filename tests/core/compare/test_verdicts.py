@@ -177,3 +177,9 @@ def test_the_default_window_has_the_newest_whole_partitions_that_fit():
 
     assert (start(), start(*[1] * 30), start(*[1] * 31)) == (None, None, march(2))
     assert (start(400, 400, 400), start(5000, 1)) == (march(30), march(31))
+
+
+def test_a_fiscal_rule_reads_the_key_of_a_run_as_its_own_quarter():
+    rule = a_rule(LOADED, shadow=True, partition={"grain": "quarter", "year_start": "april"})
+    run = Run("etl", "asset_triggered__a", "success", run_after=march(9), partition_key="2026-Q4")
+    assert [each.partition.key for each in place_runs(rule, [run])] == ["2026-Q4"]

@@ -13,7 +13,7 @@ from more_itertools import map_reduce
 from dagcue.core.airflow import Run
 from dagcue.core.compare.window import NEAR
 from dagcue.core.conditions.run_conf import keys_by_name
-from dagcue.core.conditions.run_partitions import partition_time
+from dagcue.core.conditions.run_partitions import partition_time_in
 from dagcue.core.decisions.decision import Decision
 from dagcue.core.decisions.run_ids import RUN_PREFIX
 from dagcue.core.expressions.template import compile_template
@@ -115,7 +115,7 @@ def _partition_of(rule: Rule, run: Run, due_at: datetime) -> Partition | None:
         if timeline.grain is Grain.KEY:
             return timeline.parse(run.partition_key) if run.partition_key else None
         is_dated = timeline.grain in DATE_GRAINS
-        if at := partition_time(run.partition_key, run.partition_date, timeline.zone, as_written=is_dated):
+        if at := partition_time_in(timeline, run.partition_key, run.partition_date, as_written=is_dated):
             return timeline.containing(at)
         if run.logical_date is None or not run.run_id.startswith((_SCHEDULED, _BACKFILL, RUN_PREFIX)):
             return None

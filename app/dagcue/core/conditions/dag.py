@@ -14,7 +14,7 @@ from dagcue.core.conditions.evidence import Observation
 from dagcue.core.conditions.fail_on import UpstreamCondition, check_fail_on, fail_on_field
 from dagcue.core.conditions.reads import Unreadable
 from dagcue.core.conditions.run_conf import Wanted, parse_conf, wanted_text
-from dagcue.core.conditions.run_partitions import partition_time
+from dagcue.core.conditions.run_partitions import NAMED_GRAINS, partition_time_in
 from dagcue.core.documents.read import digest
 from dagcue.core.fields import FormHints
 from dagcue.core.text import join_names
@@ -43,6 +43,8 @@ class UpstreamRuns:
     start: datetime
     end: datetime
     task_group: str | None = field(default=None, repr=False)
+    # Whether to include every partitioned run, because only the rule knows the dates of a key like 2027-Q1.
+    any_key: bool = field(default=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,8 @@ class Dag(UpstreamCondition):
                 min(start, same_date_in_zone(start, zone, UTC)),
                 max(end, same_date_in_zone(end, zone, UTC)),
             )
-        return UpstreamRuns(self.airflow, self.dag, self.task, start, end, self.task_group)
+        any_key = context.timeline.grain in NAMED_GRAINS
+        return UpstreamRuns(self.airflow, self.dag, self.task, start, end, self.task_group, any_key)
 
     def observe(self, answer: tuple[UpstreamRun, ...], context: ReadContext) -> Observation | Unreadable:
         start, end = bounds(context.partition)
@@ -148,7 +151,7 @@ class Dag(UpstreamCondition):
         matching by `ds`, the logical date's UTC date and time are read as a local time in the rule's zone.
         """
         by_ds = self._matches_by_ds(timeline)
-        if own := partition_time(run.partition_key, run.partition_date, timeline.zone, as_written=by_ds):
+        if own := partition_time_in(timeline, run.partition_key, run.partition_date, as_written=by_ds):
             return own
         if run.logical_date is None:
             return run.ran_at

@@ -1,10 +1,41 @@
 """Reads the time that the key of a partitioned Airflow run stands for."""
 
 from contextlib import suppress
-from datetime import datetime, time, tzinfo
+from datetime import datetime, time, timedelta, tzinfo
 
 from dagcue.core.time.date_parsing import ParsedDate, TimeError, parse_date_text
 from dagcue.core.time.instant import instant_of, local_instant
+from dagcue.core.time.partition import Grain, PartitionError
+from dagcue.core.time.timeline import Timeline
+
+# The grains whose keys may stand for other dates in one rule than in another.
+NAMED_GRAINS = (Grain.QUARTER, Grain.YEAR, Grain.PERIOD)
+_LONGEST_MONTH = timedelta(days=31)
+
+
+def partition_time_in(
+    timeline: Timeline, key: str | None, date: datetime | None, *, as_written: bool
+) -> datetime | None:
+    """Returns what `partition_time` does, but reads a period, a quarter or a year as the timeline's own."""
+    if key and timeline.grain in NAMED_GRAINS:
+        for part in key.split("|"):
+            with suppress(TimeError, PartitionError):
+                # A partition date comes from Airflow's timetable, which knows best what its quarter is.
+                if _is_period(timeline, part) or (not date and _is_quarter_or_year(part, key)):
+                    return timeline.parse(part).start
+    return partition_time(key, date, timeline.zone, as_written=as_written)
+
+
+def _is_period(timeline: Timeline, part: str) -> bool:
+    return timeline.periods is not None and timeline.periods.find(part) is not None
+
+
+def _is_quarter_or_year(part: str, key: str) -> bool:
+    """Says whether that part of a key names several months. A number beside other parts is an id."""
+    if part.isdecimal() and part != key:
+        return False
+    parsed = parse_date_text(part)
+    return parsed.last - parsed.first > _LONGEST_MONTH
 
 
 def partition_time(

@@ -44,6 +44,7 @@ class UpstreamReader:
 
     def _read(self, reads: Sequence[UpstreamRuns]) -> list[tuple[UpstreamRun, ...] | Unreadable]:
         dag, task, group = reads[0].dag, reads[0].task, reads[0].task_group
+        any_key = any(read.any_key for read in reads)
         by_id: dict[str, Run] = {}
         for start, end in _merge_spans((read.start, read.end) for read in reads):
             found = self._client.runs_between(dag, start, end)
@@ -51,7 +52,7 @@ class UpstreamReader:
                 return [Unreadable(f"Airflow '{self._name}' has no DAG {dag}")] * len(reads)
             if isinstance(found, Unavailable):
                 return [_unreadable(found)] * len(reads)
-            by_id |= {run.run_id: run for run in found if _may_be_for(run, start, end)}
+            by_id |= {run.run_id: run for run in found if _may_be_for(run, start, end, any_key)}
         runs = list(by_id.values())
         if group:
             upstream = self.of_group(runs, group)
@@ -60,8 +61,8 @@ class UpstreamReader:
         if isinstance(upstream, Unavailable):
             return [_unreadable(upstream)] * len(reads)
         return [
-            tuple(run for run in upstream if _may_be_for(by_id[run.run_id], read.start, read.end))
-            for read in reads
+            tuple(run for run in upstream if _may_be_for(by_id[run.run_id], it.start, it.end, it.any_key))
+            for it in reads
         ]
 
     def of_runs(self, runs: Sequence[Run]) -> list[UpstreamRun] | Unavailable:
@@ -135,8 +136,10 @@ def _upstream_run(run: Run, state: str, ran_at: datetime, ended_at: datetime | N
     )
 
 
-def _may_be_for(run: Run, start: datetime, end: datetime) -> bool:
+def _may_be_for(run: Run, start: datetime, end: datetime, any_key: bool) -> bool:
     """Says whether a rule in some zone could place the run in that span."""
+    if any_key and run.partition_key:
+        return True
     if at := partition_time(run.partition_key, run.partition_date, UTC, as_written=True):
         return start - _ZONE_MARGIN <= at < end + _ZONE_MARGIN
     at = run.logical_date or _ran_at(run)
