@@ -33,6 +33,13 @@ def test_a_sensor_that_only_some_tasks_wait_for_gets_a_gate(importer):
     assert (result.exit_code, result.edit("etl")["remove"]) == (0, ["orders"])
 
 
+def test_the_edit_names_the_file_of_a_sensor_that_is_built_elsewhere(importer):
+    shared = importer.dags / "shared.py"
+    shared.write_text(f"from airflow.sensors.external_task import ExternalTaskSensor\nup = lambda: {UP}\n")
+    result = importer.dag("from shared import up\nup() >> work('w')")
+    assert f"remove a (line 2 of {shared})" in result.edit("etl")["fix"]
+
+
 @pytest.mark.parametrize(
     "body",
     [

@@ -16,10 +16,10 @@ _NOT_TWICE = "Take the rule out of shadow only when that is deployed, or the DAG
 
 def launching_edit(draft: Draft, version: int | None, watched: Collection[Task]) -> Finding:
     """Returns the edit for a launching rule. `watched` has the tasks that other DAGs refer to by id."""
-    name, removal = draft.document["name"], _removal(list(draft.moved), watched)
+    name, removal = draft.document["name"], _removal(draft, watched)
     more: dict[str, Any] = {"keep_empty": [task.id for task in draft.moved if task in watched]}
     if link := draft.link:
-        trigger = f"{link.trigger.id} (line {link.trigger.line}) in {link.source}"
+        trigger = f"{_located(link.trigger, draft.dag)} in {link.source}"
         message = f"Drafted the rule {name}. It launches when {link.trigger.id} of {link.source} succeeds."
         fix = (
             f"{_ONCE_RIGHT}, make {trigger} an EmptyOperator with the same id, dependencies and trigger_rule"
@@ -65,13 +65,20 @@ def _first_run(draft: Draft, version: int | None) -> str:
     )
 
 
-def _removal(tasks: list[Task], watched: Collection[Task]) -> str:
+def _removal(draft: Draft, watched: Collection[Task]) -> str:
     """Returns the clause that says which tasks to take out of the DAG."""
+    tasks = list(draft.moved)
     if not tasks:
         return ""
-    clause = f", and remove {', '.join(f'{task.id} (line {task.line})' for task in tasks)}"
+    clause = f", and remove {', '.join(_located(task, draft.dag) for task in tasks)}"
     if kept := [task.id for task in tasks if task in watched]:
         return (
             f"{clause}. Another DAG refers to {join_names(kept)}, so leave an EmptyOperator with the same id"
         )
     return clause
+
+
+def _located(task: Task, dag: Dag) -> str:
+    """Names a task and its line, with its file if that is not the one that the finding is about."""
+    elsewhere = f" of {task.file}" if task.file and task.file != dag.file else ""
+    return f"{task.id} (line {task.line}{elsewhere})"
