@@ -108,6 +108,21 @@ def test_a_task_leaves_a_coming_tick_to_open_the_gate_but_makes_up_for_a_missed_
 
 
 @on_sqlite
+def test_a_gate_that_has_left_shadow_decides_afresh_and_does_not_skip_the_task(dagcue, task):
+    gate(dagcue, shadow=True)
+    dagcue.emit("orders.loaded", DAY)
+    dagcue.settle()
+    assert brief(task.open()) == ("skipped", 1, False)
+    gate(dagcue)
+    without_right = Task(dagcue, []).open()
+    assert brief(without_right) == ("waiting", 1, False)
+    assert "`dagcue retry` opens another attempt." in without_right["message"]
+    assert brief(task.open()) == ("waiting", 2, False)
+    dagcue.settle()
+    assert brief(task.read()) == ("succeeded", 2, False)
+
+
+@on_sqlite
 def test_no_task_opens_what_could_launch_a_dag(dagcue, airflow):
     gate(dagcue, conditions=[THIN | {"min": 0}])
     dagcue.save("after", conditions=[{"name": "gated", "type": "rule", "rule": "g"}])

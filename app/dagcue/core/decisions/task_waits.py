@@ -61,6 +61,9 @@ class TaskWait:
         if self.latest:
             outcome, message = _judge(self.latest)
             should_open = self._should_reopen(self.latest)
+            if self._has_left_shadow(self.latest):
+                # Skipping would lose the date's work, though the gate's conditions held.
+                outcome, should_open = WaitOutcome.WAITING, True
         elif self._is_unlisted():
             message = f"member: {quoted(self.key.member)} is not in the list of {self.rule.name}."
             return WaitStanding(WaitOutcome.REFUSED, message)
@@ -86,6 +89,11 @@ class TaskWait:
             return False
         gave_up = latest.state in (State.EXPIRED, State.FAILED) and latest.ended_at < self.since
         return gave_up or latest.reason is Reason.MISSED
+
+    def _has_left_shadow(self, latest: Decision) -> bool:
+        """Tells whether a gate that is live last decided this partition in shadow."""
+        is_live_gate = self.rule.is_gate and not self.rule.shadow
+        return is_live_gate and latest.reason is Reason.SHADOW and not latest.next_attempt_by
 
     def _coming(self, now: datetime) -> str | None:
         """Says what is going to open the partition, if anything. Opened sooner, it is checked too early."""
