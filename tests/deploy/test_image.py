@@ -3,6 +3,7 @@
 import json
 import shutil
 import uuid
+from datetime import date, timedelta
 
 import psycopg
 import pytest
@@ -39,7 +40,9 @@ def test_a_container_launches_a_run_and_the_next_one_remembers_it(image, volume,
     variables = {"URL": airflow.url, "USERNAME": airflow.username, "PASSWORD": airflow.password}
     arguments = serve(image, port, volume, *(f"--env=DAGCUE_AIRFLOW_{k}={v}" for k, v in variables.items()))
     client = Client(f"http://127.0.0.1:{port}", TOKEN)
-    event = {"type": "loaded", "id": "1", "data": {"rows": 7}}
+    # A random day, because runs outlive a test and a DAG has only one for each logical date.
+    day = date(2010, 1, 1) + timedelta(days=uuid.uuid4().int % 3000)
+    event = {"type": "loaded", "id": "1", "partition": str(day)}
     conditions = [{"name": "loaded", "type": "event", "event": "loaded"}]
     launch = {"dag": "sample_ok", "conf": {"by": "a container"}}
 
