@@ -177,6 +177,25 @@ def test_h_spreads_rules_over_its_range_and_picks_days_that_every_month_has():
     assert {int(each[2]) for each in fields} == set(range(1, 29))
 
 
+@pytest.mark.parametrize("cron", ["0 0 31 H *", "0 0 30 H(1-3) *", "0 0 31 H/12 *"])
+def test_h_may_not_pick_a_month_that_lacks_the_day_whatever_the_name(cron):
+    with pytest.raises(Invalid, match="H can pick a month without that day"):
+        crons(cron)
+
+
+def test_h_may_pick_among_months_that_have_the_day_and_a_lone_step_is_a_value():
+    assert {crons("0 0 31 H(7-8) *", name=f"r{n}").schedule.cron for n in range(20)} == {
+        "0 0 31 7 *",
+        "0 0 31 8 *",
+    }
+    assert crons("H/60 * * * *").schedule.cron == crons("H * * * *").schedule.cron
+
+
+def test_a_cron_pasted_with_its_jenkins_comment_is_told_to_drop_it():
+    with pytest.raises(Invalid, match=r"Leave out the comment: cron: .H 2 \* \* \*."):
+        crons("# nightly\nH 2 * * *")
+
+
 def test_the_letter_after_the_weekday_keeps_its_meaning():
     assert times(crons("0 0 26 * 5L"), "2027-04-01", 2) == ["2027-04-26T00:00", "2027-04-30T00:00"]
     assert times(crons("0 0 26 * L5"), "2027-04-01", 1) == ["2027-11-26T00:00"]

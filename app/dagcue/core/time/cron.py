@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from calendar import monthrange
+from calendar import SATURDAY, SUNDAY, monthrange
 from datetime import UTC, date, datetime
 from functools import lru_cache
 from hashlib import sha256
@@ -76,12 +76,22 @@ def parse_cron(text: str) -> str:
         raise ScheduleError(f"A cron has {_SHAPE}, but {text!r} has {len(fields)}.{why}")
     cron = " ".join(map(_normalise_field, fields, _CRON_FIELDS))
     try:
-        to_cronsim(resolve_hashes(cron, ""))
+        for each in _with_each_hashed_month(cron):
+            to_cronsim(resolve_hashes(each, ""))
     except CronSimError:
-        raise ScheduleError(
-            f"{text!r} never fires: none of its months has that day. Use L for the last day of a month."
-        ) from None
+        fault = "may never fire: H can pick a month without"
+        if "H" not in cron.split()[3]:
+            fault = "never fires: none of its months has"
+        raise ScheduleError(f"{text!r} {fault} that day. Use L for the last day of a month.") from None
     return cron
+
+
+def _with_each_hashed_month(cron: str) -> set[str]:
+    """Returns the cron with each value that an `H` in its month can take, whatever the rule's name."""
+    minute, hour, day, month, weekday = cron.split()
+    spec = _CRON_FIELDS[3]
+    months = {_resolve_terms(month, spec, number) for number in range(spec.high)}
+    return {f"{minute} {hour} {day} {each} {weekday}" for each in months}
 
 
 def clean_cron(text: str) -> str:
@@ -95,6 +105,7 @@ def resolve_hashes(cron: str, rule_name: str) -> str:
     return " ".join(_resolve_field(text, spec, rule_name) for text, spec in fields) if "H" in cron else cron
 
 
+@lru_cache(maxsize=1024)
 def to_cronsim(cron: str) -> CronSim:
     """Parses a validated cron that has no `H`. Callers use its fields and never iterate over it."""
     _, _, day, _, weekday = cron.split()
@@ -115,7 +126,11 @@ class _AirflowCron(CronSim):
         self.day_and = True
 
     def match_dom(self, d: date) -> bool:
-        return d.day == _nearest_weekday(d, self._near) if self._near else super().match_dom(d)
+        if self._near is None:
+            return super().match_dom(d)
+        # A search for a cron that never fires tries 41 years of dates, so rule most of them out cheaply.
+        is_close = min(self._near, 28) - 2 <= d.day <= self._near + 2
+        return is_close and d.day == _nearest_weekday(d, self._near)
 
     def explain(self) -> str:
         minute, hour, day, month, weekday = self._fields
@@ -139,13 +154,22 @@ def describe_dates(fields: str) -> str:
 def _nearest_weekday(within: date, day: int) -> int:
     """Returns the day from Monday to Friday that is nearest to `day`, in the month of `within`."""
     length = monthrange(within.year, within.month)[1]
-    weekdays = (each for each in range(1, length + 1) if within.replace(day=each).weekday() < 5)
-    return min(weekdays, key=lambda each: abs(each - min(day, length)))
+    day = min(day, length)
+    weekday = within.replace(day=day).weekday()
+    if weekday == SATURDAY:
+        return day - 1 if day > 1 else day + 2
+    if weekday == SUNDAY:
+        return day + 1 if day < length else day - 2
+    return day
 
 
 def _resolve_field(text: str, spec: _CronField, rule_name: str) -> str:
     # Rules' times follow from this hash, so it must never change.
     number = int.from_bytes(sha256(f"{rule_name}/{spec.field.name}".encode()).digest()[:8])
+    return _resolve_terms(text, spec, number)
+
+
+def _resolve_terms(text: str, spec: _CronField, number: int) -> str:
     return ",".join(_resolve_term(term, spec, number) for term in text.split(","))
 
 
@@ -165,7 +189,9 @@ def _resolve_term(term: str, spec: _CronField, number: int) -> str:
         return str(first + number % count)
     if not 1 <= (step := int(hashed["step"])) <= count:
         raise ScheduleError(f"The step of {term} does not fit its range; use one from 1 to {count}.")
-    return f"{first + number % step}-{last}/{step}"
+    start = first + number % step
+    # Where no second step fits, a plain value reads better in the rule's summary.
+    return f"{start}-{last}/{step}" if start + step <= last else str(start)
 
 
 def _normalise_field(text: str, spec: _CronField) -> str:

@@ -98,13 +98,15 @@ def _advice(text: str) -> str | None:
 
 
 def _list_advice(text: str) -> str | None:
-    """Returns the list to write for several crons, which Jenkins takes one to a line."""
+    """Returns what to write for crons as Jenkins takes them: one to a line, among comments."""
     lines = [each for each in re.split(r"[;\n]", text) if each.strip() and not each.lstrip().startswith("#")]
     try:
         crons = ", ".join(f'"{parse_cron(each)}"' for each in lines)
     except ScheduleError:
         return None
-    return f"For several, write a list: cron: [{crons}]." if len(lines) > 1 else None
+    if len(lines) > 1:
+        return f"For several, write a list: cron: [{crons}]."
+    return f"Leave out the comment: cron: {crons}." if lines and re.search(r"(?m)^\s*#", text) else None
 
 
 def _schedule_advice(text: str, zone: str | None) -> str | None:
