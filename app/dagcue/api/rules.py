@@ -1,5 +1,6 @@
 """Routes for rules."""
 
+from dataclasses import replace
 from typing import Any
 
 from flask import request
@@ -19,6 +20,7 @@ from dagcue.core.listing import RuleFilter
 from dagcue.core.rules.kept_params import kept_values, reset_warnings
 from dagcue.core.rules.schema import RuleSchema
 from dagcue.core.rules.stop_schemas import EndStopsSchema, NewStopSchema
+from dagcue.core.rules.warnings import edit_warnings
 from dagcue.core.time.stop_requests import EndStops, NewStop
 from dagcue.services.rules import apply, edit, pauses, queries
 from dagcue.services.rules.commit import Saved
@@ -116,7 +118,9 @@ def _rule_reply(view: RuleView, status: int = 200) -> Reply:
 
 
 def _saved_reply(call: Call, saved: Saved) -> Reply:
-    return _rule_reply(queries.rule_view(call.rt, saved.stored), 201 if saved.action == "created" else 200)
+    view = queries.rule_view(call.rt, saved.stored)
+    warnings = [*edit_warnings(saved.before, saved.stored.rule), *view.warnings]
+    return _rule_reply(replace(view, warnings=warnings), 201 if saved.action == "created" else 200)
 
 
 @routes.add(
@@ -254,7 +258,7 @@ def _applied_fields(saved: Saved, warnings: list[str]) -> dict[str, Any]:
     return {
         "name": stored.name,
         "version": stored.version,
-        "warnings": [*warnings],
+        "warnings": [*edit_warnings(saved.before, stored.rule), *warnings] if after else [],
         "kept_params": {},
         **change,
     }

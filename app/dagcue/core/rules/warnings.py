@@ -31,12 +31,22 @@ def rule_warnings(rule: Rule, now: datetime) -> Iterator[str]:
                 "change of tags or a newly opened file. Add data.outcome == 'success' to its where."
             )
     yield from _gate_warnings(rule) if rule.is_gate else _launch_warnings(rule, now)
+    yield from time_warnings(rule, now)
     if schedule and schedule.end and schedule.end < now:
         yield "Its schedule has ended."
     if schedule and schedule.calendar:
         yield from schedule.calendar.holiday_warnings(now.date())
     if rule.timeline.periods and (warning := rule.timeline.periods.warning(now.date())):
         yield warning
+
+
+def edit_warnings(before: Mapping[str, Any] | None, rule: Rule) -> Iterator[str]:
+    """Yields the warnings about an edit itself. `before` is the document that the rule replaces, if any."""
+    if before and "launch" in before and rule.is_gate:
+        yield (
+            f"This edit removes launch, so the rule no longer launches {before['launch']['dag']}. It is a "
+            "gate: its decisions succeed without a run, which lets the rules that wait on it go."
+        )
 
 
 def _gate_warnings(rule: Rule) -> Iterator[str]:
@@ -54,7 +64,6 @@ def _launch_warnings(rule: Rule, now: datetime) -> Iterator[str]:
     if rule.for_each and "member" not in read_by_launch:
         yield f"Its runs are not told their member. Add {{{{ member.{rule.keys[0]} }}}} to launch.conf."
     yield from window_warnings(rule, now)
-    yield from time_warnings(rule, now)
 
 
 def _takes_unfinished_uploads(condition: Events) -> bool:
