@@ -55,6 +55,7 @@ def test_a_legal_transition_passes(before, after):
     [
         pytest.param(None, "ready/launching", "from new to ready", id="a new decision is never ready"),
         pytest.param("waiting", "launched/run_queued", "from waiting to launched", id="no launch unready"),
+        pytest.param("waiting", "succeeded/run_succeeded", "waiting to succeeded", id="only a gate does"),
         pytest.param("ready", "waiting/rule_paused", "from ready to waiting", id="nothing waits twice"),
         pytest.param("launched", "ready/launching", "from launched to ready", id="nothing is sent twice"),
         pytest.param("launched", "skipped/busy", "from launched to skipped", id="a run is not skipped"),

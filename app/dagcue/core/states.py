@@ -160,5 +160,7 @@ def check_transition(before: State | None, after: State, reason: Reason) -> None
     """Raises IllegalTransition unless a decision may go from one state to the other for that reason."""
     if after is not before and after not in TRANSITIONS[before]:
         raise IllegalTransition(f"A decision cannot go from {before or 'new'} to {after}.")
+    if (before, after) == (State.WAITING, State.SUCCEEDED) and reason is not Reason.CONDITIONS_MET:
+        raise IllegalTransition(f"A decision cannot go from waiting to succeeded for the reason {reason}.")
     if reason not in REASONS[after]:
         raise IllegalTransition(f"A decision cannot be {after} for the reason {reason}.")
