@@ -94,10 +94,18 @@ def test_a_missing_side_is_a_disagreement_only_after_an_hour(decisions, runs):
 def test_a_missing_side_is_no_disagreement_if_it_may_follow_or_neither_would_work():
     assert compared([decided(1), decided(2)], [scheduled(1, ended=False)]).items[0].agreement == "undecided"
     assert compared([], [scheduled(1)], "skipped").agreement == "agree"
-    assert compared([decided(1, "skipped/missed")], []).agreement == "agree"
+    assert compared([decided(1, "skipped/missed")], []).items[0].agreement == "agree"
     early_input = [decided(1, rule=ON_INPUT, at=march(1, 13))]
     assert compared(early_input, [], rule=ON_INPUT, now=march(2, 23)).agreement == "undecided"
     assert compared(early_input, [], rule=ON_INPUT, now=march(3, 0)).agreement == "disagree"
+
+
+def test_the_whole_agrees_only_once_a_real_run_does():
+    missed = decided(1, "skipped/missed")
+    assert compared([missed], []).agreement == "undecided"
+    expired = decided(1, "expired/timeout", rule=ON_INPUT)
+    assert compared([expired], [], rule=ON_INPUT).agreement == "undecided"
+    assert compared([missed, decided(2)], [scheduled(2)]).agreement == "agree"
 
 
 def test_the_lead_counts_the_launch_window_and_a_long_one_is_marked_early():

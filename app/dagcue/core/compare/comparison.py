@@ -31,10 +31,11 @@ class Comparison:
 
     @property
     def agreement(self) -> Agreement:
-        """The verdict on the whole. It is undecided only if there is nothing to go by yet."""
+        """The verdict on the whole. To agree takes a real run: two sides that did nothing prove nothing."""
         if self.counts[Agreement.DISAGREE]:
             return Agreement.DISAGREE
-        return Agreement.AGREE if self.counts[Agreement.AGREE] else Agreement.UNDECIDED
+        is_confirmed = any(each.real and each.agreement is Agreement.AGREE for each in self.items)
+        return Agreement.AGREE if is_confirmed else Agreement.UNDECIDED
 
     @property
     def early(self) -> int:

@@ -50,6 +50,8 @@ def compare(rt: Runtime, actor: Actor, name: str, wanted: CompareRequest) -> Com
     pairs, left_out = select_pairs(scope, decided, runs)
     real = _read_runs(reader, sensors, {placed for _, placed in pairs if placed}, now)
     notes = notes_on(stored, wanted, sensors)
+    if pairs and not real:
+        notes.append("Airflow has no run for any of these decisions, so nothing confirms the rule yet.")
     if reader.tries_unread:
         notes.append(f"Only the last try of {pluralise(reader.tries_unread, 'task')} is counted. {NARROW}")
     return Comparison(name, airflow, sensors, judge(pairs, real, sensors.keys(), now), left_out, notes)
