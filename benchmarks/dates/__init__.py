@@ -1,0 +1,1 @@
+"""Checks the dates in the drafts of `dagcue import` against a real Airflow."""
