@@ -9,7 +9,7 @@ def test_only_the_checkbox_makes_a_gate_or_unmakes_one(dagcue, console):
     dagcue.save(conditions=[{"name": "a", "type": "event", "event": "a"}])
     page = console.get("/rules/r/edit")
     assert page.press("Save", {"f.launch.dag": ""}).error("f.launch.dag") == "Fill this in."
-    page.press("Save", {"gate": "true", "f.launch.conf": "{"})
+    assert "no longer launches etl" in page.press("Save", {"gate": "true", "f.launch.conf": "{"}).text
     assert "launch" not in dagcue.get("/v1/rules/r")
     page = console.get("/rules/r/edit")
     assert "Nothing was changed" in page.press("Save").text

@@ -15,6 +15,7 @@ from dagcue.core.access import Role
 from dagcue.core.documents.read import from_json
 from dagcue.core.listing import Paging
 from dagcue.core.rules.rule import Rule
+from dagcue.core.rules.warnings import edit_warnings
 from dagcue.core.text import join_names, truncate
 from dagcue.services.rules import edit, pauses, queries
 from dagcue.services.rules.commit import Saved
@@ -134,4 +135,5 @@ def redirect_after_save(saved: Saved, rebased: Rebased | None = None) -> Respons
     if rebased and rebased.merge.from_theirs:
         fields = truncate(join_names(rebased.merge.from_theirs, 4), 200)
         notice += f" Changes that were saved while you were editing are kept: {fields}."
+    notice = " ".join([notice, *edit_warnings(saved.before, saved.stored.rule)])
     return redirect(link("rule_page", name=saved.stored.name), notice)
