@@ -3,7 +3,7 @@
 import time
 
 
-def eventually(fn, timeout=10.0):
+def eventually(fn, timeout=10.0, longest_pause=0.25):
     """Calls `fn` until it returns something true, and returns that. A failed assertion means "not yet"."""
     deadline = time.monotonic() + timeout
     pause = 0.005
@@ -18,4 +18,4 @@ def eventually(fn, timeout=10.0):
         else:
             assert not late, f"{getattr(fn, '__name__', fn)} still gave {result!r} after {timeout:g} s"
         time.sleep(pause)
-        pause = min(pause * 1.5, 0.25)
+        pause = min(pause * 1.5, longest_pause)
