@@ -119,7 +119,7 @@ class Database:
         self._sqlite_writer = SqliteWriter(url.database or "", wait) if self.is_sqlite else None
         # Behind a pooler, each transaction may get a different session, so it is set up every time.
         local = engines.session_settings(wait) if settings.pgbouncer else []
-        self._begin = ["BEGIN", *(f"SET LOCAL {each}" for each in local)]
+        self._begin = [f"BEGIN ISOLATION LEVEL {engines.ISOLATION}", *(f"SET LOCAL {each}" for each in local)]
         self._owns_sessions = not self.is_sqlite and not settings.pgbouncer
         self._server_clock = None if clock or self.is_sqlite else ServerClock()
         self._clock = self._server_clock.now if self._server_clock else clock
@@ -250,6 +250,12 @@ class Database:
     def close(self) -> None:
         self.wakeups.close()
         self.engine.dispose()
+
+
+def is_bad_value(error: Exception) -> bool:
+    """Tells whether the database or its driver has refused a value, so that trying it again cannot help."""
+    cause = error.orig if isinstance(error, sa.exc.StatementError) else error
+    return isinstance(error, sa.exc.DataError) or isinstance(cause, ValueError | OverflowError)
 
 
 def is_outage(error: Exception) -> bool:

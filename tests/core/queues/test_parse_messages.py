@@ -160,6 +160,18 @@ def test_a_dead_letter_keeps_no_credential_or_link():
     assert letter.message.headers == {"trace": "***"}
 
 
+def test_an_envelope_that_is_cut_short_or_inside_another_keeps_no_credential():
+    envelope = through_sns("text")
+    for body in (json.dumps(envelope)[:-2], json.dumps({"Records": [{"Sns": envelope}]})):
+        kept = to_dead_letter(message(body.encode()), "why", ()).text
+        assert ("hush" in kept, "sns-1" in kept) == (False, True)
+
+
+def test_a_write_as_moto_announces_it_through_eventbridge_is_a_success():
+    [event] = events(BRIDGED | {"detail": BRIDGED["detail"] | {"reason": "ObjectCreated"}}, "s3")
+    assert (event.type.partition(".")[2], event.data["outcome"]) == ("ObjectCreated:Put", "success")
+
+
 def test_a_topic_that_is_made_again_does_not_repeat_ids():
     first = kafka_id("orders", 0, 7, 1000, b"a")
     assert first == kafka_id("orders", 0, 7, 1000, b"a")

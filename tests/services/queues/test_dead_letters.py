@@ -7,6 +7,8 @@ import pytest
 
 from dagcue.core.access import Team
 from dagcue.core.expressions.evaluate import compile_expression
+from dagcue.core.hooks import sanitize
+from dagcue.core.queues.message import Message
 from dagcue.services.operations.retention import prune
 from dagcue.services.queues import intake
 from tests.console.pages import visit
@@ -86,6 +88,25 @@ def test_a_fault_of_dagcues_own_sets_one_message_aside(dagcue, monkeypatch, logg
     assert dagcue.post(f"{LETTERS}/replay") == {"replayed": 1, "failed": 0}
 
 
+def test_a_message_that_the_database_cannot_hold_is_set_aside(dagcue, monkeypatch, logged_errors):
+    # Without this check, half of a surrogate pair gets as far as the database's driver.
+    monkeypatch.setattr(sanitize, "check_storable", lambda value: value)
+    good = b'{"type": "a"}'
+    messages = [
+        Message("before", good),
+        Message("event", b'{"type": "a", "data": "\\ud800"}'),
+        Message("letter", b"bad", {"note": "\ud800"}),
+        Message("after", good),
+    ]
+    intake.store_messages(dagcue.rt, dagcue.settings.queues["q"].message_format, messages)
+    assert sorted(each["id"] for each in dagcue.get("/v1/events")["items"]) == ["after", "before"]
+    assert sorted(letters(dagcue)) == ["event", "letter"]
+    assert [each["event"] for each in logged_errors] == ["message_failed"]
+    logged_errors.clear()
+    assert dagcue.post(f"{LETTERS}/replay") == {"replayed": 0, "failed": 2}
+    logged_errors.clear()
+
+
 @on_sqlite
 def test_a_team_sees_a_queue_by_its_grant_and_its_letters_only_by_a_whole_one(start):
     grants = {"whole": "q.*", "part": "q.?", "none": "qq.*"}
@@ -111,6 +132,19 @@ def test_a_lineage_runs_start_is_remembered_for_its_end(start):
     assert [each["data"]["name"] for each in dagcue.get("/v1/events", type="q.COMPLETE")["items"]] == [
         "orders"
     ]
+
+
+@on_sqlite
+def test_lineage_messages_that_come_again_make_no_event_from_what_later_ones_said(start):
+    dagcue = start(queues=idle_queues("q", format="openlineage"))
+    bodies = {}
+    for minute, (kind, outputs) in enumerate([("START", ""), ("FAIL", "a"), ("RUNNING", "b"), ("ABORT", "")]):
+        run = {"run": {"runId": "r"}, "eventType": kind, "eventTime": f"2027-03-01T01:0{minute}:00Z"}
+        bodies[kind] = json.dumps(run | {"outputs": [{"name": each} for each in outputs]}).encode()
+    for _ in range(2):
+        deliver(dagcue, "q", **bodies)
+        found = [(each["type"], each["data"]["name"]) for each in dagcue.get("/v1/events")["items"]]
+        assert sorted(found) == [("q.ABORT", "b"), ("q.FAIL", "a"), ("q.RUNNING", "b"), ("q.START", None)]
 
 
 @on_sqlite

@@ -112,6 +112,19 @@ def test_a_rebalance_during_an_outage_loses_and_doubles_nothing(kafka, start, co
     assert len(stored(replicas[0])) == 30
 
 
+def test_a_group_that_starts_at_the_end_misses_nothing_across_its_first_restart(kafka, start, consumer_of):
+    kafka.send("t", [{"type": "old"}], partition=0)
+    dagcue = start(queues=queues(kafka, **{"auto.offset.reset": "latest", "session.timeout.ms": 2000}))
+    consumer, queue = consumer_of(dagcue), dagcue.rt.queues["q"]
+    consume_until(lambda: queue._consumer.assignment(), consumer)
+    consumer.stop()
+    for partition in (0, 1):
+        kafka.send("t", [EVENT], partition=partition)
+    assert queue.lag() == 2
+    consume_until(lambda: queue.lag() == 0, consumer)
+    assert [each["type"] for each in stored(dagcue)] == ["q.a", "q.a"]
+
+
 def test_a_lost_permission_shows_until_messages_flow_again(kafka, start, consumer_of):
     dagcue = start(queues=queues(kafka))
     consumer = consumer_of(dagcue)

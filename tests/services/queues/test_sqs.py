@@ -1,8 +1,10 @@
 """SQS queues, on moto."""
 
+import socket
 import uuid
 
 import pytest
+from botocore.config import Config
 
 from dagcue.config.queues import QueueSettings
 from dagcue.core.errors import ServiceUnavailable
@@ -181,3 +183,12 @@ def test_a_queue_is_read_slowly_while_its_own_events_wait_to_be_routed(sqs, star
     assert consumer.step() == 1
     dagcue.settle()
     assert consumer.step() == 0
+
+
+def test_a_queue_that_hangs_is_said_not_to_answer(sqs, start, monkeypatch):
+    monkeypatch.setattr(gateway, "_CONFIG", gateway._CONFIG.merge(Config(read_timeout=0.05)))
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        settings = QueueSettings("q", "sqs", f"{url}/1/q", options=sqs.options | {"endpoint_url": url})
+        failure = start(queues={"q": settings}).rt.queues["q"].receive(1)
+    assert failure.cause == "Could not receive messages: SQS did not answer in time"

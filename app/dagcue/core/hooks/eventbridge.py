@@ -15,6 +15,8 @@ _ENCODED_KEY = re.compile(r"([A-Za-z0-9/+._~*-]|%[0-9A-F]{2})*")
 _TYPE_BY_WRITE = {
     "PutObject": "ObjectCreated:Put",
     "POST Object": "ObjectCreated:Post",
+    # This is what moto, which people try their rules with, gives for a write.
+    "ObjectCreated": "ObjectCreated:Put",
     "CopyObject": "ObjectCreated:Copy",
     "CompleteMultipartUpload": "ObjectCreated:CompleteMultipartUpload",
 }

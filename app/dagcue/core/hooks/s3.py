@@ -22,7 +22,7 @@ _WRITES = tuple(f"ObjectCreated:{each}" for each in ("Put", "Post", "Copy", "Com
 _FAILED_FAN_OUT = "MinIO-Fan-Out (failed"
 _WRONG_SHAPE = (
     "Must list S3 event records, unless the body is an S3 event from EventBridge. "
-    'For those that come through SNS, use "sns". For other events from EventBridge, use "json".'
+    'For a hook that SNS calls, use "sns". For any other message, use "json".'
 )
 
 

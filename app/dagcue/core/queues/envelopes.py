@@ -18,6 +18,7 @@ _PRIVATE_NAME = re.compile(
 _SNS_TYPES = ("Notification", "SubscriptionConfirmation", "UnsubscribeConfirmation")
 # The other fields are a signature, a token, and links that let their holder change the subscription.
 _SNS_FIELDS = ("Type", "MessageId", "TopicArn", "Subject", "Message", "Timestamp")
+_SNS_CREDENTIAL = re.compile(rb'("(?:Signature|Token|SubscribeURL|Unsubscribe(?:URL|Url))"\s*:\s*")[^"]*')
 _UNCONFIRMED = (
     "SNS asks to confirm a subscription, and dagcue opens no link from a message. "
     "Subscribe the queue from the account that owns it, which needs no confirmation."
@@ -41,6 +42,11 @@ def sns_envelope(body: bytes) -> dict[str, Any] | None:
             values = {name: {"Value": text_at(each, "Value")} for name, each in attributes.items()}
             return kept | {"MessageAttributes": values}
     return None
+
+
+def without_sns_credentials(body: bytes) -> bytes:
+    """Hides the credentials in an SNS envelope that is cut short, or is inside another message."""
+    return _SNS_CREDENTIAL.sub(rb"\1***", body) if b'"TopicArn"' in body else body
 
 
 def unwrap(message: Message) -> Message:

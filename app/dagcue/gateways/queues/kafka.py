@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
 
 from dagcue.config.queues import QueueSettings
 from dagcue.core.queues.message import Message, broker_time, kafka_id
@@ -13,6 +13,7 @@ from dagcue.gateways.queues.kafka_client import KafkaClients
 from dagcue.gateways.queues.kafka_lag import LagMeter
 
 _POLL_SECONDS = 0.5
+_TIMEOUT_SECONDS = 5
 # These are part of a group's normal life. At worst some messages come again.
 _HARMLESS = (
     KafkaError._PARTITION_EOF,
@@ -90,8 +91,20 @@ class KafkaQueue:
 
     def _join(self) -> Consumer:
         self._consumer = self._clients.new_consumer(on_commit=self._on_commit)
-        self._consumer.subscribe(self._topics)
+        self._consumer.subscribe(self._topics, on_assign=self._on_assign)
         return self._consumer
+
+    def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        """Commits the end of each partition that the group is about to start there.
+
+        Until it has an offset, each restart or rebalance would start at the end again, and skip messages.
+        """
+        if not (partitions and self._clients.starts_at_the_end):
+            return
+        new = [each for each in consumer.committed(partitions, _TIMEOUT_SECONDS) if each.offset < 0]
+        if ends := [TopicPartition(each.topic, each.partition, OFFSET_END) for each in new if not each.error]:
+            found = consumer.offsets_for_times(ends, _TIMEOUT_SECONDS)
+            consumer.commit(offsets=found, asynchronous=False)
 
     def _resume(self, consumer: Consumer) -> None:
         if self._paused and (ours := self._paused & _assigned(consumer)):

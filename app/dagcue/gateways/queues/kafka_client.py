@@ -27,6 +27,7 @@ _DEFAULTS = {
 _LOG_EVERY_SECONDS = 60
 _CONNECTION_ERROR_SECONDS = 60
 _BROKER_NAME = re.compile(r"^\S+/(bootstrap|\d+): ")
+_STARTS_AT_THE_END = ("latest", "largest", "end")
 _LAST_OPTION = "end.of.the.options"
 
 
@@ -39,6 +40,11 @@ class KafkaClients:
         self._quiet_until: dict[str, float] = {}
         self._connection_error, self._connection_failed_at = "", 0.0
         self._check_options()
+
+    @property
+    def starts_at_the_end(self) -> bool:
+        """Whether a partition in which the group has no offset is read from its end."""
+        return str(self.options["auto.offset.reset"]).lower() in _STARTS_AT_THE_END
 
     def new_consumer(self, **callbacks: Any) -> Consumer:
         """Builds a consumer that commits, in the background, only the offsets given to `store_offsets`."""

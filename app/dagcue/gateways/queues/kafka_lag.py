@@ -10,7 +10,6 @@ from dagcue.gateways.protocols import QueueFailure
 from dagcue.gateways.queues.kafka_client import KafkaClients
 
 _TIMEOUT_SECONDS = 3
-_STARTS_AT_THE_END = ("latest", "largest", "end")
 
 
 class LagMeter:
@@ -71,7 +70,7 @@ class LagMeter:
             )
             for at in (OFFSET_BEGINNING, OFFSET_END)
         )
-        start = end if self._clients.options["auto.offset.reset"] in _STARTS_AT_THE_END else first
+        start = end if self._clients.starts_at_the_end else first
         lag: Counter[str] = Counter()
         committed: Counter[str] = Counter()
         for key in partitions:

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import boto3
 import structlog
 from botocore.config import Config
-from botocore.exceptions import ClientError
+from botocore.exceptions import ClientError, ConnectTimeoutError, ReadTimeoutError
 
 from dagcue.config.queues import QueueSettings
 from dagcue.core.queues.message import Message, broker_time
@@ -109,6 +109,8 @@ class SqsQueue:
         return getattr(client, operation)(QueueUrl=self._settings.url, **arguments)
 
     def _failure(self, action: str, error: Exception) -> QueueFailure:
+        if isinstance(error, ConnectTimeoutError | ReadTimeoutError):
+            return QueueFailure(f"Could not {action}: SQS did not answer in time")
         if network := describe_network_error(error):
             return QueueFailure(f"Could not {action}: SQS {network}")
         # A client keeps the credentials that it first found, so the next call starts with a new one.

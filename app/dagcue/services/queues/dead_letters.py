@@ -9,7 +9,7 @@ from dagcue.core.access import Actor, Role
 from dagcue.core.errors import Forbidden, NotFound, quoted
 from dagcue.core.listing import Page, Paging
 from dagcue.core.queues.dead_letters import DeadLetter
-from dagcue.services.queues.intake import read_messages, store_in_batches
+from dagcue.services.queues.intake import store_readable
 from dagcue.services.queues.status import may_read_dead_letters, visible_queues
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.store import audit, queues
@@ -51,8 +51,7 @@ def _replay_batch(rt: Runtime, name: str, ids: Sequence[int]) -> int:
     with rt.db.read() as tx:
         letters = [each for each in queues.whole(tx, name, ids) if each.replayable]
     form = rt.settings.queues[name].message_format
-    events, unread = read_messages(rt, form, [each.message for each in letters])
-    store_in_batches(rt, events)
+    unread = store_readable(rt, form, [each.message for each in letters])
     reasons = {each.message.id: each.reason for each in unread}
     with rt.db.write() as tx:
         queues.lock(tx, name)
