@@ -5,7 +5,7 @@ scheduler would make over a year, so that weekends, month ends and clock changes
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from itertools import islice, takewhile
@@ -18,7 +18,7 @@ from dagcue.core.time.alignment import DATE_GRAINS, bounds
 from dagcue.core.time.date_parsing import WEEKDAYS
 from dagcue.core.time.instant import local_date
 from dagcue.core.time.partition import Grain, Partition
-from dagcue.core.time.timeline import Timeline
+from dagcue.core.time.timeline import Tick, Timeline
 from dagcue.core.time.validation import timeline_errors
 
 _DAYS_TRIED = 400
@@ -108,8 +108,7 @@ def find_layouts(timing: Timing, now: datetime) -> Iterator[Layout]:
 
     Those whose key is the run's `{{ ds }}` come first. Each is tested only when it is asked for.
     """
-    # Dropping what the layouts do not depend on lets DAGs with the same cron share cache entries.
-    timing = replace(timing, catchup=False, start=None, end=None)
+    timing = timing.unbounded
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     runs = _sample_runs(timing, today)
     if timing.at_midnight:
@@ -178,19 +177,25 @@ def _candidates(timing: Timing, run: Run) -> Iterator[_Candidate]:
 
 def _place_runs(timeline: Timeline, runs: list[Run]) -> tuple[tuple[Run, Partition], ...] | None:
     """Pairs each run with its partition. Returns None if the timeline misses or mislabels any run."""
-    placed = []
+    placed: list[tuple[Run, Partition]] = []
+    ticks: Iterator[Tick] = iter(())
     for run in runs:
-        tick = next(timeline.ticks(run.tick - timedelta(seconds=1)), None)
-        if tick is None or tick.at != run.tick or not _matches_run(timeline, tick.partition, run):
+        # Most sample runs follow one another, and taking the next tick is much cheaper than a search.
+        if (tick := next(ticks, None)) and tick.at == run.tick:
+            previous: datetime | None = placed[-1][0].tick
+        else:
+            ticks = timeline.ticks(run.tick - timedelta(seconds=1))
+            tick, previous = next(ticks, None), timeline.previous_tick(run.tick)
+        if tick is None or tick.at != run.tick or run.logical not in (run.tick, previous):
+            return None
+        if not _holds_run(timeline, tick.partition, run):
             return None
         placed.append((run, tick.partition))
     return tuple(placed)
 
 
-def _matches_run(timeline: Timeline, partition: Partition, run: Run) -> bool:
-    """Returns whether the timeline gives the run its logical date, and the partition of that date."""
-    if run.logical != run.tick and timeline.previous_tick(run.tick) != run.logical:
-        return False
+def _holds_run(timeline: Timeline, partition: Partition, run: Run) -> bool:
+    """Returns whether the partition is that of the run's logical date."""
     if timeline.grain in DATE_GRAINS:
         return timeline.first_date(partition) == run.logical.date()
     return timeline.grain is Grain.TICK or partition == timeline.containing(run.logical)

@@ -94,6 +94,11 @@ class Timing:
         return {"cron": self.crons[0] if len(self.crons) == 1 else list(self.crons)}
 
     @cached_property
+    def unbounded(self) -> "Timing":
+        """The same timing without what does not affect its dates, so that equal crons share cache entries."""
+        return replace(self, catchup=False, start=None, end=None)
+
+    @cached_property
     def firings(self) -> Firings:
         return timeline_of(self.zone, {"schedule": self.schedule, "partition": {"grain": "tick"}}).firings
 

@@ -1,6 +1,6 @@
 """Finds the upstream runs that an `ExternalTaskSensor` waits for, and the partitions that hold them.
 
-A sensor's targets are a list for each sample run: the logical dates of the upstream runs that it needs.
+A sensor's targets are a tuple for each sample run: the logical dates of the upstream runs that it needs.
 """
 
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ from dagcue.core.time.instant import DAY, format_instant
 from dagcue.core.time.partition import Grain
 from dagcue.core.time.timeline import Timeline
 
-Targets = list[list[datetime]]
+Targets = tuple[tuple[datetime, ...], ...]
 
 _MAX_RUNS = 31
 _LONGEST_DAY = timedelta(hours=25)
@@ -39,7 +39,7 @@ def targets_of(sensor: Task, context: DagContext) -> Targets:
     if not all(row and all(map(_is_date, row)) for row in rows):
         message = "the dates that it waits for are known only by running the file"
         raise Untranslatable(message, Cause.UNKNOWN_VALUE)
-    return [[each.astimezone(UTC) for each in row] for row in rows]
+    return tuple(tuple(each.astimezone(UTC) for each in row) for row in rows)
 
 
 def _task_context(run: Run) -> dict[str, datetime]:
@@ -51,6 +51,8 @@ def _is_date(value: Any) -> bool:
     return isinstance(value, datetime) and value.tzinfo is not None and 1970 < value.year < 2200
 
 
+# Many sensors have the same schedule and the same delta, so the answers here are cached.
+@lru_cache(maxsize=256)
 def find_partitions(targets: Targets, layout: Layout) -> list[dict[str, Any]]:
     """Returns the `shift` and `each` of the conditions that together read all the targets."""
     for grain in (Grain.HOUR, Grain.DAY):
@@ -84,6 +86,11 @@ def _placed(logical: datetime, timeline: Timeline) -> datetime:
     return same_date_in_zone(logical, UTC, timeline.zone) if timeline.grain in DATE_GRAINS else logical
 
 
+@lru_cache(maxsize=256)
+def _windows(dates: tuple[datetime, ...], timeline: Timeline) -> list[tuple[datetime, datetime]]:
+    return [_window(date, timeline) for date in dates]
+
+
 def _window(target: datetime, timeline: Timeline) -> tuple[datetime, datetime]:
     """Returns the span of the logical dates that a condition cannot tell from the target."""
     start, end = bounds(timeline.containing(_placed(target, timeline)))
@@ -94,13 +101,21 @@ def _window(target: datetime, timeline: Timeline) -> tuple[datetime, datetime]:
 
 def least_wait(dag: str, targets: Targets, context: DagContext) -> timedelta:
     """Returns the longest time from a tick until the last of its upstream runs can begin."""
-    upstream = context.timings.get(dag)
+    return _least_wait(_timing_of(dag, context), targets, context.layout)
 
+
+def _timing_of(dag: str, context: DagContext) -> Timing | None:
+    timing = context.timings.get(dag)
+    return timing and timing.unbounded
+
+
+@lru_cache(maxsize=256)
+def _least_wait(upstream: Timing | None, targets: Targets, layout: Layout) -> timedelta:
     def begins(target: datetime) -> datetime:
         runs = _next_runs(upstream, target) if upstream else ()
         return runs[0].tick if runs and runs[0].logical == target else target
 
-    return max(begins(max(row)) - run.tick for run, row in zip(context.runs, targets, strict=True))
+    return max(begins(max(row)) - run.tick for (run, _), row in zip(layout.runs, targets, strict=True))
 
 
 def run_differences(
@@ -108,8 +123,8 @@ def run_differences(
 ) -> Iterator[Difference]:
     """Yields the ways in which the conditions may accept other runs than the sensor did."""
     timeline = Timeline(context.layout.timeline.zone, Grain(each)) if each else context.layout.timeline
-    dates = sorted({date for row in targets for date in (row[0], row[-1])})
-    windows = [_window(date, timeline) for date in dates]
+    dates = tuple(sorted({date for row in targets for date in (row[0], row[-1])}))
+    windows = _windows(dates, timeline)
     widest = max(end - start for start, end in windows)
     span = str(timeline.grain) if timeline.grain is not Grain.TICK else f"tick, of up to {_length(widest)}"
     message = (
@@ -117,7 +132,7 @@ def run_differences(
         f"The rule takes any run of {dag} in the same {span}."
     )
     fix = "If that DAG runs more often, the first run is enough: require them all, with min or each."
-    if not (upstream := context.timings.get(dag)):
+    if not (upstream := _timing_of(dag, context)):
         yield Difference(widest > _LONGEST_DAY, message, fix)
         return
     if any(_has_several_runs(upstream, *window) for window in windows):
