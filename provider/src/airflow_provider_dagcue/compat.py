@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from airflow import __version__ as airflow_version
+
 try:
     from airflow.sdk import BaseNotifier, BaseOperator, BaseSensorOperator, PokeReturnValue
 except ImportError:  # Airflow 2
@@ -21,7 +23,12 @@ try:
 except ImportError:  # Airflow 2, and the first releases of 3
     from airflow.exceptions import AirflowFailException, AirflowSensorTimeout, AirflowSkipException
 
+# Airflow 3.0 fails a task whose trigger fires before the scheduler has learnt that the task's process ended.
+# 3.3.2 does not. The releases in between are treated as 3.0 is.
+SHORTEST_DEFERRAL = 10 if airflow_version.startswith(("3.0.", "3.1.", "3.2.")) else 0
+
 __all__ = [
+    "SHORTEST_DEFERRAL",
     "AirflowFailException",
     "AirflowSensorTimeout",
     "AirflowSkipException",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+import time
 from collections.abc import AsyncIterator, Callable
 from functools import cache, partial
 from typing import Any
@@ -9,6 +11,7 @@ from typing import Any
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
+from airflow_provider_dagcue.compat import SHORTEST_DEFERRAL
 from airflow_provider_dagcue.hooks import DagcueHook
 from airflow_provider_dagcue.polling import Poller
 from airflow_provider_dagcue.waits import Wait, open_gate, read_standings
@@ -35,11 +38,12 @@ class DagcueTrigger(BaseTrigger):
         return f"{__name__}.DagcueTrigger", {name: getattr(self, name) for name in names}
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        logged = self.logged
+        logged, earliest = self.logged, time.monotonic() + SHORTEST_DEFERRAL
         async for standing in _poller(self.dagcue_conn_id).follow(self.wait, self.interval, self.deadline):
             if standing["outcome"] == "waiting" and standing["message"] != logged:
                 logged = standing["message"]
                 self.log.info("%s", logged)
+        await asyncio.sleep(earliest - time.monotonic())
         yield TriggerEvent(standing)
 
 
