@@ -33,6 +33,9 @@ _SQLITE_ROWS_PER_INSERT = 20
 _PRIMARY_ONLY = {"target_session_attrs": "read-write"}
 # PostgreSQL's code for a write that a standby refused. A primary becomes a standby in a failover.
 READ_ONLY = "25006"
+# What a transaction reads after it has waited for a lock must include the holder's commit. A server's default
+# may be stricter, and would then hide that commit.
+ISOLATION = "READ COMMITTED"
 # A connection needs this function on SQLite, and this setting on PostgreSQL, to write past `fence.py`.
 FENCE_FUNCTION = "dagcue_was_upgraded_stop_this_process"
 FENCE_SETTING = "dagcue.checks_schema"
@@ -82,9 +85,9 @@ def postgresql_engine(url: sa.URL, wait_seconds: float, *, pgbouncer: bool) -> s
     def prepare(connection: Any, _: object) -> None:
         if not pgbouncer:
             # JIT compilation takes far longer than running any of dagcue's queries.
-            connection.execute(
-                "; ".join(f"SET {each}" for each in [*session_settings(wait_seconds), "jit = off"])
-            )
+            settings = [*session_settings(wait_seconds), "jit = off"]
+            settings.append(f"default_transaction_isolation = '{ISOLATION}'")
+            connection.execute("; ".join(f"SET {each}" for each in settings))
 
     @sa.event.listens_for(engine, "checkout")
     def discard_if_closed(connection: Any, *_: object) -> None:
