@@ -196,6 +196,9 @@ def test_text_in_values_stays_text(cluster):
         ({"config": '[airflow.a]\npassword = "hunter2"'}, "config.airflow.a.password: Put this secret"),
         ({"config": '[hooks.a]\nsecret = ["${OLD}", "hunter2"]'}, "config.hooks.a.secret: Put this secret"),
         ({"config": '[sources.a]\nurl = "mysql://${U}:hunter2@db"'}, "config.sources.a.url: Put this secret"),
+        ({"config": 'database_direct = "postgresql://db/d?password=hunter2"'}, "database_direct: Put this"),
+        ({"config": '[sources.a]\nurl = "mssql://db?a=b&PWD=hunter2"'}, "config.sources.a.url: Put this"),
+        ({"config": '[queues.a]\noptions = {"ssl.key.pem" = "hunter2"}'}, "ssl.key.pem: Put this secret"),
         ({"config": '[channels.a]\nurl = "slack://hunter2"'}, "config.channels.a.url: Put this secret"),
     ],
 )

@@ -37,10 +37,11 @@
       {{- include "dagcue.refuseSecrets" (list $path .) -}}
     {{- end -}}
   {{- else if and (kindIs "string" $value) $value -}}
-    {{- $secretName := `(?i)(password|passphrase|secret|token|authorization|cookie|(api|access|account|private|secret)[_-]?key)$` -}}
+    {{- $secretName := `(?i)(password|passphrase|secret|token|authorization|cookie|(api|access|account|private|secret)[_-]?key|key\.pem)$` -}}
     {{- $channelAddress := `^config\.channels\..+\.(url|pagerduty)$` -}}
     {{- $isSecret := or (regexMatch $secretName $path) (regexMatch $channelAddress $path) -}}
-    {{- $hasPassword := regexMatch `://[^/:@]*:[^/@]+@` (regexReplaceAll `\$\{\w+\}` $value "") -}}
+    {{- $inUrl := `(?i)://[^/:@]*:[^/@]+@|[?&;]\w*(password|pwd|secret|token)=[^&;]` -}}
+    {{- $hasPassword := regexMatch $inUrl (regexReplaceAll `\$\{\w+\}` $value "") -}}
     {{- if or $hasPassword (and $isSecret (not (regexMatch `\$\{\w+\}` $value))) -}}
       {{- fail (printf "%s: Put this secret in the Secret. In `config`, refer to it as \"${NAME}\"." $path) -}}
     {{- end -}}
