@@ -15,13 +15,14 @@ from structlog.testing import capture_logs
 
 from dagcue.cli.main import main
 from dagcue.config.load import ConfigError
-from dagcue.core.airflow import Absent, Unavailable
+from dagcue.core.airflow import Absent, RunRequest, Unavailable
 from dagcue.gateways.airflow import mwaa_token
 from dagcue.gateways.airflow.client import Airflow
 from dagcue.gateways.settings import load_settings
 from dagcue.gateways.sources import extras
 from dagcue.services.auth.tokens import ADMIN
 from dagcue.services.operations.connections import load_overview
+from sandbox.fake_airflow.wire import Answer
 from sandbox.mwaa import FakeMwaa
 from tests.support.service import NO_LIMITS, on_sqlite
 from tests.support.waiting import eventually
@@ -116,6 +117,18 @@ def test_only_airflows_own_404_shows_that_a_run_is_absent(client, fake_airflow):
     assert isinstance(client.run("etl", "never"), Absent)
     fake_airflow.inject("proxy_404", "GET", "/never")
     assert isinstance(client.run("etl", "never"), Unavailable)
+
+
+@pytest.mark.parametrize("status", [404, 409])
+def test_an_error_in_awss_own_shape_is_not_taken_for_airflows(client, fake_airflow, status):
+    fake_airflow.add_dag("etl")
+    fake_airflow.inject(Answer(status, {"message": "etl: no such resource"}), "POST", "/dagRuns$")
+    assert isinstance(client.trigger(RunRequest("etl", "r", None, None, {})), Unavailable)
+
+
+def test_a_redirect_that_a_new_session_does_not_cure_is_not_blamed_on_a_url(client, fake_airflow):
+    fake_airflow.inject(Answer(302, "Sign in"), "GET", "/dags$", times=None)
+    assert "did not accept a new session" in client.verify_access().cause
 
 
 def test_a_session_is_renewed_before_it_ends_and_kept_while_aws_is_down(client, mwaa):

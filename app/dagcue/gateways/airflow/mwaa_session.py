@@ -20,6 +20,7 @@ RENEW_AFTER_SECONDS = 11 * 3600
 # How long a new session is relied on, when its calls fail in a way that a newer one is unlikely to cure.
 SETTLE_SECONDS = 60
 _LONGEST_PAUSE = timedelta(minutes=1)
+_REDIRECTS = (302, 303, 307)
 _VERSION = Request("GET", "/version")
 
 
@@ -83,6 +84,9 @@ class MwaaSession:
                 "airflow:CreateWebLoginToken is allowed must be User or higher"
             )
             raise CallFailed(replace(replies.unavailable(self.name, reply), cause=cause), status=403)
+        if reply.status in _REDIRECTS:
+            cause = f"{self.name} did not accept a new session, and redirected the call (HTTP {reply.status})"
+            raise CallFailed(replace(replies.unavailable(self.name, reply), cause=cause), status=reply.status)
         return reply
 
     def close(self) -> None:
@@ -150,7 +154,7 @@ class MwaaSession:
 
 def _is_refusal(reply: Reply) -> bool:
     """Tells whether a reply may mean that the session has ended. A redirect leads to the sign-in page."""
-    return reply.status in (302, 303, 307, 401, 403)
+    return reply.status in (*_REDIRECTS, 401, 403)
 
 
 def _renew_soon(current: _Current) -> None:
