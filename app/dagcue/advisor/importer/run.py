@@ -43,6 +43,7 @@ class Import:
         self._estate = Estate(self.now, self.variables)
         self._heads, self._ledger = Heads(self.team), Ledger()
         self._watched: set[Task] = set()
+        self._lines: dict[edits.Line, set[Task]] = {}
 
     def draft_rules(self, reading: Reading) -> "Import":
         """Drafts the rules for each DAG in the files.
@@ -51,6 +52,7 @@ class Import:
         """
         self.findings += reading.files.findings + reading.findings
         self._read_schedules(reading)
+        self._lines = edits.tasks_by_line(dag for _, dag in reading.dags)
         for entry in self._estate.entries.values():
             try:
                 self._draft_dag(entry)
@@ -65,10 +67,15 @@ class Import:
         return self
 
     def _read_schedules(self, reading: Reading) -> None:
+        subdags = _subdag_ids(dag for _, dag in reading.dags)
         for module, dag in reading.dags:
             airflow = replace(self.airflow, version=self.airflow.version or version_of(module, dag))
             try:
                 name = require_known(dag.args.get("dag_id"), str, "dag_id")
+                if name in subdags:
+                    message = "It is a SubDAG, which only its parent runs, so it gets no rule."
+                    self.findings.append(dag_finding(dag, "nothing_to_import", Severity.ADVICE, message, ""))
+                    continue
                 self._estate.add(Entry(name, module, dag, reading.files.dag_folders[module.path], airflow))
             except Untranslatable as why:
                 self.findings.append(no_rule_finding(dag, why))
@@ -153,8 +160,9 @@ class Import:
         """Adds a draft's rules, findings and sources to the result."""
         version = entry.airflow.version
         self.rules += [draft.document, *(gate.document for gate in draft.gates)]
-        self.findings.append(edits.launching_edit(draft, version, self._watched))
-        self.findings += [edits.gate_edit(entry.dag, gate, version) for gate in draft.gates]
+        changes = [(edits.launching_edit(draft, version, self._watched), list(draft.moved))]
+        changes += [(edits.gate_edit(entry.dag, gate, version), [gate.sensor]) for gate in draft.gates]
+        self.findings += [edits.with_shared_line_note(edit, tasks, self._lines) for edit, tasks in changes]
         self._report(entry.dag, entry.assumptions)
         self.findings += draft.findings
         self._ledger.record(draft)
@@ -181,3 +189,13 @@ class Import:
 
     def _report(self, dag: Dag, found: Iterable[Difference]) -> None:
         self.findings += [difference_finding(dag, each) for each in found]
+
+
+def _subdag_ids(dags: Iterable[Dag]) -> set[str]:
+    """Returns the ids of the DAGs that a `SubDagOperator` runs. Airflow names each after that task."""
+    return {
+        f"{dag.args.get('dag_id')}.{task.args.get('task_id')}"
+        for dag in dags
+        for task in dag.tasks
+        if task.kind == "SubDagOperator"
+    }

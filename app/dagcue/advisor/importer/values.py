@@ -178,6 +178,8 @@ class Dag:
     built_at: Place | None = None
     # Whether it was read by running its file.
     is_loaded: bool = False
+    # The line that hands it to code that was not read, which may add tasks to it.
+    handed_over: str | None = None
 
     @property
     def default_args(self) -> dict[Any, Any]:

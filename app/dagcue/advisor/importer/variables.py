@@ -13,7 +13,7 @@ from dagcue.core.errors import Malformed
 from dagcue.core.text import join_names
 
 MAX_BYTES = 10 * 2**20
-SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|pwd|auth|sig|credential")
+SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|pwd|auth|sig|credential|jwt|(?<![a-z])pass(?![a-z])")
 _SECRET_TEXT = re.compile(r"(?i)://[^/@\s]*@|(key|token|secret|password|pwd|sig)=")
 _ALSO_SECRET_NAME = re.compile(r"(?i)passphrase|service_account|webhook|dsn")
 

@@ -8,7 +8,7 @@ from dagcue.advisor.importer.drafts import waits
 from dagcue.advisor.importer.drafts.timeouts import WaitSettings
 from dagcue.advisor.importer.schedules.layout import Layout
 from dagcue.advisor.importer.translation import Difference, Translation
-from dagcue.advisor.importer.values import INCOMPLETE, Dag, Task, flatten
+from dagcue.advisor.importer.values import FIX_BY_LOADING, INCOMPLETE, Dag, Task, flatten
 from dagcue.core.text import join_names, pluralise
 from dagcue.core.time.duration import format_duration
 
@@ -24,6 +24,9 @@ def of_translation(task: Task, translation: Translation, timeout: timedelta) -> 
             f"after the tick, and it gives up after {format_duration(timeout)}."
         )
         yield Difference(True, message, "Check --airflow-version and the sensor's dates, or wait longer.")
+    if task.args.get("on_success_callback") is not None:
+        message = "Its on_success_callback goes with it."
+        yield Difference(False, message, "If that is still needed, give it to a task that stays.")
     retries = task.get("retries", 0)
     can_fail = any("fail_on" in each or each.get("otherwise") == "fail" for each in translation.conditions)
     if can_fail and type(retries) is int and retries > 0:
@@ -62,6 +65,24 @@ def of_wait(settings: WaitSettings) -> Iterator[Difference]:
             f"for {join_names(settings.lengthened)} too, which gave up sooner."
         )
         yield Difference(False, message, "To hear of it sooner, shorten wait.timeout or add a deadline.")
+
+
+def of_run_timeout(dag: Dag, timeout: timedelta) -> Iterator[Difference]:
+    """Yields a difference if the DAG's `dagrun_timeout` ended the wait sooner than the rule will."""
+    limit = dag.args.get("dagrun_timeout")
+    if isinstance(limit, timedelta) and timedelta() < limit < timeout:
+        message = (
+            f"Its dagrun_timeout ended the wait after {format_duration(limit)}. "
+            f"The rule waits before the run, for {format_duration(timeout)}."
+        )
+        yield Difference(False, message, "To give up as soon, shorten wait.timeout.")
+
+
+def of_unseen_tasks(dag: Dag) -> Iterator[Difference]:
+    """Yields a difference if the DAG may have tasks that import did not see, which a rule would hold back."""
+    if dag.handed_over:
+        message = f"Code that was not read gets the DAG on {dag.handed_over}. Any task it adds will wait too."
+        yield Difference(True, message, f"Give that code's folder with --path. {FIX_BY_LOADING}")
 
 
 def of_dag(dag: Dag) -> Iterator[Difference]:

@@ -99,6 +99,7 @@ class Draft:
         if self.link and self.link.why_tasks_stay:
             raise Untranslatable(self.link.why_tasks_stay, Cause.SCHEDULE)
         translation = translate(task, self.context)
+        waits.require_only_waits(task, self.dag, self.text)
         try:
             self._require_movable(task, translation)
             require_valid(self._document(self.moved | {task: translation}), self.now)
@@ -139,6 +140,9 @@ class Draft:
             self._report(differences.of_moving(task), task)
         if settings:
             self._report(differences.of_wait(settings))
+            self._report(differences.of_run_timeout(self.dag, settings.timeout))
+        if self.moved:
+            self._report(differences.of_unseen_tasks(self.dag))
         replaced = {*self.moved, *(gate.sensor for gate in self.gates)}
         self._is_interval_read = differences.reads_interval(self.dag, self.text, replaced)
         self._report(differences.of_interval(self.context.layout, self._is_interval_read))

@@ -1,6 +1,8 @@
 """Builds the findings that announce each draft, and say how to edit the DAGs that it concerns."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from dagcue.advisor.findings import Finding, Severity
@@ -9,6 +11,8 @@ from dagcue.advisor.importer.drafts.findings import dag_finding
 from dagcue.advisor.importer.drafts.gates import IMPORT_LINE, Gate
 from dagcue.advisor.importer.values import Dag, Task
 from dagcue.core.text import join_names
+
+Line = tuple[Path | None, int]
 
 _ONCE_RIGHT = "Once the rule is right in shadow"
 _NOT_TWICE = "Take the rule out of shadow only when that is deployed, or the DAG would be started twice."
@@ -28,7 +32,7 @@ def launching_edit(draft: Draft, version: int | None, watched: Collection[Task])
         more["trigger"] = {"dag": link.source, "task": link.trigger.id}
     else:
         message = f"Drafted the rule {name}. {_first_run(draft, version)}"
-        fix = f"{_ONCE_RIGHT}, set schedule=None{removal}. Then take it out of shadow."
+        fix = f"{_ONCE_RIGHT}, {_unschedule(draft.dag)}{removal}. Then take it out of shadow."
     removed = [task.id for task in draft.moved]
     return _edit(draft.dag, message, fix, None, rule=name, remove=removed, airflow_version=version, **more)
 
@@ -49,6 +53,31 @@ def asset_edit(dag: Dag, name: str, version: int | None) -> Finding:
     message = f"Drafted the rule {name}. It launches when the tasks that update its assets succeed."
     fix = f"{_ONCE_RIGHT}, set schedule=None. {_NOT_TWICE}"
     return _edit(dag, message, fix, None, rule=name, remove=[], airflow_version=version)
+
+
+def with_shared_line_note(edit: Finding, tasks: Collection[Task], lines: Mapping[Line, set[Task]]) -> Finding:
+    """Adds a caution to the edit if a line that builds one of its tasks also builds others."""
+    shared = [task.id for task in tasks if not lines[task.file, task.line] <= set(tasks)]
+    if not shared:
+        return edit
+    note = f"The code that builds {join_names(shared)} also builds other tasks, which must stay as they are."
+    return replace(edit, message=f"{edit.message} {note}")
+
+
+def tasks_by_line(dags: Iterable[Dag]) -> dict[Line, set[Task]]:
+    """Returns the tasks that each line builds, which are several in a loop or a factory."""
+    lines: dict[Line, set[Task]] = {}
+    for task in (task for dag in dags for task in dag.tasks):
+        lines.setdefault((task.file, task.line), set()).add(task)
+    return lines
+
+
+def _unschedule(dag: Dag) -> str:
+    """Returns the clause that ends the DAG's schedule. Airflow 2 refuses a DAG with two such arguments."""
+    older = [name for name in ("schedule_interval", "timetable") if name in dag.args]
+    if older == ["schedule_interval"]:
+        return "set schedule_interval=None"
+    return "set schedule=None in place of timetable" if older else "set schedule=None"
 
 
 def _edit(dag: Dag, message: str, fix: str, task: Task | None, **details: Any) -> Finding:

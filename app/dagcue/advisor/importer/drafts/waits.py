@@ -1,11 +1,12 @@
 """Decides whether a launching rule or a gate can replace a sensor or a check."""
 
+import re
 from graphlib import CycleError, TopologicalSorter
 
 from dagcue.advisor.importer.causes import Cause
 from dagcue.advisor.importer.roles import is_check, is_trigger, is_work, passes_through, work_before
 from dagcue.advisor.importer.translation import Translation, enum_text
-from dagcue.advisor.importer.values import Dag, Task, Untranslatable
+from dagcue.advisor.importer.values import Dag, Task, Untranslatable, flatten
 from dagcue.core.text import join_names
 
 # The trigger rules under which a task runs although one before it has failed.
@@ -22,6 +23,19 @@ def topological_order(dag: Dag) -> list[Task]:
         return list(TopologicalSorter(graph).static_order())
     except CycleError:
         raise Untranslatable("its tasks wait on each other in a circle") from None
+
+
+def require_only_waits(task: Task, dag: Dag, text: str) -> None:
+    """Raises `Untranslatable` if the task does more than wait or check. `text` is the DAG file's source."""
+    if task.get("outlets", []) not in ([], ()):
+        raise Untranslatable("it has outlets, and a rule updates no asset", Cause.DEPENDENCIES)
+    for hook in ("pre_execute", "post_execute"):
+        if task.args.get(hook) is not None:
+            raise Untranslatable(f"it has a {hook}, and a rule runs no code")
+    pull = re.compile(rf"""xcom_pull\([^()]{{0,500}}["']{re.escape(task.id)}["']""")
+    arguments = (each for other in dag.tasks for each in flatten(other.args) if isinstance(each, str))
+    if any(pull.search(each) for each in (text, *arguments)):
+        raise Untranslatable("another task reads its result with xcom_pull", Cause.DEPENDENCIES)
 
 
 def require_movable(task: Task, translation: Translation, moved: list[Task], dag: Dag) -> None:
@@ -82,9 +96,10 @@ def _changes_nothing(task: Task) -> bool:
 
 
 def run_after_failure(task: Task) -> list[str]:
-    """Returns the ids of the later tasks that run even when this one fails."""
+    """Returns the ids of the later tasks that run even when this one fails, or skips with `soft_fail`."""
+    rules = (*_AFTER_FAILURE, "none_failed") if task.get("soft_fail") is True else _AFTER_FAILURE
     after = task.reachable(lambda each: each.downstream)
-    return sorted(each.id for each in after if is_work(each) and _trigger_rule(each) in _AFTER_FAILURE)
+    return sorted(each.id for each in after if is_work(each) and _trigger_rule(each) in rules)
 
 
 def requirement_of(sensor: Task) -> str | None:

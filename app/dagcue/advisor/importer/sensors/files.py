@@ -19,6 +19,8 @@ from dagcue.advisor.importer.values import Task, Untranslatable, require_known
 
 # Matches the leading folders of an absolute path, up to the first that has a wildcard.
 _FIXED_FOLDERS = re.compile(r"/(?:[^/*?\[]*/(?=.))*")
+# Matches a template that reads anything but a Variable, a connection or a parameter.
+_RUN_TEMPLATE = re.compile(r"\{%|\{\{(?![\s-]*(var|conn|params)\b)")
 _EXTRAS = {"s3": "s3", "gs": "gcs", "az": "azure"}
 
 
@@ -139,6 +141,9 @@ def _bucket_from_argument(scheme: str, sensor: Task, argument: str, context: Dag
     try:
         return _bucket_source(scheme, context.fixed_argument(sensor, argument))
     except Untranslatable:
+        given = sensor.get(argument)
+        if isinstance(given, str) and _RUN_TEMPLATE.search(given):
+            raise Untranslatable(f"its {argument} may differ from run to run") from None
         # A bucket often comes from a Variable, and a source's URL can take it from the environment.
         name = source_name(f"{scheme}_{context.dag.args['dag_id']}_{sensor.id}")
         return Source(

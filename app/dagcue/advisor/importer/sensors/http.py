@@ -70,7 +70,8 @@ def _is_secret(key: str, value: Any, sensor: Task, context: DagContext) -> bool:
     A value that is only a date, as in `date_key={{ ds }}`, is not one. Raises `Untranslatable` for a secret
     name whose value mixes a date with other text.
     """
-    if not SECRET_NAME.search(key):
+    # Azure Functions take their key as `code`.
+    if key != "code" and not SECRET_NAME.search(key):
         return False
     if text := _text_around_dates(value, sensor, context):
         raise Untranslatable(f"its parameter {key} is named like a secret, yet changes with the date")

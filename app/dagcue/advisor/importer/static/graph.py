@@ -220,6 +220,8 @@ class Graph:
         """Marks the tasks among the values as unmovable, because unknown code may give them dependencies."""
         where = f"line {place.line}" + ("" if place.file == self.file else f" of {place.file.name}")
         for value in flatten(values):
+            if isinstance(value, Dag):
+                value.handed_over = where
             for task in value.tasks if isinstance(value, Group) else [value]:
                 if isinstance(task, Task):
                     task.why_unmovable = f"{where} hands it to code that was not read"
