@@ -73,3 +73,18 @@ def test_import_is_not_recommended_for_a_schedule_that_it_cannot_take_over(linte
     linter.write("etl.py", "DAG('etl', schedule='every now and then')")
     [finding] = linter.findings()
     assert "dagcue import" not in finding["fix"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "codes"),
+    [
+        ("", []),
+        ("fetch=False", []),
+        ("fetch=True", ["parse_time_io"]),
+        ("True", ["parse_time_io"]),
+        ("**options", ["parse_time_io"]),
+    ],
+)
+def test_io_that_a_call_switches_off_is_not_reported(linter, arguments, codes):
+    linter.write("rates.py", b"import requests\ndef rate(fetch=False):\n  if fetch:\n    requests.get('u')")
+    assert linter.codes(f"from rates import rate\nrate({arguments})") == codes

@@ -1,6 +1,7 @@
 """Traces what would run when a file is imported or one of its tasks runs, without running anything.
 
-Every branch is followed. A value is known only by its origin, which is the dotted name that it came from,
+Every branch is followed, unless an argument of `True` or `False` rules it out.
+Any other value is known only by its origin, which is the dotted name that it came from,
 with `()` for a call and `[]` for an item, as in `boto3.client().list_objects`. An unknown origin is `?`.
 """
 
@@ -75,6 +76,8 @@ class Value:
     is_module: bool = False
     # The object that a method was looked up on, which a call passes as `self`.
     receiver: "Value | None" = None
+    # For an argument that a call gives, or leaves at, `True` or `False`: that value.
+    flag: bool | None = None
 
     @property
     def mapping(self) -> ast.expr | None:
@@ -138,6 +141,31 @@ def _module_value(name: str, names: dict[str, Value]) -> Value:
     return Value(name, members=ChainMap(names), is_module=True)
 
 
+def _flags(node: FunctionNode, call: ast.Call, given: int) -> dict[str, Value]:
+    """Returns the arguments, after the first `given`, that the call makes `True` or `False`."""
+    if any(isinstance(each, ast.Starred) for each in call.args) or not all(it.arg for it in call.keywords):
+        return {}
+    positional = [*node.args.posonlyargs, *node.args.args][given:]
+    defaults: list[tuple[ast.arg, ast.expr | None]] = [
+        *zip(positional[::-1], node.args.defaults[::-1], strict=False),
+        *zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True),
+    ]
+    values = {name.arg: value for name, value in defaults} | {str(it.arg): it.value for it in call.keywords}
+    return {
+        name: Value(node=value, flag=bool(value.value))
+        for name, value in values.items()
+        if isinstance(value, ast.Constant) and isinstance(value.value, bool)
+    }
+
+
+def _truth_of(test: ast.expr, scope: Scope) -> bool | None:
+    """Returns the outcome of a test such as `fetch` or `not fetch`, if that is a known flag."""
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        truth = _truth_of(test.operand, scope)
+        return None if truth is None else not truth
+    return scope.get(test.id, _UNKNOWN).flag if isinstance(test, ast.Name) else None
+
+
 class _Walker:
     """An abstract interpreter that walks statements in order and records them in a `Trace`."""
 
@@ -196,6 +224,8 @@ class _Walker:
                 scope[node.name] = self._define_class(node, scope)
             case ast.If(test) if is_skipped_on_import(test):
                 self.walk(node.orelse, scope)
+            case ast.If(test) if (truth := _truth_of(test, scope)) is not None:
+                self.walk(node.body if truth else node.orelse, scope)
             case ast.Assign(targets, value):
                 assigned = self._value(value, scope)
                 for target in targets:
@@ -349,6 +379,7 @@ class _Walker:
             return _UNKNOWN
         if self.visits[function.node] < _MAX_VISITS and len(self._via) < _MAX_CALL_DEPTH:
             outer, self._via = self._via, (*self._via, call)
+            kwargs = kwargs | _flags(function.node, call, len(args))
             results = [self.trace.value(each) for each in self.walk_function(function, args, kwargs)]
             self._via = outer
             self._results[function.node] = max(
