@@ -144,7 +144,12 @@ def test_lineage_messages_that_come_again_make_no_event_from_what_later_ones_sai
     for _ in range(2):
         deliver(dagcue, "q", **bodies)
         found = [(each["type"], each["data"]["name"]) for each in dagcue.get("/v1/events")["items"]]
-        assert sorted(found) == [("q.ABORT", "b"), ("q.FAIL", "a"), ("q.RUNNING", "b"), ("q.START", None)]
+        assert sorted(found, key=str) == [
+            ("q.ABORT", "b"),
+            ("q.FAIL", "a"),
+            ("q.RUNNING", "b"),
+            ("q.START", None),
+        ]
 
 
 @on_sqlite
