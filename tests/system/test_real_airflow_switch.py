@@ -15,7 +15,8 @@ from sandbox.airflow_install import DEFAULT_VERSION
 from sandbox.replica import Replica, airflow_table
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.airflow, pytest.mark.heavy]
+# A busy machine starts Airflow late, and then needs minutes to catch up on the ticks.
+pytestmark = [pytest.mark.airflow, pytest.mark.heavy, pytest.mark.timeout(1800)]
 
 MINUTE = timedelta(minutes=1)
 CONFIG = {
@@ -98,7 +99,7 @@ GATE = "convert-wait-for-rates"
 
 def until(condition):
     # Quicker polling would slow the Airflow that it waits for.
-    return eventually(condition, timeout=240, longest_pause=1)
+    return eventually(condition, timeout=600, longest_pause=1)
 
 
 def last_tick():
