@@ -91,6 +91,12 @@ def runs_of(dag: Any, start: datetime, end: datetime) -> tuple[list[Any], dateti
         if not is_delta:
             since = pendulum.instance(max(earliest, start - margin))
             first, runs = [], scheduled(timetable, TimeRestriction(since, latest, True))
+    if is_delta and len(first) == 3:
+        # Whole intervals are skipped, since the start date may be years back.
+        origin, step = first[0].logical_date, (first[1].run_after - first[0].run_after).total_seconds()
+        skipped = max(0, ((start - margin).timestamp() - origin.timestamp()) // step - 1)
+        since = origin.add(seconds=skipped * step)
+        first, runs = [], scheduled(timetable, TimeRestriction(since, latest, True))
     # Airflow is slow to list runs, and many DAGs share a schedule.
     key = repr((type(timetable), timetable.serialize(), first[:1] or since, latest, end))
     if key not in LISTED:
