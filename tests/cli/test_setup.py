@@ -5,7 +5,9 @@ import pytest
 
 from dagcue.config.settings import SourceSettings
 from dagcue.core.access import Actor, Role, Team
+from dagcue.gateways.settings import load_settings
 from dagcue.services.auth.tokens import ADMIN
+from dagcue.services.operations import health
 from dagcue.services.operations.health import check_connections
 from sandbox.replica import airflow_table
 from sandbox.tether import free_port
@@ -46,6 +48,15 @@ def test_check_creates_nothing_and_only_reads_airflow(check, folder, airflow):
     assert found["default"] == (True, "Airflow 3.3.2; signed in; healthy")
     assert [each.name for each in folder.iterdir()] == ["dagcue.toml"]
     assert [path for method, path in airflow.calls if method != "GET"] == ["/auth/token"]
+
+
+def test_check_imports_airflows_client_before_its_timeout_starts(airflow, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    steps = []
+    monkeypatch.setattr(health, "load_client", lambda: steps.append("import"))
+    monkeypatch.setattr(health, "_run_probes", lambda *_: steps.append("probe"))
+    health.check_configured(load_settings(None, {"DAGCUE_AIRFLOW_URL": airflow.url}))
+    assert steps == ["import", "probe"]
 
 
 def test_check_migrates_nothing(check, write, folder):

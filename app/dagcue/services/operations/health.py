@@ -19,6 +19,7 @@ from dagcue.core.airflow import Unavailable
 from dagcue.core.errors import ServiceUnavailable
 from dagcue.core.text import pluralise
 from dagcue.core.time.instant import format_instant
+from dagcue.gateways.airflow.transport import load_client
 from dagcue.gateways.protocols import AirflowClient, Gateways, Queue, QueueFailure, Source
 from dagcue.gateways.real import REAL_GATEWAYS
 from dagcue.services.auth.tokens import ADMIN
@@ -72,6 +73,9 @@ def check_connections(rt: Runtime, actor: Actor, timeout: float = TIMEOUT_SECOND
 def check_configured(settings: Settings, timeout: float = TIMEOUT_SECONDS) -> list[Connection]:
     """Tries every configured connection without a running service. It creates and migrates no database."""
     gateways = REAL_GATEWAYS
+    if settings.airflow:
+        # On a busy machine the import alone can outlast the timeout, and Airflow would get the blame.
+        load_client()
     with ExitStack() as stack:
         db, result = _open_existing_database(settings)
         if db:
