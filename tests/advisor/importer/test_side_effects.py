@@ -24,6 +24,22 @@ def test_a_sensor_stays_if_no_rule_can_do_all_that_it_does(importer, body, cause
     assert importer.dag(body).causes == {"ready": cause}
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for dc in ('eu', 'us'):\n    wait('ready') >> work(dc)",
+        "if unknown():\n"
+        "    ExternalTaskSensor(task_id='ready', external_dag_id='eu') >> work('a')\n"
+        "else:\n"
+        "    ExternalTaskSensor(task_id='ready', external_dag_id='us') >> work('b')",
+    ],
+)
+def test_sensors_that_share_an_id_stay_because_one_gate_would_replace_the_other(importer, body):
+    result = importer.dag(body)
+    assert (result.gates, result.causes) == ({}, {"ready": "dependencies"})
+    assert "the same id" in messages(result)
+
+
 def test_what_a_moved_sensor_no_longer_causes_is_reported(importer):
     result = importer.dag(
         """

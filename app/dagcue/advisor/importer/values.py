@@ -210,6 +210,15 @@ def require_known(value: Any, kind: type | tuple[type, ...], what: str) -> Any:
     return value
 
 
+def require_own_id(task: Task) -> None:
+    """Raises `Untranslatable` if another task of its DAG has its id, since a draft names the task by that.
+
+    Each side of an unsettled `if` can build one, and Airflow 1 let a loop do so.
+    """
+    if task.dag and any(other is not task and other.id == task.id for other in task.dag.tasks):
+        raise Untranslatable("another task of the DAG has the same id", Cause.DEPENDENCIES)
+
+
 def flatten(value: Any) -> Iterator[Any]:
     """Yields the values inside nested lists, tuples and dicts, down to three levels."""
     # The count is limited because a list may contain itself many times over.

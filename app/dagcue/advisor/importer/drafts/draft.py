@@ -17,7 +17,7 @@ from dagcue.advisor.importer.roles import is_guard
 from dagcue.advisor.importer.schedules.timing import Timing
 from dagcue.advisor.importer.sensors import translate
 from dagcue.advisor.importer.translation import DagContext, Difference, Source, Translation, non_empty
-from dagcue.advisor.importer.values import Dag, Task, Untranslatable
+from dagcue.advisor.importer.values import Dag, Task, Untranslatable, require_own_id
 
 
 @dataclass
@@ -99,6 +99,7 @@ class Draft:
         if self.link and self.link.why_tasks_stay:
             raise Untranslatable(self.link.why_tasks_stay, Cause.SCHEDULE)
         translation = translate(task, self.context)
+        require_own_id(task)
         waits.require_only_waits(task, self.dag, self.text)
         try:
             self._require_movable(task, translation)

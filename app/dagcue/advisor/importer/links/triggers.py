@@ -15,7 +15,14 @@ from dagcue.advisor.importer.schedules.timing import Timing
 from dagcue.advisor.importer.templates.jinja import Moment
 from dagcue.advisor.importer.templates.rewrite import as_template
 from dagcue.advisor.importer.translation import DagContext, Difference, non_empty
-from dagcue.advisor.importer.values import INCOMPLETE, Task, Untranslatable, flatten, require_known
+from dagcue.advisor.importer.values import (
+    INCOMPLETE,
+    Task,
+    Untranslatable,
+    flatten,
+    require_known,
+    require_own_id,
+)
 from dagcue.advisor.importer.variables import SECRET_NAME
 
 _MAX_CONF_DEPTH = 5
@@ -123,6 +130,7 @@ def _require_plain(trigger: Task) -> None:
         raise Untranslatable(trigger.why_unmovable, Cause.DEPENDENCIES)
     require_known(trigger.args, dict, "arguments")
     require_known(trigger.args.get("task_id"), str, "task_id")
+    require_own_id(trigger)
     if require_known(trigger.get("wait_for_completion", False), bool, "wait_for_completion"):
         raise Untranslatable("it waits for the run that it starts, which is thus part of its own DAG's work")
     if trigger.get("run_after") is not None:
