@@ -191,6 +191,19 @@ def test_it_follows_an_environment_to_a_new_address_and_a_new_version(client, mw
     assert client.run_url("etl", "r") == f"https://{mwaa.hostname}/dags/etl/runs/r"
 
 
+def test_a_dropped_connection_makes_it_ask_for_the_address_again(client, mwaa, monkeypatch):
+    def drop(*_):
+        raise urllib3.exceptions.ProtocolError("Connection aborted.")
+
+    assert works(client)
+    with monkeypatch.context() as patch:
+        patch.setattr("dagcue.gateways.airflow.transport.Transport._exchange", drop)
+        assert client.verify_access().reached
+    mwaa.move()
+    mwaa.clock.seconds += 60
+    assert works(client)
+
+
 def test_a_link_does_not_wait_for_a_sign_in_but_starts_one(mwaa):
     with closing(Airflow(mwaa.settings(web_url="https://airflow.example"))) as client:
         assert client.run_url("etl", "r") == "https://console.aws.amazon.com/mwaa/home"

@@ -97,9 +97,9 @@ class MwaaSession:
             raise CallFailed(Unavailable(f"{self.name} has just changed its version", reached=False))
         try:
             reply = current.login.send(self._transport, request)
-        except CallFailed as failed:
-            if not failed.outcome.reached:
-                _renew_soon(current)
+        except CallFailed:
+            # An address that has been given up may refuse connections, or take them and drop them.
+            _renew_soon(current)
             raise
         if reply.status in (404, 405) and not replies.absence(reply):
             _renew_soon(current)
