@@ -325,3 +325,11 @@ def test_a_time_sensor_waits_until_the_same_instant(importer, kind, arguments, d
 def test_a_delay_that_is_no_time_of_day_stays(importer):
     result = importer.sensor("TimeDeltaSensor", "delta=timedelta(minutes=10)", schedule="'@hourly'")
     assert result.causes == {"ready": "dates"}
+
+
+@pytest.mark.parametrize("folders", [("订单", "退款"), (f"{'deep/' * 15}orders", f"{'deep/' * 15}refunds")])
+def test_folders_with_long_names_or_other_scripts_get_a_source_each(importer, folders):
+    sensors = [f"FileSensor(task_id='s{n}', filepath='/data/{each}/ok')" for n, each in enumerate(folders)]
+    result = importer.dag(f"[{', '.join(sensors)}] >> work('w')")
+    urls = {each["name"]: each["url"] for each in result.sources}
+    assert [urls[each["source"]] for each in result.conditions] == [f"/data/{each}" for each in folders]

@@ -13,6 +13,7 @@ from dagcue.advisor.importer.schedules.timing import Run, Timing
 from dagcue.advisor.importer.templates.jinja import Moment, Scope, read_template
 from dagcue.advisor.importer.values import Dag, Imported, Task, Untranslatable, require_known
 from dagcue.advisor.importer.variables import Variables
+from dagcue.core.documents.read import digest
 
 
 @dataclass(frozen=True)
@@ -120,8 +121,9 @@ def non_empty(**fields: Any) -> dict[str, Any]:
 
 
 def source_name(text: str) -> str:
-    """Returns a valid source name made from any text."""
-    return re.sub(r"[^A-Za-z0-9_-]+", "_", text).strip("_-")[:60] or "source"
+    """Returns a valid source name for any text. It gets a hash if what tells two texts apart may be lost."""
+    name = re.sub(r"[^A-Za-z0-9_-]+", "_", text).strip("_-") or "source"
+    return name if len(name) <= 60 and text.isascii() else f"{name[:51]}_{digest(text)[:8]}"
 
 
 def env_reference(*words: str) -> str:
