@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dagcue.advisor.importer.causes import Cause
 from dagcue.advisor.importer.values import Untranslatable
 from dagcue.core.errors import quoted
+from dagcue.core.time.cron import to_cronsim
 from dagcue.core.time.date_parsing import MONTHS, WEEKDAYS
 from dagcue.core.time.schedule import parse_cron
 
@@ -58,10 +59,15 @@ def _rewrite_days(day: str, weekday: str, warn: Callable[[str], None]) -> tuple[
     has_nth = all(map(_NTH_WEEKDAY.fullmatch, weekday.split(",")))
     if (nearest or has_nth) and "*" not in (day, weekday):
         raise ValueError("with W, # or L, Airflow fires only when both day fields match, and a rule cannot")
+    day_has_star, weekday_has_star = "*" in day, "*" in weekday
     day = f"{nearest[1] or nearest[2]}w" if nearest else _rewrite_field(day, _DAY, warn)
     weekday = weekday if has_nth else _rewrite_field(weekday, _WEEKDAY, warn)
     if "*" in (day, weekday):
         return day, weekday
+    days = to_cronsim(parse_cron(f"0 0 {day} * {weekday}"))
+    has_every_day = days.days >= set(range(1, 32))
+    if (day_has_star and days.weekdays >= set(range(7))) or (weekday_has_star and has_every_day):
+        raise ValueError("versions of Airflow disagree on a day field with * beside one that lists every day")
     # Airflow fires when either day field matches. A rule does too, unless one of them starts with *.
     return day.replace("*", "1-31"), weekday.replace("*", "0-6")
 
@@ -87,6 +93,8 @@ def _rewrite_term(term: str, field: _Field, warn: Callable[[str], None]) -> str:
         return _range(field.low, field.high, step)
     if first > last and step > 1:
         raise ValueError(f"{term} wraps around with a step, which versions of Airflow read differently")
+    if span["last"] is None and first == field.high:
+        raise ValueError(f"{term} steps on from the last value, which versions of Airflow read differently")
     is_read_alike = step <= field.high - field.low + 1 and (not runs_to_end or not span["first"])
     if is_read_alike and "7" not in (span["first"], span["last"]) and first <= last:
         return term
