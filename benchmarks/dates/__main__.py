@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.dates.check import ask_airflow, verdicts
+from benchmarks.dates.check import VERSIONS, ask_airflow, verdicts
 from dagcue.advisor.importer.run import Import
 from dagcue.advisor.importer.schedules.timing import Installation
 from dagcue.advisor.importer.static.files import read_files
@@ -33,7 +33,7 @@ def _python_of(version: str) -> Path:
 @click.argument("folders", nargs=-1, required=True, type=_PATH)
 @click.option("--path", "paths", multiple=True, type=_PATH, help="As for dagcue import.")
 @click.option("--variables", "file", type=_PATH, help="As for dagcue import.")
-@click.option("--airflow", type=click.Choice(["2.11.2", "3.3.2"]), required=True)
+@click.option("--airflow", type=click.Choice(VERSIONS), required=True)
 @click.option("--days", type=click.IntRange(1, 1000), default=365)
 def main(
     folders: tuple[Path, ...], paths: tuple[Path, ...], file: Path | None, airflow: str, days: int

@@ -21,6 +21,8 @@ from dagcue.core.rules.run_settings import logical_date
 from dagcue.core.rules.schema import parse_rule
 from dagcue.core.time.timeline import Tick
 
+# The versions whose internals `in_airflow.py` knows.
+VERSIONS = ("2.11.2", "3.3.2")
 # Airflow lists runs from the present. The compared days begin later, so that earlier runs are known.
 _MARGIN = timedelta(days=62)
 _BEST_FIRST = ("exact", "wider", "unchecked", "wrong")

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from benchmarks.dates.check import ask_airflow, verdicts
+from benchmarks.dates.check import VERSIONS, ask_airflow, verdicts
 from dagcue.advisor.importer.run import Import
 from dagcue.advisor.importer.schedules.timing import Installation
 from dagcue.advisor.importer.static.files import read_files
@@ -32,6 +32,7 @@ with DAG("etl", schedule="0 2 * * *", start_date=datetime(2025, 1, 1)):
 
 @pytest.mark.airflow
 @pytest.mark.heavy
+@pytest.mark.skipif(VERSION not in VERSIONS, reason=f"The check of dates does not run on Airflow {VERSION}.")
 def test_the_check_passes_true_drafts_and_catches_one_that_is_off_by_a_day(tmp_path):
     if reason := unsupported(VERSION):
         pytest.skip(reason)
