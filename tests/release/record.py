@@ -1,4 +1,4 @@
-"""Records the dagcue of this checkout as a release: `python -m tests.release.record v2`.
+"""Records the dagcue of this checkout as a release: `python -m tests.release.record v3`.
 
 It needs PostgreSQL's programs. The new folder beside this file is never edited afterwards, and holds:
 
@@ -86,7 +86,7 @@ def _lines(document):
 
 def main(arguments):
     if len(arguments) != 1 or not re.fullmatch(r"v[\d.]+", arguments[0]):
-        sys.exit("Name the release, as in: python -m tests.release.record v2")
+        sys.exit("Name the release, as in: python -m tests.release.record v3")
     target = HERE / arguments[0]
     if target.exists():
         sys.exit(f"{target.name} is recorded already. A release is recorded once, by its own code.")

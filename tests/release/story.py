@@ -87,6 +87,9 @@ STORED = {
     "filled": ["succeeded/run_succeeded", "waiting/condition_unmet", "waiting/condition_unmet"],
     "crashed": ["ready/launching", "ready/launching"],
     "fresh": ["waiting/condition_unmet"],
+    "tenants": ["waiting/condition_unmet"] * 2,
+    "all-tenants": ["waiting/condition_unmet"],
+    "planned": ["waiting/rule_paused"],
 }
 PAUSED_DAGS = ("dag-paused",)
 
@@ -99,6 +102,7 @@ def begin(stage):
     _work_that_has_ended(stage)
     _work_that_waits(stage)
     _work_that_is_held(stage)
+    _work_of_members_and_gates(stage)
     credentials = _sign_in(stage.dagcue)
     do_chores(stage.dagcue)
     _work_that_is_cut_short(stage)
@@ -220,6 +224,23 @@ def _work_that_is_held(stage):
         _send(dagcue, name, "2027-02-27")
     dagcue.post("/v1/rules/paused/pause")
     _send(dagcue, "paused", DAY).jump("1m")
+
+
+def _work_of_members_and_gates(stage):
+    """Leaves members, a gate that rolls them up and waits for a time, and a pause that ends by itself."""
+    dagcue = stage.dagcue
+    members = {"keys": ["tenant"], "members": [{"tenant": "acme"}, {"tenant": "东方"}]}
+    noon = {"name": "noon", "type": "time", "at": "12:00"}
+    launch = {"conf": {"tenant": "{{ member.tenant }}"}}
+    _save(dagcue, "tenants", for_each=members, conditions=[noon], launch=launch, labels={"tier": "gold"})
+    roll_up = {"name": "tenants", "type": "rule", "rule": "tenants", "fail_on": ["failed"]}
+    dagcue.send("PUT", "/v1/rules/all-tenants", {"conditions": [roll_up], "wait": {"timeout": "3d"}}).ok()
+    _save(dagcue, "planned", conditions=[{"name": "gate", "type": "rule", "rule": "all-tenants"}])
+    for name in ("tenants", "all-tenants", "planned"):
+        dagcue.open(DAY, name)
+        dagcue.settle()
+    dagcue.post("/v1/rules/planned/pause", {"until": "2027-03-02T06:00:00Z", "reason": "A planned move"})
+    dagcue.settle()
 
 
 def _sign_in(dagcue):
