@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from dagcue.core.airflow import Run, RunRequest
-from dagcue.gateways.airflow.session import LOGIN_PAUSE_SECONDS
+from dagcue.gateways.airflow.direct_session import LOGIN_PAUSE_SECONDS
 from sandbox.fake_airflow.wire import Answer
 
 POOLS = {"default_pool": 128}

@@ -1,4 +1,4 @@
-"""Keeps a session with an MWAA environment current, on behalf of all threads. It stands in for `Session`."""
+"""Keeps a session with an MWAA environment current, on behalf of all threads."""
 
 import threading
 from collections.abc import Callable
@@ -35,7 +35,7 @@ class _Current:
 
 
 class MwaaSession:
-    """Sends requests to an MWAA environment's web server. One thread signs in at a time, with back-off."""
+    """Implements `Session` for an MWAA environment. One thread signs in at a time, with back-off."""
 
     def __init__(
         self, settings: AirflowSettings, clock: Callable[[], float], timing: Timing | None = None
