@@ -47,7 +47,7 @@ def test_a_wrong_setting_stops_start_up_and_is_named(load, text, message):
 
 
 def test_secret_options_are_known_to_the_logs_and_hidden_from_repr(load):
-    text = GROUPED + '"enable.auto.commit" = false\n"ssl.key.pem" = "hush-1"\nsasl.password = "hush-2"'
+    text = GROUPED + '"enable.auto.commit" = false\nssl.key.pem = "hush-1"\nsasl.password = "hush-2"'
     with closing(build_runtime(settings := load(text))):
         assert {"hush-1", "hush-2"} <= settings.secrets
         assert "hush" not in repr(settings) + repr(settings.queues["q"].message_format)

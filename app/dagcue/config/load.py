@@ -2,16 +2,16 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from dagcue.config.channels import ChannelSettings, notify_errors
 from dagcue.config.console import group_errors
 from dagcue.config.hooks import HookSettings
 from dagcue.config.queues import QueueSettings, check_queues
 from dagcue.config.schema import SettingsSchema
+from dagcue.config.secrets import find_secrets
 from dagcue.config.settings import AirflowSettings, Settings
 from dagcue.config.sources import SourceSchemas, load_source
 from dagcue.core import fields
@@ -41,8 +41,6 @@ _TABLES = {
     "channels": ChannelSettings,
     "teams": Team,
 }
-_SECRET_KEY = re.compile(r"password|secret|token$|key$|authorization|cookie", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"://[^/:@]*:([^@]+)@")
 
 
 class ConfigError(Exception):
@@ -132,8 +130,9 @@ def _build(
     admin_token = environ.get("DAGCUE_ADMIN_TOKEN", "").strip() or None
     # A channel's address is a secret, because anyone who has it can post to the channel.
     addresses = [each.url or each.webhook or each.pagerduty for each in data.get("channels", {}).values()]
+    # TOML splits an unquoted name such as ssl.key.pem, and only a queue's settings have it whole.
     of_queues = [secret for each in data.get("queues", {}).values() for secret in each.secrets]
-    secrets = frozenset(filter(None, [admin_token, *addresses, *of_queues, *_find_secrets(document, "")]))
+    secrets = frozenset(filter(None, [admin_token, *addresses, *of_queues, *find_secrets(document)]))
     settings = Settings(**data, admin_token=admin_token, secrets=secrets)
     if "teams" in data:
         _check_grants(settings, document["teams"])
@@ -167,18 +166,3 @@ def _check_ca_files(settings: Settings) -> None:
         for name, entry in getattr(settings, table).items():
             if entry.ca_file and not entry.ca_file.is_file():
                 raise Invalid({f"{table}.{name}.ca_file": f"There is no file {entry.ca_file}."})
-
-
-def _find_secrets(value: Any, key: str) -> Iterator[str]:
-    """Yields the values that logs must hide: those under a secret-like key, and passwords in URLs."""
-    if isinstance(value, dict):
-        for name, item in value.items():
-            yield from _find_secrets(item, name)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _find_secrets(item, key)
-    elif isinstance(value, str):
-        if _SECRET_KEY.search(key):
-            yield value
-        for password in _URL_PASSWORD.findall(value):
-            yield from (password, unquote(password))

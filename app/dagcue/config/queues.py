@@ -10,6 +10,7 @@ from marshmallow import ValidationError, post_load, validates_schema
 
 from dagcue.config.fields import web_address
 from dagcue.config.hooks import expression_field
+from dagcue.config.secrets import find_secrets
 from dagcue.core import fields
 from dagcue.core.errors import Invalid, suggest
 from dagcue.core.expressions.evaluate import Expression
@@ -32,7 +33,6 @@ _SQS_OPTIONS = (
     "aws_secret_access_key",
     "aws_session_token",
 )
-_SECRET_OPTION = re.compile(r"password|passphrase|secret|token$|key\.pem$|ssl_key|(oauthbearer|jaas)\.config")
 _AUTOMATIC_OFFSETS = re.compile(r"enable\.auto\.(commit|offset\.store)$|auto\.commit\.enable$")
 _RESERVED_OPTION = re.compile(r"_cb$|^logger$|^on_commit$|^log\.queue$|offset\.store\.(method|path)$")
 
@@ -50,7 +50,7 @@ class QueueSettings:
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        return tuple(str(value) for name, value in self.options.items() if _SECRET_OPTION.search(name))
+        return tuple(find_secrets(dict(self.options)))
 
     @cached_property
     def message_format(self) -> MessageFormat:
