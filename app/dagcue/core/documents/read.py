@@ -16,6 +16,7 @@ from dagcue.core.numbers import parse_decimal
 
 MAX_DEPTH = 32
 MAX_DIGITS = 100
+_TOO_LARGE = 10**MAX_DIGITS
 
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
@@ -96,7 +97,7 @@ def _find_unstorable(value: Any, depth: int) -> list[str] | None:
     if isinstance(value, float | Decimal):
         return None if math.isfinite(value) else ["Must be a finite number."]
     if isinstance(value, int):
-        return None if abs(value) < 10**MAX_DIGITS else [f"Has more than {MAX_DIGITS} digits."]
+        return None if abs(value) < _TOO_LARGE else [f"Has more than {MAX_DIGITS} digits."]
     if value is None:
         return None
     if not isinstance(value, dict | list):

@@ -26,23 +26,25 @@ from dagcue.store.wakeups import Work
 def send_events(rt: Runtime, actor: Actor, incoming: Sequence[Incoming]) -> list[Receipt]:
     """Stores an actor's events. If the actor may not send one of them, raises Forbidden and stores none."""
     for event_type in {each.type for each in incoming}:
-        prefix, dot, _ = event_type.partition(".")
-        # Otherwise a token could pass its events off as ones that the hook's sender has signed.
-        if dot and prefix in rt.settings.hooks:
-            raise Forbidden(
-                f"Only the hook {prefix} makes events whose type begins with '{prefix}.'. "
-                f"Choose another type, or send it to /v1/hooks/{prefix}. Nothing was stored."
-            )
-        if dot and prefix in rt.settings.queues:
-            raise Forbidden(
-                f"Only the queue {prefix} makes events whose type begins with '{prefix}.'. "
-                "Choose another type, or send it to that queue. Nothing was stored."
-            )
+        _refuse_if_reserved(rt, event_type)
         if not actor.may_send(event_type):
             raise Forbidden(
                 f"'{actor.name}' may not send events of type {quoted(event_type)}. Nothing was stored."
             )
     return store_events(rt, incoming)
+
+
+def _refuse_if_reserved(rt: Runtime, event_type: str) -> None:
+    """Raises Forbidden for a hook's or a queue's type, so that no token can pass events off as theirs."""
+    prefix, dot, _ = event_type.partition(".")
+    if dot and (prefix in rt.settings.hooks or prefix in rt.settings.queues):
+        kind, place = (
+            ("hook", f"/v1/hooks/{prefix}") if prefix in rt.settings.hooks else ("queue", "that queue")
+        )
+        raise Forbidden(
+            f"Only the {kind} {prefix} makes events whose type begins with '{prefix}.'. "
+            f"Choose another type, or send it to {place}. Nothing was stored."
+        )
 
 
 def store_events(rt: Runtime, incoming: Sequence[Incoming]) -> list[Receipt]:
