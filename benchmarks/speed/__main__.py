@@ -39,6 +39,7 @@ _NEIGHBOURS: list[Row] = [
     neighbours.hanging_posts,
     neighbours.chain,
     neighbours.slow_source,
+    neighbours.shared_queue,
     backlog.backlog,
 ]
 _WITH_RELEASE: list[Row] = [

@@ -6,7 +6,7 @@ Those that serve both versions use only tables and columns that the release has 
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
-    def sql(self, statement: str | sa.TextClause) -> list[Any]:
+    def sql(self, statement: str | sa.Executable) -> list[Any]:
         with self._engine.connect() as connection:
             result = connection.execute(sa.text(statement) if isinstance(statement, str) else statement)
             return list(result) if result.returns_rows else []
@@ -67,6 +67,12 @@ class Database:
         of_rule = f" AND rule = '{rule}'" if rule else ""
         rows = self.sql(f"SELECT CAST(evidence AS text) FROM decisions WHERE state = 'waiting'{of_rule}")
         return sum(int(json.loads(text)[0].get("value") or 0) for (text,) in rows if text)
+
+    def backlog_seconds(self, team: str) -> float:
+        """Returns how long the oldest input in a team's backlog has waited to be routed."""
+        oldest = sa.text(f"SELECT min(since) AS since FROM backlog WHERE team = '{team}'")
+        since = self.sql(oldest.columns(since=Instant))[0][0]
+        return (datetime.now(UTC) - since).total_seconds() if since else 0
 
     def make_ticks_due(self, at: datetime) -> None:
         self.sql(sa.text("UPDATE rules SET next_tick_at = :at").bindparams(sa.bindparam("at", at, Instant)))

@@ -1,12 +1,15 @@
 """The neighbours beside which another team's launches are timed. The large delete is in `backlog`."""
 
 from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 from benchmarks.speed.bench import Bench
-from benchmarks.speed.probe import two_teams
+from benchmarks.speed.probe import Inlet, two_teams
 from benchmarks.speed.results import Result
 from benchmarks.speed.service import NEVER, Json, event, rule
+from dagcue.services.queues.back_pressure import BEHIND_AFTER
+from sandbox.kafka import MockKafka
 from sandbox.slow_source import SlowSource
 from sandbox.tether import wait_until
 
@@ -18,27 +21,55 @@ def busy_rule(name: str, *conditions: Json, **fields: Any) -> Json:
     return rule(name, *conditions, team="busy", **fields)
 
 
+def _extract_rules(kind: str, rules: int) -> list[Json]:
+    """Returns rules that each need their own regular expression."""
+    tests = [f"extract(data.path, 'table{n}/part-(\\d+)[.]csv') is not null" for n in range(rules)]
+    return [busy_rule(f"r{n}", event(kind, where=test, min=NEVER)) for n, test in enumerate(tests)]
+
+
+def _file_events(number: int, events: int, rules: int) -> list[Json]:
+    """Returns one round's events. Each is wanted by one of the `_extract_rules`."""
+    paths = [f"table{n % rules}/part-{n}.csv" for n in range(events)]
+    return [{"type": "busy", "id": f"{number}/{it}", "partition": "k", "data": {"path": it}} for it in paths]
+
+
 def extracts(bench: Bench) -> Iterator[Result]:
     """Routes events past rules that each need their own regular expression. One rule wants each event."""
     rules, events = bench.size(400), bench.size(500)
     with two_teams(bench) as probe:
         dagcue = probe.dagcue
-        tests = [f"extract(data.path, 'table{n}/part-(\\d+)[.]csv') is not null" for n in range(rules)]
-        dagcue.save(
-            [busy_rule(f"r{n}", event("busy", where=test, min=NEVER)) for n, test in enumerate(tests)]
-        )
+        dagcue.save(_extract_rules("busy", rules))
 
         def work(number: int) -> None:
-            paths = [f"table{n % rules}/part-{n}.csv" for n in range(events)]
-            dagcue.send(
-                [
-                    {"type": "busy", "id": f"{number}/{path}", "partition": "k", "data": {"path": path}}
-                    for path in paths
-                ]
-            )
+            dagcue.send(_file_events(number, events, rules))
             probe.wait_for(lambda: dagcue.database.events_counted() >= events * (number + 1))
 
         yield probe.beside(f"{rules:,} rules with their own `extract()` and {events:,} events", work)
+
+
+def shared_queue(bench: Bench) -> Iterator[Result]:
+    """Sends both teams' events through one Kafka topic, faster than the other team's rules can take them."""
+    rules, per_second = 1000, 200
+    with MockKafka() as broker:
+        broker.create_topic("shared")
+        inlet = Inlet(lambda each: broker.send("shared", [each]), "shared.")
+        with two_teams(bench, broker.table("shared"), inlet) as probe:
+            dagcue, rounds = probe.dagcue, count()
+            dagcue.save(_extract_rules("shared.busy", rules))
+            wait_until(lambda: dagcue.api("GET", "/v1/queues")["items"][0]["lag"] == 0, "the queue", 60)
+
+            def work(_: int) -> None:
+                broker.send("shared", _file_events(next(rounds), per_second, rules))
+                probe.pause(1)
+
+            def is_behind() -> bool:
+                work(0)
+                return dagcue.database.backlog_seconds("busy") > BEHIND_AFTER.total_seconds()
+
+            title = f"{per_second} messages a second for {rules:,} slow rules, on the same Kafka topic"
+            yield probe.beside(
+                title, work, begin=lambda: wait_until(is_behind, "a backlog", 120, 0), seconds=20
+            )
 
 
 def fan_out(bench: Bench) -> Iterator[Result]:

@@ -7,24 +7,25 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count, takewhile
 from typing import Any
 
 from benchmarks.speed.bench import LIFTED, Bench, fake_airflow
 from benchmarks.speed.results import Result, at_most, ms, p95
-from benchmarks.speed.service import Service, event, rule
+from benchmarks.speed.service import Json, Service, event, rule
 from sandbox.fake_airflow import FakeAirflow
 from sandbox.tether import SandboxError, wait_until
 
 _TEAMS = """
 [teams.quiet]
 dags = ["probe"]
-events = ["probe"]
+events = ["probe", "*.probe"]
 
 [teams.busy]
 dags = ["etl"]
-events = ["busy"]
+events = ["busy", "*.busy"]
 sources = ["*"]
 """
 _TARGET = 20
@@ -40,11 +41,20 @@ class _SamplingEnded(Exception):
     """Stops a neighbour that has not finished its work."""
 
 
+@dataclass(frozen=True)
+class Inlet:
+    """The way by which the probe's events come."""
+
+    send: Callable[[Json], object]
+    # What dagcue puts before the type of an event that comes this way.
+    prefix: str = ""
+
+
 class Probe:
     """An installation with two teams. A neighbour works as `busy`, and the probe launches as `quiet`."""
 
-    def __init__(self, bench: Bench, dagcue: Service, airflow: FakeAirflow) -> None:
-        self._bench, self.dagcue, self.airflow = bench, dagcue, airflow
+    def __init__(self, bench: Bench, dagcue: Service, airflow: FakeAirflow, inlet: Inlet) -> None:
+        self._bench, self.dagcue, self.airflow, self._inlet = bench, dagcue, airflow, inlet
         # How many runs each DAG has been asked for.
         self.launches: Counter[str] = Counter()
         self._keys = map(str, count())
@@ -53,7 +63,7 @@ class Probe:
         self._peak_memory = 0
         airflow.on_trigger = self._note_launch
         launch = {"conf": {"key": "{{ partition.key }}"}}
-        dagcue.save([rule("probe", event("probe"), dag="probe", team="quiet", launch=launch)])
+        dagcue.save([rule("probe", event(f"{inlet.prefix}probe"), dag="probe", team="quiet", launch=launch)])
 
     def beside(
         self,
@@ -129,7 +139,7 @@ class Probe:
         while time.perf_counter() < until and goes_on():
             key = next(self._keys)
             sent_at[key] = time.perf_counter()
-            senders.submit(self.dagcue.sender.api, "POST", "/v1/events", {"type": "probe", "id": key})
+            senders.submit(self._inlet.send, {"type": "probe", "id": key})
             time.sleep(chance.uniform(0.5, 1.5) * _MEAN_GAP_SECONDS)
             self._peak_memory = max(self._peak_memory, *(each.memory_info().rss for each in processes))
         patience = self._bench.seconds(_PATIENCE_SECONDS, 3)
@@ -166,9 +176,9 @@ class _Neighbour(threading.Thread):
 
 
 @contextmanager
-def two_teams(bench: Bench, tables: str = "") -> Iterator[Probe]:
+def two_teams(bench: Bench, tables: str = "", inlet: Inlet | None = None) -> Iterator[Probe]:
     with (
         fake_airflow("probe") as airflow,
         bench.dagcue(airflow.settings(), _TEAMS + tables, **LIFTED) as dagcue,
     ):
-        yield Probe(bench, dagcue, airflow)
+        yield Probe(bench, dagcue, airflow, inlet or Inlet(partial(dagcue.sender.api, "POST", "/v1/events")))

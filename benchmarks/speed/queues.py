@@ -2,8 +2,9 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count, islice
+from typing import NamedTuple
 
 from confluent_kafka import KafkaError
 
@@ -17,6 +18,14 @@ from sandbox.tether import wait_until
 _ROUNDS = 4
 _BATCH = 100
 _PARTITIONS = 8
+
+
+class _Turn(NamedTuple):
+    """A turn's number of events, and the seconds until they were stored and until the worker was done."""
+
+    events: int
+    to_store: float
+    to_finish: float
 
 
 def _events(kind: str) -> Iterator[Json]:
@@ -41,29 +50,49 @@ def _consume(broker: MockKafka, dagcue: Service, messages: list[Json]) -> float:
     return time.perf_counter() - began
 
 
-def kafka(bench: Bench) -> Iterator[Result]:
+def _take_turns(bench: Bench, *, with_rules: bool) -> dict[str, list[_Turn]]:
     """Gives one installation events from Kafka and in batched requests, in turns.
 
     Kafka gets as many as the latest turn of requests stored. The worker routes all of a turn's events before
     the next, so that none pays for the one before.
     """
-    turns: dict[str, list[tuple[int, float]]] = defaultdict(list)
+    turns: dict[str, list[_Turn]] = defaultdict(list)
     with MockKafka() as broker, fake_airflow() as airflow:
         broker.create_topic("orders", _PARTITIONS)
         table = broker.table("orders") + '"fetch.error.backoff.ms" = 20\n'
         with bench.dagcue(airflow.settings(), table) as dagcue:
-            dagcue.save([rule(name, event(f"{name}.loaded", min=NEVER)) for name in ("orders", "posted")])
+            if with_rules:
+                dagcue.save([rule(name, event(f"{name}.loaded", min=NEVER)) for name in ("orders", "posted")])
             messages, posted = _events("loaded"), _events("posted.loaded")
             batches = (list(islice(posted, _BATCH)) for _ in count())
             for way in in_turns(["post", "kafka"], 1 + bench.size(_ROUNDS, 2)):
                 before = _stored(dagcue)
                 if way == "kafka":
-                    took = _consume(broker, dagcue, list(islice(messages, turns["post"][-1][0])))
+                    took = _consume(broker, dagcue, list(islice(messages, turns["post"][-1].events)))
                 else:
                     took = post_for(dagcue.port, dagcue.sender.token, batches, bench.seconds(3, 0.5))[1]
-                turns[way].append((_stored(dagcue) - before, took))
-                dagcue.wait_for_count(_stored(dagcue), 0.1)
+                stored_at = time.perf_counter()
+                if with_rules:
+                    dagcue.wait_for_count(_stored(dagcue), 0.1)
+                else:
+                    dagcue.wait_until_at_rest()
+                turns[way].append(
+                    _Turn(_stored(dagcue) - before, took, took + time.perf_counter() - stored_at)
+                )
+    return turns
+
+
+def _compare(work: str, turns: dict[str, list[_Turn]], seconds: Callable[[_Turn], float]) -> Result:
     # The first turn of each is a warm-up.
-    rate = {way: sum(n for n, _ in it[1:]) / sum(took for _, took in it[1:]) for way, it in turns.items()}
+    rate = {way: sum(each.events for each in it[1:]) / sum(map(seconds, it[1:])) for way, it in turns.items()}
     measured, baseline = f"{rate['kafka']:,.0f}/s", f"batches of {_BATCH} posted: {rate['post']:,.0f}/s"
-    yield at_least(0.8, "Kafka messages stored", rate["kafka"] / rate["post"], measured, baseline)
+    return at_least(0.8, work, rate["kafka"] / rate["post"], measured, baseline)
+
+
+def kafka(bench: Bench) -> Iterator[Result]:
+    """Compares Kafka with batched requests, where a rule counts every event and where no rule wants any."""
+    turns = _take_turns(bench, with_rules=True)
+    yield _compare("Kafka messages stored, while a rule counts them", turns, lambda each: each.to_store)
+    yield _compare("Kafka messages, until all are counted", turns, lambda each: each.to_finish)
+    turns = _take_turns(bench, with_rules=False)
+    yield _compare("Kafka messages stored, which no rule wants", turns, lambda each: each.to_store)
