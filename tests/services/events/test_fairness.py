@@ -130,6 +130,22 @@ def test_checks_that_wait_for_the_router_do_not_hide_those_behind_them(dagcue):
     assert dagcue.wait("2s").standing("2027-02-01", "held") == "launched/run_queued"
 
 
+@pytest.mark.parametrize("limit", [10, 50])
+def test_one_teams_crowd_of_waiting_checks_does_not_put_off_anothers(dagcue, limit):
+    apply(dagcue, [on_event("busy"), on_event("calm", "calm")])
+    dagcue.settle().emit("a", DAY)
+    for day in range(1, 26):
+        dagcue.open(f"2027-02-{day:02}", "busy")
+    dagcue.open(DAY, "calm")
+    dagcue.clock.advance("1s")
+    with dagcue.rt.db.write() as tx:
+        assert claim_checks(dagcue.rt, tx, limit) == []
+    with dagcue.rt.db.write() as tx:
+        still_due = [each.rule for each in due_checks.claim(tx, 50)]
+    assert "calm" in still_due
+    assert still_due.count("busy") < 25
+
+
 def test_checks_that_were_put_off_go_on_as_soon_as_the_router_catches_up(dagcue, monkeypatch):
     monkeypatch.setattr(route, "BATCH", 1)
     apply(dagcue, [on_event("held", otherwise="skip")])

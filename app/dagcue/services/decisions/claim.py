@@ -4,7 +4,7 @@ A check waits for the events that were acknowledged before it came due, if its r
 That way an event that came first always counts, even for a guard, and even after a restart with a backlog.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -20,8 +20,8 @@ from dagcue.store.database import Transaction
 from dagcue.store.due_checks import DueCheck
 from dagcue.store.wakeups import Work
 
-# A check that waits for the router stays due, and is tried again after each of the router's rounds. A crowd
-# of them is put off after this long, so that they neither slow the router nor hide the checks behind them.
+# A check that waits for the router stays due, and is tried again after each of the router's rounds. A team's
+# crowd of them is put off after this long, so that they neither slow the router nor hide those behind them.
 _GRACE = timedelta(milliseconds=250)
 _CROWD = 20
 _DELAY_STEP = timedelta(seconds=1)
@@ -34,12 +34,12 @@ def claim_checks(rt: Runtime, tx: Transaction, limit: int) -> list[Decision]:
     If more are due than that, each team gets an equal share, and a team that is not behind comes first.
     """
     due = due_checks.claim(tx, limit)
-    is_full = len(due) == limit
+    is_full, share = len(due) == limit, limit
     if is_full:
-        due = _share_between_teams(tx, due, limit)
+        due, share = _share_between_teams(tx, due, limit)
         tx.wake(Work.CHECK, tx.now + _GRACE)
     held = _waiting_for_router(rt, tx, due)
-    put_off = _put_off(tx, held, is_crowded=is_full or len(held) >= _CROWD)
+    put_off = _put_off(tx, held, crowd=min(share, _CROWD))
     free = [each.id for each in due if each not in held]
     if is_full and (free or put_off):
         tx.wake(Work.CHECK)
@@ -52,12 +52,13 @@ def router_caught_up(tx: Transaction, team: str) -> None:
     stop_waiting_for_router(tx, team, tx.now + _LONGEST_DELAY)
 
 
-def _share_between_teams(tx: Transaction, oldest: list[DueCheck], limit: int) -> list[DueCheck]:
+def _share_between_teams(tx: Transaction, oldest: list[DueCheck], limit: int) -> tuple[list[DueCheck], int]:
+    """Returns the checks to take, and how many of them one team may have."""
     teams = due_checks.teams(tx)
     if len(teams) <= 1:
-        return oldest
+        return oldest, limit
     share = max(limit // len(teams), 1)
-    return list(interleave_longest(*(due_checks.claim(tx, share, team) for team in teams)))
+    return list(interleave_longest(*(due_checks.claim(tx, share, team) for team in teams))), share
 
 
 def _waiting_for_router(rt: Runtime, tx: Transaction, due: Sequence[DueCheck]) -> dict[DueCheck, datetime]:
@@ -77,16 +78,17 @@ def _waiting_for_router(rt: Runtime, tx: Transaction, due: Sequence[DueCheck]) -
     return held
 
 
-def _put_off(tx: Transaction, held: dict[DueCheck, datetime], is_crowded: bool) -> bool:
+def _put_off(tx: Transaction, held: dict[DueCheck, datetime], crowd: int) -> bool:
     """Puts off the held checks that should not stay due, and returns whether there were any.
 
-    In a crowd, a check is put off for as long again as it has waited. The router wakes it sooner if it
-    catches up.
+    If its team has a `crowd` of them, a check is put off for as long again as it has waited. The router wakes
+    it sooner if it catches up.
     """
+    held_of_team = Counter(each.team for each in held)
     by_time = defaultdict(list)
     for check, routed_from in held.items():
         waited, until = tx.now - check.since, routed_from
-        if is_crowded and waited >= _GRACE:
+        if held_of_team[check.team] >= crowd and waited >= _GRACE:
             # The delay is rounded up, so that many checks share a statement.
             delay = (waited // _DELAY_STEP + 1) * _DELAY_STEP
             until = max(until, tx.now + min(delay, _LONGEST_DELAY))
