@@ -103,6 +103,16 @@ def subscribers(
         yield from map(tuple, tx.execute(_SUBSCRIBERS, {"kind": kind, "topics": names}).all())
 
 
+def any_under(tx: Transaction, name: str, teams: Collection[str]) -> bool:
+    """Says whether one of those teams' rules may want an event whose type begins with the name and a dot."""
+    prefix = f"{name}."
+    # A glob with a wildcard before its first dot has the empty topic.
+    begins = (sa.func.substr(c.topic, 1, len(prefix)) == prefix) | (c.topic == "")
+    query = sa.select(c.rule).join(rules, rules.c.name == c.rule).where(c.kind == "event", begins)
+    query = query.where(rules.c.team.in_(teams), rules.c.deleted_at.is_(None))
+    return tx.execute(query.limit(1)).first() is not None
+
+
 def subscribed_topics(tx: Transaction, kind: str) -> list[str]:
     """Returns the topics of that kind that any rule subscribes to."""
     return list(tx.execute(sa.select(c.topic).where(c.kind == kind).distinct()).scalars())

@@ -1,3 +1,5 @@
+import pytest
+
 from dagcue.core.access import Team
 from dagcue.services.queues.back_pressure import is_routing_behind
 from dagcue.store import backlog
@@ -5,20 +7,38 @@ from dagcue.store.backlog import Chunk, Origin, Queue
 from tests.support.service import on_sqlite
 
 
-@on_sqlite
-def test_a_teams_backlog_slows_a_queue_only_if_no_other_team_is_keeping_up_with_it(start, clock):
-    dagcue = start(teams=[Team(name, dags=("*",), events=("q.*",)) for name in ("slow", "quick")])
-    waits = [{"name": "e", "type": "event", "event": "q.loaded"}]
-    dagcue.save("slow", team="slow", conditions=waits)
+@pytest.fixture
+def dagcue(start):
+    """Has one event of the queue q in the backlog of team slow."""
+    grants = {"slow": "q.*", "quick": "*", "outside": "other*"}
+    dagcue = start(teams=[Team(name, dags=("*",), events=(glob,)) for name, glob in grants.items()])
+    wait_on(dagcue, "slow", "q.loaded")
     with dagcue.rt.db.write() as tx:
         backlog.add(tx, [(Queue("slow"), Chunk("slow", Origin("event", "q.loaded"), [1], tx.now, tx.now))])
+    return dagcue
 
-    def is_behind(queue):
-        with dagcue.rt.db.read() as tx:
-            return is_routing_behind(dagcue.rt, tx, queue)
 
-    assert not is_behind("q")
+def wait_on(dagcue, team, event):
+    dagcue.save(team, team=team, conditions=[{"name": "e", "type": "event", "event": event}])
+
+
+def is_behind(dagcue, queue="q"):
+    with dagcue.rt.db.read() as tx:
+        return is_routing_behind(dagcue.rt, tx, queue)
+
+
+@on_sqlite
+def test_an_old_backlog_slows_its_own_queue(dagcue, clock):
+    assert not is_behind(dagcue)
     clock.advance("11s")
-    assert (is_behind("q"), is_behind("another")) == (True, False)
-    dagcue.save("quick", team="quick", conditions=waits)
-    assert not is_behind("q")
+    assert (is_behind(dagcue), is_behind(dagcue, "another")) == (True, False)
+
+
+def test_it_does_not_while_another_team_is_keeping_up_with_the_queue(dagcue, clock):
+    clock.advance("11s")
+    wait_on(dagcue, "outside", "other*")
+    slowed = {}
+    for event in ("q.loaded", "q.*", "*.loaded", "q*", "?.loaded", "qq.*", "orders.*"):
+        wait_on(dagcue, "quick", event)
+        slowed[event] = is_behind(dagcue)
+    assert [event for event, is_slowed in slowed.items() if is_slowed] == ["qq.*", "orders.*"]

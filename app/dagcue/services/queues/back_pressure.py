@@ -2,9 +2,10 @@
 
 from datetime import timedelta
 
+from dagcue.core.access import matches_some_under
 from dagcue.services.decisions.router_backlog import granted_queues
 from dagcue.services.runtime.runtime import Runtime
-from dagcue.store import backlog, today
+from dagcue.store import backlog, subscriptions
 from dagcue.store.database import Transaction
 
 # Events are stored faster than they are routed, so any burst builds delay. This lets a short one through.
@@ -25,5 +26,5 @@ def is_routing_behind(rt: Runtime, tx: Transaction, queue: str) -> bool:
         return False
     pending = backlog.pending_events(tx, list(granted_queues(tx, rt.catalog)))
     behind = {each.team for each in pending if each.type.startswith(prefix) and each.since < horizon}
-    others = tuple(rt.catalog.teams.keys() - behind)
-    return bool(behind) and not today.any_waits_on_hook(tx, queue, others)
+    granted = {name for name, team in rt.catalog.teams.items() if matches_some_under(queue, team.events)}
+    return bool(behind) and not subscriptions.any_under(tx, queue, granted - behind)
