@@ -12,6 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from dagcue.worker.periodic_jobs import periodic_jobs
 from tests.support.api import standing
+from tests.support.queues import deliver
 
 CONFIG = """\
 url = "https://dagcue.example.com"
@@ -42,6 +43,16 @@ secret = "${RECEIVER_SECRET}"
 webhook = "${RECEIVER_URL}/pager"
 secret = "${RECEIVER_SECRET}"
 
+[queues.loads]
+type = "sqs"
+url = "${RECEIVER_URL}/1/loads"
+
+[queues.loads.options]
+endpoint_url = "${RECEIVER_URL}"
+region_name = "us-east-1"
+aws_access_key_id = "made-up"
+aws_secret_access_key = "${RECEIVER_SECRET}"
+
 [teams.sales]
 dags = ["*"]
 sources = ["warehouse"]
@@ -65,6 +76,7 @@ OLD_EVENTS = [
 _STORED_METRICS = ("dagcue_decisions", "dagcue_decision_changes", "dagcue_pruned", "dagcue_alert_backlog")
 _LISTS = ("rules", "decisions", "events", "alerts", "backfills", "calendars", "tokens", "audit")
 _ROWS = {"name": "rows", "type": "row_count", "source": "warehouse", "table": "orders"}
+_CLOSED = b'{"type": "closed", "partition": "2027-P01"}'
 _TO_PAGER = [{"channels": ["pager"]}]
 
 # How each rule's decisions stand when the database is dumped, oldest first.
@@ -90,6 +102,7 @@ STORED = {
     "tenants": ["waiting/condition_unmet"] * 2,
     "all-tenants": ["waiting/condition_unmet"],
     "planned": ["waiting/rule_paused"],
+    "fiscal": ["waiting/condition_unmet"],
 }
 PAUSED_DAGS = ("dag-paused",)
 
@@ -103,6 +116,7 @@ def begin(stage):
     _work_that_waits(stage)
     _work_that_is_held(stage)
     _work_of_members_and_gates(stage)
+    _work_of_periods_and_queues(stage)
     credentials = _sign_in(stage.dagcue)
     do_chores(stage.dagcue)
     _work_that_is_cut_short(stage)
@@ -243,6 +257,17 @@ def _work_of_members_and_gates(stage):
     dagcue.settle()
 
 
+def _work_of_periods_and_queues(stage):
+    """Leaves a fiscal period that has one of its two events from a queue, and a dead letter."""
+    dagcue = stage.dagcue
+    periods = [{"name": "2027-P01", "start": "2027-01-31"}, {"name": "2027-P02", "start": "2027-02-28"}]
+    dagcue.send("PUT", "/v1/calendars/retail", {"periods": [*periods, {"start": "2027-03-28"}]}).ok()
+    partition = {"grain": "period", "calendar": "retail"}
+    _save(dagcue, "fiscal", partition=partition, conditions=[_event("loads.closed", min=2)])
+    deliver(dagcue, "loads", first=_CLOSED, unreadable="不是 JSON".encode() + b"\xff")
+    dagcue.settle()
+
+
 def _sign_in(dagcue):
     """Makes a token and a console session, with secrets that nobody could take for real ones."""
     browser = dagcue.app.test_client()
@@ -299,6 +324,7 @@ def do_chores(dagcue):
 def ask(dagcue):
     """Reads all that is stored through the API, and returns the items of each reply by its path."""
     paths = [f"/v1/{name}" for name in _LISTS] + ["/v1/rules/cleaning/versions"]
+    paths += [f"/v1/queues/{name}/dead-letters" for name in dagcue.settings.queues]
     replies = {path: dagcue.get(path, limit=1000)["items"] for path in paths}
     rule = dagcue.get("/v1/rules/cleaning")
     rule["params"]["least"]["value"] = 35
@@ -322,6 +348,8 @@ def carry_on(stage):
     dagcue.act(dagcue.decision(rule="approved"), "approve").ok()
     dagcue.emit("joined.refunds", DAY)
     dagcue.emit("filled", "2027-02-02")
+    if "loads" in dagcue.settings.queues:
+        deliver(dagcue, "loads", first=_CLOSED, second=_CLOSED)
     for pause in [*["5m"] * 8, "2027-03-02T11:00:00Z", "2027-03-03T11:00:00Z", "5m"]:
         stage.finish_runs()
         dagcue.jump(pause)

@@ -7,7 +7,7 @@ CREATE TABLE airflows (
 	served TEXT NOT NULL, stops_json TEXT, stops_due_at DATETIME,
 	CONSTRAINT airflows_pkey PRIMARY KEY (name)
 );
-INSERT INTO "airflows" VALUES('default',NULL,NULL,'2027-03-01 11:15:00.051001','["sales"]',NULL,NULL);
+INSERT INTO "airflows" VALUES('default',NULL,NULL,'2027-03-01 11:15:00.053001','["sales"]',NULL,NULL);
 INSERT INTO "airflows" VALUES('spare','admin','2027-03-01 11:13:00.027000','2027-01-10 12:00:00.000000','[]','{"items": [{"starts_at": "2027-03-01T11:13:00.027000Z", "ends_at": null, "reason": null, "by": "admin", "planned": false, "id": 1}], "recorded_at": "2027-03-01T11:13:00.027000Z", "last_id": 1}',NULL);
 CREATE TABLE alembic_version (
 	version_num VARCHAR(32) NOT NULL,
@@ -79,14 +79,16 @@ INSERT INTO "audit" VALUES(28,'2027-03-01 11:14:00.037000','admin','decision.ope
 INSERT INTO "audit" VALUES(29,'2027-03-01 11:14:00.038000','admin','decision.opened','all-tenants','sales',NULL,'{"id":27,"partition":"2027-02-28","attempt":1,"state":"waiting","forced":false,"approved_by":[]}');
 INSERT INTO "audit" VALUES(30,'2027-03-01 11:14:00.039000','admin','decision.opened','planned','sales',NULL,'{"id":28,"partition":"2027-02-28","attempt":1,"state":"waiting","forced":false,"approved_by":[]}');
 INSERT INTO "audit" VALUES(31,'2027-03-01 11:14:00.040000','admin','rule.paused','planned','sales','{"paused":false}','{"paused":true,"until":"2027-03-02T06:00:00Z","reason":"A planned move"}');
-INSERT INTO "audit" VALUES(32,'2027-03-01 11:14:00.041000','admin','token.created','ana',NULL,NULL,'{"role":"analyst","teams":["sales"],"events":[],"expires_at":null}');
-INSERT INTO "audit" VALUES(33,'2027-03-01 11:14:00.045000','admin','rule.created','filled','sales',NULL,'{"name":"filled","conditions":[{"name":"filled","type":"event","event":"filled"}],"launch":{"dag":"filled"},"team":"sales"}');
-INSERT INTO "audit" VALUES(34,'2027-03-01 11:14:00.046000','admin','rule.created','crashed','sales',NULL,'{"name":"crashed","conditions":[{"name":"crashed","type":"event","event":"crashed"}],"launch":{"dag":"crashed"},"team":"sales"}');
-INSERT INTO "audit" VALUES(35,'2027-03-01 11:14:00.047000','admin','rule.created','fresh','sales',NULL,'{"name":"fresh","conditions":[{"name":"fresh","type":"event","event":"fresh"}],"partition":{"grain":"key"},"launch":{"dag":"fresh"},"team":"sales"}');
-INSERT INTO "audit" VALUES(36,'2027-03-01 11:14:00.048000','admin','backfill.started','filled','sales',NULL,'{"id":1,"rule":"filled","first":"2027-02-01","last":"2027-02-04","rerun":"none","max_running":1,"partitions":4}');
-INSERT INTO "audit" VALUES(37,'2027-03-01 11:14:00.049000','admin','rule.paused','filled','sales','{"paused":false}','{"paused":true}');
-INSERT INTO "audit" VALUES(38,'2027-03-01 11:15:00.052000','admin','rule.resumed','filled','sales','{"paused":true}','{"paused":false}');
-INSERT INTO "audit" VALUES(39,'2027-03-01 11:15:00.088000','admin','decision.opened','fresh','sales',NULL,'{"id":34,"partition":"批次 7/a","attempt":1,"state":"waiting","forced":false,"approved_by":[]}');
+INSERT INTO "audit" VALUES(32,'2027-03-01 11:14:00.041000','admin','calendar.saved','retail',NULL,NULL,'{"name":"retail","country":null,"subdivision":null,"market":null,"working_days":[],"holidays":[],"periods":[{"name":"2027-P01","start":"2027-01-31"},{"name":"2027-P02","start":"2027-02-28"},{"name":null,"start":"2027-03-28"}]}');
+INSERT INTO "audit" VALUES(33,'2027-03-01 11:14:00.042000','admin','rule.created','fiscal','sales',NULL,'{"name":"fiscal","conditions":[{"name":"closed","type":"event","event":"loads.closed","min":2}],"partition":{"grain":"period","calendar":"retail"},"launch":{"dag":"fiscal"},"team":"sales"}');
+INSERT INTO "audit" VALUES(34,'2027-03-01 11:14:00.043000','admin','token.created','ana',NULL,NULL,'{"role":"analyst","teams":["sales"],"events":[],"expires_at":null}');
+INSERT INTO "audit" VALUES(35,'2027-03-01 11:14:00.047000','admin','rule.created','filled','sales',NULL,'{"name":"filled","conditions":[{"name":"filled","type":"event","event":"filled"}],"launch":{"dag":"filled"},"team":"sales"}');
+INSERT INTO "audit" VALUES(36,'2027-03-01 11:14:00.048000','admin','rule.created','crashed','sales',NULL,'{"name":"crashed","conditions":[{"name":"crashed","type":"event","event":"crashed"}],"launch":{"dag":"crashed"},"team":"sales"}');
+INSERT INTO "audit" VALUES(37,'2027-03-01 11:14:00.049000','admin','rule.created','fresh','sales',NULL,'{"name":"fresh","conditions":[{"name":"fresh","type":"event","event":"fresh"}],"partition":{"grain":"key"},"launch":{"dag":"fresh"},"team":"sales"}');
+INSERT INTO "audit" VALUES(38,'2027-03-01 11:14:00.050000','admin','backfill.started','filled','sales',NULL,'{"id":1,"rule":"filled","first":"2027-02-01","last":"2027-02-04","rerun":"none","max_running":1,"partitions":4}');
+INSERT INTO "audit" VALUES(39,'2027-03-01 11:14:00.051000','admin','rule.paused','filled','sales','{"paused":false}','{"paused":true}');
+INSERT INTO "audit" VALUES(40,'2027-03-01 11:15:00.054000','admin','rule.resumed','filled','sales','{"paused":true}','{"paused":false}');
+INSERT INTO "audit" VALUES(41,'2027-03-01 11:15:00.090000','admin','decision.opened','fresh','sales',NULL,'{"id":35,"partition":"批次 7/a","attempt":1,"state":"waiting","forced":false,"approved_by":[]}');
 CREATE TABLE backfills (
 	id INTEGER NOT NULL,
 	rule TEXT NOT NULL,
@@ -104,7 +106,7 @@ CREATE TABLE backfills (
 	CONSTRAINT backfills_pkey PRIMARY KEY (id),
 	CONSTRAINT backfills_rule_fkey FOREIGN KEY(rule) REFERENCES rules (name)
 );
-INSERT INTO "backfills" VALUES(1,'filled','2027-02-01','2027-02-04','none',1,'["2027-02-01","2027-02-02","2027-02-03","2027-02-04"]',3,'running','admin','2027-03-01 11:14:00.048000',NULL,'2027-03-01 11:15:10.086000',NULL,NULL);
+INSERT INTO "backfills" VALUES(1,'filled','2027-02-01','2027-02-04','none',1,'["2027-02-01","2027-02-02","2027-02-03","2027-02-04"]',3,'running','admin','2027-03-01 11:14:00.050000',NULL,'2027-03-01 11:15:10.088000',NULL,NULL);
 CREATE TABLE backlog (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
 	queue TEXT NOT NULL,
@@ -137,6 +139,7 @@ CREATE TABLE calendars (
 	CONSTRAINT calendars_name_key UNIQUE (name)
 );
 INSERT INTO "calendars" VALUES(1,'office','{"name":"office","country":null,"subdivision":null,"market":null,"working_days":[],"holidays":["2027-03-02"]}');
+INSERT INTO "calendars" VALUES(2,'retail','{"name":"retail","country":null,"subdivision":null,"market":null,"working_days":[],"holidays":[],"periods":[{"name":"2027-P01","start":"2027-01-31"},{"name":"2027-P02","start":"2027-02-28"},{"name":null,"start":"2027-03-28"}]}');
 CREATE TABLE census (
 	name TEXT NOT NULL,
 	counts TEXT NOT NULL,
@@ -153,7 +156,7 @@ CREATE TABLE channels (
 	paced_until DATETIME NOT NULL,
 	CONSTRAINT channels_pkey PRIMARY KEY (name)
 );
-INSERT INTO "channels" VALUES('pager','2027-03-01 11:15:32.049000',12,6,'It answered HTTP 503.','2027-01-10 12:00:00.000000');
+INSERT INTO "channels" VALUES('pager','2027-03-01 11:15:32.051000',12,6,'It answered HTTP 503.','2027-01-10 12:00:00.000000');
 INSERT INTO "channels" VALUES('tickets','2027-02-26 11:00:00.000000',4,0,NULL,'2027-01-10 12:00:00.000000');
 CREATE TABLE check_leases (
 	decision BIGINT NOT NULL,
@@ -189,7 +192,7 @@ INSERT INTO "clock_spans" VALUES(11,'2027-03-01 11:02:00.006000','2027-03-01 11:
 INSERT INTO "clock_spans" VALUES(12,'2027-03-01 11:12:00.018000','2027-03-01 11:12:00.018000',0);
 INSERT INTO "clock_spans" VALUES(13,'2027-03-01 11:13:00.020000','2027-03-01 11:13:00.020000',0);
 INSERT INTO "clock_spans" VALUES(14,'2027-03-01 11:14:00.033000','2027-03-01 11:14:00.033000',0);
-INSERT INTO "clock_spans" VALUES(15,'2027-03-01 11:15:00.049000','2027-03-01 11:15:00.049000',0);
+INSERT INTO "clock_spans" VALUES(15,'2027-03-01 11:15:00.051000','2027-03-01 11:15:00.051000',0);
 CREATE TABLE dead_letters (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
 	queue TEXT NOT NULL,
@@ -203,6 +206,7 @@ CREATE TABLE dead_letters (
 	body BLOB,
 	CONSTRAINT dead_letters_queue_message_id_key UNIQUE (queue, message_id)
 );
+INSERT INTO "dead_letters" VALUES(1,'loads','unreadable','line 1: this is not UTF-8 text. Save it as UTF-8.',12,12,NULL,'2027-03-01 11:14:00.042000','{}',X'E4B88DE698AF204A534F4EFF');
 CREATE TABLE deadline_watches (
 	rule TEXT NOT NULL,
 	name TEXT NOT NULL,
@@ -315,12 +319,13 @@ INSERT INTO "decisions" VALUES(25,'tenants','sales',1,'2027-02-28','2027-02-28 0
 INSERT INTO "decisions" VALUES(26,'tenants','sales',1,'2027-02-28','2027-02-28 00:00:00.000000','2027-03-01 00:00:00.000000','2027-02-28 00:00:00.000000',1,1,'manual','2027-03-01 11:14:00.037000',NULL,NULL,'waiting','condition_unmet','noon: not until 2027-03-01 12:00 UTC','2027-03-01 11:14:00.037000','[["2027-03-01T11:14:00.037000+00:00","waiting","Opened by admin."],["2027-03-01T11:14:00.037000+00:00","waiting","noon: not until 2027-03-01 12:00 UTC"]]',NULL,NULL,'2027-03-01 12:00:00.000000',1,0,'[{"name":"noon","verdict":"unmet","value":0,"detail":"not until 2027-03-01 12:00 UTC","checked_at":"2027-03-01T11:14:00.037000+00:00","settles_at":"2027-03-01T12:00:00+00:00"}]',NULL,NULL,0,0.0,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,'2027-03-01 11:14:00.037000',NULL,NULL,NULL,'东方','[{"tenant":"东方"},{}]',NULL,NULL,NULL,NULL,NULL);
 INSERT INTO "decisions" VALUES(27,'all-tenants','sales',1,'2027-02-28','2027-02-28 00:00:00.000000','2027-03-01 00:00:00.000000','2027-02-28 00:00:00.000000',1,1,'manual','2027-03-01 11:14:00.038000',NULL,NULL,'waiting','condition_unmet','tenants: 0 of 2 members of tenants succeeded for 2027-02-28, needs all; lacks acme (waiting), 东方 (waiting)','2027-03-01 11:14:00.038000','[["2027-03-01T11:14:00.038000+00:00","waiting","Opened by admin."],["2027-03-01T11:14:00.038000+00:00","waiting","tenants: 0 of 2 members of tenants succeeded for 2027-02-28, needs all; lacks acme (waiting), 东方 (waiting)"]]',NULL,NULL,'2027-03-04 11:14:00.038000',1,0,'[{"name":"tenants","verdict":"unmet","value":0,"detail":"0 of 2 members of tenants succeeded for 2027-02-28, needs all; lacks acme (waiting), 东方 (waiting)","checked_at":"2027-03-01T11:14:00.038000+00:00","lacking":["acme","东方"]}]',NULL,NULL,0,0.0,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,'2027-03-01 11:14:00.038000',NULL,NULL,NULL,'',NULL,NULL,NULL,NULL,NULL,NULL);
 INSERT INTO "decisions" VALUES(28,'planned','sales',1,'2027-02-28','2027-02-28 00:00:00.000000','2027-03-01 00:00:00.000000','2027-02-28 00:00:00.000000',1,1,'manual','2027-03-01 11:14:00.039000',NULL,NULL,'waiting','rule_paused','The rule is paused until 2027-03-02T06:00:00Z. Reason: A planned move','2027-03-01 11:14:00.040000','[["2027-03-01T11:14:00.039000+00:00","waiting","Opened by admin."],["2027-03-01T11:14:00.039000+00:00","waiting","gate: all-tenants has not succeeded for 2027-02-28 (waiting)"],["2027-03-01T11:14:00.040000+00:00","waiting","The rule is paused until 2027-03-02T06:00:00Z. Reason: A planned move"]]',NULL,NULL,NULL,3,0,'[{"name":"gate","verdict":"unmet","value":0,"detail":"all-tenants has not succeeded for 2027-02-28 (waiting)","checked_at":"2027-03-01T11:14:00.039000+00:00"}]',NULL,NULL,0,0.0,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,'2027-03-01 11:14:00.040000',NULL,NULL,NULL,'',NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "decisions" VALUES(29,'filled','sales',1,'2027-02-01','2027-02-01 00:00:00.000000','2027-02-02 00:00:00.000000','2027-02-01 00:00:00.000000',1,1,'backfill','2027-03-01 11:14:00.048000',NULL,1,'succeeded','run_succeeded','filled succeeded.','2027-03-01 11:15:00.049000','[["2027-03-01T11:14:00.048000+00:00","waiting","Opened by backfill 1 of admin."],["2027-03-01T11:14:00.048000+00:00","ready","All conditions are met. Launching filled."],["2027-03-01T11:14:00.048000+00:00","launched","filled is queued in Airflow."],["2027-03-01T11:15:00.049000+00:00","succeeded","filled succeeded."]]','2027-03-01 11:14:00.048000','2027-03-01 11:15:00.049000',NULL,4,0,'[{"name":"filled","verdict":"met","value":1,"detail":"1 filled event","checked_at":"2027-03-01T11:14:00.048000+00:00"}]',NULL,NULL,0,0.0,NULL,'default','filled','dagcue__filled__2027-02-01__1','{}','2027-02-01 00:00:00.000000',0,NULL,0,'2027-03-01 11:14:00.048000',NULL,'success','2027-03-01 11:14:00.048000','2027-03-01 11:14:00.049000','2027-03-01 11:14:00.049000','2027-03-01 11:15:00.049000',NULL,NULL,0,'2027-03-01 11:14:00.048000',NULL,'2027-03-01 11:14:00.048000',NULL,NULL,NULL,'',NULL,NULL,NULL,'{"filled":"2027-03-01T11:14:00.048000+00:00"}',NULL,NULL);
-INSERT INTO "decisions" VALUES(30,'crashed','sales',1,'2027-02-27','2027-02-27 00:00:00.000000','2027-02-28 00:00:00.000000','2027-02-27 00:00:00.000000',1,1,'event','2027-03-01 11:15:00.050000',NULL,NULL,'ready','launching','All conditions are met. Launching crashed.','2027-03-01 11:15:00.050000','[["2027-03-01T11:15:00.050000+00:00","waiting","Opened by the event crashed 2027-02-27."],["2027-03-01T11:15:00.050000+00:00","ready","All conditions are met. Launching crashed."]]','2027-03-01 11:15:00.050000',NULL,'2027-03-01 11:15:15.050000',2,0,'[{"name":"crashed","verdict":"met","value":1,"detail":"1 crashed event","checked_at":"2027-03-01T11:15:00.050000+00:00"}]',NULL,NULL,0,0.0,'2027-03-01 11:15:00.050000','default','crashed','dagcue__crashed__2027-02-27__1','{}','2027-02-27 00:00:00.000000',0,NULL,0,'2027-03-01 11:15:00.050000','queued',NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,'2027-03-01 11:15:00.050000',NULL,'2027-03-01 11:15:00.050000',NULL,NULL,NULL,'',NULL,NULL,NULL,'{"crashed":"2027-03-01T11:15:00.050000+00:00"}','crashed',NULL);
-INSERT INTO "decisions" VALUES(31,'crashed','sales',1,'2027-02-28','2027-02-28 00:00:00.000000','2027-03-01 00:00:00.000000','2027-02-28 00:00:00.000000',1,1,'event','2027-03-01 11:15:00.051000',NULL,NULL,'ready','launching','All conditions are met. Launching crashed.','2027-03-01 11:15:00.051000','[["2027-03-01T11:15:00.051000+00:00","waiting","Opened by the event crashed 2027-02-28."],["2027-03-01T11:15:00.051000+00:00","ready","All conditions are met. Launching crashed."]]','2027-03-01 11:15:00.051000',NULL,'2027-03-01 11:15:15.051000',2,0,'[{"name":"crashed","verdict":"met","value":1,"detail":"1 crashed event","checked_at":"2027-03-01T11:15:00.051000+00:00"}]',NULL,NULL,0,0.0,'2027-03-01 11:15:00.051000','default','crashed','dagcue__crashed__2027-02-28__1','{}','2027-02-28 00:00:00.000000',0,NULL,0,'2027-03-01 11:15:00.051000','queued',NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,'2027-03-01 11:15:00.051000',NULL,'2027-03-01 11:15:00.051000',NULL,NULL,NULL,'',NULL,NULL,NULL,'{"crashed":"2027-03-01T11:15:00.051000+00:00"}','crashed',NULL);
-INSERT INTO "decisions" VALUES(32,'filled','sales',1,'2027-02-02','2027-02-02 00:00:00.000000','2027-02-03 00:00:00.000000','2027-02-02 00:00:00.000000',1,1,'backfill','2027-03-01 11:15:00.062000',NULL,1,'waiting','condition_unmet','filled: no filled event for 2027-02-02 yet','2027-03-01 11:15:00.062000','[["2027-03-01T11:15:00.062000+00:00","waiting","Opened by backfill 1 of admin."],["2027-03-01T11:15:00.065000+00:00","waiting","filled: no filled event for 2027-02-02 yet"]]',NULL,NULL,'2027-03-02 11:15:00.062000',1,0,'[{"name":"filled","verdict":"unmet","value":0,"detail":"no filled event for 2027-02-02 yet","checked_at":"2027-03-01T11:15:00.065000+00:00"}]',NULL,NULL,0,60.003,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,'2027-03-01 11:15:00.065000',NULL,NULL,NULL,'',NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "decisions" VALUES(33,'filled','sales',1,'2027-02-03','2027-02-03 00:00:00.000000','2027-02-04 00:00:00.000000','2027-02-03 00:00:00.000000',1,1,'backfill','2027-03-01 11:15:00.086000',NULL,1,'waiting','condition_unmet','Not checked yet.','2027-03-01 11:15:00.086000','[["2027-03-01T11:15:00.086000+00:00","waiting","Opened by backfill 1 of admin."]]',NULL,NULL,'2027-03-01 11:15:00.086000',0,0,'[{"name":"filled"}]',NULL,NULL,0,60.003,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'',NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "decisions" VALUES(34,'fresh','sales',1,'批次 7/a',NULL,NULL,'2027-03-01 11:15:00.088000',1,1,'manual','2027-03-01 11:15:00.088000',NULL,NULL,'waiting','condition_unmet','Not checked yet.','2027-03-01 11:15:00.088000','[["2027-03-01T11:15:00.088000+00:00","waiting","Opened by admin."]]',NULL,NULL,'2027-03-01 11:15:00.088000',0,0,'[{"name":"fresh"}]',NULL,NULL,0,0.0,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'',NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "decisions" VALUES(29,'fiscal','sales',1,'2027-P01','2027-01-31 00:00:00.000000','2027-02-28 00:00:00.000000','2027-01-31 00:00:00.000000',1,1,'event','2027-03-01 11:14:00.042000',NULL,NULL,'waiting','condition_unmet','closed: 1 loads.closed event, needs at least 2','2027-03-01 11:14:00.042000','[["2027-03-01T11:14:00.042000+00:00","waiting","Opened by the event loads.closed first."],["2027-03-01T11:14:00.042000+00:00","waiting","closed: 1 loads.closed event, needs at least 2"]]',NULL,NULL,'2027-03-08 11:14:00.042000',1,0,'[{"name":"closed","verdict":"unmet","value":1,"detail":"1 loads.closed event, needs at least 2","checked_at":"2027-03-01T11:14:00.042000+00:00","min":2}]',NULL,NULL,0,0.0,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,'2027-03-01 11:14:00.042000',NULL,NULL,NULL,'',NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "decisions" VALUES(30,'filled','sales',1,'2027-02-01','2027-02-01 00:00:00.000000','2027-02-02 00:00:00.000000','2027-02-01 00:00:00.000000',1,1,'backfill','2027-03-01 11:14:00.050000',NULL,1,'succeeded','run_succeeded','filled succeeded.','2027-03-01 11:15:00.051000','[["2027-03-01T11:14:00.050000+00:00","waiting","Opened by backfill 1 of admin."],["2027-03-01T11:14:00.050000+00:00","ready","All conditions are met. Launching filled."],["2027-03-01T11:14:00.050000+00:00","launched","filled is queued in Airflow."],["2027-03-01T11:15:00.051000+00:00","succeeded","filled succeeded."]]','2027-03-01 11:14:00.050000','2027-03-01 11:15:00.051000',NULL,4,0,'[{"name":"filled","verdict":"met","value":1,"detail":"1 filled event","checked_at":"2027-03-01T11:14:00.050000+00:00"}]',NULL,NULL,0,0.0,NULL,'default','filled','dagcue__filled__2027-02-01__1','{}','2027-02-01 00:00:00.000000',0,NULL,0,'2027-03-01 11:14:00.050000',NULL,'success','2027-03-01 11:14:00.050000','2027-03-01 11:14:00.051000','2027-03-01 11:14:00.051000','2027-03-01 11:15:00.051000',NULL,NULL,0,'2027-03-01 11:14:00.050000',NULL,'2027-03-01 11:14:00.050000',NULL,NULL,NULL,'',NULL,NULL,NULL,'{"filled":"2027-03-01T11:14:00.050000+00:00"}',NULL,NULL);
+INSERT INTO "decisions" VALUES(31,'crashed','sales',1,'2027-02-27','2027-02-27 00:00:00.000000','2027-02-28 00:00:00.000000','2027-02-27 00:00:00.000000',1,1,'event','2027-03-01 11:15:00.052000',NULL,NULL,'ready','launching','All conditions are met. Launching crashed.','2027-03-01 11:15:00.052000','[["2027-03-01T11:15:00.052000+00:00","waiting","Opened by the event crashed 2027-02-27."],["2027-03-01T11:15:00.052000+00:00","ready","All conditions are met. Launching crashed."]]','2027-03-01 11:15:00.052000',NULL,'2027-03-01 11:15:15.052000',2,0,'[{"name":"crashed","verdict":"met","value":1,"detail":"1 crashed event","checked_at":"2027-03-01T11:15:00.052000+00:00"}]',NULL,NULL,0,0.0,'2027-03-01 11:15:00.052000','default','crashed','dagcue__crashed__2027-02-27__1','{}','2027-02-27 00:00:00.000000',0,NULL,0,'2027-03-01 11:15:00.052000','queued',NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,'2027-03-01 11:15:00.052000',NULL,'2027-03-01 11:15:00.052000',NULL,NULL,NULL,'',NULL,NULL,NULL,'{"crashed":"2027-03-01T11:15:00.052000+00:00"}','crashed',NULL);
+INSERT INTO "decisions" VALUES(32,'crashed','sales',1,'2027-02-28','2027-02-28 00:00:00.000000','2027-03-01 00:00:00.000000','2027-02-28 00:00:00.000000',1,1,'event','2027-03-01 11:15:00.053000',NULL,NULL,'ready','launching','All conditions are met. Launching crashed.','2027-03-01 11:15:00.053000','[["2027-03-01T11:15:00.053000+00:00","waiting","Opened by the event crashed 2027-02-28."],["2027-03-01T11:15:00.053000+00:00","ready","All conditions are met. Launching crashed."]]','2027-03-01 11:15:00.053000',NULL,'2027-03-01 11:15:15.053000',2,0,'[{"name":"crashed","verdict":"met","value":1,"detail":"1 crashed event","checked_at":"2027-03-01T11:15:00.053000+00:00"}]',NULL,NULL,0,0.0,'2027-03-01 11:15:00.053000','default','crashed','dagcue__crashed__2027-02-28__1','{}','2027-02-28 00:00:00.000000',0,NULL,0,'2027-03-01 11:15:00.053000','queued',NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,'2027-03-01 11:15:00.053000',NULL,'2027-03-01 11:15:00.053000',NULL,NULL,NULL,'',NULL,NULL,NULL,'{"crashed":"2027-03-01T11:15:00.053000+00:00"}','crashed',NULL);
+INSERT INTO "decisions" VALUES(33,'filled','sales',1,'2027-02-02','2027-02-02 00:00:00.000000','2027-02-03 00:00:00.000000','2027-02-02 00:00:00.000000',1,1,'backfill','2027-03-01 11:15:00.064000',NULL,1,'waiting','condition_unmet','filled: no filled event for 2027-02-02 yet','2027-03-01 11:15:00.064000','[["2027-03-01T11:15:00.064000+00:00","waiting","Opened by backfill 1 of admin."],["2027-03-01T11:15:00.067000+00:00","waiting","filled: no filled event for 2027-02-02 yet"]]',NULL,NULL,'2027-03-02 11:15:00.064000',1,0,'[{"name":"filled","verdict":"unmet","value":0,"detail":"no filled event for 2027-02-02 yet","checked_at":"2027-03-01T11:15:00.067000+00:00"}]',NULL,NULL,0,60.003,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,'2027-03-01 11:15:00.067000',NULL,NULL,NULL,'',NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "decisions" VALUES(34,'filled','sales',1,'2027-02-03','2027-02-03 00:00:00.000000','2027-02-04 00:00:00.000000','2027-02-03 00:00:00.000000',1,1,'backfill','2027-03-01 11:15:00.088000',NULL,1,'waiting','condition_unmet','Not checked yet.','2027-03-01 11:15:00.088000','[["2027-03-01T11:15:00.088000+00:00","waiting","Opened by backfill 1 of admin."]]',NULL,NULL,'2027-03-01 11:15:00.088000',0,0,'[{"name":"filled"}]',NULL,NULL,0,60.003,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'',NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "decisions" VALUES(35,'fresh','sales',1,'批次 7/a',NULL,NULL,'2027-03-01 11:15:00.090000',1,1,'manual','2027-03-01 11:15:00.090000',NULL,NULL,'waiting','condition_unmet','Not checked yet.','2027-03-01 11:15:00.090000','[["2027-03-01T11:15:00.090000+00:00","waiting","Opened by admin."]]',NULL,NULL,'2027-03-01 11:15:00.090000',0,0,'[{"name":"fresh"}]',NULL,NULL,0,0.0,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'',NULL,NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE deliveries (
 	alert BIGINT NOT NULL,
 	channel TEXT NOT NULL,
@@ -351,9 +356,9 @@ CREATE TABLE events (
 	CONSTRAINT events_pkey PRIMARY KEY (serial),
 	CONSTRAINT events_type_id_key UNIQUE (type, id)
 );
-INSERT INTO "events" VALUES('first','volume','2027-01-10 12:00:00.002000','2027-01-07',NULL,'2027-01-10 12:00:00.002000',1,'2027-01-10 12:00:00.002000',NULL,'2027-03-01 11:14:00.041000');
-INSERT INTO "events" VALUES('second','volume','2027-01-10 12:01:00.003000','2027-01-08',NULL,'2027-01-10 12:01:00.003000',2,'2027-01-10 12:01:00.003000',NULL,'2027-03-01 11:14:00.041000');
-INSERT INTO "events" VALUES('d568db1907b26d376ad3fcb959a9f460','volume','2027-01-10 12:02:00.004000','2027-01-09',NULL,'2027-01-10 12:02:00.004000',3,'2027-01-10 12:02:00.004000',NULL,'2027-03-01 11:14:00.041000');
+INSERT INTO "events" VALUES('first','volume','2027-01-10 12:00:00.002000','2027-01-07',NULL,'2027-01-10 12:00:00.002000',1,'2027-01-10 12:00:00.002000',NULL,'2027-03-01 11:14:00.043000');
+INSERT INTO "events" VALUES('second','volume','2027-01-10 12:01:00.003000','2027-01-08',NULL,'2027-01-10 12:01:00.003000',2,'2027-01-10 12:01:00.003000',NULL,'2027-03-01 11:14:00.043000');
+INSERT INTO "events" VALUES('d568db1907b26d376ad3fcb959a9f460','volume','2027-01-10 12:02:00.004000','2027-01-09',NULL,'2027-01-10 12:02:00.004000',3,'2027-01-10 12:02:00.004000',NULL,'2027-03-01 11:14:00.043000');
 INSERT INTO "events" VALUES('2027-02-19','late','2027-02-20 12:00:00.002000','2027-02-19','{}','2027-02-20 12:00:00.002000',4,'2027-02-20 12:00:00.002000',NULL,NULL);
 INSERT INTO "events" VALUES('2027-02-19','joined.orders','2027-02-20 12:01:00.004000','2027-02-19','{"rows":5}','2027-02-20 12:01:00.004000',5,'2027-02-20 12:01:00.004000',NULL,NULL);
 INSERT INTO "events" VALUES('after-the-window','late','2027-02-24 12:00:00.001000','2027-02-19','{}','2027-02-24 12:00:00.001000',6,'2027-02-24 12:00:00.001000',NULL,NULL);
@@ -371,13 +376,14 @@ INSERT INTO "events" VALUES('2027-02-28','dag-paused','2027-03-01 11:13:00.02600
 INSERT INTO "events" VALUES('2027-02-27','on-hold','2027-03-01 11:13:00.029000','2027-02-27','{}','2027-03-01 11:13:00.029000',18,'2027-03-01 11:13:00.029000',NULL,NULL);
 INSERT INTO "events" VALUES('2027-02-27','paused','2027-03-01 11:13:00.031000','2027-02-27','{}','2027-03-01 11:13:00.031000',19,'2027-03-01 11:13:00.031000',NULL,NULL);
 INSERT INTO "events" VALUES('2027-02-28','paused','2027-03-01 11:13:00.033000','2027-02-28','{}','2027-03-01 11:13:00.033000',20,'2027-03-01 11:13:00.033000',NULL,NULL);
-INSERT INTO "events" VALUES('2027-02-01','filled','2027-03-01 11:14:00.042000','2027-02-01','{}','2027-03-01 11:14:00.042000',21,'2027-03-01 11:14:00.042000',NULL,NULL);
-INSERT INTO "events" VALUES('2027-02-03','filled','2027-03-01 11:14:00.043000','2027-02-03','{}','2027-03-01 11:14:00.043000',22,'2027-03-01 11:14:00.043000',NULL,NULL);
-INSERT INTO "events" VALUES('2027-02-04','filled','2027-03-01 11:14:00.044000','2027-02-04','{}','2027-03-01 11:14:00.044000',23,'2027-03-01 11:14:00.044000',NULL,NULL);
-INSERT INTO "events" VALUES('2027-02-27','crashed','2027-03-01 11:15:00.050000','2027-02-27','{}','2027-03-01 11:15:00.050000',24,'2027-03-01 11:15:00.050000',NULL,NULL);
-INSERT INTO "events" VALUES('2027-02-28','crashed','2027-03-01 11:15:00.051000','2027-02-28','{}','2027-03-01 11:15:00.051000',25,'2027-03-01 11:15:00.051000',NULL,NULL);
-INSERT INTO "events" VALUES('for-an-open-decision','fresh','2027-03-01 11:15:00.089000','批次 7/a','{}','2027-03-01 11:15:00.089000',26,NULL,NULL,NULL);
-INSERT INTO "events" VALUES('for-no-decision-yet','fresh','2027-03-01 11:15:00.090000','unrouted','{}','2027-03-01 11:15:00.090000',27,NULL,NULL,NULL);
+INSERT INTO "events" VALUES('first','loads.closed','2027-03-01 11:14:00.042000','2027-P01','{}','2027-03-01 11:14:00.042000',21,'2027-03-01 11:14:00.042000',NULL,NULL);
+INSERT INTO "events" VALUES('2027-02-01','filled','2027-03-01 11:14:00.044000','2027-02-01','{}','2027-03-01 11:14:00.044000',22,'2027-03-01 11:14:00.044000',NULL,NULL);
+INSERT INTO "events" VALUES('2027-02-03','filled','2027-03-01 11:14:00.045000','2027-02-03','{}','2027-03-01 11:14:00.045000',23,'2027-03-01 11:14:00.045000',NULL,NULL);
+INSERT INTO "events" VALUES('2027-02-04','filled','2027-03-01 11:14:00.046000','2027-02-04','{}','2027-03-01 11:14:00.046000',24,'2027-03-01 11:14:00.046000',NULL,NULL);
+INSERT INTO "events" VALUES('2027-02-27','crashed','2027-03-01 11:15:00.052000','2027-02-27','{}','2027-03-01 11:15:00.052000',25,'2027-03-01 11:15:00.052000',NULL,NULL);
+INSERT INTO "events" VALUES('2027-02-28','crashed','2027-03-01 11:15:00.053000','2027-02-28','{}','2027-03-01 11:15:00.053000',26,'2027-03-01 11:15:00.053000',NULL,NULL);
+INSERT INTO "events" VALUES('for-an-open-decision','fresh','2027-03-01 11:15:00.091000','批次 7/a','{}','2027-03-01 11:15:00.091000',27,NULL,NULL,NULL);
+INSERT INTO "events" VALUES('for-no-decision-yet','fresh','2027-03-01 11:15:00.092000','unrouted','{}','2027-03-01 11:15:00.092000',28,NULL,NULL,NULL);
 CREATE TABLE follow_ups (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
 	rule TEXT NOT NULL,
@@ -398,8 +404,8 @@ CREATE TABLE followers (
 	audited_at DATETIME NOT NULL,
 	CONSTRAINT followers_pkey PRIMARY KEY (airflow)
 );
-INSERT INTO "followers" VALUES('default','2027-03-01 11:15:02.049000',NULL,36,'2027-03-01 11:15:00.000000','2027-03-01 11:15:00.049000');
-INSERT INTO "followers" VALUES('spare','2027-03-01 11:15:30.049000',NULL,36,'2027-03-01 11:13:00.049000','2027-01-10 12:00:00.000000');
+INSERT INTO "followers" VALUES('default','2027-03-01 11:15:02.051000',NULL,36,'2027-03-01 11:15:00.000000','2027-03-01 11:15:00.051000');
+INSERT INTO "followers" VALUES('spare','2027-03-01 11:15:30.051000',NULL,36,'2027-03-01 11:13:00.051000','2027-01-10 12:00:00.000000');
 CREATE TABLE forecast_queue (
 	rule TEXT NOT NULL,
 	due_at DATETIME,
@@ -428,9 +434,10 @@ INSERT INTO "forecast_queue" VALUES('paused',NULL,0,NULL,NULL,NULL,NULL);
 INSERT INTO "forecast_queue" VALUES('tenants',NULL,0,NULL,NULL,NULL,NULL);
 INSERT INTO "forecast_queue" VALUES('all-tenants',NULL,0,NULL,NULL,NULL,NULL);
 INSERT INTO "forecast_queue" VALUES('planned',NULL,0,NULL,NULL,NULL,NULL);
-INSERT INTO "forecast_queue" VALUES('filled','2027-03-01 11:16:00.086000',0,NULL,NULL,NULL,NULL);
-INSERT INTO "forecast_queue" VALUES('crashed','2027-03-01 11:16:00.050000',0,NULL,NULL,NULL,NULL);
-INSERT INTO "forecast_queue" VALUES('fresh','2027-03-01 11:16:00.088000',0,NULL,NULL,NULL,NULL);
+INSERT INTO "forecast_queue" VALUES('fiscal',NULL,0,NULL,NULL,NULL,NULL);
+INSERT INTO "forecast_queue" VALUES('filled','2027-03-01 11:16:00.088000',0,NULL,NULL,NULL,NULL);
+INSERT INTO "forecast_queue" VALUES('crashed','2027-03-01 11:16:00.052000',0,NULL,NULL,NULL,NULL);
+INSERT INTO "forecast_queue" VALUES('fresh','2027-03-01 11:16:00.090000',0,NULL,NULL,NULL,NULL);
 CREATE TABLE forecasts (
 	decision BIGINT NOT NULL,
 	made_at DATETIME NOT NULL,
@@ -443,7 +450,7 @@ CREATE TABLE heartbeats (
 	at DATETIME NOT NULL,
 	CONSTRAINT heartbeats_pkey PRIMARY KEY (worker)
 );
-INSERT INTO "heartbeats" VALUES('a255e477fb0a42b58df3bee2e7591382','2027-03-01 11:14:00.041000');
+INSERT INTO "heartbeats" VALUES('a3d047b4c36546b58d3c68de2a92de03','2027-03-01 11:14:00.043000');
 CREATE TABLE hook_memos (
 	hook TEXT NOT NULL,
 	kind TEXT NOT NULL,
@@ -483,11 +490,12 @@ INSERT INTO "match_totals" VALUES('fdf23b6894064f97cdb4:2027-02-28',1,'0','2027-
 INSERT INTO "match_totals" VALUES('954ef29f133132ebd18c:2027-02-27',1,'0','2027-03-01 11:13:00.029000',NULL);
 INSERT INTO "match_totals" VALUES('0f7698ae4342658818e7:2027-02-27',1,'0','2027-03-01 11:13:00.031000',NULL);
 INSERT INTO "match_totals" VALUES('0f7698ae4342658818e7:2027-02-28',1,'0','2027-03-01 11:13:00.033000',NULL);
-INSERT INTO "match_totals" VALUES('a5cb27392f8ffd484145:2027-02-01',1,'0','2027-03-01 11:14:00.042000',NULL);
-INSERT INTO "match_totals" VALUES('a5cb27392f8ffd484145:2027-02-03',1,'0','2027-03-01 11:14:00.043000',NULL);
-INSERT INTO "match_totals" VALUES('a5cb27392f8ffd484145:2027-02-04',1,'0','2027-03-01 11:14:00.044000',NULL);
-INSERT INTO "match_totals" VALUES('b9b2761560d44c603bfe:2027-02-27',1,'0','2027-03-01 11:15:00.050000',NULL);
-INSERT INTO "match_totals" VALUES('b9b2761560d44c603bfe:2027-02-28',1,'0','2027-03-01 11:15:00.051000',NULL);
+INSERT INTO "match_totals" VALUES('ab709aeb2cc22336a76c:2027-P01',1,'0','2027-03-01 11:14:00.042000',NULL);
+INSERT INTO "match_totals" VALUES('a5cb27392f8ffd484145:2027-02-01',1,'0','2027-03-01 11:14:00.044000',NULL);
+INSERT INTO "match_totals" VALUES('a5cb27392f8ffd484145:2027-02-03',1,'0','2027-03-01 11:14:00.045000',NULL);
+INSERT INTO "match_totals" VALUES('a5cb27392f8ffd484145:2027-02-04',1,'0','2027-03-01 11:14:00.046000',NULL);
+INSERT INTO "match_totals" VALUES('b9b2761560d44c603bfe:2027-02-27',1,'0','2027-03-01 11:15:00.052000',NULL);
+INSERT INTO "match_totals" VALUES('b9b2761560d44c603bfe:2027-02-28',1,'0','2027-03-01 11:15:00.053000',NULL);
 CREATE TABLE matches (
 	slot TEXT NOT NULL,
 	event BIGINT NOT NULL,
@@ -517,11 +525,12 @@ INSERT INTO "matches" VALUES('fdf23b6894064f97cdb4:2027-02-28',17,'dag-paused','
 INSERT INTO "matches" VALUES('954ef29f133132ebd18c:2027-02-27',18,'on-hold','on_hold','2027-02-27','2027-03-01 11:13:00.029000','2027-03-01 11:13:00.029000',NULL,NULL,NULL,'');
 INSERT INTO "matches" VALUES('0f7698ae4342658818e7:2027-02-27',19,'paused','paused','2027-02-27','2027-03-01 11:13:00.031000','2027-03-01 11:13:00.031000',NULL,NULL,NULL,'');
 INSERT INTO "matches" VALUES('0f7698ae4342658818e7:2027-02-28',20,'paused','paused','2027-02-28','2027-03-01 11:13:00.033000','2027-03-01 11:13:00.033000',NULL,NULL,NULL,'');
-INSERT INTO "matches" VALUES('a5cb27392f8ffd484145:2027-02-01',21,'filled','filled','2027-02-01','2027-03-01 11:14:00.042000','2027-03-01 11:14:00.042000',NULL,NULL,NULL,'');
-INSERT INTO "matches" VALUES('a5cb27392f8ffd484145:2027-02-03',22,'filled','filled','2027-02-03','2027-03-01 11:14:00.043000','2027-03-01 11:14:00.043000',NULL,NULL,NULL,'');
-INSERT INTO "matches" VALUES('a5cb27392f8ffd484145:2027-02-04',23,'filled','filled','2027-02-04','2027-03-01 11:14:00.044000','2027-03-01 11:14:00.044000',NULL,NULL,NULL,'');
-INSERT INTO "matches" VALUES('b9b2761560d44c603bfe:2027-02-27',24,'crashed','crashed','2027-02-27','2027-03-01 11:15:00.050000','2027-03-01 11:15:00.050000',NULL,NULL,NULL,'');
-INSERT INTO "matches" VALUES('b9b2761560d44c603bfe:2027-02-28',25,'crashed','crashed','2027-02-28','2027-03-01 11:15:00.051000','2027-03-01 11:15:00.051000',NULL,NULL,NULL,'');
+INSERT INTO "matches" VALUES('ab709aeb2cc22336a76c:2027-P01',21,'fiscal','closed','2027-P01','2027-03-01 11:14:00.042000','2027-03-01 11:14:00.042000',NULL,NULL,NULL,'');
+INSERT INTO "matches" VALUES('a5cb27392f8ffd484145:2027-02-01',22,'filled','filled','2027-02-01','2027-03-01 11:14:00.044000','2027-03-01 11:14:00.044000',NULL,NULL,NULL,'');
+INSERT INTO "matches" VALUES('a5cb27392f8ffd484145:2027-02-03',23,'filled','filled','2027-02-03','2027-03-01 11:14:00.045000','2027-03-01 11:14:00.045000',NULL,NULL,NULL,'');
+INSERT INTO "matches" VALUES('a5cb27392f8ffd484145:2027-02-04',24,'filled','filled','2027-02-04','2027-03-01 11:14:00.046000','2027-03-01 11:14:00.046000',NULL,NULL,NULL,'');
+INSERT INTO "matches" VALUES('b9b2761560d44c603bfe:2027-02-27',25,'crashed','crashed','2027-02-27','2027-03-01 11:15:00.052000','2027-03-01 11:15:00.052000',NULL,NULL,NULL,'');
+INSERT INTO "matches" VALUES('b9b2761560d44c603bfe:2027-02-28',26,'crashed','crashed','2027-02-28','2027-03-01 11:15:00.053000','2027-03-01 11:15:00.053000',NULL,NULL,NULL,'');
 CREATE TABLE measures (
 	name TEXT NOT NULL,
 	label TEXT NOT NULL,
@@ -529,36 +538,37 @@ CREATE TABLE measures (
 	value DOUBLE NOT NULL,
 	CONSTRAINT measures_pkey PRIMARY KEY (name, label, part)
 );
-INSERT INTO "measures" VALUES('dagcue_airflow_call_seconds','default','0.005',106.0);
-INSERT INTO "measures" VALUES('dagcue_airflow_call_seconds','default','0.01',12.0);
-INSERT INTO "measures" VALUES('dagcue_airflow_call_seconds','default','0.025',7.0);
-INSERT INTO "measures" VALUES('dagcue_airflow_call_seconds','default','0.05',1.0);
-INSERT INTO "measures" VALUES('dagcue_airflow_call_seconds','default','sum',4.60134034005022840574e-01);
-INSERT INTO "measures" VALUES('dagcue_airflow_call_seconds','spare','0.005',6.0);
-INSERT INTO "measures" VALUES('dagcue_airflow_call_seconds','spare','sum',1.55193959944881498813e-02);
-INSERT INTO "measures" VALUES('dagcue_decision_changes_total','cancelled','sum',1.0);
+INSERT INTO "measures" VALUES('dagcue_airflow_call_seconds','default','0.005',51.0);
+INSERT INTO "measures" VALUES('dagcue_airflow_call_seconds','default','0.01',28.0);
+INSERT INTO "measures" VALUES('dagcue_airflow_call_seconds','default','0.025',40.0);
+INSERT INTO "measures" VALUES('dagcue_airflow_call_seconds','default','0.05',8.0);
+INSERT INTO "measures" VALUES('dagcue_airflow_call_seconds','default','sum',1.22030998702757642604e+00);
 INSERT INTO "measures" VALUES('dagcue_decision_changes_total','expired','sum',1.0);
-INSERT INTO "measures" VALUES('dagcue_decision_changes_total','failed','sum',1.0);
 INSERT INTO "measures" VALUES('dagcue_decision_changes_total','launched','sum',12.0);
 INSERT INTO "measures" VALUES('dagcue_decision_changes_total','ready','sum',19.0);
-INSERT INTO "measures" VALUES('dagcue_decision_changes_total','skipped','sum',1.0);
 INSERT INTO "measures" VALUES('dagcue_decision_changes_total','succeeded','sum',8.0);
-INSERT INTO "measures" VALUES('dagcue_decision_changes_total','waiting','sum',34.0);
+INSERT INTO "measures" VALUES('dagcue_decision_changes_total','waiting','sum',35.0);
 INSERT INTO "measures" VALUES('dagcue_event_to_launch_seconds','','0.01',9.0);
 INSERT INTO "measures" VALUES('dagcue_event_to_launch_seconds','','sum',0.0);
 INSERT INTO "measures" VALUES('dagcue_ready_to_launch_seconds','','0.01',12.0);
 INSERT INTO "measures" VALUES('dagcue_ready_to_launch_seconds','','sum',0.0);
-INSERT INTO "measures" VALUES('dagcue_run_duration_seconds','failed','1',1.0);
-INSERT INTO "measures" VALUES('dagcue_run_duration_seconds','failed','sum',0.0);
 INSERT INTO "measures" VALUES('dagcue_run_duration_seconds','succeeded','1',8.0);
 INSERT INTO "measures" VALUES('dagcue_run_duration_seconds','succeeded','sum',0.0);
 INSERT INTO "measures" VALUES('dagcue_schedule_lag_seconds','','0.01',3.0);
 INSERT INTO "measures" VALUES('dagcue_schedule_lag_seconds','','sum',0.0);
-INSERT INTO "measures" VALUES('dagcue_source_call_seconds','warehouse','0.005',3.0);
+INSERT INTO "measures" VALUES('dagcue_source_call_seconds','warehouse','0.05',2.0);
+INSERT INTO "measures" VALUES('dagcue_source_call_seconds','warehouse','0.1',2.0);
+INSERT INTO "measures" VALUES('dagcue_source_call_seconds','warehouse','sum',2.58691682996868621557e-01);
+INSERT INTO "measures" VALUES('dagcue_decision_changes_total','cancelled','sum',1.0);
+INSERT INTO "measures" VALUES('dagcue_decision_changes_total','skipped','sum',1.0);
 INSERT INTO "measures" VALUES('dagcue_source_call_seconds','warehouse','0.025',2.0);
-INSERT INTO "measures" VALUES('dagcue_source_call_seconds','warehouse','0.05',1.0);
-INSERT INTO "measures" VALUES('dagcue_source_call_seconds','warehouse','sum',8.03052710034535266458e-02);
 INSERT INTO "measures" VALUES('dagcue_source_errors_total','warehouse','sum',3.0);
+INSERT INTO "measures" VALUES('dagcue_airflow_call_seconds','spare','0.005',6.0);
+INSERT INTO "measures" VALUES('dagcue_airflow_call_seconds','spare','sum',1.55862119972880464047e-02);
+INSERT INTO "measures" VALUES('dagcue_decision_changes_total','failed','sum',1.0);
+INSERT INTO "measures" VALUES('dagcue_queue_messages_total','loads','sum',2.0);
+INSERT INTO "measures" VALUES('dagcue_run_duration_seconds','failed','1',1.0);
+INSERT INTO "measures" VALUES('dagcue_run_duration_seconds','failed','sum',0.0);
 INSERT INTO "measures" VALUES('dagcue_pruned_total','decisions','sum',3.0);
 INSERT INTO "measures" VALUES('dagcue_pruned_total','events','sum',3.0);
 CREATE TABLE member_lists (
@@ -613,6 +623,7 @@ CREATE TABLE queues (
 	dropped BIGINT,
 	CONSTRAINT queues_pkey PRIMARY KEY (name)
 );
+INSERT INTO "queues" VALUES('loads',NULL,NULL,'2027-03-01 11:14:00.042000',NULL);
 CREATE TABLE recent_outcomes (
 	kind TEXT NOT NULL,
 	name TEXT NOT NULL,
@@ -623,12 +634,12 @@ CREATE TABLE recent_outcomes (
 	total_failures BIGINT NOT NULL,
 	CONSTRAINT recent_outcomes_pkey PRIMARY KEY (kind, name)
 );
-INSERT INTO "recent_outcomes" VALUES('airflow','default','2027-03-01 11:15:00.122000',NULL,NULL,0,0);
-INSERT INTO "recent_outcomes" VALUES('airflow','spare','2027-03-01 11:13:00.031000',NULL,NULL,0,0);
-INSERT INTO "recent_outcomes" VALUES('channel','pager',NULL,'2027-03-01 11:15:00.049000','It answered HTTP 503.',6,6);
+INSERT INTO "recent_outcomes" VALUES('airflow','default','2027-03-01 11:15:00.126000',NULL,NULL,0,0);
 INSERT INTO "recent_outcomes" VALUES('channel','tickets','2027-02-26 11:00:00.000000',NULL,NULL,0,0);
-INSERT INTO "recent_outcomes" VALUES('poll','default','2027-03-01 11:15:00.049000',NULL,NULL,0,0);
+INSERT INTO "recent_outcomes" VALUES('poll','default','2027-03-01 11:15:00.051000',NULL,NULL,0,0);
 INSERT INTO "recent_outcomes" VALUES('source','warehouse','2027-03-01 11:00:00.000000','2027-03-01 11:14:00.033000','warehouse could not be reached or signed in to',3,3);
+INSERT INTO "recent_outcomes" VALUES('channel','pager',NULL,'2027-03-01 11:15:00.051000','It answered HTTP 503.',6,6);
+INSERT INTO "recent_outcomes" VALUES('airflow','spare','2027-03-01 11:13:00.031000',NULL,NULL,0,0);
 CREATE TABLE risks (
 	rule TEXT NOT NULL,
 	partition TEXT NOT NULL,
@@ -688,9 +699,10 @@ INSERT INTO "rule_versions" VALUES('paused',1,'{"name":"paused","conditions":[{"
 INSERT INTO "rule_versions" VALUES('tenants',1,'{"name":"tenants","conditions":[{"name":"noon","type":"time","at":"12:00"}],"for_each":{"keys":["tenant"],"members":[{"tenant":"acme"},{"tenant":"东方"}]},"launch":{"dag":"tenants","conf":{"tenant":"{{ member.tenant }}"}},"labels":{"tier":"gold"},"team":"sales"}',NULL,'admin','2027-03-01 11:14:00.034000','Created.');
 INSERT INTO "rule_versions" VALUES('all-tenants',1,'{"name":"all-tenants","conditions":[{"name":"tenants","type":"rule","rule":"tenants","fail_on":["failed"]}],"wait":{"timeout":"3d"},"team":"sales"}',NULL,'admin','2027-03-01 11:14:00.035000','Created.');
 INSERT INTO "rule_versions" VALUES('planned',1,'{"name":"planned","conditions":[{"name":"gate","type":"rule","rule":"all-tenants"}],"launch":{"dag":"planned"},"team":"sales"}',NULL,'admin','2027-03-01 11:14:00.036000','Created.');
-INSERT INTO "rule_versions" VALUES('filled',1,'{"name":"filled","conditions":[{"name":"filled","type":"event","event":"filled"}],"launch":{"dag":"filled"},"team":"sales"}',NULL,'admin','2027-03-01 11:14:00.045000','Created.');
-INSERT INTO "rule_versions" VALUES('crashed',1,'{"name":"crashed","conditions":[{"name":"crashed","type":"event","event":"crashed"}],"launch":{"dag":"crashed"},"team":"sales"}',NULL,'admin','2027-03-01 11:14:00.046000','Created.');
-INSERT INTO "rule_versions" VALUES('fresh',1,'{"name":"fresh","conditions":[{"name":"fresh","type":"event","event":"fresh"}],"partition":{"grain":"key"},"launch":{"dag":"fresh"},"team":"sales"}',NULL,'admin','2027-03-01 11:14:00.047000','Created.');
+INSERT INTO "rule_versions" VALUES('fiscal',1,'{"name":"fiscal","conditions":[{"name":"closed","type":"event","event":"loads.closed","min":2}],"partition":{"grain":"period","calendar":"retail"},"launch":{"dag":"fiscal"},"team":"sales"}','{"name":"retail","country":null,"subdivision":null,"market":null,"working_days":[],"holidays":[],"periods":[{"name":"2027-P01","start":"2027-01-31"},{"name":"2027-P02","start":"2027-02-28"},{"name":null,"start":"2027-03-28"}]}','admin','2027-03-01 11:14:00.042000','Created.');
+INSERT INTO "rule_versions" VALUES('filled',1,'{"name":"filled","conditions":[{"name":"filled","type":"event","event":"filled"}],"launch":{"dag":"filled"},"team":"sales"}',NULL,'admin','2027-03-01 11:14:00.047000','Created.');
+INSERT INTO "rule_versions" VALUES('crashed',1,'{"name":"crashed","conditions":[{"name":"crashed","type":"event","event":"crashed"}],"launch":{"dag":"crashed"},"team":"sales"}',NULL,'admin','2027-03-01 11:14:00.048000','Created.');
+INSERT INTO "rule_versions" VALUES('fresh',1,'{"name":"fresh","conditions":[{"name":"fresh","type":"event","event":"fresh"}],"partition":{"grain":"key"},"launch":{"dag":"fresh"},"team":"sales"}',NULL,'admin','2027-03-01 11:14:00.049000','Created.');
 CREATE TABLE rules (
 	id INTEGER NOT NULL,
 	name TEXT NOT NULL,
@@ -726,9 +738,10 @@ INSERT INTO "rules" VALUES(15,'paused','sales',1,'{"name":"paused","conditions":
 INSERT INTO "rules" VALUES(16,'tenants','sales',1,'{"name":"tenants","conditions":[{"name":"noon","type":"time","at":"12:00"}],"for_each":{"keys":["tenant"],"members":[{"tenant":"acme"},{"tenant":"东方"}]},"launch":{"dag":"tenants","conf":{"tenant":"{{ member.tenant }}"}},"labels":{"tier":"gold"},"team":"sales"}',NULL,NULL,'2027-03-01 11:14:00.034000',NULL,NULL,0.0,NULL,NULL,NULL,NULL,NULL,NULL);
 INSERT INTO "rules" VALUES(17,'all-tenants','sales',1,'{"name":"all-tenants","conditions":[{"name":"tenants","type":"rule","rule":"tenants","fail_on":["failed"]}],"wait":{"timeout":"3d"},"team":"sales"}',NULL,NULL,'2027-03-01 11:14:00.035000',NULL,NULL,0.0,NULL,NULL,NULL,NULL,NULL,NULL);
 INSERT INTO "rules" VALUES(18,'planned','sales',1,'{"name":"planned","conditions":[{"name":"gate","type":"rule","rule":"all-tenants"}],"launch":{"dag":"planned"},"team":"sales"}',NULL,NULL,'2027-03-01 11:14:00.036000',NULL,'2027-03-01 11:14:00.040000',0.0,NULL,NULL,NULL,NULL,'{"items": [{"starts_at": "2027-03-01T11:14:00.040000Z", "ends_at": "2027-03-02T06:00:00Z", "reason": "A planned move", "by": "admin", "planned": false, "id": 1}], "recorded_at": "2027-03-01T11:14:00.040000Z", "last_id": 1}','2027-03-02 06:00:00.000000');
-INSERT INTO "rules" VALUES(19,'filled','sales',1,'{"name":"filled","conditions":[{"name":"filled","type":"event","event":"filled"}],"launch":{"dag":"filled"},"team":"sales"}',NULL,NULL,'2027-03-01 11:14:00.045000',NULL,NULL,60.003,NULL,NULL,NULL,NULL,'{"items": [], "recorded_at": "2027-03-01T11:15:00.052000Z", "last_id": 1}',NULL);
-INSERT INTO "rules" VALUES(20,'crashed','sales',1,'{"name":"crashed","conditions":[{"name":"crashed","type":"event","event":"crashed"}],"launch":{"dag":"crashed"},"team":"sales"}',NULL,NULL,'2027-03-01 11:14:00.046000',NULL,NULL,0.0,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "rules" VALUES(21,'fresh','sales',1,'{"name":"fresh","conditions":[{"name":"fresh","type":"event","event":"fresh"}],"partition":{"grain":"key"},"launch":{"dag":"fresh"},"team":"sales"}',NULL,NULL,'2027-03-01 11:14:00.047000',NULL,NULL,0.0,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "rules" VALUES(19,'fiscal','sales',1,'{"name":"fiscal","conditions":[{"name":"closed","type":"event","event":"loads.closed","min":2}],"partition":{"grain":"period","calendar":"retail"},"launch":{"dag":"fiscal"},"team":"sales"}','retail','{"name":"retail","country":null,"subdivision":null,"market":null,"working_days":[],"holidays":[],"periods":[{"name":"2027-P01","start":"2027-01-31"},{"name":"2027-P02","start":"2027-02-28"},{"name":null,"start":"2027-03-28"}]}','2027-03-01 11:14:00.042000',NULL,NULL,0.0,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "rules" VALUES(20,'filled','sales',1,'{"name":"filled","conditions":[{"name":"filled","type":"event","event":"filled"}],"launch":{"dag":"filled"},"team":"sales"}',NULL,NULL,'2027-03-01 11:14:00.047000',NULL,NULL,60.003,NULL,NULL,NULL,NULL,'{"items": [], "recorded_at": "2027-03-01T11:15:00.054000Z", "last_id": 1}',NULL);
+INSERT INTO "rules" VALUES(21,'crashed','sales',1,'{"name":"crashed","conditions":[{"name":"crashed","type":"event","event":"crashed"}],"launch":{"dag":"crashed"},"team":"sales"}',NULL,NULL,'2027-03-01 11:14:00.048000',NULL,NULL,0.0,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "rules" VALUES(22,'fresh','sales',1,'{"name":"fresh","conditions":[{"name":"fresh","type":"event","event":"fresh"}],"partition":{"grain":"key"},"launch":{"dag":"fresh"},"team":"sales"}',NULL,NULL,'2027-03-01 11:14:00.049000',NULL,NULL,0.0,NULL,NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE sessions (
 	hash TEXT NOT NULL,
 	name TEXT NOT NULL,
@@ -739,7 +752,7 @@ CREATE TABLE sessions (
 	expires_at DATETIME NOT NULL,
 	CONSTRAINT sessions_pkey PRIMARY KEY (hash)
 );
-INSERT INTO "sessions" VALUES('a087b170cb84b639f007cdf3d9fc52a41b76693ec67375188cc0cef57b93fb37','ana','token','268e05518621ec2b4729392b63dcaf2390ec7dd6ddbe29742cff2d20a466f53d','[]',NULL,'2027-03-01 23:14:00.041000');
+INSERT INTO "sessions" VALUES('a087b170cb84b639f007cdf3d9fc52a41b76693ec67375188cc0cef57b93fb37','ana','token','268e05518621ec2b4729392b63dcaf2390ec7dd6ddbe29742cff2d20a466f53d','[]',NULL,'2027-03-01 23:14:00.043000');
 CREATE TABLE shared_inputs (
 	id INTEGER NOT NULL,
 	rule TEXT NOT NULL,
@@ -769,37 +782,39 @@ CREATE TABLE subscriptions (
 	CONSTRAINT subscriptions_pkey PRIMARY KEY (kind, topic, rule),
 	CONSTRAINT subscriptions_rule_fkey FOREIGN KEY(rule) REFERENCES rules (name)
 );
-INSERT INTO "subscriptions" VALUES('launches','default/volume','volume',NULL);
 INSERT INTO "subscriptions" VALUES('event','volume','volume','[[]]');
+INSERT INTO "subscriptions" VALUES('launches','default/volume','volume',NULL);
 INSERT INTO "subscriptions" VALUES('event','late','late','[[]]');
 INSERT INTO "subscriptions" VALUES('launches','default/late','late',NULL);
 INSERT INTO "subscriptions" VALUES('launches','default/joined','joined',NULL);
-INSERT INTO "subscriptions" VALUES('event','joined.orders','joined','[[]]');
 INSERT INTO "subscriptions" VALUES('event','joined.refunds','joined','[[]]');
+INSERT INTO "subscriptions" VALUES('event','joined.orders','joined','[[]]');
 INSERT INTO "subscriptions" VALUES('tasks','','cleaning',NULL);
 INSERT INTO "subscriptions" VALUES('launches','default/cleaning','cleaning',NULL);
-INSERT INTO "subscriptions" VALUES('event','noted','noted','[[]]');
 INSERT INTO "subscriptions" VALUES('launches','default/noted','noted',NULL);
-INSERT INTO "subscriptions" VALUES('event','rerun','rerun','[[]]');
+INSERT INTO "subscriptions" VALUES('event','noted','noted','[[]]');
 INSERT INTO "subscriptions" VALUES('launches','default/rerun','rerun',NULL);
+INSERT INTO "subscriptions" VALUES('event','rerun','rerun','[[]]');
 INSERT INTO "subscriptions" VALUES('launches','default/approved','approved',NULL);
 INSERT INTO "subscriptions" VALUES('rule','joined','downstream',NULL);
 INSERT INTO "subscriptions" VALUES('launches','default/downstream','downstream',NULL);
 INSERT INTO "subscriptions" VALUES('launches','default/unknown','unknown',NULL);
-INSERT INTO "subscriptions" VALUES('launches','default/retried','retried',NULL);
 INSERT INTO "subscriptions" VALUES('event','retried','retried','[[]]');
+INSERT INTO "subscriptions" VALUES('launches','default/retried','retried',NULL);
 INSERT INTO "subscriptions" VALUES('event','queued','queued','[[]]');
 INSERT INTO "subscriptions" VALUES('launches','default/queued','queued',NULL);
 INSERT INTO "subscriptions" VALUES('launches','default/dag-paused','dag-paused',NULL);
 INSERT INTO "subscriptions" VALUES('event','dag-paused','dag-paused','[[]]');
-INSERT INTO "subscriptions" VALUES('event','on-hold','on-hold','[[]]');
 INSERT INTO "subscriptions" VALUES('launches','spare/on-hold','on-hold',NULL);
+INSERT INTO "subscriptions" VALUES('event','on-hold','on-hold','[[]]');
 INSERT INTO "subscriptions" VALUES('event','paused','paused','[[]]');
 INSERT INTO "subscriptions" VALUES('launches','spare/paused','paused',NULL);
 INSERT INTO "subscriptions" VALUES('launches','default/tenants','tenants',NULL);
 INSERT INTO "subscriptions" VALUES('rule','tenants','all-tenants',NULL);
 INSERT INTO "subscriptions" VALUES('rule','all-tenants','planned',NULL);
 INSERT INTO "subscriptions" VALUES('launches','default/planned','planned',NULL);
+INSERT INTO "subscriptions" VALUES('event','loads.closed','fiscal','[[]]');
+INSERT INTO "subscriptions" VALUES('launches','default/fiscal','fiscal',NULL);
 INSERT INTO "subscriptions" VALUES('launches','default/filled','filled',NULL);
 INSERT INTO "subscriptions" VALUES('event','filled','filled','[[]]');
 INSERT INTO "subscriptions" VALUES('event','crashed','crashed','[[]]');
@@ -813,12 +828,12 @@ CREATE TABLE sweeps (
 	row_id BIGINT NOT NULL,
 	CONSTRAINT sweeps_pkey PRIMARY KEY (kind)
 );
-INSERT INTO "sweeps" VALUES('decisions','2027-03-01 11:14:00.041000','2027-01-10 12:03:00.004000',3);
-INSERT INTO "sweeps" VALUES('events','2027-03-01 11:14:00.041000','2027-01-10 12:02:00.004000',3);
-INSERT INTO "sweeps" VALUES('signals','2027-03-01 11:14:00.041000','1970-01-01 00:00:00.000000',0);
-INSERT INTO "sweeps" VALUES('backlog','2027-03-01 11:14:00.041000','1970-01-01 00:00:00.000000',0);
-INSERT INTO "sweeps" VALUES('alerts','2027-03-01 11:14:00.041000','1970-01-01 00:00:00.000000',0);
-INSERT INTO "sweeps" VALUES('dead_letters','2027-03-01 11:14:00.041000','1970-01-01 00:00:00.000000',0);
+INSERT INTO "sweeps" VALUES('decisions','2027-03-01 11:14:00.043000','2027-01-10 12:03:00.004000',3);
+INSERT INTO "sweeps" VALUES('events','2027-03-01 11:14:00.043000','2027-01-10 12:02:00.004000',3);
+INSERT INTO "sweeps" VALUES('signals','2027-03-01 11:14:00.043000','1970-01-01 00:00:00.000000',0);
+INSERT INTO "sweeps" VALUES('backlog','2027-03-01 11:14:00.043000','1970-01-01 00:00:00.000000',0);
+INSERT INTO "sweeps" VALUES('alerts','2027-03-01 11:14:00.043000','1970-01-01 00:00:00.000000',0);
+INSERT INTO "sweeps" VALUES('dead_letters','2027-03-01 11:14:00.043000','1970-01-01 00:00:00.000000',0);
 CREATE TABLE tokens (
 	id INTEGER NOT NULL,
 	hash TEXT NOT NULL,
@@ -833,7 +848,7 @@ CREATE TABLE tokens (
 	CONSTRAINT tokens_hash_key UNIQUE (hash),
 	CONSTRAINT tokens_name_key UNIQUE (name)
 );
-INSERT INTO "tokens" VALUES(1,'268e05518621ec2b4729392b63dcaf2390ec7dd6ddbe29742cff2d20a466f53d','ana','analyst','["sales"]','[]',NULL,'admin','2027-03-01 11:14:00.041000');
+INSERT INTO "tokens" VALUES(1,'268e05518621ec2b4729392b63dcaf2390ec7dd6ddbe29742cff2d20a466f53d','ana','analyst','["sales"]','[]',NULL,'admin','2027-03-01 11:14:00.043000');
 CREATE TABLE topics (
 	kind TEXT NOT NULL,
 	topic TEXT NOT NULL,
@@ -841,17 +856,17 @@ CREATE TABLE topics (
 	moves BIGINT NOT NULL,
 	CONSTRAINT topics_pkey PRIMARY KEY (kind, topic)
 );
-INSERT INTO "topics" VALUES('launches','default/volume',1,0);
 INSERT INTO "topics" VALUES('event','volume',1,0);
+INSERT INTO "topics" VALUES('launches','default/volume',1,0);
 INSERT INTO "topics" VALUES('event','late',1,0);
 INSERT INTO "topics" VALUES('launches','default/late',1,0);
 INSERT INTO "topics" VALUES('launches','default/joined',1,0);
-INSERT INTO "topics" VALUES('event','joined.orders',1,0);
 INSERT INTO "topics" VALUES('event','joined.refunds',1,0);
+INSERT INTO "topics" VALUES('event','joined.orders',1,0);
 INSERT INTO "topics" VALUES('tasks','',1,0);
 INSERT INTO "topics" VALUES('launches','default/cleaning',1,0);
-INSERT INTO "topics" VALUES('event','noted',1,0);
 INSERT INTO "topics" VALUES('launches','default/noted',1,0);
+INSERT INTO "topics" VALUES('event','noted',1,0);
 INSERT INTO "topics" VALUES('event','rerun',1,0);
 INSERT INTO "topics" VALUES('launches','default/rerun',1,0);
 INSERT INTO "topics" VALUES('event','deleted',2,0);
@@ -866,14 +881,16 @@ INSERT INTO "topics" VALUES('event','queued',1,0);
 INSERT INTO "topics" VALUES('launches','default/queued',1,0);
 INSERT INTO "topics" VALUES('launches','default/dag-paused',1,0);
 INSERT INTO "topics" VALUES('event','dag-paused',1,0);
-INSERT INTO "topics" VALUES('event','on-hold',1,0);
 INSERT INTO "topics" VALUES('launches','spare/on-hold',1,0);
+INSERT INTO "topics" VALUES('event','on-hold',1,0);
 INSERT INTO "topics" VALUES('event','paused',1,0);
 INSERT INTO "topics" VALUES('launches','spare/paused',1,0);
 INSERT INTO "topics" VALUES('launches','default/tenants',1,0);
 INSERT INTO "topics" VALUES('rule','tenants',1,0);
 INSERT INTO "topics" VALUES('rule','all-tenants',1,0);
 INSERT INTO "topics" VALUES('launches','default/planned',1,0);
+INSERT INTO "topics" VALUES('event','loads.closed',1,0);
+INSERT INTO "topics" VALUES('launches','default/fiscal',1,0);
 INSERT INTO "topics" VALUES('launches','default/filled',1,0);
 INSERT INTO "topics" VALUES('event','filled',1,0);
 INSERT INTO "topics" VALUES('event','crashed',1,0);
@@ -948,8 +965,8 @@ CREATE INDEX shared_inputs_due ON shared_inputs (due_at);
 CREATE INDEX shared_inputs_by_partition ON shared_inputs (rule, partition);
 CREATE INDEX alerts_troubles ON alerts (rule, partition, member) WHERE trouble IS NOT NULL;
 CREATE INDEX deliveries_bundles ON deliveries (channel, bundle, alert) WHERE due_at IS NOT NULL AND bundle IS NOT NULL;
-CREATE INDEX deadlines_spent ON deadlines (changed_at) WHERE due_at IS NULL;
 CREATE INDEX deadlines_due ON deadlines (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX deadlines_spent ON deadlines (changed_at) WHERE due_at IS NULL;
 CREATE INDEX deadlines_unreached ON deadlines (rule, partition, name) WHERE member <> '' AND state IN ('pending', 'missed');
 CREATE INDEX deadlines_turns ON deadlines (team, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX rule_labels_by_value ON rule_labels (name, value, rule);
@@ -962,7 +979,8 @@ CREATE INDEX deliveries_cause_groups ON deliveries (channel, cause_group) WHERE 
 CREATE INDEX dead_letters_by_age ON dead_letters (received_at);
 CREATE INDEX dead_letters_by_queue ON dead_letters (queue, id);
 DELETE FROM "sqlite_sequence";
-INSERT INTO "sqlite_sequence" VALUES('follow_ups',23);
+INSERT INTO "sqlite_sequence" VALUES('follow_ups',24);
 INSERT INTO "sqlite_sequence" VALUES('processes',1);
 INSERT INTO "sqlite_sequence" VALUES('alerts',8);
+INSERT INTO "sqlite_sequence" VALUES('dead_letters',1);
 COMMIT;
