@@ -123,6 +123,10 @@ BAD = {
     "nested": (b'{"type": "a", "data": ' + b"[" * 40 + b"]" * 40 + b"}", None, "levels deep"),
     "very-nested": (b"[" * 100_000, "json", "nested too deeply"),
     "cut-short": (b'{"rows": ', "json", "not valid JSON"),
+    "schema-registry": (b'\0\0\0\0\7{"rows": 1}', "json", "Avro and Protobuf"),
+    "protobuf": (b"\x08\x01\x12\x02ok", "json", "Avro and Protobuf"),
+    "not-text": (b"caf\xe9", "json", "not UTF-8"),
+    "blank": (b" \r\n", "json", "It is empty"),
     "oversized": (b" " * (MAX_MESSAGE_BYTES + 1), None, "1 MiB"),
     "too-many": ([{}] * 1001, "json", "A message may hold 1,000"),
     "wrong-format": (DIRECT, None, 'format = "s3"'),
@@ -165,6 +169,26 @@ def test_an_envelope_that_is_cut_short_or_inside_another_keeps_no_credential():
     for body in (json.dumps(envelope)[:-2], json.dumps({"Records": [{"Sns": envelope}]})):
         kept = to_dead_letter(message(body.encode()), "why", ()).text
         assert ("hush" in kept, "sns-1" in kept) == (False, True)
+
+
+@pytest.mark.parametrize("format", ["json", "sns"])
+@pytest.mark.parametrize("deliver", [dict, through_sns], ids=["raw", "in-an-envelope"])
+@pytest.mark.parametrize("embed", [dict, json.dumps], ids=["nested", "quoted"])
+def test_an_event_keeps_no_credential_of_an_envelope_inside_its_message(format, deliver, embed):
+    [event] = events(deliver({"Records": [{"body": embed(through_sns("text"))}]}), format)
+    assert ("hush" in str(event.data), "sns-1" in str(event.data)) == (False, True)
+
+
+@pytest.mark.parametrize("format", ["json", "sns"])
+def test_a_senders_own_field_with_such_a_name_is_kept(format):
+    [event] = events(through_sns({"Token": "page-2"}), format)
+    assert event.data["Token"] == "page-2"
+    assert "page-2" in to_dead_letter(message(through_sns({"Token": "page-2"})), "why", ()).text
+
+
+def test_the_json_format_takes_plain_text():
+    [event] = events("载入\tdone\r\n".encode(), "json")
+    assert event.data == "载入\tdone\r\n"
 
 
 def test_a_write_as_moto_announces_it_through_eventbridge_is_a_success():

@@ -46,7 +46,8 @@ def to_dead_letter(message: Message, reason: str, secrets: Sequence[str]) -> Dea
     if body is not None:
         if envelope := sns_envelope(body):
             body = to_json(envelope, ensure_ascii=False).encode(errors="backslashreplace")
-        body = without_sns_credentials(body)
+        else:
+            body = without_sns_credentials(body)
         # The error handler carries the bytes that are not text through unchanged.
         body = hide_secrets(body.decode(errors="surrogateescape"), secrets).encode(errors="surrogateescape")
     headers = {_escape(name): _escape(value) for name, value in public(message.headers).items()}

@@ -1,5 +1,6 @@
 """Turns a message into events, with the parser of a hook's format."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from urllib.parse import quote
 from marshmallow import ValidationError
 
 from dagcue.core import fields
+from dagcue.core.documents.read import decode
 from dagcue.core.errors import Invalid, TooLarge
 from dagcue.core.event import Incoming
 from dagcue.core.event_schema import NewEventSchema
@@ -23,6 +25,7 @@ from dagcue.core.queues.message import MAX_MESSAGE_BYTES, Message
 
 _EVENT, _EVENT_LIST = NewEventSchema(), NewEventSchema(many=True)
 _BYTE_ORDER_MARK_AND_SPACE = b"\xef\xbb\xbf \t\r\n"
+_CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 _TOO_MANY = f"A message may hold {MAX_EVENTS:,} events at most."
 
 
@@ -67,10 +70,20 @@ def _parse(message: Message, form: MessageFormat, get_memo: Callable[[str, str],
     body, headers = message.body or b"", _http_headers(message)
     if form.name is None:
         return ParsedDelivery(_own_or_cloud_events(headers, body))
-    # Few producers name a content type, and without one the `json` format would take broken JSON for text.
-    if form.name == "json" and body.lstrip(_BYTE_ORDER_MARK_AND_SPACE).startswith((b"{", b"[")):
-        headers.setdefault("content-type", "application/json")
+    if form.name == "json":
+        _require_text(body)
+        # Few producers name a content type, and without one the format would take broken JSON for text.
+        if body.lstrip(_BYTE_ORDER_MARK_AND_SPACE).startswith((b"{", b"[")):
+            headers.setdefault("content-type", "application/json")
     return FORMATS[form.name].parse(Delivery(headers, body, form.expressions, get_memo))
+
+
+def _require_text(body: bytes) -> None:
+    """Refuses a body that a hook would store as base64 or null, because such an event could launch a run."""
+    if _CONTROL_CHARACTER.search(body):
+        raise Invalid({"body": "This is not JSON or text. Avro and Protobuf are not decoded."})
+    if not decode(body).strip():
+        raise Invalid({"body": "It is empty."})
 
 
 def _http_headers(message: Message) -> dict[str, str]:
