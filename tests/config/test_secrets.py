@@ -23,8 +23,8 @@ SECRET_NAMES = [
 
 @pytest.mark.parametrize("name", SECRET_NAMES)
 def test_a_value_under_a_secret_name_is_found_as_text_or_as_a_number(name):
-    document = {"a": {"options": {name: "hush"}}, "b": [{name: 12345678}]}
-    assert list(find_secrets(document)) == ["hush", "12345678"]
+    document = {"a": {"options": {name: "hush"}}, "b": [{name: 12345678}, {name: 1234.5}]}
+    assert list(find_secrets(document)) == ["hush", "12345678", "1234.5"]
 
 
 def test_other_values_are_left_alone():

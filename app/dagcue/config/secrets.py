@@ -21,7 +21,7 @@ def find_secrets(value: Any, name: str = "") -> Iterator[str]:
     elif isinstance(value, list):
         for item in value:
             yield from find_secrets(item, name)
-    elif type(value) in (str, int):  # Not `isinstance`, to which a bool is an int.
+    elif not isinstance(value, bool):
         if _SECRET_NAME.search(name):
             yield str(value)
         for password in _URL_PASSWORD.findall(str(value)):
