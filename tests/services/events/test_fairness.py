@@ -146,6 +146,20 @@ def test_one_teams_crowd_of_waiting_checks_does_not_put_off_anothers(dagcue, lim
     assert still_due.count("busy") < 25
 
 
+def test_held_checks_that_are_not_quite_a_crowd_leave_room_for_the_rest_of_their_team(dagcue):
+    apply(dagcue, [on_event("held"), on_event("free", event="b"), on_event("calm", "calm")])
+    dagcue.settle().emit("a", DAY)
+    dagcue.open(DAY, "calm")
+    for rule, days in (("held", 4), ("free", 10)):
+        for day in range(1, days + 1):
+            dagcue.open(f"2027-02-{day:02}", rule)
+        dagcue.clock.advance("1s")
+    for _ in range(2):
+        with dagcue.rt.db.write() as tx:
+            claimed = [each.rule for each in claim_checks(dagcue.rt, tx, 10)]
+    assert claimed == ["free"] * 5
+
+
 def test_checks_that_were_put_off_go_on_as_soon_as_the_router_catches_up(dagcue, monkeypatch):
     monkeypatch.setattr(route, "BATCH", 1)
     apply(dagcue, [on_event("held", otherwise="skip")])

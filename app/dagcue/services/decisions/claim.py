@@ -34,12 +34,14 @@ def claim_checks(rt: Runtime, tx: Transaction, limit: int) -> list[Decision]:
     If more are due than that, each team gets an equal share, and a team that is not behind comes first.
     """
     due = due_checks.claim(tx, limit)
-    is_full, share = len(due) == limit, limit
+    is_full, crowd = len(due) == limit, _CROWD
     if is_full:
         due, share = _share_between_teams(tx, due, limit)
+        # Held checks are claimed again each time, so they must leave room for the rest of their team's.
+        crowd = min(share // 2, _CROWD)
         tx.wake(Work.CHECK, tx.now + _GRACE)
     held = _waiting_for_router(rt, tx, due)
-    put_off = _put_off(tx, held, crowd=min(share, _CROWD))
+    put_off = _put_off(tx, held, crowd)
     free = [each.id for each in due if each not in held]
     if is_full and (free or put_off):
         tx.wake(Work.CHECK)
