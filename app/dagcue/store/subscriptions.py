@@ -103,14 +103,10 @@ def subscribers(
         yield from map(tuple, tx.execute(_SUBSCRIBERS, {"kind": kind, "topics": names}).all())
 
 
-def any_under(tx: Transaction, name: str, teams: Collection[str]) -> bool:
-    """Says whether one of those teams' rules may want an event whose type begins with the name and a dot."""
-    prefix = f"{name}."
-    # A glob with a wildcard before its first dot has the empty topic.
-    begins = (sa.func.substr(c.topic, 1, len(prefix)) == prefix) | (c.topic == "")
-    query = sa.select(c.rule).join(rules, rules.c.name == c.rule).where(c.kind == "event", begins)
-    query = query.where(rules.c.team.in_(teams), rules.c.deleted_at.is_(None))
-    return tx.execute(query.limit(1)).first() is not None
+def rules_on(tx: Transaction, topic: str, teams: Collection[str]) -> list[str]:
+    """Returns those teams' rules that subscribe to that topic of events."""
+    query = sa.select(c.rule).join(rules, rules.c.name == c.rule).where(c.kind == "event", c.topic == topic)
+    return list(tx.execute(query.where(rules.c.team.in_(teams), rules.c.deleted_at.is_(None))).scalars())
 
 
 def subscribed_topics(tx: Transaction, kind: str) -> list[str]:

@@ -10,7 +10,7 @@ from tests.support.service import on_sqlite
 @pytest.fixture
 def dagcue(start):
     """Has one event of the queue q in the backlog of team slow."""
-    grants = {"slow": "q.*", "quick": "*", "outside": "other*"}
+    grants = {"slow": "q.*", "quick": "*"}
     dagcue = start(teams=[Team(name, dags=("*",), events=(glob,)) for name, glob in grants.items()])
     wait_on(dagcue, "slow", "q.loaded")
     with dagcue.rt.db.write() as tx:
@@ -36,9 +36,9 @@ def test_an_old_backlog_slows_its_own_queue(dagcue, clock):
 
 def test_it_does_not_while_another_team_is_keeping_up_with_the_queue(dagcue, clock):
     clock.advance("11s")
-    wait_on(dagcue, "outside", "other*")
     slowed = {}
-    for event in ("q.loaded", "q.*", "*.loaded", "q*", "?.loaded", "qq.*", "orders.*"):
+    unrelated = ["qq.*", "orders.*", "orders*", "billing-?.done"]
+    for event in ("q.loaded", "q.*", "*.loaded", "q*", "?.loaded", *unrelated):
         wait_on(dagcue, "quick", event)
         slowed[event] = is_behind(dagcue)
-    assert [event for event, is_slowed in slowed.items() if is_slowed] == ["qq.*", "orders.*"]
+    assert [event for event, is_slowed in slowed.items() if is_slowed] == unrelated
