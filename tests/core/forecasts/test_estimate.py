@@ -120,6 +120,12 @@ def test_a_close_call_warns_only_in_its_last_hour():
     assert describe_slack(risk.at - risk.expected_at) == "5m short"
 
 
+@pytest.mark.parametrize(("now", "again"), [(170, 200), (199, 204), (201, 205), (204.5, 205), (205, 210)])
+def test_a_close_call_is_forecast_again_as_its_last_hour_begins(now, again):
+    outcome = estimate(stage("load", file(200, 220, 240, 260, 280)), now)
+    assert look_again_at(outcome, at(now), ("succeeded", at(265))) == at(again)
+
+
 def test_nothing_is_forecast_again_before_anything_can_have_happened():
     outcome = estimate(stage("load", file(*[50] * 5)))
     assert look_again_at(outcome, at(0), ("succeeded", at(82))) == at(50)

@@ -60,7 +60,9 @@ def look_again_at(outcome: Outcome, now: datetime, deadline: tuple[str, datetime
         reach, at = deadline
         slack = at - instant(percentile(_reaching(outcome, reach), 0.5))
         if slack < timedelta(0):
+            # A close call gets its warning as its last hour begins, so that look is not put off.
             latest = min(latest, at - _LAST_CALL)
+            wait = min(wait, latest - now) if latest > now else wait
         else:
             # An overdue input moves the forecast twice as fast as the clock, so this uses up half the slack.
             wait = min(max(slack / 4, SOONEST), _AT_LEISURE)
