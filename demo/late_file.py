@@ -11,7 +11,9 @@ CHAIN = ("load-prices", "clean-prices", "price-mart", "price-report")
 # The days on which the file came on time, which is one more than a forecast needs.
 USUAL_DAYS = 6
 FILE_AFTER_TICK = timedelta(minutes=30)
-_TICK_BEFORE_START, _DEADLINE_AFTER_TICK = timedelta(hours=2), timedelta(hours=3)
+_TICK_BEFORE_START = timedelta(hours=2)
+# This is well inside the deadline's last hour at the start, when even a close call has had its warning.
+_DEADLINE_AFTER_TICK = _TICK_BEFORE_START + timedelta(minutes=50)
 
 
 def todays_tick(start: datetime) -> datetime:

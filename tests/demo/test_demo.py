@@ -9,7 +9,7 @@ import pytest
 
 from demo.__main__ import usable_port
 from demo.history import make_history
-from demo.story import RULE, UnexpectedOutcome, check_runs, check_warning
+from demo.story import NIGHTS, RULE, UnexpectedOutcome, check_runs, check_warning
 from tests.support.service import Dagcue
 
 DAY = date(2027, 3, 1)
@@ -44,6 +44,31 @@ def test_the_live_service_takes_over_the_sample_history_quietly(company, clock, 
         dagcue.post(f"/v1/rules/{RULE}/resume")
         nights = dagcue.settle().decisions(RULE, state="waiting")
         assert [each["partition"] for each in nights] == ["2027-02-28", "2027-03-01", "2027-03-02"]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    "start",
+    [
+        "2026-12-31T09:31:10Z",  # The nightly runs leave the late file a close call.
+        "2026-12-31T23:58:30Z",  # The year ends during the story.
+        "2027-01-01T00:20:00Z",  # The late file is yesterday's.
+        "2027-03-28T17:58:30Z",  # A fourth night's tick comes during the story.
+    ],
+)
+def test_the_story_finds_its_nights_and_its_warning_whenever_it_starts(company, clock, airflow, start):
+    clock.set(start)
+    make_history(company.settings, company, clock.now, days=7)
+    clock.advance("2m")
+    with closing(Dagcue(replace(company.settings, airflow={"default": airflow.settings()}), clock)) as dagcue:
+        warned = dagcue.get("/v1/alerts", rule="price-report")["items"]
+        assert "later than ever" in check_warning(warned)
+        dagcue.post(f"/v1/rules/{RULE}/resume")
+        dagcue.wait("10m")
+        assert len(dagcue.decisions(RULE, state="waiting")) >= NIGHTS
+        assert [each["kind"] for each in dagcue.get("/v1/alerts", rule="price-report")["items"]] == [
+            "at_risk"
+        ]
 
 
 def test_the_story_passes_only_with_exactly_the_expected_runs():
