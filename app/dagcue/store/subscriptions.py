@@ -10,6 +10,7 @@ from dagcue.core.rules.subscribers import Filter
 from dagcue.store.bulk import among, insert_all
 from dagcue.store.columns import Json, metadata, required
 from dagcue.store.database import Transaction
+from dagcue.store.paging import within_teams
 from dagcue.store.rules import rules
 
 # A row says that a rule subscribes to one topic. `Subscription` explains the kinds and the topics.
@@ -53,6 +54,11 @@ _SUBSCRIBERS = (
     sa.select(c.topic, rules.c.team, c.rule, c.filters)
     .join(rules, rules.c.name == c.rule)
     .where(c.kind == sa.bindparam("kind"), among(c.topic, "topics"))
+)
+_ON_EVENTS = (
+    sa.select(c.rule)
+    .join(rules, rules.c.name == c.rule)
+    .where(c.kind == "event", rules.c.deleted_at.is_(None))
 )
 
 
@@ -103,10 +109,15 @@ def subscribers(
         yield from map(tuple, tx.execute(_SUBSCRIBERS, {"kind": kind, "topics": names}).all())
 
 
-def rules_on(tx: Transaction, topic: str, teams: Collection[str]) -> list[str]:
+def rules_on(tx: Transaction, topic: str, teams: tuple[str, ...] | None) -> list[str]:
     """Returns those teams' rules that subscribe to that topic of events."""
-    query = sa.select(c.rule).join(rules, rules.c.name == c.rule).where(c.kind == "event", c.topic == topic)
-    return list(tx.execute(query.where(rules.c.team.in_(teams), rules.c.deleted_at.is_(None))).scalars())
+    return list(tx.execute(within_teams(_ON_EVENTS.where(c.topic == topic), rules.c.team, teams)).scalars())
+
+
+def any_under(tx: Transaction, prefix: str, teams: tuple[str, ...] | None) -> bool:
+    """Says whether one of those teams' rules subscribes to a topic of events that starts with the prefix."""
+    query = _ON_EVENTS.where(sa.func.substr(c.topic, 1, len(prefix)) == prefix)
+    return tx.execute(within_teams(query, rules.c.team, teams).limit(1)).first() is not None
 
 
 def subscribed_topics(tx: Transaction, kind: str) -> list[str]:

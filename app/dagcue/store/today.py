@@ -280,15 +280,6 @@ def waiting_of(rule: str, member: str = NO_MEMBER) -> Criterion:
     return sa.and_(_OPEN, c.state == State.WAITING, in_series(Series(rule, member)))
 
 
-def any_waits_on_hook(tx: Transaction, hook: str, teams: Teams) -> bool:
-    """Says whether one of those teams' rules subscribes to events of that hook by name."""
-    prefix = f"{hook}."
-    of_hook = sa.func.substr(subscriptions.c.topic, 1, len(prefix)) == prefix
-    query = sa.select(rules.c.name).join(subscriptions, subscriptions.c.rule == rules.c.name)
-    query = query.where(subscriptions.c.kind == "event", of_hook, _LIVE)
-    return tx.execute(within_teams(query, rules.c.team, teams).limit(1)).first() is not None
-
-
 def waiting_on(
     tx: Transaction, rule: str, dag_topics: Collection[str], teams: Teams, limit: int
 ) -> list[str]:

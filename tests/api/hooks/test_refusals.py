@@ -63,6 +63,17 @@ def test_the_reason_quotes_nothing_that_was_sent(replica):
     assert refused(dagcue)["reason"] == "The body was too large, or held too many events."
 
 
+@pytest.mark.parametrize(("glob", "is_shown"), [("*.orders", True), ("er?.orders", True), ("crm*", False)])
+def test_a_rule_waits_on_a_hook_if_its_glob_can_match_the_hooks_events(start, glob, is_shown):
+    dagcue = start(hooks={"erp": HookSettings("erp", "cloudevents", (SECRET,))})
+    dagcue.save(conditions=[{"name": "e", "type": "event", "event": glob}])
+    deliver(dagcue, "wrong")
+    assert refused(dagcue)["count"] == 1
+    console = visit(dagcue)
+    assert ("Refused erp hook" in console.get("/").text) is is_shown
+    assert ("erp refused its latest delivery" in console.get("/rules/r").text) is is_shown
+
+
 def test_a_team_that_waits_on_a_hook_sees_its_refusals_until_a_delivery_is_accepted(replica):
     dagcue = replica()
     dagcue.save(team="sales", conditions=[{"name": "e", "type": "event", "event": "erp.orders"}])

@@ -4,14 +4,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 
-from dagcue.core.access import Actor, Grant, matches_any
+from dagcue.core.access import Actor, Grant, matches_any, matches_some_under
 from dagcue.core.outcomes import Outcomes, Watched
 from dagcue.core.rules.matching import event_globs
 from dagcue.core.rules.rule import Rule
+from dagcue.services.events.awaited import is_awaited
 from dagcue.services.queues.status import QueueStatus, queue_statuses, visible_queues
 from dagcue.services.runtime.runtime import Runtime
 from dagcue.services.views.loops import WorkerStatus, worker_status
-from dagcue.store import recent_outcomes, today
+from dagcue.store import recent_outcomes
 from dagcue.store.database import Transaction
 from dagcue.store.today import Teams
 
@@ -52,14 +53,15 @@ def find_troubles(rt: Runtime, tx: Transaction, actor: Actor, teams: Teams) -> T
         worker_status(rt, tx),
         {name: each for name, each in polls.items() if each.failing_within(AIRFLOW_FAILING_FOR, tx.now)},
         failing(Watched.CHANNEL, rt.channels, "channels"),
-        {name: each for name, each in _refusing(rt, tx).items() if today.any_waits_on_hook(tx, name, teams)},
+        {name: each for name, each in _refusing(rt, tx).items() if is_awaited(tx, name, teams)},
         [each for each in queues if each.error or each.dead_letters],
     )
 
 
 def refusing_hooks(rt: Runtime, rule: Rule) -> dict[str, Outcomes]:
     """Returns the hooks that the rule waits on, and that refused their latest delivery."""
-    names = {glob.partition(".")[0] for glob in event_globs(rule)} & rt.settings.hooks.keys()
+    globs = event_globs(rule)
+    names = {name for name in rt.settings.hooks if matches_some_under(name, globs)}
     if not names:
         return {}
     with rt.db.read() as tx:
