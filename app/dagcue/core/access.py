@@ -25,8 +25,14 @@ def matches_any(name: str, globs: Iterable[str]) -> bool:
 
 def matches_some_under(name: str, globs: Iterable[str]) -> bool:
     """Returns whether any of the globs matches some event type that starts with the name and a dot."""
-    beginnings = (glob[: end + 1] for glob in globs for end in range(len(glob)))
-    return matches_any(f"{name}.", beginnings)
+    return any(_can_start_with(glob, f"{name}.") for glob in globs)
+
+
+def _can_start_with(glob: str, prefix: str) -> bool:
+    """Says whether the glob matches some text with that prefix. A `*` can take up the prefix's rest."""
+    head, star, _ = glob.partition("*")
+    agrees = all(wanted in ("?", given) for wanted, given in zip(head, prefix, strict=False))
+    return agrees and (bool(star) or len(head) >= len(prefix))
 
 
 def matches_all_under(name: str, globs: Iterable[str]) -> bool:

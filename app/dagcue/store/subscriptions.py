@@ -10,7 +10,6 @@ from dagcue.core.rules.subscribers import Filter
 from dagcue.store.bulk import among, insert_all
 from dagcue.store.columns import Json, metadata, required
 from dagcue.store.database import Transaction
-from dagcue.store.paging import within_teams
 from dagcue.store.rules import rules
 
 # A row says that a rule subscribes to one topic. `Subscription` explains the kinds and the topics.
@@ -109,15 +108,15 @@ def subscribers(
         yield from map(tuple, tx.execute(_SUBSCRIBERS, {"kind": kind, "topics": names}).all())
 
 
-def rules_on(tx: Transaction, topic: str, teams: tuple[str, ...] | None) -> list[str]:
+def rules_on(tx: Transaction, topic: str, teams: Collection[str]) -> list[str]:
     """Returns those teams' rules that subscribe to that topic of events."""
-    return list(tx.execute(within_teams(_ON_EVENTS.where(c.topic == topic), rules.c.team, teams)).scalars())
+    return list(tx.execute(_ON_EVENTS.where(c.topic == topic, rules.c.team.in_(teams))).scalars())
 
 
-def any_under(tx: Transaction, prefix: str, teams: tuple[str, ...] | None) -> bool:
+def any_under(tx: Transaction, prefix: str, teams: Collection[str]) -> bool:
     """Says whether one of those teams' rules subscribes to a topic of events that starts with the prefix."""
-    query = _ON_EVENTS.where(sa.func.substr(c.topic, 1, len(prefix)) == prefix)
-    return tx.execute(within_teams(query, rules.c.team, teams).limit(1)).first() is not None
+    query = _ON_EVENTS.where(sa.func.substr(c.topic, 1, len(prefix)) == prefix, rules.c.team.in_(teams))
+    return tx.execute(query.limit(1)).first() is not None
 
 
 def subscribed_topics(tx: Transaction, kind: str) -> list[str]:

@@ -74,6 +74,17 @@ def test_a_rule_waits_on_a_hook_if_its_glob_can_match_the_hooks_events(start, gl
     assert ("erp refused its latest delivery" in console.get("/rules/r").text) is is_shown
 
 
+@on_sqlite
+def test_a_team_that_has_lost_a_hooks_events_sees_no_refusal(replica, start):
+    before = replica()
+    before.save(team="sales", conditions=[{"name": "e", "type": "event", "event": "erp.orders"}])
+    dagcue = start(teams=[Team("sales", ("etl",))], hooks=before.rt.settings.hooks)
+    deliver(dagcue, "wrong")
+    assert refused(dagcue)["count"] == 1
+    console = visit(dagcue.member("viewer", "sales"))
+    assert not any(WRONG_SECRET in console.get(path).text for path in ("/", "/rules/r"))
+
+
 def test_a_team_that_waits_on_a_hook_sees_its_refusals_until_a_delivery_is_accepted(replica):
     dagcue = replica()
     dagcue.save(team="sales", conditions=[{"name": "e", "type": "event", "event": "erp.orders"}])

@@ -42,3 +42,11 @@ def test_it_does_not_while_another_team_is_keeping_up_with_the_queue(dagcue, clo
         wait_on(dagcue, "quick", event)
         slowed[event] = is_behind(dagcue)
     assert [event for event, is_slowed in slowed.items() if is_slowed] == unrelated
+
+
+@on_sqlite
+def test_a_rule_whose_team_has_lost_the_queue_is_not_keeping_up(dagcue, start, clock):
+    wait_on(dagcue, "quick", "q.loaded")
+    clock.advance("11s")
+    revoked = start(teams=[Team("slow", events=("q.*",)), Team("quick", events=("other.*",))])
+    assert (is_behind(dagcue), is_behind(revoked)) == (False, True)

@@ -26,4 +26,4 @@ def is_routing_behind(rt: Runtime, tx: Transaction, queue: str) -> bool:
         return False
     pending = backlog.pending_events(tx, list(granted_queues(tx, rt.catalog)))
     behind = {each.team for each in pending if each.type.startswith(prefix) and each.since < horizon}
-    return bool(behind) and not is_awaited(tx, queue, tuple(rt.catalog.teams.keys() - behind))
+    return bool(behind) and not is_awaited(tx, rt.catalog, queue, rt.catalog.teams.keys() - behind)

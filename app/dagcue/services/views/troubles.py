@@ -49,19 +49,22 @@ def find_troubles(rt: Runtime, tx: Transaction, actor: Actor, teams: Teams) -> T
 
     polls = failing(Watched.POLL, rt.airflows, "airflow")
     queues = queue_statuses(tx, rt.settings, visible_queues(rt.settings, actor))
+    shown = rt.catalog.teams if teams is None else teams
     return Troubles(
         worker_status(rt, tx),
         {name: each for name, each in polls.items() if each.failing_within(AIRFLOW_FAILING_FOR, tx.now)},
         failing(Watched.CHANNEL, rt.channels, "channels"),
-        {name: each for name, each in _refusing(rt, tx).items() if is_awaited(tx, name, teams)},
+        {name: each for name, each in _refusing(rt, tx).items() if is_awaited(tx, rt.catalog, name, shown)},
         [each for each in queues if each.error or each.dead_letters],
     )
 
 
 def refusing_hooks(rt: Runtime, rule: Rule) -> dict[str, Outcomes]:
     """Returns the hooks that the rule waits on, and that refused their latest delivery."""
-    globs = event_globs(rule)
-    names = {name for name in rt.settings.hooks if matches_some_under(name, globs)}
+    globs, granted = event_globs(rule), rt.catalog.team(rule.team).events
+    names = {
+        it for it in rt.settings.hooks if matches_some_under(it, globs) and matches_some_under(it, granted)
+    }
     if not names:
         return {}
     with rt.db.read() as tx:
