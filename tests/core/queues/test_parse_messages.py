@@ -1,11 +1,13 @@
 import json
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import reduce
 
 import pytest
 
 from dagcue.core.errors import RequestError
 from dagcue.core.expressions.evaluate import compile_expression
+from dagcue.core.hooks.base import Delivery
 from dagcue.core.hooks.registry import FORMATS
 from dagcue.core.queues.dead_letters import to_dead_letter
 from dagcue.core.queues.message import MAX_MESSAGE_BYTES, Message, broker_time, kafka_id
@@ -127,6 +129,8 @@ BAD = {
     "protobuf": (b"\x08\x01\x12\x02ok", "json", "Avro and Protobuf"),
     "not-text": (b"caf\xe9", "json", "not UTF-8"),
     "blank": (b" \r\n", "json", "It is empty"),
+    "protobuf-as-sns": (b"\x08\x01\x12\x02ok", "sns", "Avro and Protobuf"),
+    "blank-as-sns": (through_sns(" \r\n"), "sns", "It is empty"),
     "oversized": (b" " * (MAX_MESSAGE_BYTES + 1), None, "1 MiB"),
     "too-many": ([{}] * 1001, "json", "A message may hold 1,000"),
     "wrong-format": (DIRECT, None, 'format = "s3"'),
@@ -151,6 +155,27 @@ def test_odd_messages_give_events_or_a_reason_in_every_format(format):
         assert to_dead_letter(message(body), "why", ["a-long-secret"]).message.body == body
 
 
+@pytest.mark.parametrize("format", [None, *FORMATS])
+@pytest.mark.parametrize("body", [b"", b" \r\n", b"\x08\x01\x12\x02ok", b"\xff"])
+def test_no_format_makes_an_event_of_an_empty_or_binary_message(format, body):
+    if format == "s3" and not body.strip():
+        assert events(body, format) == []
+    else:
+        with pytest.raises(RequestError):
+            events(body, format)
+
+
+def test_a_notification_from_cloud_storage_needs_no_body():
+    [event] = events(b"", "pubsub", {"eventType": "OBJECT_FINALIZE", "bucketId": "b", "objectId": "a.csv"})
+    assert (event.type, event.data["key"]) == ("q.OBJECT_FINALIZE", "a.csv")
+
+
+def test_a_secret_is_hidden_where_it_is_written_as_a_number():
+    body = {"whole": 12345678, "decimal": 12345678.25, "other": 123456789}
+    [event] = events(body, "json", secrets=["12345678", "12345678.25"])
+    assert event.data == {"whole": "***", "decimal": "***", "other": 123456789}
+
+
 def test_a_dead_letter_keeps_no_credential_or_link():
     asking = through_sns(
         "pw the-password", Type="SubscriptionConfirmation", Token="hush", SubscribeURL="hush"
@@ -171,19 +196,57 @@ def test_an_envelope_that_is_cut_short_or_inside_another_keeps_no_credential():
         assert ("hush" in kept, "sns-1" in kept) == (False, True)
 
 
+def quoted_with_unicode_escapes(envelope):
+    return json.dumps([json.dumps(envelope)]).replace('\\"', "\\u0022")
+
+
+def quoted_six_times(envelope):
+    return reduce(lambda inner, _: json.dumps([inner]), range(6), envelope)
+
+
+EMBEDDINGS = {
+    "nested": dict,
+    "quoted": json.dumps,
+    "unicode-escapes": quoted_with_unicode_escapes,
+    "quoted-often": quoted_six_times,
+    "in-a-sentence": lambda envelope: f"It failed on {json.dumps(envelope)}",
+    "escaped-in-a-sentence": lambda envelope: f"It failed on {quoted_with_unicode_escapes(envelope)}",
+}
+
+
 @pytest.mark.parametrize("format", ["json", "sns"])
 @pytest.mark.parametrize("deliver", [dict, through_sns], ids=["raw", "in-an-envelope"])
-@pytest.mark.parametrize("embed", [dict, json.dumps], ids=["nested", "quoted"])
-def test_an_event_keeps_no_credential_of_an_envelope_inside_its_message(format, deliver, embed):
-    [event] = events(deliver({"Records": [{"body": embed(through_sns("text"))}]}), format)
-    assert ("hush" in str(event.data), "sns-1" in str(event.data)) == (False, True)
+@pytest.mark.parametrize("embed", EMBEDDINGS.values(), ids=EMBEDDINGS)
+def test_nothing_keeps_a_credential_of_an_envelope_inside_a_message(format, deliver, embed):
+    body = deliver({"Records": [{"body": embed(through_sns("text", MessageId="inner"))}]})
+    [event] = events(body, format)
+    for kept in (str(event.data), to_dead_letter(message(body), "why", ()).text):
+        assert ("hush" in kept, "inner" in kept) == (False, True)
 
 
-@pytest.mark.parametrize("format", ["json", "sns"])
-def test_a_senders_own_field_with_such_a_name_is_kept(format):
-    [event] = events(through_sns({"Token": "page-2"}), format)
-    assert event.data["Token"] == "page-2"
-    assert "page-2" in to_dead_letter(message(through_sns({"Token": "page-2"})), "why", ()).text
+def test_nothing_keeps_a_credential_of_an_envelope_in_an_attribute():
+    inner = json.dumps(through_sns("text", MessageId="inner"))
+    wrapped = message(through_sns("text", MessageAttributes={"original": {"Value": inner}}))
+    for each in (wrapped, message(b"text", {"original": inner})):
+        [event] = events(each.body, "sns", each.headers)
+        letter = to_dead_letter(each, "why", ())
+        for kept in (str(event.data), f"{letter.text} {letter.message.headers}"):
+            assert ("hush" in kept, "inner" in kept) == (False, True)
+
+
+def test_an_sns_hook_keeps_no_credential_of_an_envelope_that_is_forwarded():
+    body = json.dumps(through_sns({"Records": [{"Sns": through_sns("text")}]})).encode()
+    [event] = FORMATS["sns"].parse(Delivery({}, body)).events
+    assert event.data["Records"] == [{"Sns": through_sns("text", Signature="***", UnsubscribeURL="***")}]
+
+
+@pytest.mark.parametrize("deliver", [dict, through_sns], ids=["raw", "in-an-envelope"])
+@pytest.mark.parametrize("beside", [{}, {"TopicArn": "replies"}, {"cause": through_sns("text")}])
+def test_a_senders_own_field_with_such_a_name_is_kept(deliver, beside):
+    body = deliver({"Token": "page-2", **beside})
+    assert [events(body, format)[0].data["Token"] for format in ("json", "sns")] == ["page-2"] * 2
+    replayed = to_dead_letter(message(body), "why", ()).message.body
+    assert [events(each, "json", id="body.Token")[0].id for each in (body, replayed)] == ["page-2"] * 2
 
 
 def test_the_json_format_takes_plain_text():

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from dagcue.core.documents.read import check_storable, digest
 from dagcue.core.errors import Invalid, TooLarge
 from dagcue.core.event import Incoming
+from dagcue.core.numbers import is_number
 
 MAX_EVENTS = 1000
 MAX_NAME = 200
@@ -76,4 +77,6 @@ def _redact(value: Any, secrets: Sequence[str]) -> Any:
         return value
     if isinstance(value, dict):
         return {_redact(key, secrets): _redact(item, secrets) for key, item in value.items()}
-    return [_redact(item, secrets) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [_redact(item, secrets) for item in value]
+    return "***" if is_number(value) and str(value) in secrets else value

@@ -24,6 +24,7 @@ from dagcue.core.hooks.payloads import (
 )
 from dagcue.core.hooks.sanitize import shorten_with_hash
 from dagcue.core.hooks.signatures import TOKEN_AUTH
+from dagcue.core.hooks.sns_credentials import hide_sns_credentials
 
 # The kind of memo that holds a subscription's confirmation link. Its key is the SNS topic.
 CONFIRMATION = "confirmation"
@@ -83,6 +84,7 @@ def _message_events(envelope: dict[str, Any], message: Any) -> Iterable[Incoming
         eventbridge.with_s3_object(message), topic=topic, subject=subject, attributes=attributes
     )
     event_id, time = required_text(envelope, "MessageId"), time_at(envelope, "Timestamp")
+    data = hide_sns_credentials(check_storable({"data": data})["data"])
     return [Incoming("Notification", event_id, attributes.get("partition"), time, data)]
 
 

@@ -6,7 +6,8 @@ from datetime import datetime
 
 from dagcue.core.documents.read import UNSTORABLE, to_json
 from dagcue.core.hooks.sanitize import hide_secrets
-from dagcue.core.queues.envelopes import public, sns_envelope, without_sns_credentials
+from dagcue.core.hooks.sns_credentials import hide_sns_credentials
+from dagcue.core.queues.envelopes import public, sns_envelope
 from dagcue.core.queues.message import MAX_MESSAGE_BYTES, Message
 from dagcue.core.text import truncate
 
@@ -46,12 +47,11 @@ def to_dead_letter(message: Message, reason: str, secrets: Sequence[str]) -> Dea
     if body is not None:
         if envelope := sns_envelope(body):
             body = to_json(envelope, ensure_ascii=False).encode(errors="backslashreplace")
-        else:
-            body = without_sns_credentials(body)
         # The error handler carries the bytes that are not text through unchanged.
-        body = hide_secrets(body.decode(errors="surrogateescape"), secrets).encode(errors="surrogateescape")
+        text = hide_sns_credentials(body.decode(errors="surrogateescape"))
+        body = hide_secrets(text, secrets).encode(errors="surrogateescape")
     headers = {_escape(name): _escape(value) for name, value in public(message.headers).items()}
-    headers = hide_secrets(headers, secrets)
+    headers = hide_secrets(hide_sns_credentials(headers), secrets)
     if message.size > MAX_MESSAGE_BYTES:
         body, headers = body and body[:PREVIEW_BYTES], {}
     reason = truncate(UNSTORABLE.sub("?", hide_secrets(reason, secrets)), _MAX_REASON)

@@ -9,19 +9,15 @@ from typing import Any
 from dagcue.core.documents.read import check_storable, decode, to_json
 from dagcue.core.errors import Invalid, Malformed
 from dagcue.core.hooks.payloads import mapping_at, parse_json, required_text, text_at, time_at
+from dagcue.core.hooks.sns_credentials import is_envelope
 from dagcue.core.queues.message import Message
 
 _PRIVATE_NAME = re.compile(
     r"passw|secret|token|authoriz|cookie|credential|signature|jwt|(api|access|private).?key|\bauth\b",
     re.IGNORECASE,
 )
-_SNS_TYPES = ("Notification", "SubscriptionConfirmation", "UnsubscribeConfirmation")
 # The other fields are a signature, a token, and links that let their holder change the subscription.
 _SNS_FIELDS = ("Type", "MessageId", "TopicArn", "Subject", "Message", "Timestamp")
-# The backslashes are those of an envelope that is quoted inside another document.
-_SNS_CREDENTIAL = re.compile(
-    rb'("(?:Signature|Token|SubscribeURL|Unsubscribe(?:URL|Url))\\*"\s*:\s*\\*")(?:[^"\\]|\\+[^"\\])*'
-)
 _UNCONFIRMED = (
     "SNS asks to confirm a subscription, and dagcue opens no link from a message. "
     "Subscribe the queue from the account that owns it, which needs no confirmation."
@@ -39,28 +35,19 @@ def sns_envelope(body: bytes) -> dict[str, Any] | None:
         return None
     with suppress(Malformed):
         document = parse_json(body)
-        if text_at(document, "Type") in _SNS_TYPES and text_at(document, "TopicArn"):
+        if is_envelope(document):
             kept = {name: document[name] for name in _SNS_FIELDS if text_at(document, name)}
-            if isinstance(kept.get("Message"), str):
-                inner = kept["Message"].encode(errors="surrogatepass")
-                kept["Message"] = without_sns_credentials(inner).decode(errors="surrogatepass")
             attributes = public(mapping_at(document, "MessageAttributes"))
             values = {name: {"Value": text_at(each, "Value")} for name, each in attributes.items()}
             return kept | {"MessageAttributes": values}
     return None
 
 
-def without_sns_credentials(body: bytes) -> bytes:
-    """Hides the credentials in an SNS envelope that is cut short, or is inside another message."""
-    return _SNS_CREDENTIAL.sub(rb"\1***", body) if b'"TopicArn' in body else body
-
-
 def unwrap(message: Message) -> Message:
     """Returns the message inside an SNS envelope, or the message itself if it is in none."""
     envelope = sns_envelope(message.body or b"")
     if envelope is None:
-        cleaned = message.body and without_sns_credentials(message.body)
-        return message if cleaned is message.body else replace(message, body=cleaned)
+        return message
     _require_notification(envelope)
     attributes = envelope["MessageAttributes"]
     return Message(
@@ -76,7 +63,7 @@ def wrap(message: Message) -> Message:
     envelope = sns_envelope(message.body or b"") or {
         "Type": "Notification",
         "MessageId": message.id,
-        "Message": decode(without_sns_credentials(message.body or b"")),
+        "Message": decode(message.body or b""),
         "MessageAttributes": {name: {"Value": value} for name, value in public(message.headers).items()},
     }
     _require_notification(envelope)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import quote
 
@@ -20,6 +20,7 @@ from dagcue.core.hooks.base import Delivery, Memo, ParsedDelivery
 from dagcue.core.hooks.payloads import parse_json
 from dagcue.core.hooks.registry import FORMATS
 from dagcue.core.hooks.sanitize import MAX_EVENTS, fit_to_limits, limit_events
+from dagcue.core.hooks.sns_credentials import hide_sns_credentials
 from dagcue.core.queues.envelopes import public, unwrap, wrap
 from dagcue.core.queues.message import MAX_MESSAGE_BYTES, Message
 
@@ -56,26 +57,34 @@ def parse_message(
         raise TooLarge(f"It has {message.size:,} bytes, and a message may have 1 MiB at most.")
     if message.body is None and "ce-specversion" not in _http_headers(message):
         return [], None
-    message = wrap(message) if form.name == "sns" else unwrap(message)
+    inner = unwrap(message)
+    if _takes_any_body(form.name, inner):
+        _require_text(inner.body or b"")
+    message = wrap(message) if form.name == "sns" else inner
     parsed = _parse(message, form, get_memo)
     try:
         events = limit_events(parsed.events)
     except TooLarge:
         raise TooLarge(_TOO_MANY) from None
     completed = (_with_defaults(each, message, position) for position, each in enumerate(events))
-    return [fit_to_limits(each, form.queue, form.secrets) for each in completed], parsed.memo
+    fitted = (fit_to_limits(each, form.queue, form.secrets) for each in completed)
+    return [replace(each, data=hide_sns_credentials(each.data)) for each in fitted], parsed.memo
 
 
 def _parse(message: Message, form: MessageFormat, get_memo: Callable[[str, str], Any]) -> ParsedDelivery:
     body, headers = message.body or b"", _http_headers(message)
     if form.name is None:
         return ParsedDelivery(_own_or_cloud_events(headers, body))
-    if form.name == "json":
-        _require_text(body)
-        # Few producers name a content type, and without one the format would take broken JSON for text.
-        if body.lstrip(_BYTE_ORDER_MARK_AND_SPACE).startswith((b"{", b"[")):
-            headers.setdefault("content-type", "application/json")
+    # Few producers name a content type, and without one the `json` format would take broken JSON for text.
+    if form.name == "json" and body.lstrip(_BYTE_ORDER_MARK_AND_SPACE).startswith((b"{", b"[")):
+        headers.setdefault("content-type", "application/json")
     return FORMATS[form.name].parse(Delivery(headers, body, form.expressions, get_memo))
+
+
+def _takes_any_body(format: str | None, message: Message) -> bool:
+    """Says whether the format would make an event of this message, whatever its body holds."""
+    # Cloud Storage's notifications say everything in their attributes, and may have no body.
+    return format in ("json", "sns") or (format == "pubsub" and "eventtype" not in _http_headers(message))
 
 
 def _require_text(body: bytes) -> None:
