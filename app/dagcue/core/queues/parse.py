@@ -67,8 +67,10 @@ def parse_message(
     except TooLarge:
         raise TooLarge(_TOO_MANY) from None
     completed = (_with_defaults(each, message, position) for position, each in enumerate(events))
-    fitted = (fit_to_limits(each, form.queue, form.secrets) for each in completed)
-    return [replace(each, data=hide_sns_credentials(each.data)) for each in fitted], parsed.memo
+    fitted = [fit_to_limits(each, form.queue, form.secrets) for each in completed]
+    if b"TopicArn" in (message.body or b""):
+        fitted = [replace(each, data=hide_sns_credentials(each.data)) for each in fitted]
+    return fitted, parsed.memo
 
 
 def _parse(message: Message, form: MessageFormat, get_memo: Callable[[str, str], Any]) -> ParsedDelivery:
