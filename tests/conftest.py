@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 
@@ -10,6 +11,11 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 pytest.register_assert_rewrite("tests.support")
 pytest_plugins = ["tests.support.servers", "tests.support.service", "tests.support.simulation"]
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector from walking every imported module and collected test again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -3,6 +3,7 @@
 import os
 from itertools import count
 
+import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
@@ -46,6 +47,7 @@ def aimed_at_what_exists(case, draw):
         case.body["rule"] = draw(st.sampled_from(NAMES if "backfills" in case.path else RULES))
 
 
+@pytest.mark.heavy
 def test_what_schemathesis_makes_of_the_openapi_document_gets_a_documented_reply(
     start, airflow, warehouse, clock, subtests
 ):
@@ -125,6 +127,7 @@ def mutants(draw):
     return document
 
 
+@pytest.mark.heavy
 def test_a_mutated_rule_is_refused_or_else_can_be_tried_and_worked_on(
     start, airflow, warehouse, logged_errors
 ):

@@ -21,6 +21,7 @@ RUN = {
 }
 
 
+@pytest.mark.heavy
 def test_the_live_service_takes_over_the_sample_history_quietly(company, clock, airflow):
     # The history ends on a tick that launches, which is when a run is most easily left unfinished.
     clock.set("2027-03-03T08:00:00Z")

@@ -205,6 +205,7 @@ def test_replicas_that_start_together_all_come_up_on_one_schema(db, database_url
         assert tx.execute(sa.text("SELECT * FROM alembic_version")).all() == [(migrate.head(),)]
 
 
+@pytest.mark.heavy
 @on_postgresql
 def test_of_processes_let_go_at_one_instant_only_one_migrates(db, database_url, tmp_path):
     argv = [sys.executable, "-m", "dagcue", "db", "migrate"]

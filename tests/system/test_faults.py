@@ -26,6 +26,7 @@ def test_no_message_of_a_queue_is_lost_or_doubled_through_the_same(fake_airflow,
     assert (outcome.verdict.holds, outcome.errors, outcome.miscounted_queues) == (True, [], []), outcome
 
 
+@pytest.mark.heavy
 def test_the_trial_fails_when_the_run_id_is_broken(fake_airflow, tmp_path):
     plan = Plan(decisions=40, kills=1, break_run_id=True, settle_seconds=120, reconfigure=False)
     assert run_trial(plan, fake_airflow, tmp_path).verdict.doubled

@@ -76,6 +76,7 @@ def test_a_hold_with_an_end_releases_its_run_by_itself_once(live, real_airflow, 
     assert datetime.fromisoformat(made_at) >= datetime.fromisoformat(ends_at)
 
 
+@pytest.mark.heavy
 def test_one_bulk_retry_mends_a_failed_chain_with_one_run_each(live, real_airflow, name):
     dagcue = live()
     chain = [f"{name}-{step}" for step in "abc"]

@@ -101,6 +101,7 @@ class Server:
             )
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("scenario", [threshold, chain, waiting])
 def test_a_server_comes_to_the_same_states_and_runs_after_every_step(scenario, real_airflow, tmp_path):
     rules, steps = scenario(*(f"faithful-{uuid.uuid4().hex[:8]}" for _ in range(2)))

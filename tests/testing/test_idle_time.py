@@ -59,6 +59,7 @@ def story(seed):
     return seen
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("seed", range(6))
 def test_decisions_are_the_same_as_when_every_poll_is_made(monkeypatch, seed):
     skipping = story(seed)

@@ -91,6 +91,7 @@ def name(real_airflow):
     real_airflow.request("DELETE", f"/pools/{name}")
 
 
+@pytest.mark.heavy
 @on_sqlite
 def test_a_one_slot_pool_and_a_large_xcom_are_named(real_airflow, live, database_url, name, tmp_path):
     gate, run_id = tmp_path / "gate", f"dagcue__{name.replace('_', '-')}__2020-03-01__1"

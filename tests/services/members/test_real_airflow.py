@@ -25,6 +25,7 @@ def dag(real_airflow):
     real_airflow.remove_dag(name, wait=False)
 
 
+@pytest.mark.heavy
 @on_sqlite
 def test_forty_tenants_run_once_each_and_the_roll_up_names_the_late_one(dag, live, real_airflow, warehouse):
     warehouse.execute("CREATE TABLE tenants (id TEXT, min_rows INT, active BOOLEAN)")

@@ -211,6 +211,7 @@ def test_what_the_database_did_not_take_is_added_later(dagcue):
     assert scraped(dagcue)["decision_changes_total{ready}"] == 1
 
 
+@pytest.mark.heavy
 @on_postgresql
 def test_a_worker_without_http_is_reported_even_after_it_is_killed(database_url, fake_airflow, tmp_path):
     fake_airflow.add_dag("etl")
