@@ -4,6 +4,7 @@ import sqlite3
 import uuid
 from contextlib import closing
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
@@ -92,8 +93,9 @@ class Server:
             self._dagcue.api("POST", "/v1/events", given)
         elif kind == "finish":
             run = self.decision(given["rule"], given["partition"])["run"]
-            # Airflow's scheduler could otherwise start the run just after it was marked.
-            self._airflow.wait_for_run(run["dag"], run["run_id"], ["running"])
+            # Until its task runs, Airflow's scheduler is still at work on the run, and could undo the mark.
+            path = f"/dags/{run['dag']}/dagRuns/{run['run_id']}/taskInstances"
+            eventually(lambda: self._airflow.api("GET", path)["task_instances"][0]["state"] == "running", 120)
             self._airflow.set_state(run["dag"], run["run_id"], given["state"])
         else:
             self._dagcue.api(
@@ -114,6 +116,11 @@ def test_a_server_comes_to_the_same_states_and_runs_after_every_step(scenario, r
     def outlines(side):
         return [outline(side.decision(name, day)) for name in names for day in DAYS]
 
+    def agrees(server, wanted, step):
+        runs = {each["dag_run_id"]: each["state"] for each in real_airflow.runs("sample_slow")}
+        assert outlines(server) == wanted, f"After {step}, with these runs in Airflow: {runs}"
+        return True
+
     with Replica(tmp_path) as dagcue, Simulation(rules, datetime.now(UTC)) as sim:
         dagcue.api("POST", "/v1/apply", {"rules": rules})
         server = Server(dagcue, real_airflow, warehouse)
@@ -121,8 +128,7 @@ def test_a_server_comes_to_the_same_states_and_runs_after_every_step(scenario, r
             server.step(step)
             sim.step(step)
             sim.wait("1m")
-            wanted = outlines(sim)
-            eventually(lambda wanted=wanted: outlines(server) == wanted, 120)
+            eventually(partial(agrees, server, outlines(sim), step), 120)
         run_ids = [each["dag_run_id"] for each in real_airflow.runs("sample_slow")]
         for name in names:
             for day in DAYS:
